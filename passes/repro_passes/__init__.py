@@ -1,0 +1,24 @@
+"""The passes that ship with xdsl-repro.
+
+Every xDSL tool imports this module at start-up, so each pass is loaded only when it is named.
+"""
+
+from collections.abc import Callable
+from importlib import import_module
+
+from xdsl.passes import ModulePass
+from xdsl.universe import Universe
+
+
+def _lazy(module: str, class_name: str) -> Callable[[], type[ModulePass]]:
+    return lambda: getattr(import_module(f"{__name__}.{module}"), class_name)
+
+
+UNIVERSE = Universe(
+    all_passes={
+        "test-module-pass": _lazy("do_nothing", "DoNothingPass"),
+        "test-pass-crash": _lazy("crash", "CrashPass"),
+        "test-pass-create-invalid-ir": _lazy("create_invalid_ir", "CreateInvalidIRPass"),
+        "test-pass-failure": _lazy("fail", "FailPass"),
+    }
+)

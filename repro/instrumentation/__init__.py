@@ -1,0 +1,1 @@
+"""The hook interface and its users: capture, timing, IR printing and decision logging."""

@@ -1,0 +1,1 @@
+"""The reproducer file: its model, writing, reading, and the failure's signature."""

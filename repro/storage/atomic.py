@@ -1,0 +1,53 @@
+"""Write a file so that it appears whole or not at all, even if the process is killed."""
+
+import contextlib
+import os
+import stat
+from pathlib import Path
+
+
+def is_special(path: Path) -> bool:
+    """Whether `path` is a device, a pipe or the like, which a rename would destroy."""
+    try:
+        return not stat.S_ISREG(path.stat().st_mode) or path.parent == Path("/dev")
+    except OSError:
+        return False
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """Replace `path` by `data`. Its folder must exist. A symbolic link is written through."""
+    if is_special(path):
+        with path.open("ab") as stream:
+            stream.write(data)
+        return
+    target = Path(os.path.realpath(path))
+    staged = target.with_name(f".{os.urandom(8).hex()}.tmp")
+    try:
+        if not _stage_unnamed(staged, data):
+            staged.write_bytes(data)
+        with contextlib.suppress(FileNotFoundError):
+            staged.chmod(stat.S_IMODE(target.stat().st_mode))
+        staged.replace(target)
+    except BaseException:
+        with contextlib.suppress(OSError):
+            staged.unlink()
+        raise
+
+
+def _stage_unnamed(staged: Path, data: bytes) -> bool:
+    """On Linux, name the file only once it is full, so that a kill leaves no torn temporary."""
+    if not hasattr(os, "O_TMPFILE"):
+        return False
+    try:
+        descriptor = os.open(staged.parent, os.O_TMPFILE | os.O_WRONLY, 0o666)
+    except OSError:
+        return False
+    with open(descriptor, "wb") as stream:
+        stream.write(data)
+        stream.flush()
+        try:
+            # Any src_dir_fd makes Python call linkat, which can follow the /proc link.
+            os.link(f"/proc/self/fd/{descriptor}", staged, src_dir_fd=descriptor)
+        except OSError:
+            return False
+    return True
