@@ -1,0 +1,24 @@
+"""The most that we read. docs/file-format.md states these."""
+
+import contextlib
+import sys
+from collections.abc import Iterator
+
+MAX_FILE_BYTES = 1 << 30
+
+MAX_REGION_DEPTH = 250
+"""xDSL's own verifier runs out of stack at about 320."""
+
+MAX_DENSE_BYTES = 1 << 30
+"""xDSL expands a splat, so a short text can ask for any amount of memory."""
+
+
+@contextlib.contextmanager
+def room_to_print() -> Iterator[None]:
+    """Let xDSL's printer reach the deepest region that we read. For commands and children only."""
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(limit + 12 * MAX_REGION_DEPTH)
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(limit)

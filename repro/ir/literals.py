@@ -1,0 +1,52 @@
+"""MLIR's string literals."""
+
+import re
+
+STRING = r'"(?:[^"\\\n]++|\\.)*+"'
+"""Matches one literal. Possessive, so that an unclosed literal fails in linear time."""
+
+STRING_OR_COMMENT = rf"{STRING}|//[^\n]*+"
+
+SPLIT_MARKER = "// -----"
+
+_BARE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_$.]*")
+_NEEDS_ESCAPE = re.compile(rb'[^ -~]|["\\]')
+_ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|.?)", re.DOTALL)
+_NAMED_ESCAPES = {b"n": b"\n", b"t": b"\t", b'"': b'"', b"\\": b"\\"}
+
+
+def hide_split_marker(text: str) -> str:
+    """`--split-input-file` cuts at its marker even inside a string."""
+    return text.replace(SPLIT_MARKER, "/\\2F -----")
+
+
+def quote_bytes(data: bytes) -> str:
+    def escape(found: re.Match[bytes]) -> bytes:
+        return b"\\\\" if found[0] == b"\\" else b"\\%02X" % found[0][0]
+
+    return hide_split_marker(f'"{_NEEDS_ESCAPE.sub(escape, data).decode()}"')
+
+
+def quote(text: str) -> str:
+    return quote_bytes(text.encode(errors="surrogatepass"))
+
+
+def name_or_quoted(name: str) -> str:
+    return name if _BARE_NAME.fullmatch(name) else quote(name)
+
+
+def unquote_bytes(literal: str) -> bytes:
+    """Raises ValueError for an escape that MLIR does not know."""
+
+    def unescape(found: re.Match[bytes]) -> bytes:
+        if len(found[1]) == 2:
+            return bytes.fromhex(found[1].decode())
+        if found[1] not in _NAMED_ESCAPES:
+            raise ValueError(f"unknown escape '{found[0].decode(errors='replace')}' in a string")
+        return _NAMED_ESCAPES[found[1]]
+
+    return _ESCAPE.sub(unescape, literal[1:-1].encode())
+
+
+def unquote(literal: str) -> str:
+    return unquote_bytes(literal).decode(errors="surrogatepass")

@@ -1,0 +1,128 @@
+"""What an op needs from outside itself: values, and the symbols that it names."""
+
+from collections.abc import Iterator, Mapping
+
+from xdsl.dialects.builtin import (
+    ArrayAttr,
+    DictionaryAttr,
+    FileLineColLoc,
+    StringAttr,
+    SymbolRefAttr,
+    UnregisteredOp,
+)
+from xdsl.ir import Attribute, Operation, ParametrizedAttribute, SSAValue, TypedAttribute
+from xdsl.traits import SymbolTable
+
+
+def walk(root: Operation) -> Iterator[Operation]:
+    """`root` and the ops in it, in the order of the text. Unlike xDSL's, it does not recurse."""
+    stack = [root]
+    while stack:
+        op = stack.pop()
+        yield op
+        if op is not root and op._next_op is not None:
+            stack.append(op._next_op)
+        for region in reversed(op.regions):
+            block = region._last_block
+            while block is not None:
+                if block._first_op is not None:
+                    stack.append(block._first_op)
+                block = block._prev_block
+
+
+def count_ops(root: Operation) -> int:
+    return sum(1 for _ in walk(root))
+
+
+def op_name(op: Operation) -> str:
+    name = op.attributes.get("op_name__") if isinstance(op, UnregisteredOp) else None
+    return name.data if isinstance(name, StringAttr) else op.name
+
+
+def symbol_name(op: Operation) -> str | None:
+    name = op.get_attr_or_prop("sym_name")
+    return name.data if isinstance(name, StringAttr) else None
+
+
+def describe_op(op: Operation) -> str:
+    symbol = symbol_name(op)
+    text = op_name(op) if symbol is None else f"{op_name(op)} @{symbol}"
+    location = getattr(op, "location", None)
+    if isinstance(location, FileLineColLoc):
+        text += f" at {location.filename.data}:{location.line.data}:{location.column.data}"
+    return text
+
+
+def children(op: Operation) -> list[Operation]:
+    return [child for region in op.regions for block in region.blocks for child in block.ops]
+
+
+def first_outside_value(root: Operation) -> tuple[Operation, SSAValue] | None:
+    """The first op in `root` that uses a value defined outside `root`, and that value."""
+    for op in walk(root):
+        for operand in op.operands:
+            if not root.is_ancestor(operand.owner):
+                return op, operand
+    return None
+
+
+def symbol_table(container: Operation) -> dict[str, Operation]:
+    return {name: op for op in children(container) if (name := symbol_name(op)) is not None}
+
+
+def enclosing_symbol_table(op: Operation) -> dict[str, Operation]:
+    parent = op.parent_op()
+    while parent is not None and not parent.has_trait(SymbolTable):
+        parent = parent.parent_op()
+    return {} if parent is None else symbol_table(parent)
+
+
+def referenced_symbols(root: Operation) -> list[str]:
+    found: dict[str, None] = {}
+    pending: list[Attribute] = []
+    for op in walk(root):
+        pending += op.properties.values()
+        pending += op.attributes.values()
+    may_hold_symbols: dict[type, bool] = {}
+    for attribute in pending:
+        cls = attribute.__class__
+        if cls not in may_hold_symbols:
+            is_composite = issubclass(cls, ArrayAttr | DictionaryAttr | ParametrizedAttribute)
+            may_hold_symbols[cls] = is_composite and not issubclass(cls, TypedAttribute)
+        if not may_hold_symbols[cls]:
+            continue
+        if isinstance(attribute, SymbolRefAttr):
+            found[attribute.root_reference.data] = None
+        elif isinstance(attribute, ArrayAttr):
+            pending += attribute.data
+        elif isinstance(attribute, DictionaryAttr):
+            pending += attribute.data.values()
+        elif isinstance(attribute, ParametrizedAttribute):
+            pending += attribute.parameters
+    return list(found)
+
+
+def declarations_for(root: Operation, table: Mapping[str, Operation]) -> list[Operation]:
+    """New ops that declare the symbols in `table` that `root` names."""
+    declared: dict[str, Operation] = {}
+    names = referenced_symbols(root) if table else []
+    for name in names:
+        if name in table and name not in declared and name != symbol_name(root):
+            declared[name] = _declaration(table[name])
+            names += referenced_symbols(declared[name])
+    return list(declared.values())
+
+
+def _declaration(op: Operation) -> Operation:
+    """A function loses its body if its dialect allows that. Anything else is copied whole."""
+    if op.get_attr_or_prop("function_type") is None:
+        return op.clone()
+    declaration = op.clone_without_regions()
+    if op.name == "func.func":
+        # MLIR refuses a public declaration.
+        declaration.properties["sym_visibility"] = StringAttr("private")
+    try:
+        declaration.verify()
+    except Exception:
+        return op.clone()
+    return declaration

@@ -1,0 +1,40 @@
+"""IR as text, with all that it takes to get the same IR back."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+Resources = dict[str, dict[str, str]]
+"""Blobs as hexadecimal text, by dialect and key."""
+
+
+@dataclass
+class Notes:
+    """What parsing the text would not give. Values and blocks go by their names in the text."""
+
+    hints: dict[str, str] = field(default_factory=dict)
+    """Name hints that MLIR cannot spell."""
+    use_order: dict[str, list[int]] = field(default_factory=dict)
+    """A use list, as positions among the uses in the text; -1 is a use from outside the module."""
+    attributes: dict[str, list[Any]] = field(default_factory=dict)
+    """For an alias: its approximate text, and the attribute as data."""
+    absent: dict[str, str] = field(default_factory=dict)
+    """Stand-ins for values that were "erased" or "detached", to be taken out after parsing."""
+    blocks: dict[str, str | None] = field(default_factory=dict)
+    """Labels that stand for a block in another region, or in none."""
+    verbatim: list[str] = field(default_factory=list)
+    """Ops whose properties the parser must not fill in or move."""
+    unregistered: list[str] = field(default_factory=list)
+    """Ops that were unregistered, and stay so even where their dialect is known."""
+
+
+@dataclass
+class IRText:
+    text: str
+    resources: Resources = field(default_factory=dict)
+    notes: Notes | None = None
+    """None for text that another program wrote."""
+    dialect_origins: dict[str, list[str]] = field(default_factory=dict)
+    allow_unregistered: bool = False
+    missing: list[str] = field(default_factory=list)
+    """What could not be stored, as phrases for the user."""
+    ops: int | None = None

@@ -1,0 +1,77 @@
+"""Where a user's class came from, said in a way that `--load` accepts and that names no home.
+
+Also finds such a class again among those already imported. Nothing here imports anything.
+"""
+
+import os
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TypeVar
+
+from repro.display import shell_command
+
+T = TypeVar("T")
+
+LOADED_AS = "__repro_loaded_as__"
+"""Set on a module to the text that `--load` was given for it."""
+
+
+def without_home(text: str) -> str:
+    home = os.path.expanduser("~").rstrip("/\\")
+    if not home or home not in text:
+        return text
+    return re.sub(rf"(?<![\w.-]){re.escape(home)}(?![\w-])", "~", text)
+
+
+def portable_path(file: str) -> str:
+    path = Path(os.path.abspath(file))
+    here, home = Path.cwd(), os.path.expanduser("~")
+    # Seen from above the home directory, a relative path would spell that directory out.
+    if path.is_relative_to(here) and (here.is_relative_to(home) or not path.is_relative_to(home)):
+        return path.relative_to(here).as_posix()
+    return without_home(str(path))
+
+
+def is_from_xdsl(cls: type) -> bool:
+    return cls.__module__.startswith("xdsl.")
+
+
+def origin_of(cls: type) -> str:
+    """The module name, or else the file, that defines `cls`."""
+    module = sys.modules.get(cls.__module__)
+    if loaded_as := getattr(module, LOADED_AS, None):
+        return str(loaded_as)
+    spec = getattr(module, "__spec__", None)
+    name: str = spec.name if spec else cls.__module__
+    file = getattr(module, "__file__", None)
+    in_package = getattr(sys.modules.get(getattr(spec, "parent", "")), "__file__", None)
+    if file is None or in_package or Path(file).parent.name.endswith("-packages"):
+        return name
+    return portable_path(file)
+
+
+def comes_from(cls: type, origin: str) -> bool:
+    """Compares only the last name, as a file may move or be imported as a module."""
+
+    def last_name(text: str) -> str:
+        return re.split(r"[./\\]", text.removesuffix(".py"))[-1]
+
+    return last_name(origin_of(cls)) == last_name(origin)
+
+
+def imported_subclasses(base: type[T]) -> Iterator[type[T]]:
+    """Every live subclass of `base`; of two siblings, the one defined later comes later."""
+    seen: set[int] = set()
+    queue = [base]
+    for cls in queue:
+        for subclass in type.__subclasses__(cls):
+            if id(subclass) not in seen:
+                seen.add(id(subclass))
+                queue.append(subclass)
+                yield subclass
+
+
+def load_hint(origin: str) -> str:
+    return f"add {shell_command([f'--load={origin}'])} (in Python, import it first)"
