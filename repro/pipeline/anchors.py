@@ -1,0 +1,130 @@
+"""Run one step on every op that its anchor matches.
+
+xDSL's passes take a module, so any other op is moved into a scratch module for the while, beside
+declarations of the symbols that it uses.
+"""
+
+from collections.abc import Callable, Mapping
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Attribute, Operation
+from xdsl.passes import ModulePass
+from xdsl.traits import IsolatedFromAbove
+from xdsl.utils.exceptions import PassFailedException
+
+from repro.ir.snapshot import Snapshot
+from repro.ir.symbols import (
+    children,
+    declarations_for,
+    describe_op,
+    enclosing_symbol_table,
+    first_outside_value,
+    op_name,
+    symbol_name,
+)
+from repro.ir.writer import write_ir
+from repro.pipeline.model import Step
+
+
+def matches(anchor: tuple[str, ...], module: Operation) -> list[Operation]:
+    found = [module]
+    for name in anchor:
+        found = [
+            child
+            for parent in found
+            for child in children(parent)
+            if (_is_isolated(child) if name == "any" else op_name(child) == name)
+        ]
+    return found
+
+
+def apply_step(
+    step: Step,
+    ctx: Context,
+    module: ModuleOp,
+    on_target: Callable[[Operation], None] = lambda target: None,
+) -> int:
+    """Returns the number of ops that the pass ran on."""
+    assert step.pass_ is not None
+    targets = matches(step.anchor, module)
+    parent, table = None, {}
+    for target in targets:
+        on_target(target)
+        if isinstance(target, ModuleOp):
+            step.pass_.apply(ctx, target)
+            continue
+        if target.parent is not parent:
+            parent, table = target.parent, enclosing_symbol_table(target)
+        for replacement in _apply_in_scratch_module(step.pass_, ctx, target, table):
+            if (name := symbol_name(replacement)) in table:
+                table[name] = replacement
+    return len(targets)
+
+
+def _is_isolated(op: Operation) -> bool:
+    return op.has_trait(IsolatedFromAbove, value_if_unregistered=False)
+
+
+def _apply_in_scratch_module(
+    pass_: ModulePass, ctx: Context, target: Operation, table: Mapping[str, Operation]
+) -> list[Operation]:
+    """Returns what stands in the target's place afterwards."""
+    is_linked = target.operands or target.successors or any(r.uses for r in target.results)
+    if is_linked or (not _is_isolated(target) and first_outside_value(target)):
+        raise PassFailedException(
+            f"{op_name(target)} shares values with the IR around it, so it cannot be an anchor"
+        )
+    block, following = target.parent, target.next_op
+    assert block is not None
+    declarations = declarations_for(target, table)
+    before = [Snapshot(declaration) for declaration in declarations]
+    attributes = _module_attributes(target)
+    target.detach()
+    scratch = ModuleOp([target, *declarations], attributes)
+    kept = [target]
+    try:
+        pass_.apply(ctx, scratch)
+        others = children(scratch)
+        for snapshot in before:
+            others.remove(_find_unchanged(snapshot, others))
+        if scratch.attributes != attributes:
+            raise _beyond_anchor("changed the attributes of the module")
+        if len(others) > 1:
+            added = min(others, key=lambda op: symbol_name(op) == symbol_name(target))
+            raise _beyond_anchor(f"added {describe_op(added)} beside its anchor")
+        kept = others
+    finally:
+        if kept == [target] and target.parent is None:
+            name = symbol_name(target)
+            kept = [op for op in children(scratch) if symbol_name(op) == name][:1] or kept
+        for op in kept:
+            if op.parent is not None:
+                op.detach()
+            if following is None:
+                block.add_op(op)
+            else:
+                block.insert_op_before(op, following)
+    return kept
+
+
+def _module_attributes(op: Operation) -> dict[str, Attribute]:
+    parent = op.parent_op()
+    while parent is not None and not isinstance(parent, ModuleOp):
+        parent = parent.parent_op()
+    return {} if parent is None else dict(parent.attributes)
+
+
+def _find_unchanged(before: Snapshot, candidates: list[Operation]) -> Operation:
+    """The declaration, or an equal copy: a pass such as `mlir-opt` rebuilds every op."""
+    [declaration] = before.roots
+    for op in candidates:
+        if symbol_name(op) == symbol_name(declaration):
+            now = Snapshot(op)
+            if now.same_as(before) or write_ir(now, {}).text == write_ir(before, {}).text:
+                return op
+    raise _beyond_anchor(f"changed {describe_op(declaration)}, which is outside its anchor")
+
+
+def _beyond_anchor(deed: str) -> PassFailedException:
+    return PassFailedException(f"the pass {deed}; run this pass at module level")

@@ -1,0 +1,193 @@
+"""Turn whatever a user calls a pipeline into steps that each hold a pass object."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, TypeAlias
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass, PassPipeline
+from xdsl.utils.arg_spec import ArgSpec
+
+from repro.display import suggestion
+from repro.errors import ReproError
+from repro.ir import values
+from repro.ir.contexts import new_context
+from repro.pipeline.anchors import apply_step
+from repro.pipeline.describe import describe
+from repro.pipeline.fields import REQUIRED, Field, hyphenated, option_fields, reads_its_own_options
+from repro.pipeline.model import Option, Pipeline, PipelineError, Step
+from repro.pipeline.option_text import convert, is_sequence_type, natural_values
+from repro.pipeline.registry import PassFactories, find_pass
+from repro.pipeline.syntax import parse_pipeline, parse_stored_pipeline
+from repro.pipeline.trust import check_pass
+
+_log = logging.getLogger("repro")
+
+# Options of MLIR 22 that xDSL's pass of the same name lacks, and how their defaults are printed.
+_MLIR_DEFAULTS: dict[str, dict[str, tuple[str, ...]]] = {
+    "canonicalize": {
+        "disable-patterns": ("",),
+        "enable-patterns": ("",),
+        "max-iterations": ("10",),
+        "max-num-rewrites": ("-1",),
+        "region-simplify": ("normal", "true"),
+        "test-convergence": ("false",),
+        "top-down": ("true",),
+    },
+    "convert-scf-to-cf": {"allow-pattern-rollback": ("true",)},
+    "convert-scf-to-openmp": {"num-threads": ("0",)},
+    "gpu-map-parallel-loops": {"mapping-policy": ("outermost-first",)},
+    "scf-parallel-loop-tiling": {"no-min-max-bounds": ("false",)},
+    "transform-interpreter": {
+        "debug-bind-trailing-args": ("",),
+        "debug-payload-root-tag": ("",),
+        "disable-expensive-checks": ("false",),
+    },
+}
+
+
+class HasPipeline(Protocol):
+    @property
+    def pipeline(self) -> "Passes": ...
+
+
+Passes: TypeAlias = "str | ModulePass | PassPipeline | Pipeline | HasPipeline | Iterable[Passes]"
+
+
+@dataclass(frozen=True)
+class StepAsPass(ModulePass):
+    """Carries an anchored step through xDSL's `PassPipeline`, which knows only passes."""
+
+    name = "anchored-step"
+
+    step: Step
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        apply_step(self.step, ctx, op)
+
+
+def as_pipeline(passes: Passes) -> Pipeline:
+    """Steps given as text, or read from a file, stay unbound."""
+    match passes:
+        case Pipeline():
+            return passes
+        case str():
+            return Pipeline(parse_pipeline(passes))
+        case StepAsPass():
+            return Pipeline((passes.step,))
+        case ModulePass():
+            return Pipeline((describe(passes),))
+        case PassPipeline():
+            return as_pipeline(passes.passes)
+        case type() if issubclass(passes, ModulePass):
+            raise TypeError(f"expected a pass, not its class: write {passes.__name__}()")
+        case _ if hasattr(passes, "pipeline"):
+            return as_pipeline(passes.pipeline)
+        case Iterable() if not isinstance(passes, bytes):
+            parts = [as_pipeline(part) for part in passes]
+            steps = tuple(step for part in parts for step in part._steps)
+            return Pipeline(steps, any(part._stored for part in parts))
+    raise TypeError(f"expected pipeline text, passes or a pipeline, not {type(passes).__name__}")
+
+
+def bind(pipeline: Pipeline, known: PassFactories | None = None, *, trust: bool) -> Pipeline:
+    binder = _Binder(known, trust or not pipeline._stored, pipeline._from_mlir)
+    return pipeline._with(*map(binder.bind, pipeline._steps))
+
+
+def redescribe(pipeline: Pipeline) -> Pipeline:
+    """A bound pipeline as its passes are now: an earlier run may have changed their state."""
+    return pipeline._with(
+        *(_described(step, step.pass_) for step in pipeline._steps if step.pass_ is not None)
+    )
+
+
+def _described(step: Step, pass_: ModulePass) -> Step:
+    return replace(describe(pass_, step.anchor), decisions=step.decisions)
+
+
+class _Binder:
+    def __init__(self, known: PassFactories | None, trusted: bool, from_mlir: bool) -> None:
+        self._known, self._trusted, self._from_mlir = known, trusted, from_mlir
+
+    def bind(self, step: Step) -> Step:
+        return step if step.pass_ is not None else _described(step, self._build(step))
+
+    def _build(self, step: Step) -> ModulePass:
+        cls = find_pass(step, self._known, from_mlir=self._from_mlir)
+        fields = option_fields(cls)
+        custom = reads_its_own_options(cls)
+        given = {
+            key: values.decode(data, new_context(), self._decode_pass)
+            for key, data in step.exact.items()
+        }
+        if custom:
+            given |= {hyphenated(option.name): natural_values(option) for option in step.options}
+        else:
+            given |= self._convert_options(step, fields)
+        if not self._trusted:
+            models = {key for key, field in fields.items() if field.is_model}
+            check_pass(cls, step.name, {key: given[key] for key in given if key not in models})
+        arguments = {}
+        for key, field in () if custom else fields.items():
+            arguments[field.name] = given.get(key, field.default)
+            if arguments[field.name] is REQUIRED:
+                raise PipelineError(f"'{step.name}' needs the option '{key}'", step.place)
+        try:
+            if custom:
+                return cls.from_pass_spec(ArgSpec(cls.name, given).normalize_parameter_names())
+            return cls(**arguments)
+        except Exception as error:
+            cause = f"'{step.name}' cannot be built: {type(error).__name__}: {error}"
+            raise PipelineError(cause, step.place) from error
+
+    def _decode_pass(self, description: Any) -> ModulePass:
+        match description:
+            case {"text": str(text), "exact": dict(exact), "origin": str() | None as origin}:
+                for step in parse_stored_pipeline(text):
+                    return self._build(replace(step, exact=exact, origin=origin))
+        raise ReproError("a pass stored in an option is malformed")
+
+    def _convert_options(self, step: Step, fields: dict[str, Field]) -> dict[str, Any]:
+        converted: dict[str, Any] = {}
+        dropped = []
+        for option in step.options:
+            key = hyphenated(option.name)
+            if key not in fields:
+                self._check_mlir_default(step, option, fields)
+                dropped.append(key)
+                continue
+            try:
+                value: Any = convert(option, fields[key].type)
+            except ValueError as error:
+                raise PipelineError(f"the option '{key}' {error}", option.place) from None
+            if key in converted and not option.xdsl_syntax and is_sequence_type(fields[key].type):
+                value = converted[key] + value
+            converted[key] = value
+        if dropped:
+            _log.warning(
+                "dropped options that only MLIR's '%s' has, all at their defaults: %s",
+                step.name,
+                ", ".join(dropped),
+            )
+        return converted
+
+    def _check_mlir_default(self, step: Step, option: Option, fields: dict[str, Field]) -> None:
+        key = hyphenated(option.name)
+        defaults = _MLIR_DEFAULTS.get(hyphenated(step.name), {}).get(key)
+        if defaults is not None:
+            if ("true" if option.value is None else option.value.strip("{}")) in defaults:
+                return
+            message = (
+                f"only MLIR's '{step.name}' has the option '{key}', and '{option}' is not its "
+                f"default ({key}={defaults[0]}), so xDSL's pass cannot stand in for it"
+            )
+        else:
+            message = f"'{step.name}' has no option '{option.name}'" + (
+                suggestion(key, fields) or f" (its options: {', '.join(fields) or 'none'})"
+            )
+            if self._from_mlir:
+                message += ". MLIR wrote this file, so it is likely an option that only MLIR has"
+        raise PipelineError(message, option.place)

@@ -1,0 +1,97 @@
+"""Describe a pass object as a step, and say what about it cannot be stored."""
+
+import dataclasses
+import functools
+from typing import Any
+
+from xdsl.passes import ModulePass
+from xdsl.transforms import get_all_passes
+
+from repro.ir import values
+from repro.origins import is_from_xdsl, origin_of
+from repro.pipeline.fields import (
+    REQUIRED,
+    Field,
+    hyphenated,
+    option_fields,
+    pass_name,
+    reads_its_own_options,
+)
+from repro.pipeline.model import Option, Step
+from repro.pipeline.option_text import same_value, spell
+from repro.pipeline.trust import names_a_file, starts_a_program
+
+_stock_passes = functools.cache(get_all_passes)
+
+
+def describe(pass_: ModulePass, anchor: tuple[str, ...] = ()) -> Step:
+    cls = type(pass_)
+    name = pass_name(cls)
+    options, exact = [], {}
+    missing: list[str] = []
+    needs_trust = starts_a_program(cls)
+
+    def encode_pass(inner: ModulePass) -> Any:
+        nonlocal needs_trust
+        step = describe(inner)
+        needs_trust |= step.needs_trust
+        missing.extend(step.missing)
+        return {"text": str(step), "exact": step.exact, "origin": step.origin}
+
+    for key, (field, value) in _settings(pass_).items():
+        if (text := spell(value, field.type)) is not None:
+            options.append(Option(key, text))
+        else:
+            try:
+                exact[key] = values.encode(value, encode_pass)
+            except (values.UnstorableError, RecursionError) as error:
+                what = error if isinstance(error, values.UnstorableError) else "a cycle"
+                missing.append(f"the option '{key}' of '{name}', which holds {what}")
+        if not field.is_model and names_a_file(cls, key, value):
+            needs_trust = True
+            missing.append(f"the contents of '{value}', named by the option '{key}' of '{name}'")
+    if hidden := _hidden_state(pass_):
+        missing.append(f"the state of '{name}' that is not in its options: {', '.join(hidden)}")
+    is_stock = is_from_xdsl(cls) and name in _stock_passes() and _stock_passes()[name]() is cls
+    origin = None if is_stock else origin_of(cls)
+    return Step(
+        anchor, name, tuple(options), exact, origin, tuple(missing), needs_trust, pass_=pass_
+    )
+
+
+def models_named(step: Step) -> list[str]:
+    """Phrases for the models that a step would consult, for a file that holds no decisions."""
+    settings = _settings(step.pass_) if step.pass_ else {}
+    return [
+        f"the contents of '{value}', named by the option '{key}' of '{step.name}'"
+        for key, (field, value) in settings.items()
+        if field.is_model and value and step.decisions is None
+    ]
+
+
+def _settings(pass_: ModulePass) -> dict[str, tuple[Field, Any]]:
+    """The options that differ from their defaults."""
+    if reads_its_own_options(type(pass_)):
+        scalars = tuple[str | int | float | bool, ...]
+        return {
+            hyphenated(name): (Field(name, scalars, REQUIRED, False), value)
+            for name, value in pass_.pipeline_pass_spec().parameters.items()
+        }
+    return {
+        key: (field, value)
+        for key, field in option_fields(type(pass_)).items()
+        if not same_value(value := getattr(pass_, field.name, field.default), field.default)
+    }
+
+
+def _hidden_state(pass_: ModulePass) -> list[str]:
+    fields = {field.name: field for field in dataclasses.fields(pass_)}
+
+    def is_hidden(name: str, value: object) -> bool:
+        if (field := fields.get(name)) is None:
+            is_cache = isinstance(getattr(type(pass_), name, None), functools.cached_property)
+            return not (is_cache or name.startswith("__"))
+        default = field.default if field.default_factory is REQUIRED else field.default_factory()
+        return not (field.init or same_value(value, default))
+
+    return [name for name, value in vars(pass_).items() if is_hidden(name, value)]

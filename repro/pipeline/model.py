@@ -1,0 +1,107 @@
+"""A pipeline is a flat list of steps, each an anchor path and a pass."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from xdsl.passes import ModulePass
+
+from repro.display import printable
+from repro.errors import ReproError
+
+
+class Place(NamedTuple):
+    """A position in pipeline text."""
+
+    text: str
+    offset: int
+
+
+class PipelineError(ReproError):
+    def __init__(self, message: str, place: Place | None = None) -> None:
+        if place is not None:
+            text, offset = place
+            start = max(text.rfind("\n", 0, offset) + 1, offset - 60)
+            before = printable(text[start:offset].replace("\t", " "))
+            after = printable(text[offset : offset + 40].partition("\n")[0])
+            line = text.count("\n", 0, offset) + 1
+            column = offset - text.rfind("\n", 0, offset)
+            where = f"column {column}" if line == 1 else f"line {line}, column {column}"
+            message = f"pipeline, {where}: {message}\n  {before}{after}\n  {' ' * len(before)}^"
+        super().__init__(message)
+
+
+class Option(NamedTuple):
+    name: str
+    value: str | None
+    """As written, or None for a bare flag."""
+    xdsl_syntax: bool = False
+    place: Place | None = None
+
+    def __str__(self) -> str:
+        return self.name if self.value is None else f"{self.name}={self.value}"
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    anchor: tuple[str, ...]
+    """Op names from just below the top module down to the ops that the pass runs on."""
+    name: str
+    options: tuple[Option, ...] = ()
+    exact: Mapping[str, Any] = field(default_factory=dict)
+    """Options that MLIR's syntax cannot spell, as JSON data."""
+    origin: str | None = None
+    """What `--load` needs, for a pass that is not xDSL's own."""
+    missing: tuple[str, ...] = ()
+    """What neither `options` nor `exact` holds, as phrases for the user."""
+    needs_trust: bool = False
+    decisions: tuple[str, ...] | None = None
+    pass_: ModulePass | None = None
+    """None until the step is bound."""
+    place: Place | None = None
+
+    def __str__(self) -> str:
+        return f"{self.name}{{{' '.join(map(str, self.options))}}}" if self.options else self.name
+
+    def anchored(self) -> str:
+        return "".join(f"{name}(" for name in self.anchor) + str(self) + ")" * len(self.anchor)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Pipeline:
+    """Passes and their anchors. Its `str` is MLIR's anchored text, its `len` counts the steps."""
+
+    _steps: tuple[Step, ...]
+    _stored: bool = False
+    """Read from a file, and so not to be trusted."""
+    _from_mlir: bool = False
+
+    def __len__(self) -> int:
+        return len(self._steps)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Pipeline) and self._key() == other._key()
+
+    def __hash__(self) -> int:
+        return hash(str(self))
+
+    def __repr__(self) -> str:
+        return f"<Pipeline {self}>"
+
+    def __str__(self) -> str:
+        text = "builtin.module("
+        inside: tuple[str, ...] = ()
+        for index, step in enumerate(self._steps):
+            shared = len(inside)
+            while inside[:shared] != step.anchor[:shared]:
+                shared -= 1
+            text += ")" * (len(inside) - shared) + "," * bool(index)
+            text += "".join(f"{name}(" for name in step.anchor[shared:]) + str(step)
+            inside = step.anchor
+        return text + ")" * (len(inside) + 1)
+
+    def _key(self) -> object:
+        return str(self), [step.exact for step in self._steps]
+
+    def _with(self, *steps: Step) -> "Pipeline":
+        return replace(self, _steps=steps)

@@ -1,0 +1,60 @@
+"""Find pass classes by name."""
+
+from collections.abc import Callable, Mapping
+
+from xdsl.passes import ModulePass
+
+from repro.display import suggestion
+from repro.ir.contexts import installed_universe
+from repro.origins import comes_from, imported_subclasses, is_from_xdsl, load_hint
+from repro.pipeline.fields import hyphenated, pass_name
+from repro.pipeline.model import PipelineError, Step
+
+PassFactories = Mapping[str, Callable[[], type[ModulePass]]]
+
+
+def find_pass(step: Step, known: PassFactories | None, *, from_mlir: bool) -> type[ModulePass]:
+    """Look in `known`; with None, among the installed passes and then all imported ones.
+
+    A pass whose origin is recorded is also found if its module has been imported.
+    """
+    factories = installed_universe().all_passes if known is None else known
+    wanted = hyphenated(step.name)
+    factory = factories.get(step.name) or next(
+        (factory for name, factory in factories.items() if hyphenated(name) == wanted), None
+    )
+    registered = factory() if factory else None
+    if registered and (step.origin is None or comes_from(registered, step.origin)):
+        return registered
+    imported = [
+        cls
+        for cls in imported_subclasses(ModulePass)
+        if hyphenated(pass_name(cls)) == wanted and (step.origin or "name" in vars(cls))
+    ]
+    if step.origin is not None:
+        if same := [cls for cls in imported if comes_from(cls, step.origin)]:
+            return same[-1]
+        # xDSL's pass of the same name is not the one that ran.
+        if registered and not is_from_xdsl(registered):
+            return registered
+        raise PipelineError(f"the file needs the pass '{step.name}': {load_hint(step.origin)}")
+    if known is None and imported:
+        places = sorted({f"{cls.__module__}.{cls.__qualname__}" for cls in imported})
+        if len(places) == 1:
+            return imported[-1]
+        raise PipelineError(f"'{step.name}' could be any of {', '.join(places)}", step.place)
+    raise PipelineError(_why_unknown(step.name, factories, from_mlir), step.place)
+
+
+def _why_unknown(name: str, factories: PassFactories, from_mlir: bool) -> str:
+    if name.startswith("unknown<"):
+        return f"MLIR wrote '{name}' for a pass that was never registered; it cannot be replayed"
+    if from_mlir:
+        return (
+            f"xDSL has no pass '{name}'. MLIR wrote this file, so it is likely a pass that only "
+            "MLIR has: run it with `repro replay --tool mlir-opt`"
+        )
+    return f"unknown pass '{name}'" + (
+        suggestion(name, factories)
+        or f". --load adds a pass of yours; mlir-opt[{name}] runs one that only MLIR has"
+    )

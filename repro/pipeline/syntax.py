@@ -1,0 +1,164 @@
+"""Parse pipeline text, in xDSL's syntax or MLIR's, into steps. No pass is looked up."""
+
+import re
+from dataclasses import replace
+from typing import NoReturn
+
+from repro.ir import values
+from repro.ir.limits import MAX_REGION_DEPTH
+from repro.ir.literals import STRING
+from repro.pipeline.model import Option, PipelineError, Place, Step
+
+NAME_CHARACTERS = r"\w.$:+@/-"
+
+_NAME = re.compile(rf"unknown<(?:[^<>]++|<(?:[^<>]++|<[^<>]*+>)*+>)*+>|[{NAME_CHARACTERS}]+")
+_OPTION_NAME = re.compile(r"[\w.-]+")
+_SPACE = re.compile(r"\s*")
+_OUTER_ANCHOR = re.compile(rf"\s*[{NAME_CHARACTERS}]+\s*\(")
+_MLIR_OPT_PIPELINE = re.compile(r"\[((?:\\.|[^\]\\])*+)\]")
+_XDSL_QUOTED = re.compile(STRING)
+_MLIR_QUOTED = re.compile(r""""[^"]*"|'[^']*'""")
+_OLD_OP_NAMES = {"func": "func.func", "builtin.func": "func.func", "module": "builtin.module"}
+
+
+def parse_pipeline(text: str) -> tuple[Step, ...]:
+    """Text in one outer anchor follows MLIR's rules for options, and other text xDSL's."""
+    mlir_error = None
+    if _OUTER_ANCHOR.match(text):
+        try:
+            if (parser := _Parser(text, xdsl_syntax=False)).parse() == 1:
+                return parser.steps_below_top()
+        except PipelineError as error:
+            mlir_error = error
+    parser = _Parser(text, xdsl_syntax=True)
+    try:
+        parser.parse()
+    except PipelineError as error:
+        raise (mlir_error if mlir_error and parser.outer_items < 2 else error) from None
+    return parser.steps_below_top()
+
+
+def parse_stored_pipeline(text: str) -> tuple[Step, ...]:
+    """The pipeline of a reproducer, which may come from an older MLIR."""
+    parser = _Parser(text, xdsl_syntax=False, allow_empty_anchors=True)
+    parser.parse()
+    return tuple(
+        replace(step, anchor=tuple(_OLD_OP_NAMES.get(name, name) for name in step.anchor))
+        for step in parser.steps_below_top()
+    )
+
+
+def skip_value(text: str, start: int, stop_at: str, *, xdsl_syntax: bool = False) -> int:
+    """The first position from `start` that holds one of `stop_at` outside quotes and brackets."""
+    quoted = _XDSL_QUOTED if xdsl_syntax else _MLIR_QUOTED
+    braces = parentheses = 0
+    position = start
+    while position < len(text):
+        character = text[position]
+        if not braces and (character == "}" or (not parentheses and character in stop_at)):
+            break
+        opens_value = position == start or text[position - 1] in ",{=( "
+        if opens_value and (found := quoted.match(text, position)):
+            position = found.end()
+            continue
+        braces += (character == "{") - (character == "}")
+        if not braces:
+            parentheses = max(0, parentheses + (character == "(") - (character == ")"))
+        position += 1
+    return position
+
+
+class _Parser:
+    def __init__(self, text: str, *, xdsl_syntax: bool, allow_empty_anchors: bool = False) -> None:
+        self._text = text
+        self._xdsl_syntax = xdsl_syntax
+        self._allow_empty_anchors = allow_empty_anchors
+        self._position = 0
+        self._steps: list[Step] = []
+        self.outer_items = 0
+
+    def steps_below_top(self) -> tuple[Step, ...]:
+        """A sole outer `builtin.module` or `any` names the top op itself."""
+        if self.outer_items == 1 and self._steps:
+            outer = self._steps[0].anchor[:1]
+            if outer in (("builtin.module",), ("any",)):
+                return tuple(replace(step, anchor=step.anchor[1:]) for step in self._steps)
+        return tuple(self._steps)
+
+    def parse(self) -> int:
+        """Returns the number of items at the outermost level."""
+        anchor: list[str] = []
+        while not (self._at_end() and not anchor and self._may_end()):
+            self.outer_items += not anchor
+            place = self._place()
+            name = self._expect(_NAME, "a pass or an op name")
+            if self._take("("):
+                anchor.append(name)
+                if len(anchor) > MAX_REGION_DEPTH:
+                    self._fail(f"anchors are nested more than {MAX_REGION_DEPTH} deep, the limit")
+                may_be_empty = self._allow_empty_anchors or (self.outer_items == len(anchor) == 1)
+                if not (may_be_empty and self._peek(")")):
+                    continue
+            else:
+                self._steps.append(self._parse_pass(tuple(anchor), name, place))
+            while anchor and self._take(")"):
+                anchor.pop()
+            if self._at_end() and not anchor:
+                break
+            if not self._take(","):
+                self._fail("expected ',' or ')'" if anchor else "expected ',' or the end")
+        return self.outer_items
+
+    def _may_end(self) -> bool:
+        # xdsl-opt accepts a trailing comma.
+        return self._xdsl_syntax or not self.outer_items
+
+    def _parse_pass(self, anchor: tuple[str, ...], name: str, place: Place) -> Step:
+        if name == "mlir-opt" and self._peek("["):
+            inner = self._expect(_MLIR_OPT_PIPELINE, "an MLIR pipeline closed by ']'")[1:-1]
+            flags = ("--mlir-print-op-generic", "--allow-unregistered-dialect", "-p")
+            arguments = values.encode((*flags, f"builtin.module({inner})"))
+            return Step(anchor, name, exact={"arguments": arguments}, place=place)
+        options = []
+        if self._take("{"):
+            while not self._take("}"):
+                options.append(self._parse_option())
+        return Step(anchor, name, tuple(options), place=place)
+
+    def _parse_option(self) -> Option:
+        place = self._place()
+        name = self._expect(_OPTION_NAME, "an option name or '}'")
+        value = None
+        if self._text.startswith("=", self._position):
+            start = self._position + 1
+            self._position = skip_value(self._text, start, " \t\r\n", xdsl_syntax=self._xdsl_syntax)
+            value = self._text[start : self._position]
+        return Option(name, value, self._xdsl_syntax, place)
+
+    def _place(self) -> Place:
+        if spaces := _SPACE.match(self._text, self._position):
+            self._position = spaces.end()
+        return Place(self._text, self._position)
+
+    def _at_end(self) -> bool:
+        return self._place().offset == len(self._text)
+
+    def _peek(self, character: str) -> bool:
+        return self._text.startswith(character, self._place().offset)
+
+    def _take(self, character: str) -> bool:
+        found = self._peek(character)
+        self._position += found
+        return found
+
+    def _expect(self, pattern: re.Pattern[str], what: str) -> str:
+        found = pattern.match(self._text, self._place().offset)
+        if found is None:
+            self._fail(f"expected {what}")
+        self._position = found.end()
+        return found[0]
+
+    def _fail(self, message: str) -> NoReturn:
+        if self._at_end():
+            message += ", but the text ends here"
+        raise PipelineError(message, self._place())

@@ -1,0 +1,81 @@
+"""`--load`: import a user's module or file, and register the passes and dialects in it."""
+
+import importlib
+import importlib.util
+import inspect
+import os
+import sys
+from collections.abc import Callable, MutableMapping
+from pathlib import Path
+from types import ModuleType
+
+from xdsl.context import Context
+from xdsl.ir import Dialect
+from xdsl.passes import ModulePass
+from xdsl.universe import Universe
+
+from repro.errors import ReproError
+from repro.ir.contexts import replace_dialect
+from repro.origins import LOADED_AS, is_from_xdsl, portable_path
+from repro.pipeline.fields import pass_name
+
+
+def load_user_code(
+    source: str, ctx: Context, passes: MutableMapping[str, Callable[[], type[ModulePass]]]
+) -> None:
+    module = _import(source)
+    for item in list(vars(module).values()):
+        if isinstance(item, Universe) and not any(
+            factory.__module__.startswith("xdsl.") for factory in item.all_passes.values()
+        ):
+            passes.update(item.all_passes)
+            for factory in item.all_dialects.values():
+                replace_dialect(ctx, factory())
+        elif isinstance(item, Dialect):
+            if not all(map(is_from_xdsl, [*item.operations, *item.attributes])):
+                replace_dialect(ctx, item)
+        elif _is_pass(item) and (item.__module__ == module.__name__ or not is_from_xdsl(item)):
+            passes[pass_name(item)] = _constant(item)
+
+
+def _is_pass(item: object) -> bool:
+    return isinstance(item, type) and issubclass(item, ModulePass) and not inspect.isabstract(item)
+
+
+def _constant(cls: type[ModulePass]) -> Callable[[], type[ModulePass]]:
+    return lambda: cls
+
+
+def _import(source: str) -> ModuleType:
+    path = Path(os.path.expanduser(source))
+    is_file = source.endswith(".py") or os.sep in source
+    if is_file and not path.is_file():
+        raise ReproError(f"cannot load '{source}': no such file")
+    # Last, so that a script named repro.py or the like shadows nothing.
+    folder = os.path.abspath(path.parent if is_file else os.curdir)
+    if folder not in sys.path:
+        sys.path.append(folder)
+    try:
+        module = _import_file(path.resolve()) if is_file else importlib.import_module(source)
+    except (Exception, SystemExit) as error:
+        raise ReproError(f"cannot load '{source}': {type(error).__name__}: {error}") from error
+    setattr(module, LOADED_AS, portable_path(str(path)) if is_file else source)
+    return module
+
+
+def _import_file(path: Path) -> ModuleType:
+    name = path.stem
+    while name in sys.modules:
+        if getattr(sys.modules[name], "__file__", None) == str(path):
+            return sys.modules[name]
+        name += "_"
+    spec = importlib.util.spec_from_file_location(name, path)
+    if spec is None or spec.loader is None:
+        raise ImportError("not a Python file")
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    try:
+        spec.loader.exec_module(module)
+    except BaseException:
+        del sys.modules[name]
+        raise
+    return module
