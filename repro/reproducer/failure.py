@@ -1,0 +1,66 @@
+"""How a run ended, as the file records it."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+HARD_KINDS = ("signal", "exit", "timeout", "died")
+"""The kinds of failure after which no Python code runs."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Failure:
+    step: int | None
+    """The index of the step in the file's pipeline, from 0. None if no step had begun."""
+    pass_name: str | None
+    kind: str
+    """exception, verify, input, interrupt, signal, exit, timeout or died."""
+    type: str
+    """The exception's class, or the signal's name."""
+    message: str
+    traceback: str
+    signature: str
+    """Equal for two failures that are the same bug."""
+
+
+class Diagnosis(NamedTuple):
+    """A failure, and what helps a person to find it."""
+
+    failure: Failure
+    target: str | None = None
+    """The op that the pass ran on."""
+    symbol: str | None = None
+    op: str | None = None
+    """The op that was being rewritten or verified."""
+    place: str | None = None
+    """File, line and source text, on this machine."""
+    timeout: float | None = None
+
+
+def cause_of(failure: Failure) -> str:
+    return ": ".join(filter(None, (failure.type, failure.message)))
+
+
+def headline(failure: Failure, steps: int) -> str:
+    if failure.kind == "input":
+        return "the input IR does not verify"
+    verb = {
+        "verify": "left invalid IR",
+        "interrupt": "was interrupted",
+        "signal": "crashed",
+        "exit": "ended the process",
+        "timeout": "timed out",
+        "died": "was running when the process died",
+    }.get(failure.kind, "failed")
+    if failure.step is None:
+        return f"the pass manager {verb}" + " before the first pass" * (failure.pass_name is None)
+    return f"pass '{failure.pass_name}' (step {failure.step + 1} of {steps}) {verb}"
+
+
+def is_same_failure(recorded: Failure, observed: Failure) -> bool:
+    if recorded.signature == observed.signature:
+        return True
+    # A dead process could not say how it died, and people interrupt a pass that hangs.
+    stands_for = {"died": (*HARD_KINDS, "interrupt"), "interrupt": ("timeout",)}
+    return recorded.pass_name == observed.pass_name and observed.kind in stands_for.get(
+        recorded.kind, ()
+    )

@@ -1,0 +1,84 @@
+"""What a reproducer file holds."""
+
+import functools
+import importlib.metadata
+import logging
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+
+from repro._version import __version__
+from repro.ir.text import IRText
+from repro.origins import without_home
+from repro.pipeline.model import Pipeline
+from repro.reproducer.failure import Failure
+
+FORMAT_VERSION = 1
+
+_log = logging.getLogger("repro")
+
+
+@dataclass(frozen=True)
+class ReproducerFile:
+    ir: IRText
+    pipeline: Pipeline
+    verify_each: bool = True
+    failure: Failure | None = None
+    failed_on: str | None = None
+    timeout: float | None = None
+    step_seconds: list[float] = field(default_factory=list)
+    missing: list[str] = field(default_factory=list)
+    narrowed_from: str | None = None
+    """For a local reproducer: which step of which pipeline it was."""
+    pending: bool = False
+    format_version: int | None = FORMAT_VERSION
+    """None for a file that MLIR wrote."""
+    versions: dict[str, str] = field(default_factory=dict)
+    name: str = "<reproducer>"
+    remarks: list[str] = field(default_factory=list)
+    """What the reader noticed. Never written."""
+
+    def warn_of_gaps(self) -> None:
+        for remark in self.remarks:
+            _log.warning("%s: %s", self.name, remark)
+        for phrase in self.missing:
+            _log.warning("%s lacks %s", self.name, phrase)
+
+    def load_flags(self) -> list[str]:
+        origins = [step.origin for step in self.pipeline._steps if step.origin]
+        origins += [origin for places in self.ir.dialect_origins.values() for origin in places]
+        needed = (origin for origin in origins if not origin.startswith("repro_passes."))
+        return [f"--load={origin}" for origin in dict.fromkeys(needed)]
+
+    def load(self, ctx: Context) -> ModuleOp:
+        from repro.ir.loader import load_ir
+
+        # MLIR does not record whether it allowed them, but it did read this IR.
+        lenient = replace(self.ir, allow_unregistered=True)
+        return load_ir(ctx, self.ir if self.format_version else lenient, self.name)
+
+
+def assemble(
+    ir: IRText, pipeline: Pipeline, *, verify_each: bool, also_missing: Iterable[str] = ()
+) -> ReproducerFile:
+    """A new file that records no run yet."""
+    from_steps = (phrase for step in pipeline._steps for phrase in step.missing)
+    phrases = map(without_home, (*ir.missing, *from_steps, *also_missing))
+    missing = list(dict.fromkeys(phrases))
+    return ReproducerFile(ir, pipeline, verify_each, missing=missing, versions=current_versions())
+
+
+def current_versions() -> dict[str, str]:
+    return {
+        "python": ".".join(map(str, sys.version_info[:3])),
+        "xdsl": _xdsl_version(),
+        "xdsl_repro": __version__,
+    }
+
+
+@functools.cache
+def _xdsl_version() -> str:
+    return importlib.metadata.version("xdsl")

@@ -1,0 +1,42 @@
+"""A failure's signature: `pass:kind:type:function:digest`.
+
+It is made from what identifies the bug (the source text of the lines that failed, and the shape of
+the message) and not from what varies (line numbers, paths, addresses, names in the IR).
+"""
+
+import re
+import zlib
+from collections.abc import Collection, Iterable
+
+_OP_DUMP = re.compile(r'(%[\w$.-]+(:\d+)?(, %[\w$.-]+)* = |"\w+\.[\w.]+"\().*')
+_VARYING = [
+    (re.compile(r"<[A-Za-z_][\w.]*(\[| \d| object| at 0x).*>"), "<object>"),
+    (re.compile(r"\{.*\}"), "{}"),
+    (re.compile(r'([%^@])("[^"]*"|[\w$.#-]+)'), r"\1"),
+    (re.compile(r"""(?<![\w>])(\w:|~|\.{0,2}|[\w.-]+)[/\\][^\s'"]+"""), "<path>"),
+    (re.compile(r"0x[0-9a-fA-F]+\b|(?<![\w.])-?\d+(\.\d+)?(e[-+]?\d+)?|(?<=\dx)\d+"), "N"),
+]
+_WORD = re.compile(r"[\w$.-]*\w")
+
+
+def signature(
+    pass_name: str | None, kind: str, type: str, function: str = "", facts: Iterable[str] = ()
+) -> str:
+    parts = [pass_name or "input", kind, type, function]
+    if facts := list(facts):
+        parts.append(f"{zlib.crc32(chr(0).join(facts).encode(errors='replace')):08x}")
+    return re.sub(r"\s+", "-", ":".join(filter(None, parts)))
+
+
+def message_shape(
+    message: str, literals: Collection[str] = (), ir_names: Collection[str] = ()
+) -> str:
+    """The first line, less what varies. `literals` are the strings in the code that raised it."""
+    line = _OP_DUMP.sub("", message.strip().partition("\n")[0][:1000])
+    fixed = {word for text in literals if text.strip() in line for word in _WORD.findall(text)}
+    if fixed or line.strip("'\"") in ir_names:
+        names = set(ir_names) - fixed
+        line = _WORD.sub(lambda word: "_" if word[0] in names else word[0], line)
+    for pattern, replacement in _VARYING:
+        line = pattern.sub(replacement, line)
+    return line[:200]

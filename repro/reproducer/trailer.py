@@ -1,0 +1,141 @@
+"""MLIR's `{-# ... #-}` block: sections of groups of strings and booleans."""
+
+import re
+from collections.abc import Callable
+from typing import NoReturn
+
+from repro.errors import ReproError
+from repro.ir.literals import STRING, STRING_OR_COMMENT, name_or_quoted, quote, unquote
+
+Group = dict[str, str | bool]
+Sections = dict[str, dict[str, Group]]
+
+_BLOCK_START = re.compile(rf"{STRING_OR_COMMENT}|(\{{-#)")
+_TOKEN = re.compile(rf"(?:\s++|//[^\n]*+)*+({STRING}|#-\}}|[\w$.+-]++|.|\Z)")
+_NAME = re.compile(r"[A-Za-z_][\w$.]*")
+_BOOLEANS = {"true": True, "false": False}
+_SECTIONS = ("dialect_resources", "external_resources")
+
+
+class CutOffError(ReproError):
+    def __init__(self, message: str, complete: Sections) -> None:
+        super().__init__(message)
+        self.complete = complete
+        """The entries that came before the cut."""
+
+
+def format_trailer(sections: Sections) -> str:
+    def value_text(section: str, value: str | bool) -> str:
+        if isinstance(value, bool):
+            return str(value).lower()
+        # MLIR takes any string that starts with 0x for a blob.
+        is_text = section == "external_resources" and value.startswith("0x")
+        return '"\\30' + quote(value)[2:] if is_text else quote(value)
+
+    def nest(name: str, entries: list[str], indent: str) -> str:
+        return f"{indent}{name}: {{\n" + ",\n".join(entries) + f"\n{indent}}}"
+
+    blocks = [
+        nest(
+            section,
+            [
+                nest(
+                    name,
+                    [
+                        f"      {name_or_quoted(k)}: {value_text(section, v)}"
+                        for k, v in group.items()
+                    ],
+                    "    ",
+                )
+                for name, group in groups.items()
+            ],
+            "  ",
+        )
+        for section, groups in sections.items()
+        if groups
+    ]
+    return "\n{-#\n" + ",\n".join(blocks) + "\n#-}\n" if blocks else ""
+
+
+def split_trailers(text: str, name: str) -> tuple[str, Sections, str]:
+    """The text with its blocks left out, their merged entries, and what follows the last one."""
+    sections: Sections = {}
+    pieces = []
+    position = 0
+    while start := next((m for m in _BLOCK_START.finditer(text, position) if m[1]), None):
+        end = _BlockReader(text, name, start.end(), sections).read()
+        # Keeping the line breaks keeps the line numbers in later messages right.
+        pieces += [text[position : start.start()], "\n" * text.count("\n", start.start(), end)]
+        position = end
+    return "".join([*pieces, text[position:]]), sections, text[position:]
+
+
+class _BlockReader:
+    def __init__(self, text: str, name: str, position: int, sections: Sections) -> None:
+        self._text, self._name, self._sections = text, name, sections
+        self._start = self._end = position
+        self._token = ""
+        self._advance()
+
+    def read(self) -> int:
+        self._entries("#-}", self._section)
+        return self._end
+
+    def _section(self, name: str) -> None:
+        if name not in _SECTIONS:
+            self._fail(f"'{name}' is not one of {' or '.join(_SECTIONS)}")
+        groups = self._sections.setdefault(name, {})
+        self._braced(lambda group_name: self._group(groups.setdefault(group_name, {})))
+
+    def _group(self, group: Group) -> None:
+        def entry(key: str) -> None:
+            if self._token not in _BOOLEANS and self._token[:1] != '"':
+                self._fail(f"expected a string or a boolean for '{key}'")
+            group[key] = _BOOLEANS[self._token] if self._token in _BOOLEANS else self._string()
+            self._advance()
+
+        self._braced(entry)
+
+    def _braced(self, read_value: Callable[[str], None]) -> None:
+        self._expect("{")
+        self._entries("}", read_value)
+        self._advance()
+
+    def _entries(self, closer: str, read_value: Callable[[str], None]) -> None:
+        while self._token != closer:
+            key = self._token if _NAME.fullmatch(self._token) else self._string()
+            self._advance()
+            self._expect(":")
+            read_value(key)
+            if self._token != closer:
+                self._expect(",")
+
+    def _string(self) -> str:
+        if self._token == '"' and self._text[self._end :].strip().count("\n"):
+            self._fail("a string is broken across lines; `repro extract` may be able to join it")
+        if len(self._token) < 2 or self._token[0] != '"':
+            self._fail("expected a name or a string")
+        try:
+            return unquote(self._token)
+        except ValueError as error:
+            self._fail(str(error))
+
+    def _expect(self, token: str) -> None:
+        if self._token != token:
+            self._fail(f"expected '{token}'")
+        self._advance()
+
+    def _advance(self) -> None:
+        found = _TOKEN.match(self._text, self._end)
+        assert found is not None
+        self._token, (self._start, self._end) = found[1], found.span(1)
+
+    def _fail(self, message: str) -> NoReturn:
+        place = f"{self._name}:{self._text.count(chr(10), 0, self._start) + 1}"
+        if "#-}" not in self._text[self._start :]:
+            raise CutOffError(
+                f"{place}: the file is cut off inside its closing {{-# ... #-}} block; "
+                "`repro extract` may be able to repair it",
+                self._sections,
+            )
+        raise ReproError(f"{place}: in the {{-# ... #-}} block, {message}")
