@@ -75,3 +75,16 @@ def imported_subclasses(base: type[T]) -> Iterator[type[T]]:
 
 def load_hint(origin: str) -> str:
     return f"add {shell_command([f'--load={origin}'])} (in Python, import it first)"
+
+
+def package_path(file: str) -> str:
+    """The path from the top of its package, which is the same wherever that is installed."""
+    folder = os.path.dirname(os.path.abspath(file))
+    if not os.path.exists(os.path.join(folder, "__init__.py")):
+        roots = [root for root in sys.path if root and file.startswith(root + os.sep)]
+        if not roots:
+            return file if file.startswith("<") else portable_path(file)
+        folder = max(roots, key=len)
+    while os.path.exists(os.path.join(folder, "__init__.py")) and os.path.dirname(folder) != folder:
+        folder = os.path.dirname(folder)
+    return os.path.relpath(file, folder).replace(os.sep, "/")

@@ -13,6 +13,7 @@ from xdsl.dialects.builtin import (
     DenseArrayBase,
     DenseIntOrFPElementsAttr,
     FileLineColLoc,
+    FunctionType,
     IndexType,
     IntegerAttr,
     IntegerType,
@@ -28,6 +29,7 @@ from repro.ir.contexts import Definition, define, namesake, stock_context
 from repro.ir.exact_parser import parse_attribute_alone
 from repro.ir.fingerprint import Fingerprints
 from repro.ir.literals import hide_split_marker, name_or_quoted, quote, quote_bytes
+from repro.ir.raw import RawAttribute
 from repro.origins import is_from_xdsl, origin_of
 
 # Beyond this many elements xDSL itself prints hexadecimal, which is exact and quick.
@@ -84,6 +86,12 @@ def _rounds_to(text: str, value: float, type: AnyFloat) -> bool:
         return False
 
 
+def function_type(inputs: list[str], outputs: list[str]) -> str:
+    if len(outputs) == 1 and outputs[0][0] != "(":
+        return f"({', '.join(inputs)}) -> {outputs[0]}"
+    return f"({', '.join(inputs)}) -> ({', '.join(outputs)})"
+
+
 class AttributeWriter:
     def __init__(self) -> None:
         self.aliases: dict[str, list[object]] = {}
@@ -112,6 +120,8 @@ class AttributeWriter:
         self._classes.add(cls)
         if issubclass(cls, UnregisteredAttr):
             self.has_unregistered = True
+        elif issubclass(cls, RawAttribute):
+            return
         elif not is_from_xdsl(cls) or not (
             issubclass(cls, BuiltinAttribute) or namesake(self._ctx, cls) is cls
         ):
@@ -124,6 +134,12 @@ class AttributeWriter:
         """The text of those attributes that come in their thousands and need no check."""
         if type(attribute) is StringAttr and attribute.data.isascii():
             return quote(attribute.data)
+        if isinstance(attribute, RawAttribute):
+            return attribute.data
+        if type(attribute) is FunctionType:
+            parts = (attribute.inputs.data, attribute.outputs.data)
+            if all(isinstance(part, TypeAttribute) for types in parts for part in types):
+                return function_type(*([self.text(part) for part in types] for types in parts))
         if type(attribute) is FileLineColLoc and attribute.filename.data.isprintable():
             line, column = attribute.line.data, attribute.column.data
             if type(line) is type(column) is int and min(line, column) >= 0:

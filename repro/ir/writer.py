@@ -12,7 +12,7 @@ from xdsl.dialects.builtin import UNKNOWN_LOC, ModuleOp, StringAttr, UnknownLoc,
 from xdsl.ir import Attribute, Block, ErasedSSAValue, Operation, SSAValue, Use
 from xdsl.irdl import IRDLOperation, OptionalDef
 
-from repro.ir.attribute_writer import AttributeWriter
+from repro.ir.attribute_writer import AttributeWriter, function_type
 from repro.ir.limits import MAX_REGION_DEPTH
 from repro.ir.literals import name_or_quoted, quote
 from repro.ir.snapshot import SavedBlock, SavedOp, SavedValue, Snapshot
@@ -144,13 +144,8 @@ class _Writer:
                 line += ")"
             if op.attributes:
                 line += f" {self._dictionary(op.attributes)}"
-            result_types = ", ".join([v.type for v in results])
-            if len(results) != 1 or result_types[0] == "(":
-                result_types = f"({result_types})"
-            operand_types = ", ".join([v.type for v in operands])
-            out.append(
-                f"{line} : ({operand_types}) -> {result_types}{self._location(op.location)}\n"
-            )
+            types = function_type([v.type for v in operands], [v.type for v in results])
+            out.append(f"{line} : {types}{self._location(op.location)}\n")
             # The parser makes an op, and so adds its uses, after reading its regions.
             for operand, use in zip(operands, op.operand_uses, strict=False):
                 operand.parsed_uses.append(use)

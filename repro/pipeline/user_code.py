@@ -22,7 +22,7 @@ from repro.pipeline.fields import pass_name
 
 def load_user_code(
     source: str, ctx: Context, passes: MutableMapping[str, Callable[[], type[ModulePass]]]
-) -> None:
+) -> ModuleType:
     module = _import(source)
     for item in list(vars(module).values()):
         if isinstance(item, Universe) and not any(
@@ -36,6 +36,7 @@ def load_user_code(
                 replace_dialect(ctx, item)
         elif _is_pass(item) and (item.__module__ == module.__name__ or not is_from_xdsl(item)):
             passes[pass_name(item)] = _constant(item)
+    return module
 
 
 def _is_pass(item: object) -> bool:

@@ -5,7 +5,6 @@ import linecache
 import os
 import re
 import signal
-import sys
 import traceback
 from collections import Counter
 from collections.abc import Iterator
@@ -17,7 +16,7 @@ from xdsl.passes import ModulePass
 
 from repro.display import shorten
 from repro.ir.symbols import describe_op, op_name, symbol_name, walk
-from repro.origins import portable_path, without_home
+from repro.origins import package_path, without_home
 from repro.reproducer.failure import Diagnosis, Failure
 from repro.reproducer.signature import message_shape, signature
 
@@ -43,7 +42,7 @@ class _Site(NamedTuple):
     def is_shared(self) -> bool:
         """In code that every pass goes through, and so says nothing about this one."""
         in_python = self.file.startswith(_LIBRARY) and "-packages" not in self.file
-        return in_python or self.file[:1] == "<" or bool(_SHARED_CODE.match(_short(self.file)))
+        return in_python or self.file[:1] == "<" or bool(_SHARED_CODE.match(package_path(self.file)))
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}, in {self.function}\n{self.source()}".strip()
@@ -121,7 +120,7 @@ def diagnose_death(
         message = signal.strsignal(signal_number) or ""
     crash_site = own[:1] if kind == "signal" else []
     lines = [
-        f'  File "{_short(site.file)}", line {site.line}, in {site.function}\n    {site.source()}\n'
+        f'  File "{package_path(site.file)}", line {site.line}, in {site.function}\n    {site.source()}\n'
         for site in sites
     ]
     failure = Failure(
@@ -209,19 +208,6 @@ def _ir_names(module: Operation) -> set[str]:
     return set()
 
 
-def _short(file: str) -> str:
-    """The path from the top of its package, which is the same wherever that is installed."""
-    folder = os.path.dirname(os.path.abspath(file))
-    if not os.path.exists(os.path.join(folder, "__init__.py")):
-        roots = [root for root in sys.path if root and file.startswith(root + os.sep)]
-        if not roots:
-            return file if file.startswith("<") else portable_path(file)
-        folder = max(roots, key=len)
-    while os.path.exists(os.path.join(folder, "__init__.py")) and os.path.dirname(folder) != folder:
-        folder = os.path.dirname(folder)
-    return os.path.relpath(file, folder).replace(os.sep, "/")
-
-
 def _traceback_text(error: BaseException) -> str:
     """Without notes, in which xDSL keeps a dump of the whole module."""
     first = traceback.TracebackException.from_exception(error, limit=-60)
@@ -229,6 +215,6 @@ def _traceback_text(error: BaseException) -> str:
     for link in chain:
         link.__notes__ = None
         for frame in link.stack:
-            frame.filename = _short(frame.filename)
+            frame.filename = package_path(frame.filename)
         chain += filter(None, (link.__cause__, link.__context__, *(link.exceptions or ())))
     return without_home(shorten("".join(first.format()), lines=400, width=500))

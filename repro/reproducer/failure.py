@@ -13,7 +13,7 @@ class Failure:
     """The index of the step in the file's pipeline, from 0. None if no step had begun."""
     pass_name: str | None
     kind: str
-    """exception, verify, input, interrupt, signal, exit, timeout or died."""
+    """exception, verify, input, interrupt, signal, exit, timeout, died or tool."""
     type: str
     """The exception's class, or the signal's name."""
     message: str
@@ -51,8 +51,10 @@ def headline(failure: Failure, steps: int) -> str:
         "timeout": "timed out",
         "died": "was running when the process died",
     }.get(failure.kind, "failed")
+    if failure.kind == "tool":
+        return "the tool failed"
     if failure.step is None:
-        return f"the pass manager {verb}" + " before the first pass" * (failure.pass_name is None)
+        return f"the pipeline {verb}"
     return f"pass '{failure.pass_name}' (step {failure.step + 1} of {steps}) {verb}"
 
 

@@ -176,7 +176,7 @@ class _OurGroup:
         return replace(
             file,
             ir=self.complete(file.ir),
-            pipeline=file.pipeline._with(*steps),
+            pipeline=Pipeline(tuple(steps), True, failure is not None and failure.kind == "tool"),
             failure=failure,
             failed_on=self._text("failure.on"),
             timeout=timeout if timeout and 0 < timeout < 1e9 else None,

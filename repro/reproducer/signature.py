@@ -22,7 +22,7 @@ _WORD = re.compile(r"[\w$.-]*\w")
 def signature(
     pass_name: str | None, kind: str, type: str, function: str = "", facts: Iterable[str] = ()
 ) -> str:
-    parts = [pass_name or "input", kind, type, function]
+    parts = [pass_name or "pipeline", kind, type, function]
     if facts := list(facts):
         parts.append(f"{zlib.crc32(chr(0).join(facts).encode(errors='replace')):08x}")
     return re.sub(r"\s+", "-", ":".join(filter(None, parts)))

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from repro.ir.literals import quote
+from repro.ir.text import IRText
 from repro.pipeline.model import Pipeline, Step
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.trailer import Group, Sections, format_trailer
@@ -23,11 +24,16 @@ def format_reproducer(file: ReproducerFile) -> str:
     }
     if file.format_version is not None:
         groups[OUR_GROUP] = _our_group(file)
+    return format_ir(file.ir, groups)
+
+
+def format_ir(ir: IRText, groups: dict[str, Group] | None = None) -> str:
+    """With no `groups`, the IR and its blobs alone, which stock xdsl-opt can open."""
     sections: Sections = {
-        "dialect_resources": {name: dict(blobs) for name, blobs in file.ir.resources.items()},
-        "external_resources": groups,
+        "dialect_resources": {name: dict(blobs) for name, blobs in ir.resources.items()},
+        "external_resources": groups or {},
     }
-    return file.ir.text.rstrip("\n") + "\n" + format_trailer(sections)
+    return ir.text.rstrip("\n") + "\n" + format_trailer(sections)
 
 
 def step_line(pipeline: Pipeline, index: int) -> str:

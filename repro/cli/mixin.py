@@ -1,0 +1,176 @@
+"""`ReproducerMixin`: the reproducer flags, for any subclass of `xDSLOptMain`."""
+
+import argparse
+import contextlib
+import functools
+import io
+import os
+import sys
+import traceback
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import IO, Any, cast
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import PassPipeline
+from xdsl.utils.exceptions import (
+    ArgSpecParseError,
+    DiagnosticException,
+    ParseError,
+    ShrinkException,
+)
+from xdsl.xdsl_opt_main import xDSLOptMain
+
+from repro.cli import opt_arguments
+from repro.cli.messages import cause_of_bad_input, say, silence_closed_pipe, warnings_as_messages
+from repro.cli.opt_input import ReproducerFrontend
+from repro.cli.opt_session import INTERRUPTED, Session
+from repro.display import shorten
+from repro.errors import ReproError
+from repro.ir.limits import room_to_print
+from repro.ir.parser import describe_parse_error
+from repro.pipeline.binding import StepAsPass, as_pipeline, bind
+from repro.pipeline_failure import PipelineFailure
+from repro.reproducer.reading import read_stream
+
+
+class ReproducerMixin(xDSLOptMain):
+    """Put it first: `class MyOpt(ReproducerMixin, xDSLOptMain)`.
+
+    A failure is reported on standard error, and ends in `SystemExit` with the command's status.
+    """
+
+    _wants_traceback = False
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        self._program = os.path.basename(sys.argv[0])
+        with self._reporting():
+            super().__init__(*args, **kwargs)
+
+    def register_all_arguments(self, arg_parser: argparse.ArgumentParser) -> None:
+        super().register_all_arguments(arg_parser)
+        opt_arguments.add_arguments(arg_parser, after_parsing=self._load_user_code)
+
+    def _load_user_code(self, args: argparse.Namespace) -> None:
+        self._wants_traceback = args.traceback
+        for source in args.load:
+            from repro.pipeline.user_code import load_user_code
+
+            load_user_code(source, self.ctx, self.available_passes)
+
+    def setup_pipeline(self) -> None:
+        inherited = super().setup_pipeline
+        if getattr(inherited, "__func__", None) is not xDSLOptMain.setup_pipeline:
+            inherited()
+            return
+        steps = bind(as_pipeline(self.args.passes), self.available_passes, trust=True)._steps
+        passes = [StepAsPass(s) if s.anchor or s.pass_ is None else s.pass_ for s in steps]
+        self.pipeline = PassPipeline(tuple(passes))
+
+    def run(self) -> None:
+        with self._reporting():
+            status = self._session.run(super().run)
+        if status:
+            sys.exit(status)
+
+    @functools.cached_property
+    def _session(self) -> Session:
+        chunks, extension = super().prepare_input()
+        frontend: Any = self.available_frontends.get("mlir")
+        if getattr(frontend, "__module__", "").startswith("xdsl."):
+            self.available_frontends["mlir"] = lambda: ReproducerFrontend
+        contents = [(chunk.read(), offset) for chunk, offset in chunks]
+        return Session(self, self._program, contents, extension)
+
+    def get_input_stream(self) -> tuple[IO[bytes], str]:
+        if self.args.input_file == "-":
+            self.args.input_file = None
+        stream, extension = super().get_input_stream()
+        with stream:
+            data = read_stream(stream, self.get_input_name())
+        return io.BytesIO(data), extension if extension in self.available_frontends else "mlir"
+
+    def prepare_input(self) -> tuple[list[tuple[IO[bytes], int]], str]:
+        return self._session.remaining_chunks(), self._session.extension
+
+    def prepare_output(self) -> IO[str]:
+        return self._session.output_stream()
+
+    def parse_chunk(
+        self, chunk: IO[bytes], file_extension: str, start_offset: int = 0
+    ) -> ModuleOp | None:
+        if not self._session.take_next_chunk():
+            return None
+        try:
+            if self.args.run_reproducer:
+                return self._session.load_reproducer()
+            return super().parse_chunk(chunk, file_extension, start_offset)
+        except ReproError as error:
+            self._session.fail(error, str(error))
+        except Exception as error:
+            if self._is_for_xdsl(error):
+                raise
+            self._session.fail(
+                error, describe_parse_error(error, self.get_input_name(), start_offset)
+            )
+
+    def apply_passes(self, prog: ModuleOp) -> None:
+        declared = self.pipeline
+        self.pipeline = _ManagedPipeline(declared.passes, declared.callback, self._session)
+        try:
+            super().apply_passes(prog)
+        except PipelineFailure as failure:
+            if self._is_for_xdsl(failure.__cause__):
+                self._session.mention_reproducers(failure)
+                raise cast(Exception, failure.__cause__) from None
+            self._session.fail_in_pipeline(failure, prog)
+        except ReproError as error:
+            self._session.fail(error, str(error))
+        finally:
+            self.pipeline = declared
+
+    def output_resulting_program(self, prog: ModuleOp) -> str:
+        try:
+            with room_to_print():
+                return super().output_resulting_program(prog)
+        except Exception as error:
+            if self._is_for_xdsl(error):
+                raise
+            cause = shorten(f"{type(error).__name__}: {error}", lines=4)
+            self._session.fail(error, f"the target '{self.args.target}' failed: {cause}")
+
+    def _is_for_xdsl(self, error: BaseException | None) -> bool:
+        """Whether one of xDSL's own flags turns this error into output."""
+        return bool(
+            (self.args.verify_diagnostics and isinstance(error, DiagnosticException))
+            or (self.args.parsing_diagnostics and isinstance(error, ParseError))
+            or (self.args.shrink and isinstance(error, ShrinkException))
+        )
+
+    @contextlib.contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            with warnings_as_messages(self._program):
+                yield
+        except BrokenPipeError:
+            silence_closed_pipe()
+            sys.exit(1)
+        except (ReproError, OSError, ArgSpecParseError) as error:
+            if self._wants_traceback:
+                traceback.print_exc()
+            say(self._program, "error", cause_of_bad_input(error))
+            sys.exit(1)
+        except KeyboardInterrupt:
+            sys.exit(INTERRUPTED)
+
+
+@dataclass(frozen=True)
+class _ManagedPipeline(PassPipeline):
+    """Stands in for the tool's pipeline, so that a subclass's `apply_passes` is captured too."""
+
+    session: Session | None = None
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        assert self.session is not None
+        self.session.apply(self, ctx, op)

@@ -1,0 +1,127 @@
+"""The flags that `repro-opt` adds to those of `xdsl-opt`."""
+
+import argparse
+import sys
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
+
+
+def seconds(text: str) -> float:
+    try:
+        if 0 < (value := float(text)) < float("inf"):
+            return value
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"'{text}' is not a positive number of seconds")
+
+
+def file_name(text: str) -> str:
+    if not text:
+        raise argparse.ArgumentTypeError("the file name is empty")
+    return text
+
+
+def add_loading_arguments(add: Any) -> None:
+    add(
+        "--load",
+        metavar="MODULE_OR_FILE",
+        action="append",
+        default=[],
+        help="import this and register the passes and dialects in it; may be repeated",
+    )
+    add(
+        "--trust",
+        action="store_true",
+        help="let a stored pipeline start programs and open the files that it names",
+    )
+
+
+def add_arguments(
+    parser: argparse.ArgumentParser, after_parsing: Callable[[argparse.Namespace], None]
+) -> None:
+    inherited = set(parser._option_string_actions)
+    add = parser.add_argument_group("reproducers").add_argument
+    add(
+        "--crash-reproducer",
+        "--mlir-pass-pipeline-crash-reproducer",
+        metavar="FILE",
+        type=file_name,
+        help="if the pipeline fails, write its input and the pipeline to FILE ('-' for stdout)",
+    )
+    add(
+        "--generate-reproducer",
+        "--mlir-generate-reproducer",
+        metavar="FILE",
+        type=file_name,
+        help="the same, whether or not the pipeline fails",
+    )
+    add(
+        "--local-reproducer",
+        "--mlir-pass-pipeline-local-reproducer",
+        action="store_true",
+        help="on failure, keep only the failing step and the IR from just before it",
+    )
+    add("--run-reproducer", action="store_true", help="run the pipeline stored in the input")
+    add_loading_arguments(add)
+    add(
+        "--timeout",
+        metavar="SECONDS",
+        type=seconds,
+        help="stop the passes after this long, and exit with 124",
+    )
+    add("--pass-pipeline", dest="passes", metavar="PASSES", help="the same as -p")
+    add("--traceback", action="store_true", help="on failure, print the full traceback and the IR")
+    add(
+        "--mlir-disable-threading",
+        action="store_true",
+        help="accepted for MLIR's RUN lines; passes always run on one thread",
+    )
+
+    add = parser.add_argument_group("dumps, on standard error").add_argument
+    for when in ("before", "after"):
+        add(
+            f"--mlir-print-ir-{when}",
+            metavar="PASSES",
+            type=lambda text: text.split(","),
+            action="extend",
+            default=[],
+            help=f"print the IR {when} each of these passes",
+        )
+        add(f"--mlir-print-ir-{when}-all", action="store_true", help=f"print it {when} every pass")
+    add("--mlir-print-ir-after-change", action="store_true", help="only if the pass changed it")
+    add("--mlir-print-ir-after-failure", action="store_true", help="only if the pass failed")
+    add("--mlir-timing", action="store_true", help="print the time that each step took")
+
+    # xDSL parses inside its constructor, and offers no hook on either side of that.
+    parse = parser.parse_known_args
+
+    def parse_respelled(args: Sequence[str] | None = None, namespace: Any = None) -> Any:
+        words = sys.argv[1:] if args is None else args
+        flags = parser._option_string_actions
+        end = words.index("--") if "--" in words else len(words)
+        respelled = [_respell(word, flags, inherited) for word in words[:end]]
+        parsed, unknown = parse([*respelled, *words[end:]], namespace)
+        if not unknown:
+            _check_usage(parser, parsed)
+            after_parsing(parsed)
+        return parsed, unknown
+
+    parser.parse_known_args = parse_respelled  # type: ignore[method-assign]
+
+
+def _check_usage(parser: argparse.ArgumentParser, args: argparse.Namespace) -> None:
+    if args.local_reproducer and not (args.crash_reproducer or args.generate_reproducer):
+        parser.error("--local-reproducer needs --crash-reproducer or --generate-reproducer")
+    if args.run_reproducer and args.passes:
+        parser.error("--run-reproducer runs the stored pipeline, so -p cannot be given with it")
+
+
+def _respell(word: str, flags: Collection[str], inherited: Collection[str]) -> str:
+    """Accept one dash as MLIR does, and keep abbreviations that our flags made ambiguous."""
+    flag, equals, value = word.partition("=")
+    if flag in flags or len(flag) < 3 or flag[0] != "-":
+        return word
+    if f"-{flag}" in flags:
+        return f"-{word}"
+    longer = [known for known in inherited if known.startswith(flag)]
+    return f"{longer[0]}{equals}{value}" if len(longer) == 1 else word

@@ -1,0 +1,75 @@
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--corpus", type=Path, help="a folder of real cases; see docs/development.md")
+    parser.addoption(
+        "--require-tools", action="store_true", help="fail, not skip, without LLVM and MLIR 22"
+    )
+
+
+def pytest_generate_tests(metafunc):
+    """An argument named `crashes_case` takes each case in the corpus's `crashes.json`."""
+    for name in metafunc.fixturenames:
+        if not name.endswith("_case"):
+            continue
+        corpus = metafunc.config.getoption("corpus")
+        if corpus is None:
+            skipped = pytest.mark.skip(reason="needs --corpus")
+            metafunc.parametrize(name, [pytest.param(None, marks=skipped)])
+            continue
+        cases = json.loads((corpus / f"{name.removesuffix('_case')}.json").read_text())
+        for case in cases:
+            text = (corpus / "files" / case["file"]).read_text()
+            case["text"] = text if case["chunk"] is None else text.split("// -----")[case["chunk"]]
+            case["flags"] = ["--allow-unregistered-dialect"] * case["allow_unregistered"]
+        ids = [f"{index}-{Path(case['file']).stem}" for index, case in enumerate(cases)]
+        metafunc.parametrize(name, cases, ids=ids)
+
+
+@pytest.fixture(autouse=True)
+def _no_ambient_capture(monkeypatch):
+    for name in ("XDSL_REPRO_DIR", "XDSL_REPRO_RETAIN"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    """An empty working directory."""
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+def _llvm_program(config, name):
+    if llvm_config := shutil.which("llvm-config-22"):
+        folder = subprocess.check_output([llvm_config, "--bindir"], text=True).strip()
+        if os.path.exists(path := Path(folder, name)):
+            return path
+    missing = pytest.fail if config.getoption("require_tools") else pytest.skip
+    return missing(f"needs {name} 22 (Debian: apt-get install llvm-22 mlir-22-tools)")
+
+
+@pytest.fixture(scope="session")
+def llvm_bin(pytestconfig):
+    return _llvm_program(pytestconfig, "llc").parent
+
+
+@pytest.fixture(scope="session")
+def mlir_opt(pytestconfig):
+    return _llvm_program(pytestconfig, "mlir-opt")
