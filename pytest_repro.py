@@ -1,0 +1,135 @@
+"""The pytest plug-in: reproducers for failing tests, and reproducers as regression tests.
+
+Every pytest run loads this file, so it imports `repro` only once it has been asked for something.
+"""
+
+import contextlib
+import re
+import subprocess
+import sys
+import zlib
+from collections.abc import Generator, Iterator
+from pathlib import Path
+
+import pytest
+
+_MOST_NAME_CHARACTERS = 120
+_REPRODUCER = pytest.StashKey[Path]()
+_FAILED = pytest.StashKey[bool]()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.getgroup("xdsl-repro").addoption(
+        "--repro-dir",
+        metavar="DIR",
+        help="a test that fails inside a PassManager leaves its reproducer in DIR",
+    )
+    parser.addini("repro_regressions", "folders of reproducers to run as tests", type="paths")
+    parser.addini("repro_replay_args", "flags for `repro replay`, such as --load", type="args")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if folder := config.getoption("repro_dir"):
+        config.pluginmanager.register(_Capture(config.invocation_params.dir / folder))
+    if folders := config.getini("repro_regressions"):
+        for folder in folders:
+            if not folder.is_dir():
+                raise pytest.UsageError(f"repro_regressions: '{folder}' is not a folder")
+        config.pluginmanager.register(_Regressions([folder.resolve() for folder in folders]))
+        if config.args_source is pytest.Config.ArgsSource.TESTPATHS:
+            roots = [(config.rootpath / path).resolve() for path in config.args]
+            config.args += [
+                str(f) for f in folders if not any(map(f.resolve().is_relative_to, roots))
+            ]
+
+
+class _Capture:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
+        from repro.instrumentation.ambient import added_destinations
+        from repro.instrumentation.capture import Mode
+
+        # Tests whose names differ only in punctuation still get a file each.
+        readable = re.sub(r"[^\w.-]+", "-", item.nodeid.rpartition("/")[2]).strip("-")
+        digest = zlib.crc32(item.nodeid.encode(errors="replace"))
+        path = self._folder / f"{readable[:_MOST_NAME_CHARACTERS]}.{digest:08x}.mlir"
+        item.stash[_REPRODUCER] = path
+        # One left by an earlier session would be taken for this test's.
+        _remove(path)
+        added_destinations.append((path, Mode()))
+        try:
+            result = yield
+        finally:
+            added_destinations.pop()
+        if not item.stash.get(_FAILED, False):
+            # The test expected its pipeline to fail.
+            _remove(path)
+        return result
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        path = item.stash.get(_REPRODUCER, None)
+        if report.failed and path is not None and path.exists():
+            item.stash[_FAILED] = True
+            report.sections.append(("xdsl-repro", f"reproducer: {path}"))
+            report.user_properties.append(("reproducer", str(path)))
+        return report
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        """From the reports, which under pytest-xdist are all that reaches this process."""
+        stats = terminalreporter.stats
+        lines = {
+            f"{report.nodeid}: {value}": None
+            for report in (*stats.get("failed", ()), *stats.get("error", ()))
+            for name, value in getattr(report, "user_properties", ())
+            if name == "reproducer"
+        }
+        if lines:
+            terminalreporter.section("reproducers")
+            terminalreporter.line("\n".join(lines))
+
+
+def _remove(path: Path) -> None:
+    with contextlib.suppress(OSError):
+        path.unlink()
+
+
+class _Regressions:
+    def __init__(self, folders: list[Path]) -> None:
+        self._folders = folders
+
+    def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> pytest.File | None:
+        if file_path.suffix == ".mlir" and any(
+            map(file_path.resolve().is_relative_to, self._folders)
+        ):
+            return _ReproducerFile.from_parent(parent, path=file_path)
+        return None
+
+
+class _ReproducerFile(pytest.File):
+    def collect(self) -> Iterator[pytest.Item]:
+        yield _ReplayItem.from_parent(self, name="replay")
+
+
+class _ReplayItem(pytest.Item):
+    def runtest(self) -> None:
+        # -P keeps a script named repro.py in the working directory from shadowing the package.
+        command = [sys.executable, "-P", "-m", "repro", "replay", str(self.path)]
+        result = subprocess.run(
+            [*command, *self.config.getini("repro_replay_args")],
+            cwd=self.config.rootpath,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+        )
+        if result.returncode:
+            pytest.fail(f"{self.path}: {result.stdout}{result.stderr}", pytrace=False)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, f"replay of {self.path.name}"
