@@ -97,7 +97,7 @@ class PassManager:
         self._destinations.append((destination, Mode(local, always, write_ahead, slower_than)))
 
     def run(self, ctx: Context, module: ModuleOp) -> None:
-        """Apply the pipeline to `module` in place. Raises `PipelineFailure` at the first failure."""
+        """Change `module` in place. Raises `PipelineFailure` at the first failure."""
         if not isinstance(module, ModuleOp):
             raise TypeError(f"run(ctx, module) needs a ModuleOp, not {type(module).__name__}")
         destinations = self._destinations
@@ -244,7 +244,7 @@ class _Execution:
 
     def _leave(self, hook: str, event: PipelineEvent, entered: list[PassInstrumentation]) -> None:
         """Call every hook. An error in one is raised only if it would hide no other."""
-        errors = []
+        errors: list[Exception] = []
         for instrumentation in reversed(entered):
             try:
                 getattr(instrumentation, hook)(event)

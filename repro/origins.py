@@ -8,11 +8,9 @@ import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TypeVar
+from typing import Any
 
 from repro.display import shell_command
-
-T = TypeVar("T")
 
 LOADED_AS = "__repro_loaded_as__"
 """Set on a module to the text that `--load` was given for it."""
@@ -61,7 +59,7 @@ def comes_from(cls: type, origin: str) -> bool:
     return last_name(origin_of(cls)) == last_name(origin)
 
 
-def imported_subclasses(base: type[T]) -> Iterator[type[T]]:
+def imported_subclasses(base: type) -> Iterator[Any]:
     """Every live subclass of `base`; of two siblings, the one defined later comes later."""
     seen: set[int] = set()
     queue = [base]

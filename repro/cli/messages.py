@@ -8,6 +8,8 @@ from collections.abc import Iterator
 
 from repro.display import printable
 
+INTERRUPTED = 130
+
 
 def say(program: str, level: str, text: str) -> None:
     with contextlib.suppress(OSError):

@@ -23,9 +23,15 @@ from xdsl.utils.exceptions import (
 from xdsl.xdsl_opt_main import xDSLOptMain
 
 from repro.cli import opt_arguments
-from repro.cli.messages import cause_of_bad_input, say, silence_closed_pipe, warnings_as_messages
+from repro.cli.messages import (
+    INTERRUPTED,
+    cause_of_bad_input,
+    say,
+    silence_closed_pipe,
+    warnings_as_messages,
+)
 from repro.cli.opt_input import ReproducerFrontend
-from repro.cli.opt_session import INTERRUPTED, Session
+from repro.cli.opt_session import Session
 from repro.display import shorten
 from repro.errors import ReproError
 from repro.ir.limits import room_to_print

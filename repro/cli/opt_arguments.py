@@ -106,7 +106,7 @@ def add_arguments(
             after_parsing(parsed)
         return parsed, unknown
 
-    parser.parse_known_args = parse_respelled  # type: ignore[method-assign]
+    parser.parse_known_args = parse_respelled  # type: ignore[method-assign, assignment]
 
 
 def _check_usage(parser: argparse.ArgumentParser, args: argparse.Namespace) -> None:

@@ -18,7 +18,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import PassPipeline
 from xdsl.xdsl_opt_main import xDSLOptMain
 
-from repro.cli.messages import say, silence_closed_pipe
+from repro.cli.messages import INTERRUPTED, say, silence_closed_pipe
 from repro.cli.opt_dumps import instrumentations_for
 from repro.cli.watch import Chunk, Death, Relay, watch
 from repro.errors import ReproError
@@ -37,8 +37,6 @@ from repro.reproducer.failure import HARD_KINDS
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.reading import decode, parse_reproducer
 from repro.storage.atomic import write_atomically
-
-INTERRUPTED = 130
 
 _log = logging.getLogger("repro")
 

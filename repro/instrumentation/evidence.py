@@ -25,6 +25,13 @@ class Saved(NamedTuple):
     missing: tuple[str, ...] = ()
 
 
+def with_decisions(pipeline: Pipeline, decisions: dict[int, list[str]]) -> Pipeline:
+    steps = list(pipeline._steps)
+    for index, records in decisions.items():
+        steps[index] = replace(steps[index], decisions=tuple(records))
+    return pipeline._with(*steps)
+
+
 class Evidence:
     def __init__(self, pipeline: Pipeline, verify_each: bool) -> None:
         self.pipeline = pipeline._with(*(replace(step, pass_=None) for step in pipeline._steps))
@@ -54,10 +61,7 @@ class Evidence:
 
     def reproducer(self, ir: IRText, *, local: bool = False) -> ReproducerFile:
         """With `local`, `ir` is from just before the current step, which alone is kept."""
-        steps = [
-            replace(step, decisions=tuple(self.decisions[i])) if i in self.decisions else step
-            for i, step in enumerate(self.pipeline._steps)
-        ]
+        steps = list(with_decisions(self.pipeline, self.decisions)._steps)
         failure, failed_on, _, _, _, timeout = self.diagnosis or (None,) * 6
         seconds, narrowed_from = self.seconds, None
         if local and self.step is not None:

@@ -16,7 +16,7 @@ class PipelineEvent:
     module: ModuleOp = field(repr=False)
     pipeline: Pipeline
     error: BaseException | None = None
-    """In `after_pipeline`, what the run will raise. In `after_pass_failed`, the pass's own error."""
+    """In `after_pipeline`, what the run will raise. In `after_pass_failed`, the error itself."""
     _run: Run = field(repr=False)
 
 

@@ -50,4 +50,4 @@ class Fingerprints(dict[type, Callable[[Any], Hashable]]):
             return lambda value: (cls, *map(of, value.items()))
         if cls.__hash__ is None:
             return lambda value: (cls, repr(value))
-        return lambda value: (cls, value)
+        return lambda value: (value.__class__, value)

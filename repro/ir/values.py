@@ -102,7 +102,7 @@ def decode(data: Any, ctx: Context, decode_pass: Callable[[Any], Any] = _refuse_
             return decode_pass(description)
         case ["dataclass", str(reference), dict(fields)]:
             cls = _find_class(object, reference)
-            if dataclasses.is_dataclass(cls) and not issubclass(cls, ModulePass):
+            if not issubclass(cls, ModulePass) and hasattr(cls, "__dataclass_fields__"):
                 built = object.__new__(cls)
                 for field in dataclasses.fields(cls):
                     object.__setattr__(built, field.name, inner(fields[field.name]))
@@ -116,7 +116,7 @@ def _reference(cls: type) -> str:
 
 def _find_class(base: type, reference: str) -> Any:
     origin, _, name = reference.rpartition(":")
-    found = [
+    found: list[type] = [
         cls
         for cls in imported_subclasses(base)
         if cls.__qualname__ == name and comes_from(cls, origin)

@@ -8,7 +8,14 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from xdsl.dialects.builtin import UNKNOWN_LOC, ModuleOp, StringAttr, UnknownLoc, UnregisteredOp
+from xdsl.dialects.builtin import (
+    UNKNOWN_LOC,
+    ModuleOp,
+    StringAttr,
+    UnknownLoc,
+    UnrealizedConversionCastOp,
+    UnregisteredOp,
+)
 from xdsl.ir import Attribute, Block, ErasedSSAValue, Operation, SSAValue, Use
 from xdsl.irdl import IRDLOperation, OptionalDef
 
@@ -185,7 +192,8 @@ class _Writer:
         elif not self._looks_attached(value):
             self._notes.absent[named.name] = "detached"
         self._out.append(
-            f'{indent}{named.name} = "builtin.unrealized_conversion_cast"() : () -> ({named.type})\n'
+            f'{indent}{named.name} = "{UnrealizedConversionCastOp.name}"() : '
+            f"{function_type([], [named.type])}\n"
         )
         self._missing.append(
             f"the definition of {named.name} ({named.type}), which {user.cls.name} uses "
@@ -210,7 +218,7 @@ class _Writer:
     def _note_links(self) -> None:
         for label, block in self._outside_blocks.items():
             named = self._blocks.get(id(block))
-            self._notes.blocks[label] = named and named.name
+            self._notes.blocks[label] = named.name if named else None
             if named is None:
                 self._missing.append(f"the block {label}, a successor that is not in the module")
             else:

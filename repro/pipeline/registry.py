@@ -26,7 +26,7 @@ def find_pass(step: Step, known: PassFactories | None, *, from_mlir: bool) -> ty
     registered = factory() if factory else None
     if registered and (step.origin is None or comes_from(registered, step.origin)):
         return registered
-    imported = [
+    imported: list[type[ModulePass]] = [
         cls
         for cls in imported_subclasses(ModulePass)
         if hyphenated(pass_name(cls)) == wanted and (step.origin or "name" in vars(cls))

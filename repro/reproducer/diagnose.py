@@ -42,7 +42,9 @@ class _Site(NamedTuple):
     def is_shared(self) -> bool:
         """In code that every pass goes through, and so says nothing about this one."""
         in_python = self.file.startswith(_LIBRARY) and "-packages" not in self.file
-        return in_python or self.file[:1] == "<" or bool(_SHARED_CODE.match(package_path(self.file)))
+        return (
+            in_python or self.file[:1] == "<" or bool(_SHARED_CODE.match(package_path(self.file)))
+        )
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}, in {self.function}\n{self.source()}".strip()
@@ -67,7 +69,7 @@ def diagnose_exception(
         counts = Counter(site.function for site in sites)
         loop = [site for site in sites if counts[site.function] * 2 > max(counts.values())]
         own = sorted(_own(loop) or loop, key=lambda site: site.function)[:1]
-        facts = []
+        facts: list[str] = []
     elif isinstance(error, MemoryError | KeyboardInterrupt):
         own, facts = _own(sites), []
     else:
@@ -91,7 +93,7 @@ def diagnose_exception(
         signature=signature(pass_name, kind, type_name, function, facts),
     )
     place = _definition(pass_) if kind == "verify" or not own else own[0]
-    return Diagnosis(failure, op=op and describe_op(op), place=place and str(place)), op
+    return Diagnosis(failure, op=describe_op(op) if op else None, place=place and str(place)), op
 
 
 def diagnose_death(
@@ -120,8 +122,9 @@ def diagnose_death(
         message = signal.strsignal(signal_number) or ""
     crash_site = own[:1] if kind == "signal" else []
     lines = [
-        f'  File "{package_path(site.file)}", line {site.line}, in {site.function}\n    {site.source()}\n'
+        f'  File "{package_path(file)}", line {line}, in {function}\n    {site.source()}\n'
         for site in sites
+        for file, line, function in [site]
     ]
     failure = Failure(
         step=step,

@@ -38,6 +38,8 @@ class ReproducerFile:
     """None for a file that MLIR wrote."""
     versions: dict[str, str] = field(default_factory=dict)
     name: str = "<reproducer>"
+    is_plain_ir: bool = False
+    """To be read as xdsl-opt would read it, with its faults: the file is to be a test."""
     remarks: list[str] = field(default_factory=list)
     """What the reader noticed. Never written."""
 

@@ -42,6 +42,10 @@ _NOTE_SHAPES: dict[str, Any] = {
 }
 
 
+class NoPipelineError(ReproError):
+    pass
+
+
 def read_bytes(path: str | os.PathLike[str]) -> tuple[bytes, str]:
     """The contents of a file, or of standard input for `-`, and a name for messages."""
     if path == "-":
@@ -98,7 +102,7 @@ def parse_reproducer(text: str, name: str) -> ReproducerFile:
         settings = {"pipeline": header[2], "verify_each": not verify_off}
     pipeline_text, verify_each = settings.get("pipeline"), settings.get("verify_each", True)
     if not isinstance(pipeline_text, str):
-        raise ReproError(
+        raise NoPipelineError(
             f"{name} has no pipeline, so it is not a reproducer, or it is cut off before "
             "the {-# ... #-} block that ends one"
         )

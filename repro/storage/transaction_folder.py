@@ -13,7 +13,7 @@ from repro.storage.faults import FaultLog
 from repro.storage.locks import LockFile
 
 _FORMAT = 1
-_MARKER = ".transaction"
+MARKER = ".transaction"
 
 
 class LiveFolder:
@@ -23,7 +23,7 @@ class LiveFolder:
         self.path = path
         with contextlib.ExitStack() as undo:
             undo.callback(_remove_emptied, path)
-            self._marker = LockFile(path / _MARKER, create=True)
+            self._marker = LockFile(path / MARKER, create=True)
             undo.callback(self._marker.close)
             # Where locks do not work, the caps cannot take one either, and so drop nothing.
             with faults.attempt("lock", self._marker.path):
@@ -75,7 +75,7 @@ def read_ended(path: Path) -> EndedFolder | None:
     try:
         if path.is_symlink():
             return None
-        with contextlib.closing(LockFile(path / _MARKER, create=False)) as marker:
+        with contextlib.closing(LockFile(path / MARKER, create=False)) as marker:
             # Its maker is about to lock an empty marker, and must not find it taken.
             if marker.is_empty():
                 return None
@@ -106,7 +106,7 @@ def _parse_marker(data: bytes) -> dict[str, object]:
 
 def _artifacts(path: Path) -> list[os.DirEntry[str]]:
     try:
-        return [entry for entry in os.scandir(path) if entry.name != _MARKER]
+        return [entry for entry in os.scandir(path) if entry.name != MARKER]
     except FileNotFoundError:
         return []
 
@@ -130,6 +130,6 @@ def _remove_artifacts(path: Path) -> None:
 
 def _remove_emptied(path: Path) -> None:
     with contextlib.suppress(FileNotFoundError):
-        (path / _MARKER).unlink()
+        (path / MARKER).unlink()
     with contextlib.suppress(FileNotFoundError):
         path.rmdir()

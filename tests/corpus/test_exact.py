@@ -2,10 +2,11 @@
 
 import contextlib
 
-from support.structure import structure
-from support.tools import parse, round_trip
 from xdsl.passes import PassPipeline
 from xdsl.transforms import get_all_passes
+
+from support.structure import structure
+from support.tools import parse, round_trip
 
 
 def check_every_stage(case, folder):

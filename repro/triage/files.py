@@ -1,0 +1,24 @@
+"""Checks on the files that the commands write."""
+
+import os
+
+from repro.errors import ReproError
+from repro.reproducer.destination import deliver, os_cause
+
+PathLike = str | os.PathLike[str]
+
+
+def refuse_to_overwrite(source: PathLike, output: PathLike) -> None:
+    if os.path.exists(source) and os.path.exists(output) and os.path.samefile(source, output):
+        raise ReproError(
+            f"'{output}' is the input, which is never overwritten; choose another name"
+        )
+
+
+def write_output(text: str, output: PathLike) -> None:
+    try:
+        deliver(text, output)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise ReproError(f"cannot write '{output}': {os_cause(error)}") from error

@@ -1,0 +1,174 @@
+"""`repro triage`: replay a folder of reproducers, and group them by signature.
+
+Workers get the contents of files, never their paths, so they need no shared disk.
+"""
+
+import json
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from repro.errors import ReproError
+from repro.reproducer.failure import Failure
+from repro.reproducer.reading import read_bytes
+from repro.storage.transaction_folder import MARKER
+from repro.triage.backend import Setup
+from repro.triage.files import PathLike, write_output
+from repro.triage.worker import Examined, Job, examine, shrink
+
+_MOST_IN_FLIGHT = 256
+_MARKS = (b"mlir_reproducer", b"// configuration:")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Group:
+    signature: str
+    files: tuple[Path, ...]
+    """The smallest first."""
+    smallest_ops: int | None
+    failure: Failure
+    """That of the smallest file, as replayed."""
+    reduced: Path | None = None
+    reduce_error: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Triage:
+    groups: tuple[Group, ...]
+    """The largest first."""
+    succeeding: tuple[Path, ...]
+    unreadable: dict[Path, str]
+    """Files that could not be read or run here, and why."""
+
+    def to_json(self) -> str:
+        groups = [
+            {"count": len(group.files), "smallest": group.files[0], **asdict(group)}
+            for group in self.groups
+        ]
+        unreadable = [{"file": path, "error": why} for path, why in self.unreadable.items()]
+        report = {"groups": groups, "succeeding": self.succeeding, "unreadable": unreadable}
+        return json.dumps(report, indent=2, default=os.fspath)
+
+
+def triage(
+    folder: PathLike,
+    *,
+    reduce_to: PathLike | None = None,
+    executor: Executor | None = None,
+    jobs: int | None = None,
+    tool: PathLike | None = None,
+    load: Iterable[PathLike] = (),
+    trust: bool = False,
+    timeout: float | None = None,
+) -> Triage:
+    """With `reduce_to`, a folder, the smallest file of each group is reduced into it.
+
+    The work goes to `executor`, or else to `jobs` children at a time (by default, one a core).
+    """
+    if not os.path.isdir(folder):
+        raise ReproError(f"'{folder}' is not a folder")
+    setup = Setup.of(tool, load, trust)
+    if executor is None:
+        setup.backend()  # A fault in the setup is one error, not one for each file.
+        pool = ThreadPoolExecutor(jobs or os.cpu_count())
+        try:
+            return _triage(Path(folder), reduce_to, Job.template(setup, timeout), pool)
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+    return _triage(Path(folder), reduce_to, Job.template(setup, timeout), executor)
+
+
+def _triage(folder: Path, reduce_to: PathLike | None, template: Job, executor: Executor) -> Triage:
+    # What an earlier call reduced is not a new case.
+    paths = [
+        path
+        for path in _candidates(folder)
+        if reduce_to is None or not _is_reduced(path, reduce_to)
+    ]
+    results = _map(examine, paths, template, executor)
+    by_signature: dict[str, list[tuple[Examined, Path]]] = {}
+    succeeding, unreadable = [], {}
+    for path in paths:
+        if isinstance(result := results[path], str):
+            unreadable[path] = result
+        elif result.failure is None:
+            succeeding.append(path)
+        else:
+            by_signature.setdefault(result.failure.signature, []).append((result, path))
+    groups = sorted(map(_group, by_signature.values()), key=lambda g: (-len(g.files), g.signature))
+    if reduce_to is not None:
+        texts = _map(shrink, [group.files[0] for group in groups], template, executor)
+        for index, group in enumerate(groups):
+            if isinstance(result := texts[group.files[0]], str):
+                groups[index] = replace(group, reduce_error=result)
+                continue
+            target = Path(reduce_to, f"{index + 1}-{group.files[0].stem}.reduced.mlir")
+            write_output(result.decode(), target)
+            groups[index] = replace(group, reduced=target)
+    return Triage(groups=tuple(groups), succeeding=tuple(succeeding), unreadable=unreadable)
+
+
+def _is_reduced(path: Path, reduce_to: PathLike) -> bool:
+    return (
+        path.name.endswith(".reduced.mlir") and path.parent.resolve() == Path(reduce_to).resolve()
+    )
+
+
+def _group(members: list[tuple[Examined, Path]]) -> Group:
+    members.sort(key=lambda member: (member[0].ops or float("inf"), member[0].bytes, member[1]))
+    smallest = members[0][0]
+    assert smallest.failure is not None
+    return Group(
+        signature=smallest.failure.signature,
+        files=tuple(path for _, path in members),
+        smallest_ops=smallest.ops,
+        failure=smallest.failure,
+    )
+
+
+def _candidates(folder: Path) -> Iterator[Path]:
+    """Every file that holds a pipeline, and outside a dumper's transactions, every `.mlir` file."""
+    for path in sorted(folder.rglob("*")):
+        if path.is_file() and not any(part[0] == "." for part in path.relative_to(folder).parts):
+            in_transaction = path.with_name(MARKER).exists()
+            if (path.suffix in (".mlir", ".mlirbc") and not in_transaction) or _has_pipeline(path):
+                yield path
+
+
+def _has_pipeline(path: Path) -> bool:
+    try:
+        data, _ = read_bytes(path)
+    except (OSError, ReproError):
+        return False
+    return any(mark in data for mark in _MARKS)
+
+
+def _map(
+    function: Callable[[Job], Any], paths: list[Path], template: Job, executor: Executor
+) -> dict[Path, Any]:
+    """Each result, or a string that says why there is none."""
+    results: dict[Path, Any] = {}
+    running: dict[Future[Any], Path] = {}
+
+    def collect() -> None:
+        for future in wait(running, return_when=FIRST_COMPLETED).done:
+            path = running.pop(future)
+            try:
+                results[path] = future.result()
+            except Exception as error:
+                results[path] = f"its worker failed: {type(error).__name__}: {error}"
+
+    for path in paths:
+        try:
+            job = template._replace(name=str(path), data=read_bytes(path)[0])
+            running[executor.submit(function, job)] = path
+        except (OSError, ReproError, RuntimeError) as error:
+            results[path] = str(error)
+        if len(running) >= _MOST_IN_FLIGHT:
+            collect()
+    while running:
+        collect()
+    return results

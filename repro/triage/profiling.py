@@ -1,0 +1,271 @@
+"""`repro profile`: where a reproducer's pipeline spends its time."""
+
+import cProfile
+import json
+import re
+import statistics
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from types import CodeType
+from typing import Any, TypeVar
+
+from repro.errors import ReproError
+from repro.instrumentation.evidence import Evidence
+from repro.instrumentation.hooks import PassEvent, PassInstrumentation
+from repro.ir.snapshot import Snapshot
+from repro.ir.symbols import count_ops
+from repro.isolation.child import Send
+from repro.origins import package_path
+from repro.pipeline.model import Pipeline
+from repro.reproducer.failure import HARD_KINDS, Failure
+from repro.reproducer.model import ReproducerFile
+from repro.reproducer.reading import decode, parse_reproducer, read_bytes, read_file
+from repro.reproducer.writing import format_reproducer
+from repro.triage.backend import Setup
+from repro.triage.files import PathLike, refuse_to_overwrite, write_output
+from repro.triage.replaying import default_timeout
+from repro.triage.trial import Outcome, run_trial
+from repro.triage.xdsl_backend import XdslBackend
+
+T = TypeVar("T")
+
+_HOTTEST = 10
+# The profiler slows Python down about this much at worst.
+_PROFILER_SLOWDOWN = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class StepProfile:
+    step: int
+    name: str
+    seconds: float
+    """The median over the repeats, without verification."""
+    share: float
+    ops_before: int
+    ops_after: int | None
+    recorded_seconds: float | None
+    against_seconds: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class HotFunction:
+    function: str
+    calls: int
+    own_seconds: float
+    total_seconds: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Profile:
+    pipeline: str
+    repeats: int
+    seconds: float
+    steps: tuple[StepProfile, ...]
+    slowest_step: int
+    hottest: tuple[HotFunction, ...]
+    failure: Failure | None
+    """If the pipeline fails, `steps` end at the failing one."""
+    against_seconds: float | None = None
+
+    def to_json(self) -> str:
+        return json.dumps({"profile_version": 1, **asdict(self)}, indent=2)
+
+
+def profile(
+    path: PathLike,
+    *,
+    repeats: int = 3,
+    against: PathLike | None = None,
+    trace: PathLike | None = None,
+    step: int | None = None,
+    output: PathLike | None = None,
+    load: Iterable[PathLike] = (),
+    trust: bool = False,
+    timeout: float | None = None,
+) -> Profile:
+    """`against` is another reproducer, or a saved `to_json`. `trace` is written for Perfetto.
+
+    `output` receives the local reproducer of `step`, an index from 0, or of the slowest step.
+    """
+    if repeats < 1:
+        raise ReproError("repeats must be at least 1")
+    if step is not None and output is None:
+        raise ReproError("a step was chosen, but no file to write its reproducer to")
+    for written in filter(None, (trace, output)):
+        refuse_to_overwrite(path, written)
+    backend = XdslBackend(Setup.of(None, load, trust).load, trust)
+    theirs = None if against is None else _read_other(against, backend, repeats, timeout)
+    profiler = _Profiler(read_file(path), backend, timeout)
+    result = profiler.measure(repeats)
+    result = replace(result, hottest=profiler.hottest(result))
+    if trace is not None:
+        write_output(_trace(result), trace)
+    if output is not None:
+        write_output(profiler.reproducer(result.slowest_step if step is None else step), output)
+    return result if theirs is None else _compared(result, theirs)
+
+
+class _CountOps(PassInstrumentation):
+    def __init__(self) -> None:
+        self.counts: list[int] = []
+
+    def after_pass(self, event: PassEvent) -> None:
+        self.counts.append(count_ops(event.module))
+
+
+class _Profiler:
+    """Each run is a child forked from the same loaded module."""
+
+    def __init__(self, file: ReproducerFile, backend: XdslBackend, timeout: float | None) -> None:
+        file.warn_of_gaps()
+        self._file, self._backend = file, backend
+        self._timeout = timeout or default_timeout(file)
+        self._pipeline = backend.prepare(file)
+        self._module = backend.load(file)
+
+    def measure(self, repeats: int) -> Profile:
+        # The first run also warms up, by importing what the passes import.
+        first = self._run(len(self._pipeline), self._count_ops)
+        if first.evidence is None or not first.evidence.seconds:
+            why = first.evidence.message() if first.evidence and first.failure else "it is empty"
+            raise ReproError(f"the pipeline ran no step: {why}")
+        reached = len(first.evidence.seconds)
+        # A step that died or hung is not run again.
+        died = first.value is None
+        again = reached - died
+        counts = [
+            count_ops(self._module),
+            *(self._run(again, self._count_ops) if died else first).value,
+        ]
+        runs = [self._run(again, self._time).evidence for _ in range(repeats)]
+        times = [
+            statistics.median([r.seconds[i] for r in runs if r and i < len(r.seconds)] or [once])
+            for i, once in enumerate(first.evidence.seconds)
+        ]
+        steps = tuple(
+            StepProfile(
+                step=index,
+                name=self._pipeline._steps[index].anchored(),
+                seconds=seconds,
+                share=seconds / sum(times),
+                ops_before=counts[index],
+                ops_after=_item(counts, index + 1),
+                recorded_seconds=_item(self._file.step_seconds, index),
+            )
+            for index, seconds in enumerate(times)
+        )
+        return Profile(
+            pipeline=str(self._pipeline),
+            repeats=repeats,
+            seconds=sum(times),
+            steps=steps,
+            slowest_step=times.index(max(times)),
+            hottest=(),
+            failure=first.failure,
+        )
+
+    def hottest(self, measured: Profile) -> tuple[HotFunction, ...]:
+        index, failure = measured.slowest_step, measured.failure
+        if failure is not None and failure.step == index and failure.kind in HARD_KINDS:
+            return ()
+
+        def work(before: Pipeline, send: Send) -> Outcome:
+            self._time(before, send)
+            with cProfile.Profile() as profiler:
+                self._time(self._pipeline._with(self._pipeline._steps[index]), send)
+            entries = sorted(profiler.getstats(), key=lambda entry: -entry.inlinetime)
+            functions = [
+                HotFunction(
+                    function=_function_name(entry.code),
+                    calls=entry.callcount,
+                    own_seconds=entry.inlinetime,
+                    total_seconds=entry.totaltime,
+                )
+                for entry in entries
+            ]
+            return Outcome(value=[f for f in functions if "(repro/" not in f.function][:_HOTTEST])
+
+        return tuple(self._run(index, work, _PROFILER_SLOWDOWN).value or ())
+
+    def reproducer(self, index: int) -> str:
+        if not 0 <= index < len(self._pipeline):
+            raise ReproError(f"there is no such step: the pipeline has {len(self._pipeline)}")
+
+        def work(before: Pipeline, send: Send) -> Outcome:
+            return Outcome(
+                self._time(before, send).evidence, self._backend.write(Snapshot(self._module))
+            )
+
+        outcome = self._run(index, work)
+        if outcome.evidence is not None and outcome.failure is not None:
+            raise ReproError(f"that step is never reached: {outcome.evidence.message()}")
+        evidence = Evidence(self._pipeline, self._file.verify_each)
+        evidence.step, evidence.seconds = index, self._file.step_seconds[: index + 1]
+        return format_reproducer(evidence.reproducer(outcome.value, local=True))
+
+    def _run(
+        self, steps: int, work: Callable[[Pipeline, Send], Outcome], patience: int = 1
+    ) -> Outcome:
+        pipeline = self._pipeline._with(*self._pipeline._steps[:steps])
+        return run_trial(partial(work, pipeline), self._timeout * patience).checked()
+
+    def _time(self, pipeline: Pipeline, send: Send) -> Outcome:
+        return Outcome(self._backend.execute(self._module, pipeline, False, send))
+
+    def _count_ops(self, pipeline: Pipeline, send: Send) -> Outcome:
+        counter, verify_each = _CountOps(), self._file.verify_each
+        evidence = self._backend.execute(self._module, pipeline, verify_each, send, hooks=[counter])
+        return Outcome(evidence, counter.counts)
+
+
+def _item(items: Sequence[T], index: int) -> T | None:
+    return items[index] if index < len(items) else None
+
+
+def _function_name(code: CodeType | str) -> str:
+    if isinstance(code, str):
+        return code
+    return f"{code.co_qualname} ({package_path(code.co_filename)}:{code.co_firstlineno})"
+
+
+def _read_other(
+    path: PathLike, backend: XdslBackend, repeats: int, timeout: float | None
+) -> list[tuple[str, float]]:
+    data, name = read_bytes(path)
+    text = decode(data, name)
+    if not re.match(r'\s*\{\s*"', text):
+        measured = _Profiler(parse_reproducer(text, name), backend, timeout).measure(repeats)
+        return [(step.name, step.seconds) for step in measured.steps]
+    try:
+        return [(str(step["name"]), float(step["seconds"])) for step in json.loads(text)["steps"]]
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise ReproError(f"{name} is not what `repro profile --json` writes") from None
+
+
+def _compared(ours: Profile, theirs: list[tuple[str, float]]) -> Profile:
+    """Pair the nth run of a pass with its nth run on the other side, whatever its options."""
+    unpaired: dict[str, list[float]] = {}
+    for name, seconds in theirs:
+        unpaired.setdefault(name.partition("{")[0].rstrip(")"), []).append(seconds)
+
+    def paired(step: StepProfile) -> StepProfile:
+        times = unpaired.get(step.name.partition("{")[0].rstrip(")"))
+        return replace(step, against_seconds=times.pop(0)) if times else step
+
+    total = sum(seconds for _, seconds in theirs)
+    return replace(ours, steps=tuple(map(paired, ours.steps)), against_seconds=total)
+
+
+def _trace(measured: Profile) -> str:
+    """Chrome's trace events, with the median times laid end to end."""
+    events: list[dict[str, Any]] = []
+    now = 0.0
+    for step in measured.steps:
+        at = {"pid": 1, "tid": 1, "ts": now}
+        events.append(
+            {**at, "ph": "X", "name": step.name, "dur": step.seconds * 1e6, "args": asdict(step)}
+        )
+        events.append({**at, "ph": "C", "name": "ops", "args": {"ops": step.ops_before}})
+        now += step.seconds * 1e6
+    return json.dumps({"traceEvents": events, "displayTimeUnit": "ms"}) + "\n"

@@ -1,0 +1,1 @@
+"""The reductions. Each is a small function over a `Problem`, and knows nothing of processes."""

@@ -1,0 +1,35 @@
+"""Reductions that users write for their own dialects, as ordinary rewrite patterns."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from xdsl.ir import Operation
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
+
+from repro.ir.snapshot import Snapshot
+from repro.ir.symbols import walk
+from repro.ir.writer import write_ir
+from repro.triage.reduction import surgery
+from repro.triage.reduction.problem import Problem, edit_each_op
+
+
+def apply_patterns(patterns: Sequence[RewritePattern], problem: Problem) -> None:
+    def rewrite(pattern: RewritePattern, op: Operation) -> bool:
+        before = _size(problem.module)
+        pattern.match_and_rewrite(op, PatternRewriter(op))
+        return _size(problem.module) < before
+
+    edit_each_op(problem, lambda op: [partial(rewrite, p, op) for p in patterns if op.parent])
+
+
+def _size(module: Operation) -> tuple[object, ...]:
+    """An order with no endless descent, so that patterns which undo each other still stop."""
+    ops = list(walk(module))
+    text = write_ir(Snapshot(module), {}).text
+    return (
+        sum(not surgery.is_stand_in(op) for op in ops),
+        len(ops),
+        sum(len(op.operands) + len(op.results) + len(op.attributes) for op in ops),
+        len(text),
+        text,
+    )

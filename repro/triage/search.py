@@ -1,0 +1,190 @@
+"""The `Problem` that reductions work on: each candidate is tried in a child forked from it.
+
+The child edits its own copy of the IR. If it stays interesting, the parent makes the same edit.
+With several jobs, later candidates start early and are thrown away if an earlier one succeeds,
+so the result is that of trying them one by one.
+"""
+
+import contextlib
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+from typing import NamedTuple
+
+from xdsl.dialects.builtin import ModuleOp
+
+from repro.errors import ReproError
+from repro.instrumentation.evidence import Evidence, with_decisions
+from repro.ir.dominance import count_undominated_uses
+from repro.ir.snapshot import Snapshot
+from repro.isolation.child import Send
+from repro.pipeline.model import Pipeline
+from repro.reproducer.model import ReproducerFile
+from repro.triage.backend import Backend
+from repro.triage.criteria import Criterion, PassesTest
+from repro.triage.reduction.problem import Edit, Problem
+from repro.triage.trial import Outcome, Trial, Work, ample_memory
+
+
+class Best(NamedTuple):
+    """A state that was seen to be interesting. It stays true whatever happens to the IR later."""
+
+    snapshot: Snapshot
+    evidence: Evidence
+
+
+class Search(Problem):
+    def __init__(
+        self,
+        file: ReproducerFile,
+        backend: Backend,
+        criterion: Criterion,
+        *,
+        jobs: int,
+        timeout: float,
+        on_try: Callable[["Search"], None],
+    ) -> None:
+        self._file, self._backend, self._criterion = file, backend, criterion
+        self._jobs = 1 if criterion.is_timed else jobs
+        self._on_try = on_try
+        self.timeout = timeout
+        self.give_up_at = float("inf")
+        self.tries = self.successes = 0
+        self.pipeline = backend.prepare(file)
+        self.module = backend.load(file)
+        self.failing_step = None
+        self.best: Best | None = None
+        self._memory: int | None = None
+        self._must_verify = False
+        self._undominated = count_undominated_uses(self.module)
+
+    def run_unchanged(self) -> Outcome:
+        work = partial(self._attempt, self.module, self.pipeline, None)
+        with self._trial(work) as trial:
+            self.tries += 1
+            return trial.wait(self.give_up_at)
+
+    def begin(self, first: Outcome) -> None:
+        """Start from the input, given the run that showed it to be interesting."""
+        self._accept(self.module, self.pipeline, first)
+        self._memory = ample_memory()
+        failure = first.failure
+        if self._run_verifies():
+            self._must_verify = failure is None or failure.kind != "input"
+        else:
+            with self._trial(lambda _: Outcome(value=self._backend.verifies(self.module))) as trial:
+                self._must_verify = bool(trial.wait(self.give_up_at).value)
+
+    def try_edits(self, edits: Iterable[Edit]) -> int | None:
+        tried: list[Edit] = []
+
+        def works() -> Iterator[Work]:
+            for edit in edits:
+                tried.append(edit)
+                yield partial(self._attempt, self.module, self.pipeline, edit)
+
+        if (found := self._first_interesting(works())) is None:
+            return None
+        tried[found[0]]()
+        self._accept(self.module, self.pipeline, found[1])
+        return found[0]
+
+    def try_pipelines(self, pipelines: Iterable[Pipeline]) -> int | None:
+        bound: list[tuple[int, Pipeline]] = []
+        for index, pipeline in enumerate(pipelines):
+            with contextlib.suppress(ReproError):
+                bound.append((index, self._backend.bind(pipeline)))
+        works = (partial(self._attempt, self.module, pipeline, None) for _, pipeline in bound)
+        if (found := self._first_interesting(works)) is None:
+            return None
+        index, pipeline = bound[found[0]]
+        self._accept(self.module, pipeline, found[1])
+        return index
+
+    def try_skipping(self, steps: int) -> bool:
+        first = self.pipeline._with(*self.pipeline._steps[:steps])
+        rest = self.pipeline._with(*self.pipeline._steps[steps:])
+
+        def work(send: Send) -> Outcome:
+            return Outcome(value=self._backend.output_of(self.module, first, send))
+
+        with self._trial(work) as trial:
+            ir = trial.wait(self.give_up_at).value
+        # IR with a part missing is no starting point.
+        if ir is None or ir.missing:
+            return False
+        try:
+            module = self._backend.load(replace(self._file, ir=ir))
+        except ReproError:
+            return False
+        # An edit that does nothing, so that the new IR is checked like any other candidate.
+        found = self._first_interesting([partial(self._attempt, module, rest, lambda: None)])
+        if found is not None:
+            self._accept(module, rest, found[1])
+        return found is not None
+
+    def _trial(self, work: Work) -> Trial:
+        return Trial(work, self.timeout, memory=self._memory)
+
+    def _first_interesting(self, works: Iterable[Work]) -> tuple[int, Outcome] | None:
+        waiting = enumerate(works)
+        running: deque[tuple[int, Work, Trial]] = deque()
+        try:
+            while True:
+                for index, work in islice(waiting, self._jobs - len(running)):
+                    running.append((index, work, self._trial(work)))
+                if not running:
+                    return None
+                index, work, trial = running.popleft()
+                with trial:
+                    outcome = trial.wait(self.give_up_at)
+                self.tries += 1
+                self._on_try(self)
+                if self._criterion.holds_safely(outcome) and self._holds_again(work):
+                    return index, outcome
+                if time.monotonic() > self.give_up_at:
+                    raise TimeoutError
+        finally:
+            for _, _, trial in running:
+                trial.close()
+
+    def _holds_again(self, work: Work) -> bool:
+        """One slow run may be the machine's doing."""
+        if not self._criterion.is_timed:
+            return True
+        with self._trial(work) as trial:
+            return self._criterion.holds_safely(trial.wait(self.give_up_at))
+
+    def _run_verifies(self) -> bool:
+        runs_pipeline = not isinstance(self._criterion, PassesTest)
+        return runs_pipeline and self._file.verify_each and self._backend.runs_verifier
+
+    def _attempt(
+        self, module: ModuleOp, pipeline: Pipeline, edit: Edit | None, send: Send
+    ) -> Outcome:
+        """In the child."""
+        if edit is not None and (
+            edit() is False
+            or count_undominated_uses(module) > self._undominated
+            or (
+                self._must_verify
+                and not self._run_verifies()
+                and not self._backend.verifies(module)
+            )
+        ):
+            return Outcome()
+        return self._criterion.try_module(
+            self._backend, module, pipeline, self._file.verify_each, send
+        )
+
+    def _accept(self, module: ModuleOp, pipeline: Pipeline, outcome: Outcome) -> None:
+        evidence = outcome.evidence
+        assert evidence is not None
+        self.module, self.pipeline = module, with_decisions(pipeline, evidence.decisions)
+        self.failing_step = outcome.failure.step if outcome.failure else None
+        self._undominated = self._undominated and count_undominated_uses(module)
+        self.best = Best(Snapshot(module), evidence)
+        self.successes += 1

@@ -1,0 +1,113 @@
+"""`repro show`: what a reproducer holds, without loading any pass or dialect."""
+
+import json
+import os
+import re
+from dataclasses import asdict
+from typing import Any, Literal
+
+from repro.display import labelled, one_line, plural, printable, shell_command
+from repro.errors import ReproError
+from repro.ir.readable import escape_controls, for_stock_xdsl
+from repro.reproducer.failure import cause_of, headline
+from repro.reproducer.model import ReproducerFile
+from repro.reproducer.reading import decode, parse_reproducer, read_bytes
+from repro.reproducer.writing import format_ir
+
+# GitHub takes 65,536 characters in an issue.
+_MOST_INLINE_CHARACTERS = 50_000
+
+
+def show(
+    path: str | os.PathLike[str], *, format: Literal["text", "json", "markdown", "ir"] = "text"
+) -> str:
+    """A summary for people or for scripts, a bug report, or the IR alone."""
+    data, name = read_bytes(path)
+    text = decode(data, name)
+    file = parse_reproducer(text, name)
+    size = {"bytes": len(data), "lines": text.count("\n"), "ops": file.ir.ops}
+    match format:
+        case "text":
+            traceback = file.failure.traceback if file.failure else ""
+            rows = [*_rows(file, size), *[("traceback", traceback.strip())] * bool(traceback)]
+            return labelled(rows, indent="") + "\n"
+        case "json":
+            return json.dumps(_as_data(file, size), indent=2) + "\n"
+        case "markdown":
+            return _markdown(file, size, text)
+        case "ir":
+            return for_stock_xdsl(format_ir(file.ir))
+    raise ReproError(f"format must be 'text', 'json', 'markdown' or 'ir', not {format!r}")
+
+
+def _rows(file: ReproducerFile, size: dict[str, Any]) -> list[tuple[str, str]]:
+    steps = file.pipeline._steps
+    rows = [("pipeline", one_line(str(file.pipeline)))]
+    rows += [
+        ("option", one_line(f"{name} of {step.name} = {json.dumps(value)}"))
+        for step in steps
+        for name, value in step.exact.items()
+    ]
+    if file.narrowed_from:
+        rows.append(("taken from", one_line(file.narrowed_from)))
+    if (failure := file.failure) is None:
+        rows.append(("failure", "none recorded"))
+    else:
+        on = f" on {file.failed_on}" if file.failed_on else ""
+        rows.append(("failure", one_line(headline(failure, len(steps)) + on)))
+        rows += [("cause", cause_of(failure)), ("signature", one_line(failure.signature))]
+    times = zip(steps, file.step_seconds, strict=False)
+    if file.step_seconds:
+        rows.append(("times", ", ".join(f"{step.name} {took:.3g} s" for step, took in times)))
+    if decided := [step.name for step in steps if step.decisions is not None]:
+        rows.append(("decisions", f"stored for {', '.join(decided)}"))
+    versions = ", ".join(f"{name} {version}" for name, version in file.versions.items())
+    rows.append(("versions", one_line(versions) or "not recorded (MLIR's own format)"))
+    counts = (plural(count, unit[:-1]) for unit, count in reversed(size.items()) if count)
+    rows.append(("size", ", ".join(counts)))
+    rows += [("not stored", phrase) for phrase in file.missing]
+    rows += [("note", remark) for remark in file.remarks]
+    return [*rows, ("replay", _replay_command(file, file.name))]
+
+
+def _replay_command(file: ReproducerFile, name: str) -> str:
+    name = "-" if name == "<stdin>" else f"./{name}" if name.startswith("-") else name
+    if file.pipeline._from_mlir:
+        return shell_command(["repro", "replay", "--tool=mlir-opt", name])
+    return shell_command(["repro-opt", "--run-reproducer", *file.load_flags(), name])
+
+
+def _as_data(file: ReproducerFile, size: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "pipeline": str(file.pipeline),
+        "steps": [step.anchored() for step in file.pipeline._steps],
+        "verify_each": file.verify_each,
+        "failure": file.failure and asdict(file.failure),
+        "pending": file.pending,
+        "step_seconds": file.step_seconds,
+        "format_version": file.format_version,
+        "versions": file.versions,
+        "size": size,
+        "missing": file.missing,
+        "notes": file.remarks,
+    }
+
+
+def _markdown(file: ReproducerFile, size: dict[str, Any], text: str) -> str:
+    """All text from the file goes inside fences, where Markdown leaves it alone."""
+    parts = ["### Summary", _fenced(labelled(_rows(file, size)[:-1], indent=""), "text")]
+    if file.failure and file.failure.traceback:
+        parts += ["### Traceback", _fenced(printable(file.failure.traceback), "text")]
+    command = _fenced(_replay_command(file, "reproducer.mlir"), "sh")
+    if len(text) > _MOST_INLINE_CHARACTERS:
+        advice = "The file is too long to paste. Attach it as `reproducer.mlir`, to be run with:"
+        parts += ["### To reproduce", advice, command]
+    else:
+        parts += ["### To reproduce", "Save the file below as `reproducer.mlir`, and run:", command]
+        parts.append(_fenced(escape_controls(text), "mlir"))
+    return "\n\n".join(parts) + "\n"
+
+
+def _fenced(text: str, language: str) -> str:
+    fence = "`" * max([2, *map(len, re.findall("`+", text))]) + "`"
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"

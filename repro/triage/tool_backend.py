@@ -1,0 +1,134 @@
+"""Run reproducers with `mlir-opt`, or any program built on its driver."""
+
+import os
+import re
+import shutil
+import subprocess
+import time
+from dataclasses import replace
+
+from xdsl.dialects.builtin import ModuleOp
+
+from repro.display import shorten
+from repro.errors import ReproError
+from repro.instrumentation.evidence import Evidence
+from repro.ir.opaque import OpaqueText
+from repro.ir.snapshot import Snapshot
+from repro.ir.text import IRText
+from repro.isolation.child import Send
+from repro.origins import without_home
+from repro.pipeline.model import Pipeline
+from repro.pipeline.trust import check_ir_for_tool, check_step_for_tool
+from repro.reproducer.diagnose import signal_name
+from repro.reproducer.failure import Diagnosis, Failure
+from repro.reproducer.model import ReproducerFile
+from repro.reproducer.reading import parse_ir_alone
+from repro.reproducer.signature import message_shape, signature
+from repro.reproducer.writing import format_ir
+from repro.triage.backend import Backend
+from repro.triage.trial import Outcome, run_trial
+
+_GENERIC = ("--mlir-print-op-generic", "--mlir-print-debuginfo")
+_ASSERTION = re.compile(r"Assertion .*|LLVM ERROR: .*|UNREACHABLE executed.*")
+_ERROR = re.compile(r"(?<=error: ).*")
+_BAD_PIPELINE = re.compile(
+    r"^.*(does not refer to a registered pass|failed to add `|no such option"
+    r"|Unknown command line argument|can't run '.*' pass manager).*",
+    re.MULTILINE,
+)
+
+
+class ToolBackend(Backend):
+    def __init__(self, tool: str, trust: bool) -> None:
+        if (found := shutil.which(tool)) is None:
+            raise ReproError(f"cannot run '{tool}': no such program")
+        self._tool, self._name, self._trust = os.path.abspath(found), tool, trust
+        self._text = OpaqueText()
+
+    def prepare(self, file: ReproducerFile) -> Pipeline:
+        for step in file.pipeline._steps:
+            if step.exact:
+                raise ReproError(f"'{step.name}' has options that MLIR's syntax cannot spell")
+            if not self._trust:
+                check_step_for_tool(step)
+        if not self._trust:
+            check_ir_for_tool(file.ir.text)
+        return file.pipeline
+
+    def replay(self, file: ReproducerFile, pipeline: Pipeline, send: Send) -> Evidence:
+        evidence = self._run_text(file.ir, pipeline, file.verify_each, send)
+        if evidence.diagnosis is not None:
+            self._print(file.ir)
+        return evidence
+
+    def load(self, file: ReproducerFile) -> ModuleOp:
+        printed = run_trial(lambda _: Outcome(value=self._print(file.ir, *_GENERIC)), 60)
+        return self._text.parse(printed.checked().value)
+
+    def write(self, snapshot: Snapshot) -> IRText:
+        return self._text.write(snapshot)
+
+    def write_for_people(self, module: ModuleOp) -> IRText:
+        exact = self.write(Snapshot(module))
+        return replace(self._print(exact), allow_unregistered=True, ops=exact.ops)
+
+    def test_command(self, file: ReproducerFile) -> list[str]:
+        flags = ["--allow-unregistered-dialect", *["--verify-each=0"] * (not file.verify_each)]
+        return [os.path.basename(self._tool), f"--pass-pipeline={file.pipeline}", *flags]
+
+    def verifies(self, module: ModuleOp) -> bool:
+        return self._call(self.write(Snapshot(module))).returncode == 0
+
+    def run(self, module: ModuleOp, pipeline: Pipeline, verify_each: bool, send: Send) -> Evidence:
+        return self._run_text(self.write(Snapshot(module)), pipeline, verify_each, send)
+
+    def output_of(self, module: ModuleOp, pipeline: Pipeline, send: Send) -> IRText | None:
+        result = self._call(self.write(Snapshot(module)), f"--pass-pipeline={pipeline}", *_GENERIC)
+        return None if result.returncode else parse_ir_alone(result.stdout, self._name)
+
+    def _run_text(self, ir: IRText, pipeline: Pipeline, verify_each: bool, send: Send) -> Evidence:
+        evidence = Evidence(pipeline, verify_each)
+        send(("began", evidence, None, {}))
+        began = time.perf_counter()
+        result = self._call(ir, f"--pass-pipeline={pipeline}", f"--verify-each={int(verify_each)}")
+        evidence.total_seconds = time.perf_counter() - began
+        send(("ended",))
+        if result.returncode:
+            if bad := _BAD_PIPELINE.search(result.stderr):
+                raise ReproError(f"{self._name} does not take the pipeline: {bad[0].strip()}")
+            evidence.diagnosis = Diagnosis(_failure(result))
+        return evidence
+
+    def _print(self, ir: IRText, *flags: str) -> IRText:
+        result = self._call(ir, *flags)
+        if result.returncode:
+            raise ReproError(f"{self._name} cannot read the IR:\n{shorten(result.stderr, lines=4)}")
+        return parse_ir_alone(result.stdout, self._name)
+
+    def _call(self, ir: IRText, *flags: str) -> subprocess.CompletedProcess[str]:
+        # One thread, so that the first error is always the same one.
+        command = [self._tool, "--allow-unregistered-dialect", "--mlir-disable-threading", *flags]
+        return subprocess.run(
+            command,
+            input=format_ir(ir),
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            env=os.environ | {"LLVM_DISABLE_SYMBOLIZATION": "1"},
+        )
+
+
+def _failure(result: subprocess.CompletedProcess[str]) -> Failure:
+    code = result.returncode
+    status = signal_name(-code) if code < 0 else f"exit status {code}"
+    found = _ASSERTION.search(result.stderr) or _ERROR.search(result.stderr)
+    message = found[0] if found else ""
+    return Failure(
+        step=None,
+        pass_name=None,
+        kind="tool",
+        type=status,
+        message=without_home(shorten(message, lines=1, width=2000)),
+        traceback=without_home(shorten(result.stderr, lines=60)),
+        signature=signature("tool", "", status, facts=[message_shape(message)]),
+    )
