@@ -1,0 +1,103 @@
+"""A child process at the other end of LLVM's two named pipes, `BASE.in` and `BASE.out`.
+
+Waiting for the child always also watches whether it has ended. The child never outlives us, even
+if we are killed: LLVM would spin for ever on a pipe whose writer has gone.
+"""
+
+import contextlib
+import errno
+import io
+import os
+import select
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import IO, Any
+
+from repro.errors import ReproError
+
+_POLL_SECONDS = 0.01
+# Leads the child's process group. Its input ends when we do, however that happens.
+_WATCHDOG = 'read -r line; rm -rf -- "$0"; kill -s KILL 0'
+
+
+@dataclass(frozen=True)
+class Channel:
+    process: subprocess.Popen[bytes]
+    incoming: IO[bytes]
+    """Ends when the process does."""
+    outgoing: IO[bytes] | None
+    """None if the process ended without opening its end."""
+
+
+@contextlib.contextmanager
+def open_channel(
+    command_for: Callable[[str], Sequence[str]], *, read: str, write: str, stdin: int | None
+) -> Iterator[Channel]:
+    """Run `command_for(BASE)`. `read` and `write` are the suffixes of our pipes."""
+    with contextlib.ExitStack() as cleanup:
+        folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="repro-channel-"))
+        base = os.path.join(folder, "channel")
+        os.mkfifo(base + read)
+        os.mkfifo(base + write)
+        # Opened both ways, so that neither our open nor the child's blocks, in any order.
+        incoming = os.open(base + read, os.O_RDWR)
+        cleanup.callback(os.close, incoming)
+        watchdog = cleanup.enter_context(
+            subprocess.Popen(
+                ["/bin/sh", "-c", _WATCHDOG, folder], stdin=subprocess.PIPE, process_group=0
+            )
+        )
+        command = command_for(base)
+        try:
+            process = subprocess.Popen(command, stdin=stdin, process_group=watchdog.pid)
+        except OSError as error:
+            raise ReproError(f"cannot run {command[0]}: {error.strerror}") from error
+        outgoing = None
+        try:
+            outgoing = _open_once_read(base + write, process)
+            yield Channel(process, io.BufferedReader(_UntilExit(incoming, process)), outgoing)
+        finally:
+            os.killpg(watchdog.pid, signal.SIGKILL)
+            process.kill()  # It may have left the group.
+            process.wait()
+            if outgoing is not None:
+                with contextlib.suppress(BrokenPipeError):
+                    outgoing.close()
+
+
+def _open_once_read(path: str, process: subprocess.Popen[bytes]) -> IO[bytes] | None:
+    while process.poll() is None:
+        try:
+            descriptor = os.open(path, os.O_WRONLY | os.O_NONBLOCK)
+        except OSError as error:
+            if error.errno != errno.ENXIO:
+                raise
+            time.sleep(_POLL_SECONDS)
+        else:
+            os.set_blocking(descriptor, True)
+            return open(descriptor, "wb")
+    return None
+
+
+class _UntilExit(io.RawIOBase):
+    def __init__(self, descriptor: int, process: subprocess.Popen[bytes]) -> None:
+        self._descriptor = descriptor
+        self._process = process
+        self._poll = select.poll()
+        self._poll.register(descriptor, select.POLLIN)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        while True:
+            # Asked first, so that what the process wrote just before it ended is still read.
+            ended = self._process.poll() is not None
+            if self._poll.poll(0 if ended else _POLL_SECONDS * 1000):
+                return os.readv(self._descriptor, [buffer])
+            if ended:
+                return 0

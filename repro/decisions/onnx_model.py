@@ -1,0 +1,136 @@
+"""The policy that runs an ONNX model. numpy and onnxruntime are imported when one is opened.
+
+The model gets only the inputs that it declares. An `output_spec.json` beside it, in LLVM's format,
+says which output is the decision and which others to log. Mismatches are refused before any advice.
+"""
+
+import json
+import math
+import os
+from collections.abc import Mapping, Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from repro.decisions.errors import printable
+from repro.decisions.policy import Policy, RichPolicy
+from repro.decisions.tensors import STRUCT_CODES, TensorSpec, Value, elements, spec_from_json
+from repro.errors import ReproError
+
+MODEL_FILE = "model.onnx"
+OUTPUT_SPEC_FILE = "output_spec.json"
+_LOGGABLE_TYPES = ("int64_t", "int32_t", "float")
+
+
+class OnnxModel:
+    """A policy factory. `path` is an ONNX file, or a folder that holds `model.onnx`."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self._path = Path(path)
+        self._action = f"it would open the model {os.fspath(path)!r}"
+
+    def __call__(self, inputs: Sequence[TensorSpec], decision: TensorSpec) -> Policy:
+        path = self._path / MODEL_FILE if self._path.is_dir() else self._path
+        if not path.is_file():
+            raise ReproError(f"there is no model at {path}")
+        return _OnnxPolicy(path, inputs, decision)
+
+
+def import_optional(name: str) -> Any:
+    try:
+        return import_module(name)
+    except ImportError as error:
+        raise ReproError(
+            f"ONNX models need the `onnx` extra: pip install 'xdsl-repro[onnx]' ({error})"
+        ) from error
+
+
+class _OnnxPolicy(RichPolicy):
+    def __init__(self, path: Path, inputs: Sequence[TensorSpec], decision: TensorSpec) -> None:
+        self._path = path
+        self._session = _open_session(path)
+        self._numpy = import_optional("numpy")
+        offered = {spec.name: spec for spec in inputs}
+        self._feeds = [_match_input(path, node, offered) for node in self._session.get_inputs()]
+        declared = [node.name for node in self._session.get_outputs()]
+        spec_file = path.with_name(OUTPUT_SPEC_FILE)
+        if spec_file.exists():
+            fetches = _read_output_spec(spec_file, decision)
+        else:
+            fetches = [(declared[0] if len(declared) == 1 else decision.name, decision)]
+        for name, _ in fetches:
+            if name not in declared:
+                raise ReproError(f"{path} has no output named {name!r}; it has {declared}")
+        self._fetches = [name for name, _ in fetches]
+        self.outputs = tuple(spec for _, spec in fetches[1:])
+
+    def advise(self, inputs: Mapping[str, Value]) -> tuple[Value, Sequence[Value]]:
+        feed = {
+            spec.name: self._numpy.array(
+                elements(inputs[spec.name]), STRUCT_CODES[spec.type]
+            ).reshape(shape)
+            for spec, shape in self._feeds
+        }
+        try:
+            results = self._session.run(self._fetches, feed)
+        except Exception as error:  # onnxruntime's errors share no narrower base.
+            raise ReproError(f"{self._path} failed to run: {printable(str(error))}") from error
+        advice, *outputs = (result.ravel().tolist() for result in results)
+        return advice, outputs
+
+
+def _open_session(path: Path) -> Any:
+    runtime = import_optional("onnxruntime")
+    options = runtime.SessionOptions()
+    options.intra_op_num_threads = 1  # The order of a sum, and so the advice, must not vary.
+    options.log_severity_level = 4  # What it would print is also in what it raises.
+    try:
+        return runtime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+    except Exception as error:
+        raise ReproError(f"{path} is not a usable ONNX model: {printable(str(error))}") from error
+
+
+def _match_input(
+    path: Path, node: Any, offered: Mapping[str, TensorSpec]
+) -> tuple[TensorSpec, Sequence[int]]:
+    """The feature for a model's input, and the shape in which the model wants it."""
+    if (spec := offered.get(node.name)) is None:
+        raise ReproError(
+            f"{path} wants the input {node.name!r}, but the features are {', '.join(offered)}"
+        )
+    shape = [size if isinstance(size, int) else 1 for size in node.shape]
+    open_axes = [axis for axis, size in enumerate(node.shape) if not isinstance(size, int)]
+    if len(shape) == len(spec.shape):
+        for axis in open_axes:
+            shape[axis] = spec.shape[axis]
+    elif open_axes:
+        shape[open_axes[-1]] = math.prod(spec.shape) // max(math.prod(shape), 1)
+    same_type = node.type == f"tensor({spec.type.removesuffix('_t')})"
+    if not same_type or math.prod(shape) != math.prod(spec.shape):
+        raise ReproError(f"{path} wants a {node.type} of shape {node.shape} for the feature {spec}")
+    return spec, shape
+
+
+def _read_output_spec(path: Path, decision: TensorSpec) -> list[tuple[str, TensorSpec]]:
+    """For each output, the decision first: its name in the model, and its spec in the log."""
+    try:
+        entries = json.loads(path.read_bytes())
+        if not isinstance(entries, list) or not entries:
+            raise ReproError("it must be a list that is not empty")
+        fetches = [_read_output(entry) for entry in entries]
+        first = fetches[0][1]
+        if first.name != decision.name:
+            raise ReproError(f"its first entry is {first.name!r}, not {decision.name!r}")
+    except (ValueError, RecursionError) as error:
+        raise ReproError(f"cannot use {path}: {error}") from error
+    return fetches
+
+
+def _read_output(entry: object) -> tuple[str, TensorSpec]:
+    match entry:
+        case {"logging_name": str(logging_name), "tensor_spec": tensor_spec}:
+            spec = spec_from_json(tensor_spec)
+            if spec.type not in _LOGGABLE_TYPES:
+                raise ReproError(f"the type of {spec} is not one of {', '.join(_LOGGABLE_TYPES)}")
+            return spec.name, TensorSpec(logging_name, spec.type, spec.shape)
+    raise ReproError('each entry needs a "logging_name" and a "tensor_spec"')
