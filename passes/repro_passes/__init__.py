@@ -16,6 +16,9 @@ def _lazy(module: str, class_name: str) -> Callable[[], type[ModulePass]]:
 
 UNIVERSE = Universe(
     all_passes={
+        "advised-inline": _lazy("advised_inline", "AdvisedInlinePass"),
+        "advised-score": _lazy("advised_score", "AdvisedScorePass"),
+        "advised-unroll": _lazy("advised_unroll", "AdvisedUnrollPass"),
         "test-module-pass": _lazy("do_nothing", "DoNothingPass"),
         "test-pass-crash": _lazy("crash", "CrashPass"),
         "test-pass-create-invalid-ir": _lazy("create_invalid_ir", "CreateInvalidIRPass"),

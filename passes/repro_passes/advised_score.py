@@ -1,0 +1,29 @@
+"""`advised-score`: close an episode of the decision log with the size of the result."""
+
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+from xdsl.utils.exceptions import PassFailedException
+
+from repro.decisions import log_reward
+from repro.pipeline.journal import current_journal
+
+
+@dataclass(frozen=True)
+class AdvisedScorePass(ModulePass):
+    """Logs the number of ops in the module as the reward for the decisions of earlier passes."""
+
+    name = "advised-score"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        if (journal := current_journal.get()) is not None:
+            # Under an anchor, the first function's size would reward every function's decisions.
+            if journal.state is not None:
+                raise PassFailedException(
+                    "advised-score gives one reward for the whole module: "
+                    "run this pass at module level"
+                )
+            journal.state = self
+        log_reward(sum(1 for _ in op.body.walk()))
