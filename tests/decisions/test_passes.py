@@ -141,7 +141,7 @@ func.func @main(%seed: i32) -> i32 {{
 
 
 @pytest.mark.parametrize(
-    "bounds", [(-128, 127, 50), (-128, 127, 7), (0, 127, 1), (0, 32, 1), (120, 127, 2)]
+    "bounds", [(-128, 127, 8), (-128, 127, 7), (0, 127, 1), (0, 32, 1), (120, 127, 2)]
 )
 def test_unrolling_does_not_overflow_a_narrow_type(bounds):
     text = counting_loop(*bounds, "i8")
