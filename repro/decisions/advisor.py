@@ -74,18 +74,18 @@ class Advisor:
         question = Question(self._topic, site, values, normalize(self._default, default))
         if not self._is_legal(question, question.default):
             raise ReproError(f"the mask forbids {default}, the default for {decision.name!r}")
-        cause = None
+        original = None
         if self._step.replay is not None:
             answer = self._recall(self._step.replay, question)
         else:
             try:
                 answer = self._ask(question)
             except Exception as error:
-                answer, cause = Answer(question, error=_explain(error)), error
+                answer, original = Answer(question, error=_explain(error)), error
         self._step.lines.answer(self._number, answer)
         # Raised from the same lines in a live run and in its replay, so that the two fail alike.
         if answer.error is not None:
-            raise PolicyError(answer.error) from cause
+            raise _failure(answer.error, original)
         if self._mask is not None:
             check_mask(values[self._mask], decision, answer.advice, site)
         outputs = {spec.name: value for spec, value in answer.outputs}
@@ -118,7 +118,7 @@ class Advisor:
         return Layout(specs).specs
 
     def _start(self, factory: PolicyFactory | None, trusted: bool) -> None:
-        failure = cause = None
+        failure = original = None
         if self._step.replay is not None:
             failure = self._step.replay.start(self._topic)
             self._outputs = self._step.replay.outputs(self._topic)
@@ -133,10 +133,10 @@ class Advisor:
                 self._outputs = self._policy.outputs
                 self._logged_specs()  # An output may not take a feature's name.
             except Exception as error:
-                failure, cause = NoPolicy(self._topic, _explain(error)), error
+                failure, original = NoPolicy(self._topic, _explain(error)), error
         if failure is not None:
             self._step.lines.no_policy(failure)
-            raise PolicyError(failure.error) from cause
+            raise _failure(failure.error, original)
 
     def _inputs(self, question: Question) -> dict[str, Value]:
         return {**question.features, self._default.name: question.default}
@@ -165,3 +165,10 @@ class Advisor:
 def _explain(error: Exception) -> str:
     prefix = "" if isinstance(error, ReproError) else f"the policy raised {type(error).__name__}: "
     return printable(f"{prefix}{error}")
+
+
+def _failure(message: str, original: Exception | None) -> PolicyError:
+    failure = PolicyError(message)
+    # Not `__cause__`: that is part of a failure's signature, and a replay has no original.
+    failure.__context__ = original
+    return failure

@@ -116,16 +116,16 @@ def test_a_policys_failure_replays_without_it(policy, message, lenient):
         with step(**options) as lines, pytest.raises(PolicyError, match=message) as caught:
             run(ASKED, policy)
         frames = [(frame.name, frame.lineno) for frame in traceback.extract_tb(caught.tb)]
-        return lines, str(caught.value), frames
+        return lines, str(caught.value), caught.value.__cause__, frames
 
     live = failure(policy)
     assert failure(never_called, stored=live[0], lenient=lenient) == live
 
 
-def test_the_policys_own_exception_is_the_cause():
+def test_the_policys_own_exception_is_in_the_traceback():
     with pytest.raises(PolicyError) as caught:
         run(ASKED, asking(lambda inputs: 1 // 0))
-    assert isinstance(caught.value.__cause__, ZeroDivisionError)
+    assert "in <lambda>" in "".join(traceback.format_exception(caught.value))
 
 
 @pytest.mark.parametrize(
