@@ -174,10 +174,12 @@ class _Execution:
         run, step, manager = self._run, self._steps[index], self._manager
         if not manager._trusted:
             check_passes_named_in_ir(step, run.module)
+        lenient = manager._lenient_decisions
         journal = Journal(
             run.record_decision,
-            stored=step.decisions,
-            lenient=manager._lenient_decisions,
+            # Reducing may reach a step that the recorded run did not; it takes the defaults.
+            stored=step.decisions or (() if lenient and not manager._trusted else None),
+            lenient=lenient,
             trusted=manager._trusted,
         )
         self._kind = "exception"

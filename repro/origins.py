@@ -62,9 +62,10 @@ def comes_from(cls: type, origin: str) -> bool:
 def imported_subclasses(base: type) -> Iterator[Any]:
     """Every live subclass of `base`; of two siblings, the one defined later comes later."""
     seen: set[int] = set()
-    queue = [base]
+    queue: list[Any] = [base]
     for cls in queue:
-        for subclass in type.__subclasses__(cls):
+        subclasses: list[type] = type.__subclasses__(cls)
+        for subclass in subclasses:
             if id(subclass) not in seen:
                 seen.add(id(subclass))
                 queue.append(subclass)

@@ -25,7 +25,7 @@ class CrashPass(ModulePass):
             return
         match self.how:
             case "raise":
-                raise RuntimeError("this pass was asked to crash")
+                raise RuntimeError(f"this pass was asked to crash on {self.on or 'any IR'}")
             case "segfault":
                 ctypes.string_at(0)
             case "abort":

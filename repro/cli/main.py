@@ -6,7 +6,7 @@ import sys
 from typing import Any
 
 from repro._version import __version__
-from repro.cli import commands
+from repro.cli import commands, decisions
 from repro.cli.messages import (
     INTERRUPTED,
     cause_of_bad_input,
@@ -124,4 +124,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--reduce", action="store_true", help="reduce the smallest file of each group")
     add_output(triage, "the folder for --reduce (default: reduced)", "DIR", default="reduced")
     add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+
+    summary = "show, record and replay the decisions of model-guided passes"
+    decisions.add_arguments(subparsers.add_parser("decisions", help=summary))
     return parser

@@ -7,7 +7,7 @@ import io
 import os
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import IO, Any, cast
 
@@ -66,7 +66,7 @@ class ReproducerMixin(xDSLOptMain):
             load_user_code(source, self.ctx, self.available_passes)
 
     def setup_pipeline(self) -> None:
-        inherited = super().setup_pipeline
+        inherited: Callable[[], None] = super().setup_pipeline
         if getattr(inherited, "__func__", None) is not xDSLOptMain.setup_pipeline:
             inherited()
             return
@@ -94,7 +94,7 @@ class ReproducerMixin(xDSLOptMain):
             self.args.input_file = None
         stream, extension = super().get_input_stream()
         with stream:
-            data = read_stream(stream, self.get_input_name())
+            data = read_stream(stream, self.args.input_file or "stdin")
         return io.BytesIO(data), extension if extension in self.available_frontends else "mlir"
 
     def prepare_input(self) -> tuple[list[tuple[IO[bytes], int]], str]:
@@ -118,7 +118,7 @@ class ReproducerMixin(xDSLOptMain):
             if self._is_for_xdsl(error):
                 raise
             self._session.fail(
-                error, describe_parse_error(error, self.get_input_name(), start_offset)
+                error, describe_parse_error(error, self.args.input_file or "stdin", start_offset)
             )
 
     def apply_passes(self, prog: ModuleOp) -> None:

@@ -69,6 +69,12 @@ def add_arguments(
         type=seconds,
         help="stop the passes after this long, and exit with 124",
     )
+    add(
+        "--decision-log",
+        metavar="FILE",
+        type=file_name,
+        help="stream the decisions of model-guided passes to FILE",
+    )
     add("--pass-pipeline", dest="passes", metavar="PASSES", help="the same as -p")
     add("--traceback", action="store_true", help="on failure, print the full traceback and the IR")
     add(

@@ -60,6 +60,8 @@ class Session:
         self._output: list[str] = []
         self._status: Any = 0
         self._output_is_whole = True
+        self._log_path: str | None = None
+        self._cleanup = contextlib.ExitStack()
 
     def run(self, xdsl_loop: Callable[[], None]) -> Any:
         """Returns the exit status."""
@@ -105,6 +107,7 @@ class Session:
     def apply(self, declared: PassPipeline, ctx: Context, module: ModuleOp) -> None:
         manager, witness = self._manager(declared), Witness()
         manager._observers.append(witness)
+        self._open_decision_log()
         try:
             manager.run(ctx, module)
         except (KeyboardInterrupt, SystemExit):
@@ -141,6 +144,10 @@ class Session:
                 self._tell(("status", int(bool(self._args.generate_reproducer)), True))
 
     def _run_chunks(self, xdsl_loop: Callable[[], None]) -> None:
+        self._log_path = self._args.decision_log
+        if self._log_path and self._done:
+            # The child that died has written the first log.
+            self._log_path = numbered(self._log_path, self._done + 1)
         try:
             while self._done < len(self._chunks):
                 try:
@@ -155,6 +162,19 @@ class Session:
         except BrokenPipeError:
             silence_closed_pipe()
             self._tell(("status", 1, False))
+        finally:
+            self._cleanup.close()
+
+    def _open_decision_log(self) -> None:
+        """Only once there is a run to log, so that bad input leaves an older log as it was."""
+        if (path := self._log_path) is not None:
+            from repro.decisions import logging_to
+
+            try:
+                self._cleanup.enter_context(logging_to(path))
+            except OSError as error:
+                raise ReproError(f"cannot write '{path}': {os_cause(error)}") from error
+            self._log_path = None
 
     def _run_watched(self, xdsl_loop: Callable[[], None]) -> None:
         def work(send: Send) -> None:

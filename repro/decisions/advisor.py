@@ -8,11 +8,12 @@ from collections.abc import Iterable, Mapping
 from typing import Self
 
 from repro.decisions import run_log
-from repro.decisions.errors import PolicyError, printable
+from repro.decisions.errors import PolicyError
 from repro.decisions.journal_lines import Answer, LineWriter, NoPolicy, Question, Topic
 from repro.decisions.journal_replay import LenientReplay, StrictReplay
 from repro.decisions.policy import PolicyFactory, RichPolicy, check_mask, enrich, mask_allows
 from repro.decisions.tensors import Layout, TensorSpec, Value, is_scalar, normalize, zeros
+from repro.display import one_line
 from repro.errors import ReproError, UntrustedError
 from repro.pipeline.journal import Journal, current_journal
 
@@ -164,7 +165,7 @@ class Advisor:
 
 def _explain(error: Exception) -> str:
     prefix = "" if isinstance(error, ReproError) else f"the policy raised {type(error).__name__}: "
-    return printable(f"{prefix}{error}")
+    return one_line(f"{prefix}{error}")
 
 
 def _failure(message: str, original: Exception | None) -> PolicyError:

@@ -13,8 +13,3 @@ class DivergenceError(ReproError):
 
 class TruncatedLogError(ReproError):
     """A log stops in the middle of a record. Everything before that has been read."""
-
-
-def printable(text: str) -> str:
-    """`text` on one line, with nothing in it that a terminal would act on."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

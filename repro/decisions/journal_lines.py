@@ -12,7 +12,6 @@ import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from repro.decisions.errors import printable
 from repro.decisions.tensors import (
     Layout,
     TensorSpec,
@@ -21,6 +20,7 @@ from repro.decisions.tensors import (
     spec_from_json,
     spec_to_json,
 )
+from repro.display import one_line
 from repro.errors import ReproError
 
 
@@ -106,7 +106,7 @@ def parse_lines(lines: Sequence[str]) -> tuple[list[Description], list[Answer | 
                     raise ReproError("it is of no known form")
         except (ValueError, RecursionError) as error:
             raise ReproError(
-                f"line {number} of the stored decisions is malformed: {printable(str(error))}"
+                f"line {number} of the stored decisions is malformed: {one_line(str(error))}"
             ) from None
     return advisors, events
 
@@ -126,9 +126,9 @@ def _event(keyword: str, advisor: Description, fields: list[object]) -> Answer |
                 _values(output_specs, outputs),
             )
         case "policy-failed", [str(site), list(features), default, str(message)]:
-            return Answer(_question(topic, site, features, default), error=printable(message))
+            return Answer(_question(topic, site, features, default), error=one_line(message))
         case "no-policy", [str(message)]:
-            return NoPolicy(topic, printable(message))
+            return NoPolicy(topic, one_line(message))
     raise ReproError("it is of no known form")
 
 

@@ -12,9 +12,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from repro.decisions.errors import printable
 from repro.decisions.policy import Policy, RichPolicy
 from repro.decisions.tensors import STRUCT_CODES, TensorSpec, Value, elements, spec_from_json
+from repro.display import one_line
 from repro.errors import ReproError
 
 MODEL_FILE = "model.onnx"
@@ -74,7 +74,7 @@ class _OnnxPolicy(RichPolicy):
         try:
             results = self._session.run(self._fetches, feed)
         except Exception as error:  # onnxruntime's errors share no narrower base.
-            raise ReproError(f"{self._path} failed to run: {printable(str(error))}") from error
+            raise ReproError(f"{self._path} failed to run: {one_line(str(error))}") from error
         advice, *outputs = (result.ravel().tolist() for result in results)
         return advice, outputs
 
@@ -87,7 +87,7 @@ def _open_session(path: Path) -> Any:
     try:
         return runtime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
     except Exception as error:
-        raise ReproError(f"{path} is not a usable ONNX model: {printable(str(error))}") from error
+        raise ReproError(f"{path} is not a usable ONNX model: {one_line(str(error))}") from error
 
 
 def _match_input(

@@ -8,8 +8,9 @@ import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 
-from repro.decisions.errors import PolicyError, printable
+from repro.decisions.errors import PolicyError
 from repro.decisions.tensors import TensorSpec, Value, elements
+from repro.display import one_line
 from repro.pipeline.journal import MODEL_OPTION
 
 Policy = Callable[[Mapping[str, Value]], Value]
@@ -67,4 +68,4 @@ def check_mask(mask: Value, decision: TensorSpec, advice: int, site: str) -> Non
 
 
 def at_site(site: str) -> str:
-    return f" ({printable(site)})" if site else ""
+    return f" ({one_line(site)})" if site else ""

@@ -5,10 +5,10 @@ import math
 from collections.abc import Iterator
 from pathlib import Path
 
-from repro.decisions.errors import printable
 from repro.decisions.log_reader import LogReader
 from repro.decisions.log_writer import header_to_json
 from repro.decisions.tensors import TensorSpec, Value, elements, is_scalar
+from repro.display import one_line
 
 
 def show_log(path: Path, *, as_json: bool) -> Iterator[str]:
@@ -23,14 +23,14 @@ def _text_lines(reader: LogReader) -> Iterator[str]:
         yield f"score {reader.score}"
     if reader.advice:
         yield f"advice {reader.advice} (asked for, but not in this stream)"
-    names = [printable(spec.name) for spec in reader.features]
+    names = [one_line(spec.name) for spec in reader.features]
     context = None
     count = 0
     for observation in reader:
         count += 1
         if observation.context != context:
             context = observation.context
-            yield f'context "{printable(context)}"'
+            yield f'context "{one_line(context)}"'
         fields = [
             f"{name}={_text(spec, observation.features[spec.name])}"
             for name, spec in zip(names, reader.features, strict=True)

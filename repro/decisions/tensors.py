@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from repro.decisions.errors import printable
+from repro.display import one_line
 from repro.errors import ReproError
 
 Value = Any
@@ -55,7 +55,7 @@ class TensorSpec:
             raise ReproError(f"{self.name!r} is larger than the limit of {MAX_BYTES >> 20} MiB")
 
     def __str__(self) -> str:
-        return f"{printable(self.name)}: {self.type}{list(self.shape)}"
+        return f"{one_line(self.name)}: {self.type}{list(self.shape)}"
 
 
 def spec_to_json(spec: TensorSpec) -> dict[str, object]:

@@ -44,8 +44,8 @@ class Backend(ABC):
 
     reductions: Sequence[RewritePattern] = ()
     """Those that the user's loaded code offers."""
-    runs_verifier = False
-    """Whether, with `verify_each`, a run on invalid IR is told apart from a failure."""
+    runs_in_place = False
+    """Whether `run` works on the module itself, verifying it first if `verify_each` is set."""
 
     @abstractmethod
     def prepare(self, file: ReproducerFile) -> Pipeline:
@@ -77,7 +77,7 @@ class Backend(ABC):
 
     @abstractmethod
     def run(self, module: ModuleOp, pipeline: Pipeline, verify_each: bool, send: Send) -> Evidence:
-        """Run on IR that is being reduced. `module` may be used up."""
+        """Run on IR that is being reduced."""
 
     @abstractmethod
     def output_of(self, module: ModuleOp, pipeline: Pipeline, send: Send) -> IRText | None:

@@ -20,11 +20,13 @@ from repro.errors import ReproError
 from repro.instrumentation.evidence import Evidence, with_decisions
 from repro.ir.dominance import count_undominated_uses
 from repro.ir.snapshot import Snapshot
+from repro.ir.symbols import children
 from repro.isolation.child import Send
 from repro.pipeline.model import Pipeline
 from repro.reproducer.model import ReproducerFile
 from repro.triage.backend import Backend
 from repro.triage.criteria import Criterion, PassesTest
+from repro.triage.reduction import surgery
 from repro.triage.reduction.problem import Edit, Problem
 from repro.triage.trial import Outcome, Trial, Work, ample_memory
 
@@ -104,6 +106,14 @@ class Search(Problem):
         self._accept(self.module, pipeline, found[1])
         return index
 
+    def needs_ir(self, pipeline: Pipeline) -> bool:
+        def work(send: Send) -> Outcome:
+            empty = partial(surgery.delete, children(self.module))
+            return self._attempt(self.module, self._backend.bind(pipeline), empty, send)
+
+        with self._trial(work) as trial:
+            return not self._criterion.holds(trial.wait(self.give_up_at))
+
     def try_skipping(self, steps: int) -> bool:
         first = self.pipeline._with(*self.pipeline._steps[:steps])
         rest = self.pipeline._with(*self.pipeline._steps[steps:])
@@ -160,25 +170,25 @@ class Search(Problem):
 
     def _run_verifies(self) -> bool:
         runs_pipeline = not isinstance(self._criterion, PassesTest)
-        return runs_pipeline and self._file.verify_each and self._backend.runs_verifier
+        return runs_pipeline and self._file.verify_each and self._backend.runs_in_place
 
     def _attempt(
         self, module: ModuleOp, pipeline: Pipeline, edit: Edit | None, send: Send
     ) -> Outcome:
         """In the child."""
-        if edit is not None and (
-            edit() is False
-            or count_undominated_uses(module) > self._undominated
-            or (
-                self._must_verify
-                and not self._run_verifies()
-                and not self._backend.verifies(module)
-            )
-        ):
+        backend, criterion = self._backend, self._criterion
+        run = partial(criterion.try_module, backend, module, pipeline, self._file.verify_each, send)
+        if edit is None:
+            return run()
+        if edit() is False or count_undominated_uses(module) > self._undominated:
             return Outcome()
-        return self._criterion.try_module(
-            self._backend, module, pipeline, self._file.verify_each, send
-        )
+        if not self._must_verify or self._run_verifies():
+            return run()
+        if backend.runs_in_place:
+            return run() if backend.verifies(module) else Outcome()
+        # Verifying takes as long as running, and most candidates are not interesting anyway.
+        outcome = run()
+        return outcome if criterion.holds(outcome) and backend.verifies(module) else Outcome()
 
     def _accept(self, module: ModuleOp, pipeline: Pipeline, outcome: Outcome) -> None:
         evidence = outcome.evidence

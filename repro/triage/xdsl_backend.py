@@ -32,7 +32,7 @@ _DIALECT_PREFIX = re.compile(r"\b([a-z]\w*)\.[a-z]")
 
 
 class XdslBackend(Backend):
-    runs_verifier = True
+    runs_in_place = True
 
     def __init__(self, load: Iterable[str], trust: bool) -> None:
         self._trust = trust

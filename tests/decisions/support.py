@@ -4,34 +4,19 @@ import json
 import math
 import struct
 import subprocess
-import sys
-import time
 from contextlib import contextmanager
 from pathlib import Path
 
 from xdsl.context import Context
-from xdsl.dialects import get_all_dialects
 from xdsl.parser import Parser
 
 from repro.pipeline.journal import Journal, current_journal
-
-_DRIVER = """
-import argparse, sys
-from repro.cli.decisions import add_arguments
-from repro.errors import ReproError
-parser = argparse.ArgumentParser(prog="repro decisions")
-add_arguments(parser)
-args = parser.parse_args()
-try:
-    sys.exit(args.run(args))
-except (ReproError, OSError) as error:
-    sys.exit(f"repro: error: {error}")
-"""
+from support.tools import BIN, context
 
 
 def decisions_command(*args):
     """The command line of `repro decisions ARGS`."""
-    return [sys.executable, "-c", _DRIVER, *map(str, args)]
+    return [BIN / "repro", "decisions", *map(str, args)]
 
 
 def run_decisions(*args):
@@ -63,10 +48,7 @@ def advised_by(pass_class, function):
 
 
 def parse(text):
-    ctx = Context(allow_unregistered=True)
-    for name, factory in get_all_dialects().items():
-        ctx.register_dialect(name, factory)
-    module = Parser(ctx, text).parse_module()
+    module = Parser(context(allow_unregistered=True), text).parse_module()
     module.verify()
     return module
 
@@ -76,18 +58,6 @@ def transform(pass_, text):
     pass_.apply(Context(), module)
     module.verify()
     return str(module)
-
-
-def is_running(pid):
-    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True)
-    return state.stdout.strip()[:1] not in ("", "Z")
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 def read_strictly(path):

@@ -31,6 +31,10 @@ class Problem(ABC):
         """Take the first pipeline that keeps the case interesting, and return its index."""
 
     @abstractmethod
+    def needs_ir(self, pipeline: Pipeline) -> bool:
+        """False if `pipeline` is interesting even on an empty module."""
+
+    @abstractmethod
     def try_skipping(self, steps: int) -> bool:
         """Start from the IR that the first `steps` steps give, if that stays interesting."""
 

@@ -42,8 +42,12 @@ def _drop_in_chunks(problem: Problem) -> None:
 
 
 def simplify_steps(problem: Problem) -> None:
-    while problem.try_pipelines(_simpler_pipelines(problem.pipeline)) is not None:
-        pass
+    while simpler := list(_simpler_pipelines(problem.pipeline)):
+        # If, less an option, the pass fails on anything, the IR that caused the bug would be lost.
+        if problem.needs_ir(problem.pipeline):
+            simpler = list(filter(problem.needs_ir, simpler))
+        if problem.try_pipelines(simpler) is None:
+            return
 
 
 def _simpler_pipelines(pipeline: Pipeline) -> Iterator[Pipeline]:

@@ -1,0 +1,102 @@
+"""The module and pipeline that the speed figures are measured on, and how two sides are compared."""
+
+import argparse
+import gc
+import random
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+BIN = Path(sys.executable).parent
+
+PIPELINE = ",".join(
+    [
+        *("canonicalize", "cse", "licm", "lower-affine", "cse", "dce", "control-flow-hoist"),
+        *("reconcile-unrealized-casts", "convert-scf-to-cf"),
+        *("cse", "dce", "reconcile-unrealized-casts"),
+    ]
+)
+
+_LOOP = """\
+{result} = scf.for %i{n} = %zero to %length step %one iter_args(%sum{n} = {start}) -> (i32) {{
+  %item{n} = memref.load %data[%i{n}] : memref<64xi32>
+  %scaled{n} = arith.muli {invariant}, %x : i32
+  %term{n} = arith.addi %item{n}, %scaled{n} : i32
+  %next{n} = arith.addi %term{n}, %sum{n} : i32
+  scf.yield %next{n} : i32
+}}"""
+
+
+def generate(functions):
+    """Functions of 80 statements, about 105 ops: 80% arithmetic, 15% constants and 5% loops."""
+    rng = random.Random(0)
+    lines = []
+    for index in range(functions):
+        lines.append(f"func.func @kernel{index}(%x: i32, %y: i32, %data: memref<64xi32>) -> i32 {{")
+        for name, number in (("zero", 0), ("one", 1), ("length", 64)):
+            lines.append(f"%{name} = arith.constant {number} : index")
+        recent = ["%x", "%y"]
+        for n, kind in enumerate(
+            rng.choices(["arithmetic", "constant", "loop"], [80, 15, 5], k=80)
+        ):
+            result, last, other = f"%r{n}", recent[-1], rng.choice(recent)
+            operation = rng.choice(["addi", "subi", "muli", "xori"])
+            lines.append(
+                {
+                    "arithmetic": f"{result} = arith.{operation} {last}, {other} : i32",
+                    "constant": f"{result} = arith.constant {rng.randint(2, 100)} : i32",
+                    "loop": _LOOP.format(result=result, n=n, start=last, invariant=other),
+                }[kind]
+            )
+            recent = [*recent[-5:], result]
+        lines += [f"func.return {recent[-1]} : i32", "}"]
+    return "builtin.module {\n" + "\n".join(lines) + "\n}\n"
+
+
+def argument_parser(description, rows):
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("rows", nargs="*", help=f"any of {', '.join(rows)} (default: all)")
+    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--generator", help="a script that prints a module of N functions")
+    return parser
+
+
+def module_text(args, functions):
+    if args.generator is None:
+        return generate(functions)
+    return subprocess.check_output([sys.executable, args.generator, str(functions)], text=True)
+
+
+def seconds(work):
+    gc.collect()
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began
+
+
+def command_seconds(*command, status=0, **options):
+    began = time.perf_counter()
+    result = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    took = time.perf_counter() - began
+    if result.returncode != status:
+        sys.exit(f"{command[0]} exited with {result.returncode}: {result.stderr[-2000:]}")
+    return took
+
+
+def compare(title, ours, theirs, rounds, target, unit="s"):
+    """Each side returns one measurement. They take turns, and take turns at going first."""
+    pairs = []
+    for round_ in range(rounds):
+        if round_ % 2:
+            pairs.append((ours(), theirs()))
+        else:
+            pairs.append((theirs(), ours())[::-1])
+    ratios = sorted(mine / other for mine, other in pairs)
+    mine, other = (statistics.median(side) for side in zip(*pairs, strict=True))
+    print(
+        f"{title}: {statistics.median(ratios):.3f} (at most {target}; "
+        f"{ratios[0]:.2f} to {ratios[-1]:.2f}; {mine:.3g} against {other:.3g} {unit})",
+        flush=True,
+    )
