@@ -3,6 +3,7 @@
 Also finds such a class again among those already imported. Nothing here imports anything.
 """
 
+import functools
 import os
 import re
 import sys
@@ -78,12 +79,16 @@ def load_hint(origin: str) -> str:
 
 def package_path(file: str) -> str:
     """The path from the top of its package, which is the same wherever that is installed."""
-    folder = os.path.dirname(os.path.abspath(file))
-    if not os.path.exists(os.path.join(folder, "__init__.py")):
-        roots = [root for root in sys.path if root and file.startswith(root + os.sep)]
-        if not roots:
-            return file if file.startswith("<") else portable_path(file)
-        folder = max(roots, key=len)
-    while os.path.exists(os.path.join(folder, "__init__.py")) and os.path.dirname(folder) != folder:
-        folder = os.path.dirname(folder)
-    return os.path.relpath(file, folder).replace(os.sep, "/")
+    if file.startswith("<"):
+        return file
+    roots = [root for root in sys.path if root and file.startswith(root + os.sep)]
+    root = _above_package(os.path.dirname(file)) or max(roots, key=len, default=None)
+    return file[len(root) + 1 :].replace(os.sep, "/") if root else portable_path(file)
+
+
+@functools.lru_cache(maxsize=256)
+def _above_package(folder: str) -> str | None:
+    parent = os.path.dirname(folder)
+    if parent == folder or not os.path.exists(os.path.join(folder, "__init__.py")):
+        return None
+    return _above_package(parent) or parent

@@ -9,6 +9,7 @@ from xdsl.printer import Printer
 
 from repro.ir.limits import room_to_print
 from repro.ir.literals import STRING, STRING_OR_COMMENT, hide_split_marker, quote, unquote_bytes
+from repro.ir.symbols import walk
 from repro.ir.text import IRText, Notes
 
 _LOCATION_ALIAS = re.compile(r"^#[\w$.-]+ *= *loc\(.*\n?", re.MULTILINE)
@@ -58,3 +59,22 @@ def _unescaped(literal: str) -> str:
         return literal
     is_plain = text.isprintable() and not re.search(r'["\\]|// -----', text)
     return f'"{text}"' if is_plain else literal
+
+
+def meaning(module: ModuleOp) -> list[object]:
+    """The IR without names, locations, use order and the order of dictionaries."""
+    numbers: dict[int, int] = {}
+    return [
+        (
+            op.name,
+            op.properties,
+            op.attributes,
+            op.result_types,
+            [[block.arg_types for block in region.blocks] for region in op.regions],
+            [
+                numbers.setdefault(id(x), len(numbers))
+                for x in (*op.operands, *op.successors, *op.results)
+            ],
+        )
+        for op in walk(module)
+    ]

@@ -28,6 +28,8 @@ _SHARED_CODE = re.compile(
 _MESSENGERS = ("emit_error", "raise_exception")
 _OP_HOLDERS = {"emit_error": "self", "verify": "self", "match_and_rewrite": "op"}
 _DUMPED_FRAME = re.compile(r'^  File "(.*)", line (\d+) in (.*)$', re.MULTILINE)
+_MOST_FRAMES = 60
+_MOST_CAUSES = 5
 _LIBRARY = os.path.dirname(os.__file__)
 
 
@@ -121,18 +123,13 @@ def diagnose_death(
         kind, type_name = "interrupt" if asked else "signal", signal_name(signal_number)
         message = signal.strsignal(signal_number) or ""
     crash_site = own[:1] if kind == "signal" else []
-    lines = [
-        f'  File "{package_path(file)}", line {line}, in {function}\n    {site.source()}\n'
-        for site in sites
-        for file, line, function in [site]
-    ]
     failure = Failure(
         step=step,
         pass_name=pass_name,
         kind=kind,
         type=type_name,
         message=message,
-        traceback=without_home("".join(["Stack (most recent call last):\n", *lines])) * bool(lines),
+        traceback=without_home(_stack_text("Stack", sites)) if sites else "",
         signature=signature(
             pass_name,
             kind,
@@ -213,11 +210,24 @@ def _ir_names(module: Operation) -> set[str]:
 
 def _traceback_text(error: BaseException) -> str:
     """Without notes, in which xDSL keeps a dump of the whole module."""
-    first = traceback.TracebackException.from_exception(error, limit=-60)
-    chain = [first]
+    chain = [error]
     for link in chain:
-        link.__notes__ = None
-        for frame in link.stack:
-            frame.filename = package_path(frame.filename)
-        chain += filter(None, (link.__cause__, link.__context__, *(link.exceptions or ())))
-    return without_home(shorten("".join(first.format()), lines=400, width=500))
+        earlier = link.__cause__ or (None if link.__suppress_context__ else link.__context__)
+        if earlier is not None and len(chain) < _MOST_CAUSES:
+            chain.append(earlier)
+    parts = [
+        _stack_text("Traceback", _sites(list(traceback.walk_tb(link.__traceback__))))
+        + f"{type(link).__qualname__}: {shorten(_message(link, []), lines=20, width=500)}\n"
+        for link in reversed(chain)
+    ]
+    return without_home("\nwhich led to:\n\n".join(parts))
+
+
+def _stack_text(title: str, sites: list[_Site]) -> str:
+    entries = [(package_path(site.file), site) for site in sites[-_MOST_FRAMES:]]
+    lines = [
+        f'  File "{file}", line {site.line}, in {site.function}\n    {site.source()}\n'
+        for file, site in entries
+        if not file.startswith(("repro/manager", "repro/pipeline/"))
+    ]
+    return f"{title} (most recent call last):\n{''.join(lines)}"

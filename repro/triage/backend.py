@@ -68,6 +68,10 @@ class Backend(ABC):
     def write_for_people(self, module: ModuleOp) -> IRText:
         """In custom form, which may not mean the same."""
 
+    def survives_custom_form(self, module: ModuleOp) -> bool:
+        """Whether that gives the same program back. It may crash, like `run`."""
+        return True
+
     @abstractmethod
     def test_command(self, file: ReproducerFile) -> list[str]:
         """The program and flags that run the file's pipeline on plain IR."""

@@ -1,6 +1,5 @@
 """`repro bisect`: find the step that miscompiles."""
 
-import contextlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,10 +8,8 @@ from xdsl.dialects.builtin import ModuleOp
 
 from repro.errors import ReproError
 from repro.instrumentation.hooks import PassEvent, PassInstrumentation
-from repro.ir.loader import load_ir
 from repro.ir.readable import for_stock_xdsl
 from repro.ir.snapshot import Snapshot
-from repro.ir.symbols import walk
 from repro.ir.text import IRText
 from repro.isolation.child import Send
 from repro.reproducer.reading import read_file
@@ -99,28 +96,6 @@ def bisect(
 
 def _as_xdsl_opt_prints(module: ModuleOp, backend: XdslBackend) -> str:
     """Custom form, unless that would hand the check a different program."""
-    exact = backend.write(Snapshot(module))
-    with contextlib.suppress(Exception):
-        custom = backend.write_for_people(module)
-        if _meaning(load_ir(backend.ctx, custom, "")) == _meaning(module):
-            return for_stock_xdsl(format_ir(custom))
-    return for_stock_xdsl(format_ir(exact))
-
-
-def _meaning(module: ModuleOp) -> list[object]:
-    """The IR without names, locations, use order and the order of dictionaries."""
-    numbers: dict[int, int] = {}
-    return [
-        (
-            op.name,
-            op.properties,
-            op.attributes,
-            op.result_types,
-            [[block.arg_types for block in region.blocks] for region in op.regions],
-            [
-                numbers.setdefault(id(x), len(numbers))
-                for x in (*op.operands, *op.successors, *op.results)
-            ],
-        )
-        for op in walk(module)
-    ]
+    is_safe = backend.survives_custom_form(module)
+    ir = backend.write_for_people(module) if is_safe else backend.write(Snapshot(module))
+    return for_stock_xdsl(format_ir(ir))

@@ -20,7 +20,7 @@ from repro.errors import ReproError
 from repro.instrumentation.evidence import Evidence, with_decisions
 from repro.ir.dominance import count_undominated_uses
 from repro.ir.snapshot import Snapshot
-from repro.ir.symbols import children
+from repro.ir.symbols import children, walk
 from repro.isolation.child import Send
 from repro.pipeline.model import Pipeline
 from repro.reproducer.model import ReproducerFile
@@ -28,7 +28,7 @@ from repro.triage.backend import Backend
 from repro.triage.criteria import Criterion, PassesTest
 from repro.triage.reduction import surgery
 from repro.triage.reduction.problem import Edit, Problem
-from repro.triage.trial import Outcome, Trial, Work, ample_memory
+from repro.triage.trial import Outcome, Trial, Work, ample_memory, skip_diagnostic_dumps
 
 
 class Best(NamedTuple):
@@ -60,7 +60,7 @@ class Search(Problem):
         self.failing_step = None
         self.best: Best | None = None
         self._memory: int | None = None
-        self._must_verify = False
+        self._must_verify = self._is_child = self._dumps_matter = False
         self._undominated = count_undominated_uses(self.module)
 
     def run_unchanged(self) -> Outcome:
@@ -74,6 +74,9 @@ class Search(Problem):
         self._accept(self.module, self.pipeline, first)
         self._memory = ample_memory()
         failure = first.failure
+        self._dumps_matter = self._criterion.is_timed or "printer.py" in (
+            failure.traceback if failure else ""
+        )
         if self._run_verifies():
             self._must_verify = failure is None or failure.kind != "input"
         else:
@@ -105,6 +108,23 @@ class Search(Problem):
         index, pipeline = bound[found[0]]
         self._accept(self.module, pipeline, found[1])
         return index
+
+    def keeping_form(self, edit: Edit) -> Edit:
+        def unused_ops() -> int:
+            return sum(not surgery.is_used(op) for op in walk(self.module))
+
+        def guarded() -> object:
+            if not self._is_child:
+                return edit()
+            unused = unused_ops()
+            was_readable = self._backend.survives_custom_form(self.module)
+            return edit() is not False and (
+                not was_readable
+                or unused_ops() > unused
+                or self._backend.survives_custom_form(self.module)
+            )
+
+        return guarded
 
     def needs_ir(self, pipeline: Pipeline) -> bool:
         def work(send: Send) -> Outcome:
@@ -175,11 +195,13 @@ class Search(Problem):
     def _attempt(
         self, module: ModuleOp, pipeline: Pipeline, edit: Edit | None, send: Send
     ) -> Outcome:
-        """In the child."""
+        self._is_child = True
         backend, criterion = self._backend, self._criterion
         run = partial(criterion.try_module, backend, module, pipeline, self._file.verify_each, send)
         if edit is None:
             return run()
+        if not self._dumps_matter:
+            skip_diagnostic_dumps()
         if edit() is False or count_undominated_uses(module) > self._undominated:
             return Outcome()
         if not self._must_verify or self._run_verifies():

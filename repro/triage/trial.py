@@ -3,11 +3,14 @@
 import contextlib
 import gc
 import importlib
+import linecache
 import os
 import sys
 import time
 from collections.abc import Callable
-from typing import Any, NamedTuple, Self, cast
+from typing import Any, NamedTuple, NoReturn, Self, cast
+
+from xdsl.utils.diagnostic import Diagnostic
 
 from repro.errors import ReproError
 from repro.instrumentation.evidence import Evidence
@@ -63,8 +66,8 @@ class Trial:
         self._child.give_up_at = give_up_at
         ending = self._child.wait(self._receive)
         if ending.finished:
-            outcome, imported = ending.result
-            _import_for_later_children(imported)
+            outcome, modules, sources = ending.result
+            _load_for_later_children(modules, sources)
             return cast(Outcome, outcome)
         if self._progress.evidence is not None:
             self._progress.diagnose(ending, self._timeout)
@@ -104,7 +107,16 @@ def ample_memory() -> int:
     return _SPARE_BYTES + 4 * peak * (1 if sys.platform == "darwin" else 1024)
 
 
-def _quietly(work: Work, send: Send, memory: int | None) -> tuple[Outcome, list[str]]:
+def skip_diagnostic_dumps() -> None:
+    """For a child only. xDSL prints the whole module into each error, and nobody will read it."""
+
+    def raise_exception(self: Diagnostic, ir: object, underlying_error: Exception) -> NoReturn:
+        raise underlying_error
+
+    Diagnostic.raise_exception = raise_exception  # type: ignore[method-assign]
+
+
+def _quietly(work: Work, send: Send, memory: int | None) -> tuple[Outcome, list[str], list[str]]:
     # A collection would touch, and so copy, every page that is shared with the parent.
     gc.freeze()
     nowhere = os.open(os.devnull, os.O_RDWR)
@@ -112,14 +124,14 @@ def _quietly(work: Work, send: Send, memory: int | None) -> tuple[Outcome, list[
         os.dup2(nowhere, descriptor)
     sys.stdout = sys.stderr = open(nowhere, "w")  # noqa: SIM115
     _limit_resources(memory)
-    known = len(sys.modules)
+    modules, sources = len(sys.modules), len(linecache.cache)
     try:
         outcome = work(send)
     except ReproError as error:
         outcome = Outcome(problem=error)
     except Exception as error:
         outcome = Outcome(problem=ReproError(f"{type(error).__name__}: {error}"))
-    return outcome, list(sys.modules)[known:] if len(sys.modules) > known else []
+    return outcome, list(sys.modules)[modules:], list(linecache.cache)[sources:]
 
 
 def _limit_resources(memory: int | None) -> None:
@@ -134,9 +146,11 @@ def _limit_resources(memory: int | None) -> None:
                 resource.setrlimit(kind, (most, hard))
 
 
-def _import_for_later_children(names: list[str]) -> None:
-    """What a pass imports lazily would otherwise be imported again in every child."""
+def _load_for_later_children(modules: list[str], sources: list[str]) -> None:
+    """What one child had to import or read, every other would have to as well."""
     with fork_lock, contextlib.suppress(ImportError):
-        for name in names:
+        for source in sources:
+            linecache.getlines(source)
+        for name in modules:
             if name.startswith(("xdsl.", "repro.")):
                 importlib.import_module(name)

@@ -14,8 +14,9 @@ from repro.instrumentation.hooks import PassInstrumentation
 from repro.instrumentation.progress import ProgressSender
 from repro.instrumentation.witness import Witness
 from repro.ir.contexts import current_blobs, installed_universe, new_context
+from repro.ir.loader import load_ir
 from repro.ir.parser import FileParser
-from repro.ir.readable import custom_form
+from repro.ir.readable import custom_form, meaning
 from repro.ir.snapshot import Snapshot
 from repro.ir.text import IRText
 from repro.ir.writer import write_ir
@@ -68,6 +69,13 @@ class XdslBackend(Backend):
 
     def write_for_people(self, module: ModuleOp) -> IRText:
         return custom_form(module, self.write(Snapshot(module)))
+
+    def survives_custom_form(self, module: ModuleOp) -> bool:
+        try:
+            text = custom_form(module, IRText("", current_blobs(self.ctx)))
+            return meaning(load_ir(self.ctx, text, "")) == meaning(module)
+        except Exception:
+            return False
 
     def test_command(self, file: ReproducerFile) -> list[str]:
         """Stock xdsl-opt, unless the pipeline needs something that only repro-opt has."""

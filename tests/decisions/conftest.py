@@ -1,4 +1,3 @@
-
 import pytest
 
 from repro.decisions.mock_models import write_mock_model

@@ -7,14 +7,13 @@ import pytest
 
 from decisions.support import (
     decisions_command,
-    is_running,
     read_strictly,
     run_decisions,
-    wait_until,
 )
 from repro.decisions import TensorSpec, read_log
 from repro.decisions.log_replay import logged_features
 from repro.decisions.log_writer import LogWriter
+from support.tools import is_running, wait_until
 
 TRIPLE = 'target triple = "x86_64-unknown-linux-gnu"\n'
 INLINER = "-passes=scc-oz-module-inliner"

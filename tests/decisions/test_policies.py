@@ -4,7 +4,7 @@ import sys
 import pytest
 from onnx import TensorProto, helper
 
-from decisions.support import asking, is_running, run_decisions, step
+from decisions.support import asking, run_decisions, step
 from repro.decisions import (
     Advisor,
     LogReplay,
@@ -15,6 +15,7 @@ from repro.decisions import (
     read_log,
 )
 from repro.decisions.errors import PolicyError
+from support.tools import is_running
 
 FEATURES = [TensorSpec("size"), TensorSpec("embedding", "float", (3,))]
 SITUATIONS = [{"size": 10, "embedding": [1, 5, 2]}, {"size": 4, "embedding": [0, 1, 8]}]

@@ -31,6 +31,13 @@ class Problem(ABC):
         """Take the first pipeline that keeps the case interesting, and return its index."""
 
     @abstractmethod
+    def keeping_form(self, edit: Edit) -> Edit:
+        """`edit`, unless it leaves ops that verify but that their custom syntax cannot say.
+
+        Such IR is hard to read and may be a new bug, so it is taken only if it frees an op.
+        """
+
+    @abstractmethod
     def needs_ir(self, pipeline: Pipeline) -> bool:
         """False if `pipeline` is interesting even on an empty module."""
 

@@ -5,7 +5,16 @@ from functools import partial
 
 from xdsl.pattern_rewriter import RewritePattern
 
-from repro.triage.reduction import attributes, blocks, ops, patterns, stand_ins, steps, values
+from repro.triage.reduction import (
+    attributes,
+    blocks,
+    ops,
+    outlining,
+    patterns,
+    stand_ins,
+    steps,
+    values,
+)
 from repro.triage.reduction.problem import Problem
 
 Reduction = Callable[[Problem], None]
@@ -20,6 +29,7 @@ def all_reductions(users: Sequence[RewritePattern]) -> list[tuple[str, Reduction
         ("dropping options", steps.simplify_steps),
         ("shrinking signatures", values.shrink_signatures),
         ("unwrapping regions", ops.unwrap_ops),
+        ("outlining ops", outlining.outline_ops),
         ("simplifying branches", blocks.simplify_branches),
         ("bypassing ops", ops.bypass_ops),
         ("replacing placeholders", stand_ins.replace_stand_ins),

@@ -6,6 +6,7 @@ from itertools import islice, takewhile
 from operator import is_not
 
 from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.traits import IsolatedFromAbove
 
 from repro.ir.symbols import walk
 from repro.triage.reduction import surgery
@@ -24,15 +25,45 @@ def replace_stand_ins(problem: Problem) -> None:
     edit_in_chunks(problem, in_functions, _make_arguments)
 
     def edits(op: Operation) -> Iterator[Edit]:
-        if surgery.is_stand_in(op):
+        if surgery.is_stand_in(op) and (parent := op.parent_op()) is not None:
+            yield partial(_use_visible_values, op)
+            is_isolated = parent.has_trait(IsolatedFromAbove, value_if_unregistered=False)
+            if is_isolated and parent.parent is not None and not surgery.signature_of(parent):
+                yield partial(_pass_in, op, parent)
             for other in _stand_ins_before(op):
                 yield partial(_merge_stand_ins, other, op)
-        for block in (block for region in op.regions for block in region.blocks):
-            yield from _reuse_edits(block.args)
-        if surgery.is_stand_in(op):
             yield from _reuse_edits(op.results)
+        if surgery.signature_of(op) and (entry := op.regions[0].first_block):
+            yield from _reuse_edits(entry.args)
 
     edit_each_op(problem, edits)
+
+
+def _use_visible_values(stand_in: Operation) -> bool:
+    """Replace its results by arguments and results from earlier in the block."""
+    block = stand_in.parent
+    assert block is not None
+    earlier = takewhile(partial(is_not, stand_in), block.ops)
+    visible = {v.type: v for v in (*block.args, *(r for op in earlier for r in op.results))}
+    for result in stand_in.results:
+        if result.first_use:
+            if result.type not in visible:
+                return False
+            result.replace_all_uses_with(visible[result.type])
+    stand_in.detach()
+    return True
+
+
+def _pass_in(stand_in: Operation, parent: Operation) -> None:
+    """Hand its values to an isolated region as operands, from a stand-in outside it."""
+    block = stand_in.parent
+    assert block is not None
+    types = [result.type for result in stand_in.results if result.first_use]
+    position = min(len(block.args), len(parent.operands))
+    for offset, result in enumerate(result for result in stand_in.results if result.first_use):
+        result.replace_all_uses_with(block.insert_arg(result.type, position + offset))
+    stand_in.detach()
+    surgery.insert_operands(parent, position, surgery.stand_ins(types, parent))
 
 
 def _enclosing_function(op: Operation) -> Operation | None:

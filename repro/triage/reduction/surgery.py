@@ -85,6 +85,18 @@ def drop_operands(op: Operation, indices: Collection[int]) -> None:
     op.operands = [operand for index, operand in enumerate(op.operands) if index not in indices]
 
 
+def insert_operands(op: Operation, position: int, values: Sequence[SSAValue]) -> None:
+    """They join the first group of operands."""
+    for table in (op.properties, op.attributes):
+        if isinstance(segments := table.get("operandSegmentSizes"), DenseArrayBase):
+            first, *rest = map(int, segments.get_values())
+            position = min(position, first)
+            table["operandSegmentSizes"] = DenseArrayBase.from_list(
+                i32, [first + len(values), *rest]
+            )
+    op.operands = [*op.operands[:position], *values, *op.operands[position:]]
+
+
 def drop_results(op: Operation, indices: Collection[int]) -> None:
     _shrink_segments(op, "resultSegmentSizes", indices)
     replace_by_stand_ins([op.results[index] for index in indices], op)

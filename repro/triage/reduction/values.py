@@ -101,7 +101,7 @@ def drop_values(problem: Problem) -> None:
             unused = [result.index for result in op.results if not result.first_use]
             yield from _subsets(partial(surgery.drop_results, op), unused)
 
-    edit_each_op(problem, edits)
+    edit_each_op(problem, lambda op: map(problem.keeping_form, edits(op)))
 
 
 def _may_vary(op: Operation, part: str) -> bool:
