@@ -95,7 +95,7 @@ def writer():
 
 
 def scaling():
-    """Capture alone, around twelve passes that do nothing, so that xDSL's own growth is left out."""
+    """Capture alone, around twelve idle passes, so that the growth of real ones is left out."""
     pm = manager(",".join(["test-module-pass"] * 12), local=True)
     modules = {functions: fresh(functions) for functions in (50, 500)}
     ops = {functions: sum(1 for _ in module.walk()) for functions, (_, module) in modules.items()}

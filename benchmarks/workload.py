@@ -1,4 +1,4 @@
-"""The module and pipeline that the speed figures are measured on, and how two sides are compared."""
+"""The workload that the speed figures are measured on, and how two sides are compared."""
 
 import argparse
 import gc

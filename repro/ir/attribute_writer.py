@@ -106,11 +106,18 @@ class AttributeWriter:
         self._ctx = stock_context()
         self._ctx.allow_unregistered = True
 
+    def texts(self, attributes: list[Attribute]) -> list[str]:
+        methods, known = self._fingerprints, self._texts.get
+        return [
+            known(key := methods[attribute.__class__](attribute)) or self._new_text(attribute, key)
+            for attribute in attributes
+        ]
+
     def text(self, attribute: Attribute) -> str:
-        key = self._fingerprints[attribute.__class__](attribute)
-        text = self._texts.get(key)
-        if text is None:
-            text = self._texts[key] = self._plain(attribute) or self._checked(attribute, key)
+        return self.texts([attribute])[0]
+
+    def _new_text(self, attribute: Attribute, key: Hashable) -> str:
+        text = self._texts[key] = self._plain(attribute) or self._checked(attribute, key)
         return text
 
     def note_class(self, cls: Definition) -> None:

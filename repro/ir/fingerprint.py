@@ -9,7 +9,7 @@ from enum import Enum
 from typing import Any
 
 from immutabledict import immutabledict
-from xdsl.dialects.builtin import IntegerType, UnregisteredAttr
+from xdsl.dialects.builtin import IntegerAttr, IntegerType, UnregisteredAttr
 from xdsl.ir import Attribute, Data, ParametrizedAttribute
 
 
@@ -30,14 +30,18 @@ class Fingerprints(dict[type, Callable[[Any], Hashable]]):
         of = self.of
         if cls is IntegerType:
             return lambda value: (cls, value.width.data, id(value.signedness.data))
+        if cls is IntegerAttr:
+            return lambda value: (id(cls), of(value.value.data), of(value.type))
         if issubclass(cls, UnregisteredAttr):
             # Each context makes its own class for the same name.
             return lambda value: (UnregisteredAttr, *map(of, value.parameters))
         if issubclass(cls, ParametrizedAttribute):
             names = [name for name, _ in cls.get_irdl_definition().parameters]
+            if not names:
+                return lambda value: cls
             return lambda value: (cls, *[of(getattr(value, name)) for name in names])
         if issubclass(cls, Data):
-            return lambda value: (cls, of(value.data))
+            return lambda value: (cls, self[value.data.__class__](value.data))
         if cls in (int, str, bytes, frozenset):
             return lambda value: value
         if issubclass(cls, Enum):

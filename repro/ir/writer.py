@@ -1,37 +1,34 @@
 """Write a snapshot as text that parses back to exactly the same IR, valid or not.
 
-Ops are in generic form, but for `builtin.module` where its custom form loses nothing. Every name
-is unique in the whole file, so that the notes can refer to it. Nothing here recurses on regions.
+Ops are in generic form, but for `builtin.module` where its custom form loses nothing. The text is
+built a column at a time (all names, all types, all dictionaries), which is what makes it quick.
 """
 
-import re
-from collections.abc import Iterator, Sequence
+from bisect import bisect_right
+from functools import partial
+from itertools import accumulate, pairwise
 from typing import Any
 
 from xdsl.dialects.builtin import (
-    UNKNOWN_LOC,
     ModuleOp,
     StringAttr,
     UnknownLoc,
     UnrealizedConversionCastOp,
     UnregisteredOp,
 )
-from xdsl.ir import Attribute, Block, ErasedSSAValue, Operation, SSAValue, Use
-from xdsl.irdl import IRDLOperation, OptionalDef
+from xdsl.ir import Attribute, Block, ErasedSSAValue, Operation, SSAValue
 
 from repro.ir.attribute_writer import AttributeWriter, function_type
+from repro.ir.defaults import is_altered, may_be_altered
+from repro.ir.layout import Layout
 from repro.ir.limits import MAX_REGION_DEPTH
 from repro.ir.literals import name_or_quoted, quote
-from repro.ir.snapshot import SavedBlock, SavedOp, SavedValue, Snapshot
+from repro.ir.naming import Namer
+from repro.ir.snapshot import Ragged, Snapshot
 from repro.ir.text import IRText, Notes, Resources
+from repro.ir.use_order import unusual_use_orders
 
-_SPELLABLE_HINT = re.compile(r"[A-Za-z_$.-][A-Za-z0-9_$.-]*")
-# The parser would drop a `_1` suffix from such a name, or take it for an unnamed block.
-_MISREAD_HINT = re.compile(r".*_[0-9]+|bb[0-9]+")
 _UNREGISTERED_NAME = "op_name__"
-
-Steps = Iterator[Any]
-"""A generator that yields the generators to be run to their end before it goes on."""
 
 
 def write_ir(snapshot: Snapshot, blobs: Resources) -> IRText:
@@ -39,265 +36,322 @@ def write_ir(snapshot: Snapshot, blobs: Resources) -> IRText:
     return _Writer(snapshot).write(blobs)
 
 
-class _Names:
-    """Unique names from which the parser gets the hints back, or else the notes do."""
-
-    def __init__(self, sigil: str, unnamed: str, notes: Notes) -> None:
-        self._sigil, self._unnamed, self._notes = sigil, sigil + unnamed, notes
-        self._numbered = 0
-        self._counts: dict[str, int] = {}
-
-    def fresh(self, hint: str | None) -> str:
-        if hint is not None:
-            count = self._counts.get(hint)
-            if count is None and _SPELLABLE_HINT.fullmatch(hint):
-                count = 1 if _MISREAD_HINT.fullmatch(hint) else 0
-            if count is not None:
-                self._counts[hint] = count + 1
-                return f"{self._sigil}{hint}_{count}" if count else self._sigil + hint
-        name = f"{self._unnamed}{self._numbered}"
-        self._numbered += 1
-        if hint is not None:
-            self._notes.hints[name] = hint
-        return name
-
-
-class _Named:
-    """A value or block: its name, its real use list, and its uses in the order of parsing."""
-
-    __slots__ = ("name", "parsed_uses", "type", "uses")
-
-    def __init__(self, name: str, type: str, uses: list[Use] | None) -> None:
-        self.name, self.type, self.uses = name, type, uses
-        self.parsed_uses: list[Use] = []
+def _joined(texts: list[str], rows: Ragged, starts: list[int]) -> list[str]:
+    join = ", ".join
+    return [
+        "" if not size else texts[start] if size == 1 else join(texts[start : start + size])
+        for start, size in zip(starts, rows.sizes, strict=False)
+    ]
 
 
 class _Writer:
     def __init__(self, snapshot: Snapshot) -> None:
-        self._live_roots = snapshot.roots
-        self._roots, self._saved = snapshot.unpack()
+        self._snapshot, self._layout = snapshot, Layout(snapshot)
+        self._classes: list[type[Operation]] = snapshot.ops["__class__"]
+        self._key_starts, self._arg_starts = snapshot.keys.starts(), snapshot.args.starts()
+        self._result_starts = snapshot.results.starts()
+        self._operands = Ragged(snapshot.ops["_operands"])
+        self._operand_starts = self._operands.starts()
         self._notes = Notes()
         self._attributes = AttributeWriter()
-        self._text = self._attributes.text
-        self._value_names = _Names("%", "", self._notes)
-        self._block_names = _Names("^", "bb", self._notes)
-        self._values: dict[int, _Named] = {}
-        self._blocks: dict[int, _Named] = {}
-        self._outside_blocks: dict[str, Block] = {}
-        self._heads: dict[tuple[object, ...], str] = {}
-        self._out: list[str] = []
         self._missing: list[str] = []
-        self._ops = 0
+        self._value_namer = Namer("%", "", self._notes.hints)
+        self._block_namer = Namer("^", "bb", self._notes.hints)
+        self._types = self._attributes.texts(snapshot.types)
+        self._locations = [
+            "" if type(location) is UnknownLoc else self._location(location)
+            for location in snapshot.locations
+        ]
+        self._name_all()
+        self._stand_ins: dict[int, list[str]] = {}
+        self._successor_names: dict[int, list[str]] = {}
 
     def write(self, blobs: Resources) -> IRText:
-        roots = self._roots
-        if len(roots) != 1 or not issubclass(roots[0].cls, ModuleOp):
-            body = SavedBlock(Block(), None, [], [], roots)
-            roots = [SavedOp(ModuleOp, (), (), (), (), UNKNOWN_LOC, {}, {}, [], [[body]])]
-        stack = [self._write_ops(roots, "", set())]
-        deepest = 0
-        while stack:
-            deepest = max(deepest, len(stack) - 1)
-            if (inner := next(stack[-1], None)) is None:
-                stack.pop()
-            else:
-                stack.append(inner)
-        if deepest > MAX_REGION_DEPTH:
+        snapshot, attributes, notes = self._snapshot, self._attributes, self._notes
+        is_wrapped = len(snapshot.roots) != 1 or not issubclass(self._classes[0], ModuleOp)
+        operand_names, operand_types = self._resolve_operands()
+        self._resolve_successors()
+        lines = self._lines(*self._op_texts(operand_names, operand_types), indent=is_wrapped)
+        self._note_use_orders(operand_names)
+        if (depth := max(part.depth for part in self._layout.parts)) > MAX_REGION_DEPTH:
             self._missing.append(
-                f"a way to read this file back: its regions nest {deepest} deep, "
+                f"a way to read this file back: its regions nest {depth} deep, "
                 f"and the limit is {MAX_REGION_DEPTH}"
             )
-        self._note_links()
-        attributes = self._attributes
-        self._notes.attributes = attributes.aliases
+        notes.attributes = attributes.aliases
         aliases = [f"{alias} = {text}\n" for alias, (text, _) in attributes.aliases.items()]
         resources: Resources = {}
         for dialect, key in attributes.handles:
             if blob := blobs.get(dialect, {}).get(key):
                 resources.setdefault(dialect, {})[key] = blob
         return IRText(
-            "".join(aliases + self._out),
+            "".join([*aliases, "builtin.module {\n" * is_wrapped, *lines, "}\n" * is_wrapped]),
             resources,
-            self._notes,
+            notes,
             attributes.dialect_origins,
-            attributes.has_unregistered or bool(self._notes.unregistered),
+            attributes.has_unregistered or bool(notes.unregistered),
             self._missing + attributes.missing,
-            self._ops,
+            len(self._classes) + is_wrapped,
         )
 
-    def _write_ops(self, ops: Sequence[SavedOp], indent: str, in_region: set[int]) -> Steps:
-        out, values = self._out, self._values
-        self._ops += len(ops)
-        for op in ops:
-            operands = [values.get(id(v)) or self._first_use(v, op, indent) for v in op.operands]
-            results = [values.get(id(v.value)) or self._name(v) for v in op.results]
-            assigned = f"{', '.join([v.name for v in results])} = " if results else ""
-            if op.cls is ModuleOp and _has_exact_custom_form(op):
-                out.append(f"{indent}builtin.module{self._module_header(op)} {{\n")
-                yield self._write_ops(op.regions[0][0].ops, indent + "  ", set())
-                out.append(f"{indent}}}{self._location(op.location)}\n")
-                continue
-            line = f"{indent}{assigned}{self._head(op)}({', '.join([v.name for v in operands])})"
-            labels = [self._successor(block, in_region) for block in op.successors]
-            if labels:
-                line += f" [{', '.join([label.name for label in labels])}]"
-            if op.properties:
-                line += f" <{self._dictionary(op.properties)}>"
-            if op.regions:
-                for index, region in enumerate(op.regions):
-                    out.append(f"{line}, {{\n" if index else f"{line} ({{\n")
-                    yield from self._write_region(region, indent)
-                    line = f"{indent}}}"
-                line += ")"
-            if op.attributes:
-                line += f" {self._dictionary(op.attributes)}"
-            types = function_type([v.type for v in operands], [v.type for v in results])
-            out.append(f"{line} : {types}{self._location(op.location)}\n")
-            # The parser makes an op, and so adds its uses, after reading its regions.
-            for operand, use in zip(operands, op.operand_uses, strict=False):
-                operand.parsed_uses.append(use)
-            if labels:
-                for label, use in zip(labels, op.successor_uses, strict=False):
-                    label.parsed_uses.append(use)
+    def _name_all(self) -> None:
+        """In the order of the text, so that numbers rise as one reads."""
+        snapshot, results, args = self._snapshot, self._result_starts, self._arg_starts
+        values: list[int] = []
+        blocks: list[int] = []
+        for kind, first, end, _ in self._layout.parts:
+            if kind == "block":
+                blocks.append(first)
+                values += range(results[-1] + args[first], results[-1] + args[first + 1])
+            elif kind in ("ops", "open"):
+                values += range(results[first], results[end])
 
-    def _write_region(self, region: list[SavedBlock], indent: str) -> Steps:
-        for block in region:
-            label = self._block_names.fresh(block.hint)
-            self._blocks[id(block.block)] = _Named(label, "", block.uses)
-        in_region = {id(block.block) for block in region}
-        for index, block in enumerate(region):
-            if index or block.args or block.uses or block.hint is not None or not block.ops:
-                args = ", ".join(map(self._argument, block.args))
-                label = self._blocks[id(block.block)].name
-                self._out.append(f"{indent}{label}({args}):\n" if args else f"{indent}{label}:\n")
-            yield self._write_ops(block.ops, indent + "  ", in_region)
+        def named(namer: Namer, hints: list[str | None], order: list[int]) -> list[str]:
+            names = [""] * len(order)
+            for index, name in zip(order, namer.names([hints[i] for i in order]), strict=True):
+                names[index] = name
+            return names
 
-    def _argument(self, arg: SavedValue) -> str:
-        named = self._values.get(id(arg.value)) or self._name(arg)
-        return f"{named.name}: {named.type}{self._location(arg.location)}"
+        self._names = named(self._value_namer, snapshot.values["_name"], values)
+        self._labels = named(self._block_namer, snapshot.blocks["_name"], blocks)
 
-    def _name(self, saved: SavedValue) -> _Named:
-        named = _Named(self._value_names.fresh(saved.hint), self._text(saved.type), saved.uses)
-        self._values[id(saved.value)] = named
-        return named
+    def _resolve_operands(self) -> tuple[list[str], list[str]]:
+        values = self._snapshot.values.objects
+        numbers = dict(zip(map(id, values), range(len(values)), strict=True))
+        names, types = list(self._names), list(self._types)
+        found: list[Any] = list(map(numbers.get, map(id, self._operands.items)))
+        if None in found:
+            # In the order of the text, so that each stand-in comes before all of its uses.
+            parts = (part for part in self._layout.parts if part.kind in ("ops", "open"))
+            for op in (op for part in parts for op in range(part.first, part.end)):
+                for at in range(self._operand_starts[op], self._operand_starts[op + 1]):
+                    value = self._operands.items[at]
+                    if id(value) not in numbers:
+                        numbers[id(value)] = len(names)
+                        types.append(self._attributes.text(value.type))
+                        names.append(self._add_stand_in(value, types[-1], op))
+                    found[at] = numbers[id(value)]
+        return [names[number] for number in found], [types[number] for number in found]
 
-    def _first_use(self, value: SSAValue, user: SavedOp, indent: str) -> _Named:
-        if saved := self._saved.get(id(value)):
-            return self._name(saved)
-        # Not in the module: a stand-in lets every tool parse the file.
-        named = _Named(self._value_names.fresh(value.name_hint), self._text(value.type), None)
-        self._values[id(value)] = named
+    def _add_stand_in(self, value: SSAValue, type_text: str, user: int) -> str:
+        """For a value that is not in the module, so that every tool can parse the file."""
+        [name] = self._value_namer.names([value.name_hint])
         if isinstance(value, ErasedSSAValue):
-            self._notes.absent[named.name] = "erased"
+            self._notes.absent[name] = "erased"
         elif not self._looks_attached(value):
-            self._notes.absent[named.name] = "detached"
-        self._out.append(
-            f'{indent}{named.name} = "{UnrealizedConversionCastOp.name}"() : '
-            f"{function_type([], [named.type])}\n"
-        )
+            self._notes.absent[name] = "detached"
+        cast = f'{name} = "{UnrealizedConversionCastOp.name}"() : {function_type([], [type_text])}'
+        self._stand_ins.setdefault(user, []).append(cast)
         self._missing.append(
-            f"the definition of {named.name} ({named.type}), which {user.cls.name} uses "
+            f"the definition of {name} ({type_text}), which {self._classes[user].name} uses "
             "but which is not in the module; a placeholder stands for it"
         )
-        return named
+        return name
 
     def _looks_attached(self, value: SSAValue) -> bool:
         """xDSL's verifier accepts a value whose owner still points into the module."""
         try:
-            return any(root.is_ancestor(value.owner) for root in self._live_roots)
+            return any(root.is_ancestor(value.owner) for root in self._snapshot.roots)
         except ValueError:  # A forward reference that was never resolved has no owner.
             return False
 
-    def _successor(self, block: Block, in_region: set[int]) -> _Named:
-        if id(block) in in_region:
-            return self._blocks[id(block)]
-        label = self._block_names.fresh("outside")
-        self._outside_blocks[label] = block
-        return _Named(label, "", None)
+    def _resolve_successors(self) -> None:
+        snapshot = self._snapshot
+        branches = {op: blocks for op, blocks in enumerate(snapshot.ops["_successors"]) if blocks}
+        numbers = {id(block): index for index, block in enumerate(snapshot.blocks.objects)}
 
-    def _note_links(self) -> None:
-        for label, block in self._outside_blocks.items():
-            named = self._blocks.get(id(block))
-            self._notes.blocks[label] = named.name if named else None
-            if named is None:
-                self._missing.append(f"the block {label}, a successor that is not in the module")
+        def label(block: Block, op: int) -> str:
+            target = numbers.get(id(block))
+            own = bisect_right(snapshot.op_starts, op) - 1
+            starts = snapshot.block_starts
+            if target is not None and bisect_right(starts, target) == bisect_right(starts, own):
+                return self._labels[target]
+            [outside] = self._block_namer.names(["outside"])
+            self._notes.blocks[outside] = None if target is None else self._labels[target]
+            if target is None:
+                self._missing.append(f"the block {outside}, a successor that is not in the module")
+            return outside
+
+        for op, blocks in branches.items():
+            self._successor_names[op] = [label(block, op) for block in blocks]
+
+    def _op_texts(self, names: list[str], types: list[str]) -> tuple[list[str], list[str]]:
+        """For each op, what comes before its regions and what comes after them."""
+        snapshot, results = self._snapshot, self._result_starts
+        keys = {key: name_or_quoted(key) for key in set(snapshot.keys.items)}
+        entries = [
+            keys[key] if text == "unit" else f"{keys[key]} = {text}"
+            for key, text in zip(
+                snapshot.keys.items, self._attributes.texts(snapshot.entries), strict=True
+            )
+        ]
+        self._dictionaries = dictionaries = _joined(entries, snapshot.keys, self._key_starts)
+        op_names = self._op_names(entries)
+        successors = [""] * len(op_names)
+        for op, labels in self._successor_names.items():
+            successors[op] = f" [{', '.join(labels)}]"
+        heads = [
+            f"{assigned}{' = ' if assigned else ''}{name}({operands}){to}"
+            + (f" <{{{properties}}}>" if properties else "")
+            for assigned, name, operands, to, properties in zip(
+                _joined(self._names, snapshot.results, results),
+                op_names,
+                _joined(names, self._operands, self._operand_starts),
+                successors,
+                dictionaries[::2],
+                strict=True,
+            )
+        ]
+        tails = [
+            (f" {{{attributes}}}" if attributes else "")
+            + (
+                f" : ({inputs}) -> {outputs}{location}\n"
+                if count == 1 and outputs[0] != "("
+                else f" : ({inputs}) -> ({outputs}){location}\n"
+            )
+            for attributes, inputs, outputs, count, location in zip(
+                dictionaries[1::2],
+                _joined(types, self._operands, self._operand_starts),
+                _joined(self._types, snapshot.results, results),
+                snapshot.results.sizes,
+                self._locations,
+                strict=False,
+            )
+        ]
+        return heads, tails
+
+    def _op_names(self, entries: list[str]) -> list[str]:
+        keys, starts, notes = self._snapshot.keys.items, self._key_starts, self._notes
+        quoted = {cls: quote(cls.name) for cls in dict.fromkeys(self._classes)}
+        names = [quoted[cls] for cls in self._classes]
+        unregistered = {cls for cls in quoted if issubclass(cls, UnregisteredOp)}
+        for cls in quoted:
+            if cls not in unregistered:
+                self._attributes.note_class(cls)
+        notes.verbatim = self._ops_that_parsing_alters()
+        seen: dict[str, None] = {}
+        for op, cls in enumerate(self._classes if unregistered else ()):
+            name = self._entries(op)[1].get(_UNREGISTERED_NAME) if cls in unregistered else None
+            if isinstance(name, StringAttr):
+                names[op], seen[name.data] = quote(name.data), None
+                # The parser puts this attribute back at the end, but keeps its place if written.
+                first, last = starts[2 * op + 1], starts[2 * op + 2] - 1
+                if keys[last] == _UNREGISTERED_NAME:
+                    self._dictionaries[2 * op + 1] = ", ".join(entries[first:last])
+        notes.unregistered = list(seen)
+        return names
+
+    def _ops_that_parsing_alters(self) -> list[str]:
+        sizes = self._snapshot.keys.sizes
+        kinds = partial(zip, self._classes, sizes[::2], sizes[1::2], strict=True)
+        suspects = {kind for kind in set(kinds()) if may_be_altered(*kind)}
+        keys, starts = self._snapshot.keys.items, self._key_starts
+        # Ops of one class with the same keys fare alike.
+        samples = {
+            (*kind, *keys[starts[2 * op] : starts[2 * op + 2]]): op
+            for op, kind in enumerate(kinds() if suspects else ())
+            if kind in suspects
+        }
+        altered = (
+            op for op in samples.values() if is_altered(self._classes[op], *self._entries(op))
+        )
+        return sorted({self._classes[op].name for op in altered})
+
+    def _entries(self, op: int) -> list[dict[str, Attribute]]:
+        """The op's properties, and its attributes."""
+        keys, values = self._snapshot.keys.items, self._snapshot.entries
+        rows = pairwise(self._key_starts[2 * op : 2 * op + 3])
+        return [dict(zip(keys[start:end], values[start:end], strict=True)) for start, end in rows]
+
+    def _lines(self, heads: list[str], tails: list[str], *, indent: bool) -> list[str]:
+        hints, first_uses = self._snapshot.blocks["_name"], self._snapshot.blocks["first_use"]
+        is_plain = [
+            hint is None and use is None and not args
+            for hint, use, args in zip(hints, first_uses, self._snapshot.args.sizes, strict=True)
+        ]
+        op_starts = self._snapshot.op_starts
+        custom_bodies: set[int] = set()
+        lines: list[str] = []
+        for kind, first, end, depth in self._layout.parts:
+            margin = "  " * (depth + indent)
+            if self._stand_ins and kind in ("ops", "open"):
+                casts = (cast for op in range(first, end) for cast in self._stand_ins.get(op, ()))
+                lines += [f"{margin}{cast}\n" for cast in casts]
+            if kind == "ops":
+                lines += [f"{margin}{heads[op]}{tails[op]}" for op in range(first, end)]
+            elif kind == "block":
+                is_empty = op_starts[first] == op_starts[first + 1]
+                if end or not is_plain[first] or (is_empty and first not in custom_bodies):
+                    lines.append(f"{margin}{self._block_header(first)}:\n")
+            elif kind == "between":
+                lines.append(f"{margin}}}, {{\n")
+            elif (header := self._module_header(first, is_plain)) is None:
+                is_open = kind == "open"
+                lines.append(
+                    f"{margin}{heads[first]} ({{\n" if is_open else f"{margin}}}){tails[first]}"
+                )
+            elif kind == "open":
+                custom_bodies.add(self._layout.regions_of(first)[0][0])
+                lines.append(f"{margin}{header} {{\n")
             else:
-                named.uses = None
-        for named in (*self._values.values(), *self._blocks.values()):
-            # Each new use goes to the front of the list.
-            if named.uses is not None and named.uses[::-1] != named.parsed_uses:
-                positions = {id(use): index for index, use in enumerate(named.parsed_uses)}
-                self._notes.use_order[named.name] = [positions.get(id(u), -1) for u in named.uses]
+                lines.append(f"{margin}}}{self._locations[first]}\n")
+        return lines
 
-    def _head(self, op: SavedOp) -> str:
-        """The op's quoted name. Drops the attribute in which an unregistered op keeps it."""
-        key = (op.cls, *op.properties, None, *op.attributes)
-        head = self._heads.get(key)
-        if head is not None:
-            return head
-        name = op.attributes.get(_UNREGISTERED_NAME)
-        if issubclass(op.cls, UnregisteredOp) and isinstance(name, StringAttr):
-            if name.data not in self._notes.unregistered:
-                self._notes.unregistered.append(name.data)
-            # The parser puts it back at the end, but keeps its place if it is written.
-            if key[-1] == _UNREGISTERED_NAME:
-                del op.attributes[_UNREGISTERED_NAME]
-            return quote(name.data)
-        self._attributes.note_class(op.cls)
-        if _parser_would_alter(op) and op.cls.name not in self._notes.verbatim:
-            self._notes.verbatim.append(op.cls.name)
-        head = self._heads[key] = quote(op.cls.name)
-        return head
+    def _block_header(self, block: int) -> str:
+        results, ops = self._result_starts[-1], len(self._classes)
+        names, types, locations = self._names, self._types, self._locations
+        args = [
+            f"{names[results + arg]}: {types[results + arg]}{locations[ops + arg]}"
+            for arg in range(self._arg_starts[block], self._arg_starts[block + 1])
+        ]
+        return f"{self._labels[block]}({', '.join(args)})" if args else self._labels[block]
 
-    def _module_header(self, op: SavedOp) -> str:
-        name = op.properties.get("sym_name")
-        header = f" @{name_or_quoted(name.data)}" if isinstance(name, StringAttr) else ""
-        return header + (f" attributes {self._dictionary(op.attributes)}" if op.attributes else "")
-
-    def _dictionary(self, entries: dict[str, Attribute]) -> str:
-        parts = []
-        for key, value in entries.items():
-            name = key if key.isidentifier() and key.isascii() else name_or_quoted(key)
-            text = self._text(value)
-            parts.append(name if text == "unit" else f"{name} = {text}")
-        return f"{{{', '.join(parts)}}}"
+    def _module_header(self, op: int, is_plain: list[bool]) -> str | None:
+        """None unless the op is a module whose custom form is exact."""
+        if self._classes[op] is not ModuleOp:
+            return None
+        regions, (properties, attributes) = self._layout.regions_of(op), self._entries(op)
+        name = properties.pop("sym_name", None)
+        if (
+            [len(blocks) for blocks in regions] != [1]
+            or not is_plain[regions[0][0]]
+            or self._operands.sizes[op]
+            or self._snapshot.results.sizes[op]
+            or op in self._successor_names
+            or properties
+            or "sym_name" in attributes
+            or not (name is None or (type(name) is StringAttr and name.data.isprintable()))
+        ):
+            return None
+        symbol = f" @{name_or_quoted(name.data)}" if isinstance(name, StringAttr) else ""
+        listed = f" attributes {{{self._dictionaries[2 * op + 1]}}}" if attributes else ""
+        return f"builtin.module{symbol}{listed}"
 
     def _location(self, location: Attribute | None) -> str:
-        if location is None or type(location) is UnknownLoc:
+        if location is None:
             return ""
-        text = self._text(location)
+        text = self._attributes.text(location)
         return f" {text}" if text.startswith("loc(") else f" loc({text})"
 
-
-def _has_exact_custom_form(op: SavedOp) -> bool:
-    if op.operands or op.results or op.successors or [len(r) for r in op.regions] != [1]:
-        return False
-    body = op.regions[0][0]
-    return (
-        not (body.args or body.uses or body.hint is not None)
-        and "sym_name" not in op.attributes
-        and all(
-            key == "sym_name" and type(value) is StringAttr and value.data.isprintable()
-            for key, value in op.properties.items()
-        )
-    )
-
-
-def _parser_would_alter(op: SavedOp) -> bool:
-    """Whether parsing would add a default, or turn an attribute into a property."""
-    cls: type[Operation] = op.cls
-    if not issubclass(cls, IRDLOperation):
-        return False
-    definition = cls.get_irdl_definition()
-    declared = [
-        *((name, item, op.properties) for name, item in definition.properties.items()),
-        *((name, item, op.attributes) for name, item in definition.attributes.items()),
-    ]
-    return any(
-        name not in present
-        and (
-            name in op.attributes
-            or (item.default_value is not None and not isinstance(item, OptionalDef))
-        )
-        for name, item, present in declared
-    )
+    def _note_use_orders(self, operand_names: list[str]) -> None:
+        snapshot = self._snapshot
+        sizes = list(map(len, snapshot.ops["_operand_uses"]))
+        used = operand_names
+        if sizes != self._operands.sizes:
+            # An op that was erased and put back has operands but no uses.
+            rows = zip(self._operand_starts, sizes, strict=False)
+            used = [name for start, size in rows for name in used[start : start + size]]
+        starts = [0, *accumulate(sizes)]
+        order: list[int] = []
+        for kind, first, end, _ in self._layout.parts:
+            # The parser makes an op, and so adds its uses, after reading its regions.
+            if kind in ("ops", "close"):
+                order += range(starts[first], starts[end])
+        # The branches to one block are all in one region, whose ops the snapshot has in order.
+        labels = [label for labels in self._successor_names.values() for label in labels]
+        order += range(len(used), min(len(used) + len(labels), len(snapshot.uses)))
+        firsts = snapshot.values["first_use"] + snapshot.blocks["first_use"]
+        first_uses = dict(zip(self._names + self._labels, firsts, strict=True))
+        for target in self._notes.blocks.values():
+            first_uses.pop(target or "", None)
+        self._notes.use_order = unusual_use_orders(snapshot, order, used + labels, first_uses)
