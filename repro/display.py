@@ -1,6 +1,5 @@
 """Show text that came from a file or a pass without letting it act on the terminal or shell."""
 
-import difflib
 import re
 import shlex
 from collections.abc import Iterable
@@ -48,6 +47,8 @@ def labelled(rows: Iterable[tuple[str, str]], indent: str = "  ") -> str:
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
+    import difflib
+
     nearest = difflib.get_close_matches(name, list(known), n=1)
     return f"; did you mean '{nearest[0]}'?" if nearest else ""
 

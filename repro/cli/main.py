@@ -7,6 +7,7 @@ from typing import Any
 
 from repro._version import __version__
 from repro.cli import commands, decisions
+from repro.cli.interpreter import collect_garbage_rarely
 from repro.cli.messages import (
     INTERRUPTED,
     cause_of_bad_input,
@@ -21,6 +22,7 @@ _CANNOT_REPLAY = 125
 
 
 def main() -> None:
+    collect_garbage_rarely()
     parser = _parser()
     args = parser.parse_args()
     if getattr(args, "step", None) is not None and args.output is None:

@@ -2,6 +2,7 @@
 
 import warnings
 
+from repro.cli.interpreter import collect_garbage_rarely
 from repro.cli.mixin import ReproducerMixin
 from repro.ir.contexts import installed_universe
 
@@ -24,6 +25,7 @@ class _ReproOpt(ReproducerMixin):
 
 
 def main() -> None:
+    collect_garbage_rarely()
     # As xdsl-opt does.
     warnings.filterwarnings("default", category=DeprecationWarning)
     _ReproOpt("xdsl-opt, with reproducers for the passes that fail").run()

@@ -21,7 +21,7 @@ class Layout:
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
         self._holders = list(snapshot.region_starts)
-        self._region_starts = [*snapshot.region_starts.values(), len(snapshot.regions.objects)]
+        self._region_starts = [*snapshot.region_starts.values(), len(snapshot.block_starts) - 1]
         self.parts: list[Part] = []
         stack = [self._lay_out(0, len(snapshot.roots), 0)]
         while stack:

@@ -44,7 +44,7 @@ class _NotesParser(ExactParser):
         self._notes = ir.notes or Notes()
         self._unregistered = {op: UnregisteredOp.with_name(op) for op in self._notes.unregistered}
         self._named: dict[str, Any] = {}
-        self._used_early: list[SSAValue] = []
+        self._used_early: list[IRWithUses] = []
         self._op_order: dict[int, int] = {}
         self._outside = {label: Block() for label in self._notes.blocks}
 
@@ -107,6 +107,11 @@ class _NotesParser(ExactParser):
 
     def _apply_notes(self) -> None:
         notes, named = self._notes, self._named
+        for label, target in notes.blocks.items():
+            if isinstance(block := named.get(target or ""), Block):
+                for use in list(self._outside[label].uses):
+                    use.operation.successors[use.index] = block
+                self._used_early.append(block)
         for value in self._used_early:
             _set_uses(value, self._uses_as_parsed(value)[::-1])
         for name, order in notes.use_order.items():
@@ -115,9 +120,6 @@ class _NotesParser(ExactParser):
         for name, hint in notes.hints.items():
             if name in named:
                 named[name]._name = hint
-        for label, target in notes.blocks.items():
-            for use in list(self._outside[label].uses) if target in named else ():
-                use.operation.successors[use.index] = named[target or ""]
         for name, fate in notes.absent.items():
             stand_in = getattr(named.get(name), "op", None)
             if isinstance(stand_in, UnrealizedConversionCastOp) and not stand_in.operands:

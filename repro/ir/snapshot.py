@@ -2,113 +2,65 @@
 
 Attributes are immutable, so references to them are enough. Two snapshots that hold the same objects
 in the same order describe the same IR, and a snapshot can be written out after the IR has changed.
-Flat lists are filled and compared at C speed, and give the garbage collector little to walk.
+Flat lists, unlike a tuple for each op, give the garbage collector little to walk.
 """
 
-from collections.abc import Iterable
-from functools import reduce
-from itertools import accumulate
-from operator import attrgetter, iadd, is_
+from itertools import takewhile
+from operator import is_
 from typing import Any
 
 from xdsl.dialects.builtin import UNKNOWN_LOC
 from xdsl.ir import Attribute, Block, Operation, Region, Use
 
+_OP_FIELDS = (
+    *("op", "class", "parent", "location", "operands", "operand_uses"),
+    *("properties", "attributes", "results"),
+)
+_VALUE_FIELDS = ("value", "type", "hint")
+_BLOCK_FIELDS = ("block", "hint", "args", "parent", "last")
+
 
 class Table:
-    """Some fields of some objects, row after row in one list."""
+    """Some fields of some objects, row after row in one list. Indexing gives a column."""
 
-    __slots__ = ("_fields", "cells", "objects")
+    __slots__ = ("_fields", "cells")
 
-    def __init__(self, objects: list[Any], *fields: str) -> None:
-        self.objects, self._fields = objects, fields
-        self.cells = _flat(map(attrgetter(*fields), objects))
+    def __init__(self, fields: tuple[str, ...]) -> None:
+        self._fields = fields
+        self.cells: list[Any] = []
 
     def __getitem__(self, field: str) -> list[Any]:
         return self.cells[self._fields.index(field) :: len(self._fields)]
 
 
-class Ragged:
-    """Sequences laid end to end."""
-
-    __slots__ = ("items", "sizes")
-
-    def __init__(self, sequences: list[Any]) -> None:
-        self.items = _flat(filter(None, sequences))
-        # Small numbers are shared objects, which offsets would not be.
-        self.sizes = list(map(len, sequences))
-
-    def starts(self) -> list[int]:
-        return [0, *accumulate(self.sizes)]
-
-
 class Snapshot:
     """The state of one or more ops, and of all that they contain, at one moment.
 
-    The roots come first in `ops`, and then the ops of each block, block by block.
+    The roots come first, and then the ops of each block, block by block. Of the values, all results
+    come first, and then all block arguments.
     """
 
     def __init__(self, *roots: Operation) -> None:
         self.roots = roots
-        ops = list(roots)
-        regions: list[Region] = []
-        blocks: list[Block] = []
+        self.ops, self.values = Table(_OP_FIELDS), Table(_VALUE_FIELDS)
+        """Where a field is a dictionary or a tuple of values, the table has its length."""
+        self.blocks = Table(_BLOCK_FIELDS)
+        self.keys: list[str] = []
+        self.entries: list[Attribute] = []
+        """With `keys`: each op's properties, and then its attributes."""
+        self.arg_locations: list[Attribute] = []
+        self.use_lists: list[Use | None] = []
+        """Of the values and then of the blocks, each ended by None."""
+        self.branches: dict[int, tuple[tuple[Block, ...], tuple[Use, ...]]] = {}
+        """For each op that has successors, those and its uses of them."""
         self.region_starts: dict[int, int] = {}
         """For each op that has regions, the index of the first."""
-        self.block_starts, self.op_starts = [0], [len(ops)]
-        for index, op in enumerate(ops):
-            for region in op.regions:
-                self.region_starts.setdefault(index, len(regions))
-                regions.append(region)
-                block = region._first_block
-                while block is not None:
-                    blocks.append(block)
-                    child = block._first_op
-                    while child is not None:
-                        ops.append(child)
-                        child = child._next_op
-                    self.op_starts.append(len(ops))
-                    block = block._next_block
-                self.block_starts.append(len(blocks))
-
-        self.ops = Table(
-            ops,
-            *("__class__", "parent", "_prev_op", "properties", "attributes", "results"),
-            *("_operands", "_operand_uses", "_successors", "_successor_uses"),
-        )
-        self.regions = Table(regions, "parent", "_last_block")
-        self.blocks = Table(blocks, "_name", "first_use", "_args", "parent", "_last_op")
-        # Each op has a row of properties and then one of attributes.
-        dictionaries = _flat(zip(self.ops["properties"], self.ops["attributes"], strict=True))
-        self.keys = Ragged(dictionaries)
-        self.entries: list[Attribute] = _flat(map(dict.values, filter(None, dictionaries)))
-        self.results, self.args = Ragged(self.ops["results"]), Ragged(self.blocks["_args"])
-        values = self.results.items + self.args.items
-        self.values = Table(values, "_name", "first_use", "index")
-        self.types: list[Attribute] = list(map(attrgetter("_type"), values))
-        self._owners = [
-            *map(attrgetter("op"), self.results.items),
-            *map(attrgetter("block"), self.args.items),
-        ]
-        # Passes that build ops without calling __init__ leave the location unset.
-        self.locations = [getattr(item, "location", UNKNOWN_LOC) for item in ops + self.args.items]
-        self.uses: list[Use] = _flat(
-            filter(None, self.ops["_operand_uses"] + self.ops["_successor_uses"])
-        )
-        self.next_uses: list[Use | None] = list(map(attrgetter("_next_use"), self.uses))
-        self._add_stray_uses()
-
-    def _add_stray_uses(self) -> None:
-        """A use list may run through ops that were taken out of the IR and never erased."""
-        links = self.values["first_use"] + self.blocks["first_use"] + self.next_uses
-        known = set(map(id, self.uses))
-        if known.issuperset(map(id, filter(None, links))):
-            return
-        for use in links:
-            while use is not None and id(use) not in known:
-                known.add(id(use))
-                self.uses.append(use)
-                self.next_uses.append(use := use._next_use)
+        self.block_starts = [0]
+        self.op_starts: list[int] = []
+        """For each region its first block, and for each block its first op."""
+        self._regions: list[object] = []
+        blocks = self._add_ops()
+        self._add_blocks(blocks)
 
     def same_as(self, other: "Snapshot") -> bool:
         """An attribute replaced by an equal one counts as a change, since `==` is not exact."""
@@ -118,18 +70,103 @@ class Snapshot:
         )
 
     def _attributes(self) -> tuple[list[Attribute], ...]:
-        return self.entries, self.types, self.locations
+        return self.entries, self.values["type"], self.ops["location"], self.arg_locations
 
-    def _links(self) -> list[object]:
+    def _links(self) -> tuple[object, ...]:
         """Ops, blocks, values and uses are equal only to themselves."""
-        tables = (self.ops, self.regions, self.blocks, self.values)
-        return [
-            *(part for table in tables for part in (table.objects, table.cells)),
-            *(self.region_starts, self.block_starts, self.op_starts),
-            *(self.keys.items, self.keys.sizes, self.results.sizes, self.args.sizes),
-            *(self._owners, self.uses, self.next_uses),
-        ]
+        return (
+            *(self.ops.cells, self.values.cells, self.blocks.cells, self._regions, self.branches),
+            *(self.keys, self.use_lists, self.region_starts, self.block_starts, self.op_starts),
+        )
+
+    def _add_ops(self) -> list[Block]:
+        """This loop is most of what capture costs, so it is written out in full."""
+        ops, values, keys, entries = self.ops.cells, self.values.cells, self.keys, self.entries
+        use_lists, roots, width = self.use_lists, self.roots, len(_OP_FIELDS)
+        blocks: list[Block] = []
+        firsts: list[Operation | None] = list(roots)
+        for number, op in enumerate(firsts):
+            in_block = number >= len(roots)
+            while op is not None:
+                properties, attributes, results = op.properties, op.attributes, op.results
+                try:
+                    location = op.location
+                except AttributeError:  # Some passes build ops without calling __init__.
+                    location = UNKNOWN_LOC
+                ops += (
+                    op,
+                    type(op),
+                    op.parent,
+                    location,
+                    op._operands,
+                    op._operand_uses,
+                    len(properties),
+                    len(attributes),
+                    len(results),
+                )
+                if properties:
+                    keys += properties
+                    entries += properties.values()
+                if attributes:
+                    keys += attributes
+                    entries += attributes.values()
+                for result in results:
+                    values += (result, result._type, result._name)
+                    previous, use = None, result.first_use
+                    while use is not None and use._prev_use is previous:
+                        use_lists.append(use)
+                        previous, use = use, use._next_use
+                    if use is None:
+                        use_lists.append(None)
+                    else:
+                        _add_use_list(use, use_lists)
+                if op._successors:
+                    self.branches[len(ops) // width - 1] = op._successors, op._successor_uses
+                if op.regions:
+                    self.region_starts[len(ops) // width - 1] = len(self.block_starts) - 1
+                    for region in op.regions:
+                        self._add_region(region, blocks, firsts)
+                op = op._next_op if in_block else None
+            if number >= len(roots) - 1:
+                self.op_starts.append(len(ops) // width)
+        return blocks
+
+    def _add_region(self, region: Region, blocks: list[Block], firsts: list[Any]) -> None:
+        self._regions += (region, region.parent, region._last_block)
+        block = region._first_block
+        while block is not None:
+            blocks.append(block)
+            firsts.append(block._first_op)
+            block = block._next_block
+        self.block_starts.append(len(blocks))
+
+    def _add_blocks(self, blocks: list[Block]) -> None:
+        for block in blocks:
+            self.blocks.cells += (
+                block,
+                block._name,
+                len(block._args),
+                block.parent,
+                block._last_op,
+            )
+            for arg in block._args:
+                self.values.cells += (arg, arg._type, arg._name)
+                self.arg_locations.append(arg.location)
+                _add_use_list(arg.first_use, self.use_lists)
+        for block in blocks:
+            _add_use_list(block.first_use, self.use_lists)
 
 
-def _flat(sequences: Iterable[Iterable[Any]]) -> list[Any]:
-    return reduce(iadd, sequences, [])
+def _add_use_list(use: Use | None, use_lists: list[Use | None]) -> None:
+    previous = None
+    while use is not None and use._prev_use is previous:
+        use_lists.append(use)
+        previous, use = use, use._next_use
+    if use is not None:
+        # A pass has corrupted the list, which may now be a loop.
+        seen = set(takewhile(bool, reversed(use_lists)))
+        while use is not None and use not in seen:
+            seen.add(use)
+            use_lists.append(use)
+            use = use._next_use
+    use_lists.append(None)
