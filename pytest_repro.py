@@ -53,7 +53,9 @@ class _Capture:
         from repro.instrumentation.capture import Mode
 
         # Tests whose names differ only in punctuation still get a file each.
-        readable = re.sub(r"[^\w.-]+", "-", item.nodeid.rpartition("/")[2]).strip("-")
+        readable = re.sub(
+            r"[^\w.-]+", "-", f"{item.path.name}-{item.nodeid.partition('::')[2]}"
+        ).strip("-")
         digest = zlib.crc32(item.nodeid.encode(errors="replace"))
         path = self._folder / f"{readable[:_MOST_NAME_CHARACTERS]}.{digest:08x}.mlir"
         item.stash[_REPRODUCER] = path

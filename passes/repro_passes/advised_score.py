@@ -13,7 +13,7 @@ from repro.pipeline.journal import current_journal
 
 @dataclass(frozen=True)
 class AdvisedScorePass(ModulePass):
-    """Logs the number of ops in the module as the reward for the decisions of earlier passes."""
+    """Logs the number of ops, the module included, as the reward for earlier decisions."""
 
     name = "advised-score"
 
@@ -26,4 +26,4 @@ class AdvisedScorePass(ModulePass):
                     "run this pass at module level"
                 )
             journal.state = self
-        log_reward(sum(1 for _ in op.body.walk()))
+        log_reward(sum(1 for _ in op.walk()))

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from typing import Any
 
-from repro import triage as tools
+import repro.triage as tools
 from repro.cli.messages import INTERRUPTED, say
 from repro.display import labelled, one_line, plural
 from repro.errors import ReproError

@@ -116,6 +116,18 @@ class AttributeWriter:
     def text(self, attribute: Attribute) -> str:
         return self.texts([attribute])[0]
 
+    def type_texts(self, types: list[Attribute]) -> list[str]:
+        """xDSL lets any attribute be the type of a value, but parses only types there."""
+        texts = self.texts(types)
+        if all(issubclass(cls, TypeAttribute) for cls in set(map(type, types))):
+            return texts
+        for index, (attribute, text) in enumerate(zip(types, texts, strict=True)):
+            if not isinstance(attribute, TypeAttribute):
+                if ("type", text) not in self._texts:
+                    self._texts["type", text] = self._alias("!", attribute, "none")
+                texts[index] = self._texts["type", text]
+        return texts
+
     def _new_text(self, attribute: Attribute, key: Hashable) -> str:
         text = self._texts[key] = self._plain(attribute) or self._checked(attribute, key)
         return text
@@ -173,6 +185,9 @@ class AttributeWriter:
             approximate = printable(text).replace("\n", " ")
             if printable(text) == text and self._parses_to(text, key):
                 return text
+        return self._alias("!" if is_type else "#", attribute, approximate)
+
+    def _alias(self, sigil: str, attribute: Attribute, approximate: str) -> str:
         try:
             structure = values.encode(attribute)
         except values.UnstorableError as error:
@@ -181,7 +196,7 @@ class AttributeWriter:
                 f"which holds {error} and does not parse back as it was"
             )
             return approximate
-        alias = f"{'!' if is_type else '#'}exact{len(self.aliases)}"
+        alias = f"{sigil}exact{len(self.aliases)}"
         self.aliases[alias] = [approximate, structure]
         return alias
 

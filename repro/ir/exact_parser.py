@@ -11,25 +11,13 @@ from xdsl.dialect_interfaces.op_asm import OpAsmDialectInterface
 from xdsl.dialects.builtin import AnyFloat, BytesAttr, ComplexType, DenseArrayBase
 from xdsl.ir import Attribute
 from xdsl.parser import AttrParser
-from xdsl.utils.lexer import Token
-from xdsl.utils.mlir_lexer import MLIRToken, MLIRTokenKind
+from xdsl.utils.mlir_lexer import MLIRTokenKind
 
 from repro.ir.contexts import store_blob
+from repro.ir.lexer import Utf8Lexer
 from repro.ir.literals import unquote
-from repro.ir.parser import FileParser, LinearLexer
+from repro.ir.parser import FileParser
 from repro.ir.text import Resources
-
-
-class _Utf8Lexer(LinearLexer):
-    def _lex_string_literal(self, start_pos: int) -> MLIRToken:
-        token = super()._lex_string_literal(start_pos)
-        if token.kind is MLIRTokenKind.BYTES_LIT:
-            try:
-                token.kind = MLIRTokenKind.STRING_LIT
-                token.kind.get_string_literal_value(token.span)
-            except UnicodeDecodeError:
-                return Token(MLIRTokenKind.BYTES_LIT, token.span)
-        return token
 
 
 def _float_bytes(text: str, type: AnyFloat) -> bytes:
@@ -49,7 +37,7 @@ class _DenseElement(AttrParser._TensorLiteralElement):
 
 
 class ExactParser(FileParser):
-    lexer_class = _Utf8Lexer
+    lexer_class = Utf8Lexer
 
     def __init__(self, ctx: Context, text: str, name: str, resources: Resources | None) -> None:
         """With no `resources`, handles are read and the blob tables are left alone."""

@@ -1,4 +1,4 @@
-"""The most that we read. docs/file-format.md states these."""
+"""The most that we read. docs/limits.md states these."""
 
 import contextlib
 import sys

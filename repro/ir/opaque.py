@@ -9,7 +9,7 @@ from xdsl.utils.mlir_lexer import MLIRTokenKind
 
 from repro.ir.contexts import stock_context
 from repro.ir.exact_parser import ExactParser
-from repro.ir.literals import STRING
+from repro.ir.literals import STRING, name_or_quoted
 from repro.ir.raw import RawAttribute, RawType
 from repro.ir.snapshot import Snapshot
 from repro.ir.text import IRText, Resources
@@ -50,9 +50,13 @@ class OpaqueText:
         blobs = {
             dialect: needed
             for dialect, table in resources.items()
-            if (needed := {key: blob for key, blob in table.items() if key in text})
+            if (needed := {key: blob for key, blob in table.items() if _mentions(text, key)})
         }
         return IRText(text, blobs, allow_unregistered=True, ops=written.ops)
+
+
+def _mentions(text: str, key: str) -> bool:
+    return bool(re.search(rf"(?<![\w$.]){re.escape(name_or_quoted(key))}(?![\w$.])", text))
 
 
 class _OpaqueParser(ExactParser):

@@ -30,6 +30,7 @@ from xdsl.utils.lexer import Input, Span
 from xdsl.utils.mlir_lexer import MLIRLexer, MLIRTokenKind
 
 from repro.display import shorten
+from repro.ir.lexer import QuickLexer
 from repro.ir.limits import MAX_DENSE_BYTES, MAX_REGION_DEPTH
 from repro.ir.literals import unquote_bytes
 
@@ -39,13 +40,8 @@ _REGIONS_PER_STACK = 16
 _LOCATION_ALIAS = re.compile(r"^[ \t]*(#[\w$.-]+)\s*=\s*(?=loc\b)", re.MULTILINE)
 
 
-class LinearLexer(MLIRLexer):
-    # xDSL's pattern takes exponential time on a string that is never closed.
-    _unescaped_characters_regex = re.compile(r'"(?:[^"\\\n\v\f]++|\\(?:["nt\\]|[0-9A-Fa-f]{2}))*+"')
-
-
 class FileParser(Parser):
-    lexer_class: type[MLIRLexer] = LinearLexer
+    lexer_class: type[MLIRLexer] = QuickLexer
 
     def __init__(self, ctx: Context, text: str, name: str = "<unknown>") -> None:
         super().__init__(ctx, "", name)

@@ -47,7 +47,7 @@ class References:
         """Ops to be written before an op, for its operands that are not in the module."""
         self.results, self.args = Rows(snapshot.ops["results"]), Rows(snapshot.blocks["args"])
         self.operands = Rows(list(map(len, snapshot.ops["operands"])))
-        self.types = attributes.texts(snapshot.values["type"])
+        self.types = attributes.type_texts(snapshot.values["type"])
         self.names, self.labels = self._name_all()
         used = self._number_operands(attributes)
         self.operand_names = [self.names[number] for number in used]
@@ -91,7 +91,8 @@ class References:
                 for at in range(starts[op], starts[op + 1]):
                     if id(operands[at]) not in numbers:
                         numbers[id(operands[at])] = len(self.names)
-                        self._add_stand_in(operands[at], attributes.text(operands[at].type), op)
+                        [type_text] = attributes.type_texts([operands[at].type])
+                        self._add_stand_in(operands[at], type_text, op)
                     found[at] = numbers[id(operands[at])]
         return found
 

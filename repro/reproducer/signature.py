@@ -33,6 +33,8 @@ def message_shape(
 ) -> str:
     """The first line, less what varies. `literals` are the strings in the code that raised it."""
     line = _OP_DUMP.sub("", message.strip().partition("\n")[0][:1000])
+    if line.startswith("assert "):  # Under pytest, a bare assert explains itself.
+        return ""
     fixed = {word for text in literals if text.strip() in line for word in _WORD.findall(text)}
     if fixed or line.strip("'\"") in ir_names:
         names = set(ir_names) - fixed

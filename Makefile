@@ -1,0 +1,42 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+PYTEST_ARGS ?=
+
+# Compiled ahead, as pip does for an ordinary install: the commands start twice as fast.
+INSTALL = $(BIN)/pip install --quiet --disable-pip-version-check --editable '$(1)' \
+	&& $(BIN)/python -m compileall -q repro passes && touch $@
+
+.PHONY: demo test lint benchmark
+
+demo: export PATH := $(BIN):$(PATH)
+demo: $(VENV)/.base
+	@mkdir -p build && printf '\n== A real xDSL pass crashes, and leaves a reproducer\n'
+	repro-opt examples/select.mlir -p canonicalize,cse,convert-arith-to-riscv \
+		--crash-reproducer=build/crash.mlir; test $$? = 1
+	@printf '\n== The file alone makes it happen again\n'
+	repro replay build/crash.mlir; test $$? = 1
+	@printf '\n== Shrunk to a test\n'
+	repro reduce build/crash.mlir -o build/reduced.mlir --as-test
+	@cat build/reduced.mlir
+
+test: $(VENV)/.development
+	$(BIN)/pytest -q -n auto --maxprocesses 8 $(PYTEST_ARGS)
+
+lint: $(VENV)/.development
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmark: $(VENV)/.development
+	$(BIN)/python benchmarks/capture.py
+	$(BIN)/python benchmarks/reduction.py
+	$(BIN)/python benchmarks/decision_log.py
+
+$(VENV)/.base: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(call INSTALL,.)
+
+$(VENV)/.development: $(VENV)/.base
+	$(call INSTALL,.[test,lint])
