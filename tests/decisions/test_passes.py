@@ -230,7 +230,7 @@ def test_the_score_rewards_both_passes_with_the_final_op_count(tmp_path):
     with logging_to(tmp_path / "run.log"):
         for pass_ in (ALWAYS_INLINE, AdvisedUnrollPass(), AdvisedScorePass()):
             pass_.apply(None, module)
-    ops = len(list(module.walk())) - 1
+    ops = len(list(module.walk()))
     assert [row[3] for row in read_strictly(tmp_path / "run.log")] == [ops]
     assert [row[3] for row in read_strictly(tmp_path / "run.unroll_decision.log")] == [ops]
     features = next(read_log(tmp_path / "run.log")).features
