@@ -27,7 +27,7 @@ from repro.instrumentation.evidence import Evidence
 from repro.instrumentation.progress import ProgressSender
 from repro.instrumentation.witness import Witness
 from repro.ir.snapshot import Snapshot
-from repro.isolation.child import CAN_FORK, Send
+from repro.isolation.child import Send, can_fork
 from repro.manager import PassManager
 from repro.pipeline.binding import bind
 from repro.pipeline.model import Pipeline
@@ -65,7 +65,7 @@ class Session:
 
     def run(self, xdsl_loop: Callable[[], None]) -> Any:
         """Returns the exit status."""
-        if self._wants_watching() and CAN_FORK:
+        if self._wants_watching() and can_fork():
             self._run_watched(xdsl_loop)
         else:
             if self._args.timeout:

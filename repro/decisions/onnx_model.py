@@ -41,7 +41,7 @@ def import_optional(name: str) -> Any:
         return import_module(name)
     except ImportError as error:
         raise ReproError(
-            f"ONNX models need the `onnx` extra: install onnxruntime and onnx ({error})"
+            f"ONNX models need the `onnx` extra: pip install 'xdsl-repro[onnx]' ({error})"
         ) from error
 
 

@@ -2,19 +2,9 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from repro.ir.snapshot import Snapshot
-
-
-class Part(NamedTuple):
-    kind: str
-    """"ops" without regions; an op's "open", "between" regions and "close"; a "block" label."""
-    first: int
-    """The index of the op or block."""
-    end: int
-    """For "ops", the index after the last. For a block, its place in its region."""
-    depth: int
 
 
 class Layout:
@@ -22,13 +12,23 @@ class Layout:
         self._snapshot = snapshot
         self._holders = list(snapshot.region_starts)
         self._region_starts = [*snapshot.region_starts.values(), len(snapshot.block_starts) - 1]
-        self.parts: list[Part] = []
+        # Flat, as thousands of new tuples would set the garbage collector on the snapshot.
+        self._parts: list[Any] = []
         stack = [self._lay_out(0, len(snapshot.roots), 0)]
         while stack:
             if (inner := next(stack[-1], None)) is None:
                 stack.pop()
             else:
                 stack.append(inner)
+
+    @property
+    def parts(self) -> Iterator[tuple[str, int, int, int]]:
+        """Each is a kind, a first index, an end and a depth.
+
+        "ops" are a run of ops with no regions. "open", "between" and "close" surround the regions
+        of one op. For a "block", the end is its place in its region.
+        """
+        return zip(*[iter(self._parts)] * 4, strict=True)
 
     def regions_of(self, op: int) -> list[range]:
         """The indices of the blocks in each region of an op that has some."""
@@ -38,14 +38,14 @@ class Layout:
 
     def _lay_out(self, first: int, end: int, depth: int) -> Iterator[Any]:
         """Yields the generators for inner blocks, each to be run to its end before this goes on."""
-        holders, parts, op_starts = self._holders, self.parts, self._snapshot.op_starts
+        holders, parts, op_starts = self._holders, self._parts, self._snapshot.op_starts
         for op in holders[bisect_left(holders, first) : bisect_left(holders, end)]:
-            parts.append(Part("ops", first, op, depth))
+            parts += ("ops", first, op, depth)
             for index, blocks in enumerate(self.regions_of(op)):
-                parts.append(Part("between" if index else "open", op, op + 1, depth))
+                parts += ("between" if index else "open", op, op + 1, depth)
                 for place, block in enumerate(blocks):
-                    parts.append(Part("block", block, place, depth))
+                    parts += ("block", block, place, depth)
                     yield self._lay_out(op_starts[block], op_starts[block + 1], depth + 1)
-            parts.append(Part("close", op, op + 1, depth))
+            parts += ("close", op, op + 1, depth)
             first = op + 1
-        parts.append(Part("ops", first, end, depth))
+        parts += ("ops", first, end, depth)

@@ -97,8 +97,8 @@ class References:
         return found
 
     def _ops_in(self, *kinds: str) -> Iterator[int]:
-        parts = (part for part in self._layout.parts if part.kind in kinds)
-        return (op for part in parts for op in range(part.first, part.end))
+        parts = self._layout.parts
+        return (op for kind, first, end, _ in parts if kind in kinds for op in range(first, end))
 
     def _add_stand_in(self, value: SSAValue, type_text: str, user: int) -> None:
         """For a value that is not in the module, so that every tool can parse the file."""

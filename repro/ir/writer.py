@@ -60,7 +60,7 @@ class _Writer:
         is_wrapped = len(snapshot.roots) != 1 or not issubclass(self._classes[0], ModuleOp)
         lines = self._lines(*self._op_texts(), indent=is_wrapped)
         missing = [*self._references.missing, *attributes.missing]
-        if (depth := max(part.depth for part in self._layout.parts)) > MAX_REGION_DEPTH:
+        if (depth := max(depth for _, _, _, depth in self._layout.parts)) > MAX_REGION_DEPTH:
             missing.append(
                 f"a way to read this file back: its regions nest {depth} deep, "
                 f"and the limit is {MAX_REGION_DEPTH}"

@@ -21,8 +21,6 @@ from repro.errors import ReproError
 
 Send = Callable[[Any], None]
 
-CAN_FORK = hasattr(os, "fork")
-
 _GRACE_SECONDS = 1.0
 _POLL_SECONDS = 0.05
 _HEADER_BYTES = 8
@@ -31,6 +29,10 @@ fork_lock = threading.RLock()
 """Held while forking. Hold it while importing what children need, so none inherits half of it."""
 
 _parent_descriptors: set[int] = set()
+
+
+def can_fork() -> bool:
+    return hasattr(os, "fork")
 
 
 class Ending(NamedTuple):
@@ -46,7 +48,7 @@ class Ending(NamedTuple):
 class Child:
     def __init__(self, work: Callable[[Send], Any], *, own_group: bool = True) -> None:
         """With `own_group`, the programs that the child starts are stopped along with it."""
-        if not CAN_FORK:
+        if not can_fork():
             raise ReproError("this needs a system with fork, such as Linux, macOS or WSL")
         self.deadline: float | None = None
         """By `time.monotonic`. It may be moved while waiting."""

@@ -1,8 +1,9 @@
 """Check a reduced file from its text: in a child, and then in a process that shares nothing.
 
-That process reads one request on its standard input, and prints its objection if it has one.
+That process reads requests on its standard input until one has a text, and prints any objection.
 """
 
+import contextlib
 import os
 import pickle
 import subprocess
@@ -20,6 +21,7 @@ from repro.triage.files import PathLike
 from repro.triage.trial import run_trial
 
 _CANNOT_LOAD = 3
+_PIPE_BYTES = 16_000
 
 
 class Confirmer:
@@ -35,6 +37,15 @@ class Confirmer:
         if self._process.poll() is None:
             self._process.kill()
             self._process.communicate()
+
+    def warm_up(self, file: ReproducerFile) -> None:
+        """Have the process import the passes and dialects while the search goes on."""
+        request = pickle.dumps((None, file, self._setup, self._criterion, self._timeout))
+        # More than a pipe holds would make us wait for it.
+        if len(request) < _PIPE_BYTES and self._process.stdin and self._process.poll() is None:
+            with contextlib.suppress(OSError):
+                self._process.stdin.write(request)
+                self._process.stdin.flush()
 
     def in_child(self, text: str, file: ReproducerFile, backend: Backend) -> str | None:
         """None if `text`, which is `file` as written, is still interesting; otherwise why not."""
@@ -83,11 +94,19 @@ def _objection(
 
 
 def _main() -> None:
-    text, file, setup, criterion, timeout = pickle.load(sys.stdin.buffer)
-    try:
-        objection = _objection(text, file, setup.backend(), criterion, timeout)
-        status = int(objection is not None)
-    except ReproError as error:
-        objection, status = str(error), _CANNOT_LOAD
-    print(objection or "", end="", flush=True)
-    os._exit(status)
+    backend = None
+    while True:
+        text, file, setup, criterion, timeout = pickle.load(sys.stdin.buffer)
+        try:
+            backend = backend or setup.backend()
+            if text is None:
+                backend.prepare(file)
+                continue
+            objection = _objection(text, file, backend, criterion, timeout)
+            status = int(objection is not None)
+        except ReproError as error:
+            if text is None:
+                continue
+            objection, status = str(error), _CANNOT_LOAD
+        print(objection or "", end="", flush=True)
+        os._exit(status)

@@ -1,9 +1,7 @@
 """`repro profile`: where a reproducer's pipeline spends its time."""
 
-import cProfile
 import json
 import re
-import statistics
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
@@ -125,6 +123,8 @@ class _Profiler:
         self._module = backend.load(file)
 
     def measure(self, repeats: int) -> Profile:
+        import statistics
+
         # The first run also warms up, by importing what the passes import.
         first = self._run(len(self._pipeline), self._count_ops)
         if first.evidence is None or not first.evidence.seconds:
@@ -166,6 +166,8 @@ class _Profiler:
         )
 
     def hottest(self, measured: Profile) -> tuple[HotFunction, ...]:
+        import cProfile
+
         index, failure = measured.slowest_step, measured.failure
         if failure is not None and failure.step == index and failure.kind in HARD_KINDS:
             return ()

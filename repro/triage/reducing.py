@@ -36,7 +36,7 @@ from repro.triage.search import Search
 
 _REPEATS = range(2, 6)
 """Runs that check the input's reliability: the least, and more while they are quick."""
-_QUICK_SECONDS = 0.25
+_QUICK_SECONDS = 0.15
 _LEAST_CANDIDATE_SECONDS = 2.0
 _LEAST_HANG_SECONDS = 0.25
 
@@ -143,7 +143,7 @@ class Reducer:
                 )
                 search.give_up_at = give_up_at
                 ops_before = count_ops(search.module)
-                stopped = self._search(search, patterns, is_hasty)
+                stopped = self._search(search, patterns, confirmer, is_hasty)
                 file = self._best(search)
                 if stopped == "interrupt":
                     write_output(file_text(file), self._output)
@@ -169,7 +169,11 @@ class Reducer:
         )
 
     def _search(
-        self, search: Search, patterns: Sequence[RewritePattern], is_hasty: bool
+        self,
+        search: Search,
+        patterns: Sequence[RewritePattern],
+        confirmer: Confirmer,
+        is_hasty: bool,
     ) -> Literal["interrupt", "max-time"] | None:
         try:
             self._check_input(search, is_hasty)
@@ -183,6 +187,8 @@ class Reducer:
                     # Now that the pipeline is short, repeats are cheap.
                     self._check_reliability(search)
                     self._save(search)
+                if number == 1:
+                    confirmer.warm_up(self._best(search))
                 if idle == len(reductions):
                     break
         except KeyboardInterrupt:

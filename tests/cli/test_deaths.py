@@ -110,3 +110,11 @@ def test_what_python_still_sees(how, status):
     result = run("repro-opt", "in.mlir", *flags)
     assert (result.returncode, result.stderr.count("reproducer: r.mlir")) == (status, 1)
     assert run("repro", "replay", "r.mlir", flags[0]).returncode == 1
+
+
+def test_without_fork_the_pending_file_is_what_remains(here):
+    code = "import os; from repro.cli.opt import main; del os.fork; main()"
+    flags = ["-p", "test-pass-crash{how=exit}", "--crash-reproducer=r.mlir", "--timeout=9"]
+    assert "--timeout has no effect" in run("python", "-c", code, "in.mlir", *flags).stderr
+    [pending] = here.glob("r.*")
+    assert read_reproducer(pending).failure.kind == "died"
