@@ -4,18 +4,17 @@ Every pytest run loads this file, so it imports `repro` only once it has been as
 """
 
 import contextlib
+import itertools
 import re
 import subprocess
 import sys
 import zlib
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from pathlib import Path
 
 import pytest
 
 _MOST_NAME_CHARACTERS = 120
-_REPRODUCER = pytest.StashKey[Path]()
-_FAILED = pytest.StashKey[bool]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -46,41 +45,47 @@ def pytest_configure(config: pytest.Config) -> None:
 class _Capture:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
+        self._unclaimed: dict[Path, None] = {}
+        """The files that the running test may have left, and that no failure has claimed."""
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
-        from repro.instrumentation.ambient import added_destinations
-        from repro.instrumentation.capture import Mode
+        from repro.instrumentation.ambient import destination_makers
 
         # Tests whose names differ only in punctuation still get a file each.
-        readable = re.sub(
-            r"[^\w.-]+", "-", f"{item.path.name}-{item.nodeid.partition('::')[2]}"
-        ).strip("-")
-        digest = zlib.crc32(item.nodeid.encode(errors="replace"))
-        path = self._folder / f"{readable[:_MOST_NAME_CHARACTERS]}.{digest:08x}.mlir"
-        item.stash[_REPRODUCER] = path
-        # One left by an earlier session would be taken for this test's.
-        _remove(path)
-        added_destinations.append((path, Mode()))
+        name = f"{item.path.name}-{item.nodeid.partition('::')[2]}"
+        readable = re.sub(r"[^\w.-]+", "-", name).strip("-")[:_MOST_NAME_CHARACTERS]
+        stem = f"{readable}.{zlib.crc32(item.nodeid.encode(errors='replace')):08x}"
+
+        def free_path() -> Path:
+            paths = (self._folder / f"{stem}{f'.{n}' * (n > 1)}.mlir" for n in itertools.count(1))
+            path = next(path for path in paths if not path.exists())
+            self._unclaimed[path] = None
+            return path
+
+        # Those of an earlier session would be taken for this one's.
+        _remove(path for path in self._folder.glob(f"{stem}*.mlir") if ".pending-" not in path.name)
+        destination_makers.append(free_path)
         try:
-            result = yield
+            return (yield)
         finally:
-            added_destinations.pop()
-        if not item.stash.get(_FAILED, False):
-            # The test expected its pipeline to fail.
-            _remove(path)
-        return result
+            destination_makers.pop()
+            # The test expected these pipelines to fail.
+            _remove(self._unclaimed)
+            self._unclaimed.clear()
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
-        self, item: pytest.Item
+        self, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        path = item.stash.get(_REPRODUCER, None)
-        if report.failed and path is not None and path.exists():
-            item.stash[_FAILED] = True
-            report.sections.append(("xdsl-repro", f"reproducer: {path}"))
-            report.user_properties.append(("reproducer", str(path)))
+        if report.failed:
+            written = [path for path in self._unclaimed if path.exists()]
+            said = "\n".join(map(str, _chain(call.excinfo.value if call.excinfo else None)))
+            for path in [path for path in written if path.name in said] or written:
+                del self._unclaimed[path]
+                report.sections.append(("xdsl-repro", f"reproducer: {path}"))
+                report.user_properties.append(("reproducer", str(path)))
         return report
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
@@ -97,9 +102,21 @@ class _Capture:
             terminalreporter.line("\n".join(lines))
 
 
-def _remove(path: Path) -> None:
-    with contextlib.suppress(OSError):
-        path.unlink()
+def _chain(error: BaseException | None) -> list[BaseException]:
+    """The pipeline failures that led to `error`. Each one's message names its file."""
+    from repro import PipelineFailure
+
+    errors: list[BaseException] = []
+    while error is not None and error not in errors:
+        errors.append(error)
+        error = error.__cause__ or error.__context__
+    return [error for error in errors if isinstance(error, PipelineFailure)]
+
+
+def _remove(paths: Iterable[Path]) -> None:
+    for path in list(paths):
+        with contextlib.suppress(OSError):
+            path.unlink()
 
 
 class _Regressions:

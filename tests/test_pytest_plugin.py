@@ -14,7 +14,11 @@ def compile(pipeline):
 
 @pytest.mark.parametrize("name", ["a/b", "a:b"])
 def test_fails(name):
-    compile("cse,test-pass-failure")
+    try:
+        compile("cse,test-pass-failure")
+    finally:
+        with pytest.raises(PipelineFailure):
+            compile("test-pass-create-invalid-ir")
 
 def test_expects_it():
     with pytest.raises(PipelineFailure):

@@ -47,25 +47,30 @@ class ReproducerMixin(xDSLOptMain):
     A failure is reported on standard error, and ends in `SystemExit` with the command's status.
     """
 
-    _wants_traceback = False
+    _has_loaded = False
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         self._program = os.path.basename(sys.argv[0])
-        with self._reporting():
+        with warnings_as_messages(self._program), self._reporting_errors():
             super().__init__(*args, **kwargs)
 
     def register_all_arguments(self, arg_parser: argparse.ArgumentParser) -> None:
         super().register_all_arguments(arg_parser)
-        opt_arguments.add_arguments(arg_parser, after_parsing=self._load_user_code)
+        opt_arguments.add_arguments(arg_parser)
 
-    def _load_user_code(self, args: argparse.Namespace) -> None:
-        self._wants_traceback = args.traceback
-        for source in args.load:
-            from repro.pipeline.user_code import load_user_code
+    def _load_user_code(self) -> None:
+        """In the process that runs the passes: threads that it starts would not survive a fork."""
+        from repro.pipeline.user_code import load_user_code
 
+        for source in self.args.load:
             load_user_code(source, self.ctx, self.available_passes)
+        self._has_loaded = True
+        self.setup_pipeline()
 
     def setup_pipeline(self) -> None:
+        if self.args.load and not self._has_loaded:
+            self.pipeline = PassPipeline(())
+            return
         inherited: Callable[[], None] = super().setup_pipeline
         if getattr(inherited, "__func__", None) is not xDSLOptMain.setup_pipeline:
             inherited()
@@ -75,8 +80,16 @@ class ReproducerMixin(xDSLOptMain):
         self.pipeline = PassPipeline(tuple(passes))
 
     def run(self) -> None:
-        with self._reporting():
-            status = self._session.run(super().run)
+        xdsl_loop: Callable[[], None] = super().run
+
+        def load_and_run() -> None:
+            with self._reporting_errors():
+                if self.args.load and not self._has_loaded:
+                    self._load_user_code()
+                xdsl_loop()
+
+        with warnings_as_messages(self._program), self._reporting_errors():
+            status = self._session.run(load_and_run)
         if status:
             sys.exit(status)
 
@@ -155,15 +168,14 @@ class ReproducerMixin(xDSLOptMain):
         )
 
     @contextlib.contextmanager
-    def _reporting(self) -> Iterator[None]:
+    def _reporting_errors(self) -> Iterator[None]:
         try:
-            with warnings_as_messages(self._program):
-                yield
+            yield
         except BrokenPipeError:
             silence_closed_pipe()
             sys.exit(1)
         except (ReproError, OSError, ArgSpecParseError) as error:
-            if self._wants_traceback:
+            if hasattr(self, "args") and self.args.traceback:
                 traceback.print_exc()
             say(self._program, "error", cause_of_bad_input(error))
             sys.exit(1)

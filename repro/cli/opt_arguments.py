@@ -1,8 +1,9 @@
 """The flags that `repro-opt` adds to those of `xdsl-opt`."""
 
 import argparse
+import os
 import sys
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 
@@ -36,9 +37,7 @@ def add_loading_arguments(add: Any) -> None:
     )
 
 
-def add_arguments(
-    parser: argparse.ArgumentParser, after_parsing: Callable[[argparse.Namespace], None]
-) -> None:
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     inherited = set(parser._option_string_actions)
     add = parser.add_argument_group("reproducers").add_argument
     add(
@@ -109,7 +108,6 @@ def add_arguments(
         parsed, unknown = parse([*respelled, *words[end:]], namespace)
         if not unknown:
             _check_usage(parser, parsed)
-            after_parsing(parsed)
         return parsed, unknown
 
     parser.parse_known_args = parse_respelled  # type: ignore[method-assign, assignment]
@@ -118,6 +116,15 @@ def add_arguments(
 def _check_usage(parser: argparse.ArgumentParser, args: argparse.Namespace) -> None:
     if args.local_reproducer and not (args.crash_reproducer or args.generate_reproducer):
         parser.error("--local-reproducer needs --crash-reproducer or --generate-reproducer")
+    # A replay may record itself anew.
+    taken = (args.output_file, None if args.run_reproducer else args.input_file)
+    for path in {args.crash_reproducer, args.generate_reproducer, args.decision_log} - {
+        None,
+        "-",
+        os.devnull,
+    }:
+        if any(other and os.path.realpath(other) == os.path.realpath(path) for other in taken):
+            parser.error(f"writing '{path}' would overwrite the input or the output")
     if args.run_reproducer and args.passes:
         parser.error("--run-reproducer runs the stored pipeline, so -p cannot be given with it")
 

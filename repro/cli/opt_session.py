@@ -18,7 +18,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import PassPipeline
 from xdsl.xdsl_opt_main import xDSLOptMain
 
-from repro.cli.messages import INTERRUPTED, say, silence_closed_pipe
+from repro.cli.messages import say
 from repro.cli.opt_dumps import instrumentations_for
 from repro.cli.watch import Chunk, Death, Relay, watch
 from repro.errors import ReproError
@@ -55,7 +55,7 @@ class Session:
         self._replayed: Pipeline | None = None
         self._done = 0
         """How many chunks have been taken up."""
-        self._skip_one = False
+        self._skip_one = self._has_failed = False
         self._send: Send | None = None
         self._output: list[str] = []
         self._status: Any = 0
@@ -65,6 +65,8 @@ class Session:
 
     def run(self, xdsl_loop: Callable[[], None]) -> Any:
         """Returns the exit status."""
+        # A pass may change the working directory.
+        output = Path(self._args.output_file or "").absolute()
         if self._wants_watching() and can_fork():
             self._run_watched(xdsl_loop)
         else:
@@ -73,7 +75,7 @@ class Session:
             self._run_chunks(xdsl_loop)
         if self._output_is_whole and self._args.output_file not in (None, "-"):
             try:
-                write_atomically(Path(self._args.output_file), "".join(self._output).encode())
+                write_atomically(output, "".join(self._output).encode())
             except OSError as error:
                 name = self._args.output_file
                 raise ReproError(f"cannot write '{name}': {os_cause(error)}") from error
@@ -121,6 +123,7 @@ class Session:
         if self._args.traceback:
             traceback.print_exception(error)
         self._say(message)
+        self._has_failed = True
         raise _ChunkFailedError
 
     def fail_in_pipeline(self, failure: PipelineFailure, module: ModuleOp) -> NoReturn:
@@ -157,13 +160,10 @@ class Session:
                     self._tell(("status", 1, False))
         except SystemExit as stop:
             self._tell(("status", stop.code, False))
-        except KeyboardInterrupt:
-            self._tell(("status", INTERRUPTED, False))
-        except BrokenPipeError:
-            silence_closed_pipe()
-            self._tell(("status", 1, False))
         finally:
-            self._cleanup.close()
+            # After a failure, a log that never began leaves the older one as it was.
+            error = _ChunkFailedError() if self._has_failed else None
+            self._cleanup.__exit__(type(error) if error else None, error, None)
 
     def _open_decision_log(self) -> None:
         """Only once there is a run to log, so that bad input leaves an older log as it was."""
@@ -237,7 +237,7 @@ class Session:
             verify_each=not args.disable_verify and (file is None or file.verify_each),
             trust=args.trust,
         )
-        manager._log_interrupts = False
+        manager._settings = manager._settings._replace(log_interrupts=False)
         known = self._tool.available_passes
         manager._instrumentations += instrumentations_for(args, known, has_callback=bool(callback))
         manager._destinations += (destinations := self._destinations())

@@ -86,6 +86,7 @@ def _as_a_program(work: Callable[[Send], None], send: Send) -> None:
             setattr(sys, name, Relay(lambda text, name=name: send(("stream", name, text))))  # type: ignore[misc]
     atexit._clear()
     work(send)
+    threading._shutdown()  # type: ignore[attr-defined]
     atexit._run_exitfuncs()
 
 
@@ -115,7 +116,9 @@ def _speak_for(ending: Ending, chunk: Chunk | None, progress: Progress) -> Death
     asked = not ending.timed_out and number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
     if (evidence := progress.evidence) is not None and chunk is not None:
         progress.diagnose(ending, chunk.timeout)
-        for destination, mode in chunk.destinations:
+        # The others are those of XDSL_REPRO_DIR.
+        modes = dict.fromkeys(progress.pending_files, Mode()) | dict(chunk.destinations)
+        for destination, mode in modes.items():
 
             def make_file(local: bool = mode.local) -> ReproducerFile:
                 return progress.reproducer(local=local)

@@ -3,22 +3,35 @@
 import functools
 import logging
 import os
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from repro.instrumentation.capture import Mode
 from repro.storage.dumper import ArtifactDumper
+from repro.storage.transaction import innermost_open
 
 _log = logging.getLogger("repro")
 
-added_destinations: list[tuple[Any, Mode]] = []
-"""The pytest plug-in puts the running test's file here."""
+destination_makers: list[Callable[[], Path]] = []
+"""The pytest plug-in puts a function here that names a file after the running test."""
 
 
-def ambient_destinations() -> list[tuple[Any, Mode]]:
-    if not (folder := os.environ.get("XDSL_REPRO_DIR")):
-        return list(added_destinations)
-    retain = os.environ.get("XDSL_REPRO_RETAIN") or "errors"
-    return [*added_destinations, (_dumper(folder, retain.strip().lower()), Mode())]
+def ambient_destinations(own: list[tuple[Any, Mode]]) -> list[tuple[Any, Mode]]:
+    found: list[tuple[Any, Mode]] = [(make(), Mode()) for make in destination_makers]
+    if folder := os.environ.get("XDSL_REPRO_DIR"):
+        retain = os.environ.get("XDSL_REPRO_RETAIN") or "errors"
+        dumper = _dumper(folder, retain.strip().lower())
+
+        def shares_folder(other: object) -> bool:
+            return (
+                isinstance(other, ArtifactDumper)
+                and other._fixed_folder() == dumper._fixed_folder()
+            )
+
+        if dumper.enabled and not any(shares_folder(destination) for destination, _ in own):
+            found.append((innermost_open(shares_folder) or dumper, Mode()))
+    return found
 
 
 @functools.lru_cache(maxsize=8)

@@ -1,6 +1,9 @@
 """Capture into an `ArtifactDumper`: each run in its own transaction, or in the host's open one."""
 
+from pathlib import Path
+
 from repro.instrumentation.capture import Capture, Mode
+from repro.instrumentation.evidence import Saved
 from repro.instrumentation.hooks import PassEvent, PassInstrumentation, PipelineEvent
 from repro.storage.dumper import ArtifactDumper
 from repro.storage.transaction import Transaction
@@ -29,15 +32,27 @@ class DumperCapture(PassInstrumentation):
     def after_pipeline(self, event: PipelineEvent) -> None:
         if self._capture is not None:
             self._finish(self._capture, event)
+        elif event.error is not None and (folder := self._folder_for_errors()):
+            problem = "no transaction could be started there; the log says why"
+            event._run.evidence.saved.append(Saved(str(folder), problem=problem))
         if self._is_own:
             self._transaction.close()
 
+    def _folder_for_errors(self) -> Path | None:
+        dumper = self._destination
+        if isinstance(dumper, ArtifactDumper) and dumper.retain in ("errors", "all"):
+            return dumper._fixed_folder()
+        return None
+
     def _finish(self, capture: Capture, event: PipelineEvent) -> None:
         evidence = event._run.evidence
+        is_kept = (
+            event.error is None or evidence.diagnosis is not None
+        ) and capture.keeps_success()
+        if is_kept:
+            self._transaction._mark_kept()
         if evidence.diagnosis is not None:
             is_kept = self._transaction._mark_failed(evidence.diagnosis.failure.signature)
-        elif is_kept := event.error is None and capture.keeps_success():
-            self._transaction._mark_kept()
         if is_kept:
             capture.after_pipeline(event)
         elif not self._is_own or getattr(self._destination, "retain", None) == "all":

@@ -7,6 +7,7 @@ from typing import Any
 from repro.instrumentation.evidence import Evidence
 from repro.instrumentation.hooks import PassEvent, PassInstrumentation, PipelineEvent
 from repro.instrumentation.run import Moment
+from repro.ir.symbols import describe_op, symbol_name
 from repro.ir.text import IRText
 from repro.isolation.child import Ending, Send
 from repro.reproducer.failure import Diagnosis
@@ -24,9 +25,10 @@ class ProgressSender(PassInstrumentation):
 
     def before_pipeline(self, event: PipelineEvent) -> None:
         run = event._run
-        ir = self._new_ir(run.moment()) if self._input_ir else None
+        ir = self._new_ir(run.moment()) if self._input_ir or run.pending_files else None
         self._send(("began", run.evidence, ir, run.pending_files))
         run.on_decision.append(lambda record: self._send(("decided", record)))
+        run.on_anchor.append(lambda op: self._send(("entered", describe_op(op), symbol_name(op))))
 
     def before_pass(self, event: PassEvent) -> None:
         ir = self._new_ir(event._run.moment()) if self._step_ir else None
@@ -54,6 +56,7 @@ class Progress:
         self.input_ir: IRText | None = None
         self.step_ir: IRText | None = None
         self.pending_files: dict[str, PendingFile] = {}
+        self._target: tuple[str | None, str | None] = (None, None)
         self.began_at = self._step_began_at = 0.0
 
     def receive(self, message: tuple[Any, ...]) -> None:
@@ -74,7 +77,7 @@ class Progress:
             signal_number=ending.signal_number,
             exit_code=ending.exit_code,
             timeout=timeout if ending.timed_out else None,
-        )
+        )._replace(target=self._target[0], symbol=self._target[1])
         return evidence.diagnosis
 
     def reproducer(self, *, local: bool) -> ReproducerFile:
@@ -96,7 +99,10 @@ class Progress:
         for previous in seconds:
             self.evidence.add_seconds(previous)
         self.step_ir = ir or self.step_ir
-        self._step_began_at = time.monotonic()
+        self._step_began_at, self._target = time.monotonic(), (None, None)
+
+    def _entered(self, target: str, symbol: str | None) -> None:
+        self._target = target, symbol
 
     def _decided(self, record: str) -> None:
         assert self.evidence is not None

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
 
 from repro.instrumentation.evidence import Evidence
 from repro.ir.contexts import current_blobs
@@ -40,6 +41,7 @@ class Run:
     def __init__(self, ctx: Context, module: ModuleOp, evidence: Evidence) -> None:
         self.ctx, self.module, self.evidence = ctx, module, evidence
         self.on_decision: list[Callable[[str], None]] = []
+        self.on_anchor: list[Callable[[Operation], None]] = []
         self.pending_files: dict[str, PendingFile] = {}
         """By the name of their destination."""
         self._moment: Moment | None = None

@@ -12,7 +12,7 @@ from repro.ir.literals import STRING, STRING_OR_COMMENT, hide_split_marker, quot
 from repro.ir.symbols import walk
 from repro.ir.text import IRText, Notes
 
-_LOCATION_ALIAS = re.compile(r"^#[\w$.-]+ *= *loc\(.*\n?", re.MULTILINE)
+_LOCATION_ALIAS = re.compile(r"^[ \t]*#[\w$.-]+ *= *loc\(.*\n?", re.MULTILINE)
 _POSITION = rf"({STRING}):(\d+)(?::(\d+))?(?: to \d*:\d+)?"
 _FUSED_METADATA = rf"\bfused<(?:{STRING}|[^<>\"]|<[^<>]*>)*+>"
 _NOT_PLAIN_ASCII = re.compile(r"[^\n\t -~]")

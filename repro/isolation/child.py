@@ -8,13 +8,14 @@ import contextlib
 import faulthandler
 import os
 import pickle
+import random
 import select
 import signal
 import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, NoReturn, Self
 
 from repro.errors import ReproError
@@ -58,14 +59,17 @@ class Child:
         self._kill_at: float | None = None
         self._status: int | None = None
         _flush_streams()
-        with fork_lock:
+        with fork_lock, _signals_held() as mask:
             self._messages, messages = os.pipe()
             self._stack, stack = os.pipe()
             lifeline, self._lifeline = os.pipe()
             _parent_descriptors.update((self._messages, self._stack, self._lifeline))
+            random_state = random.getstate()
             self.pid = os.fork()
             if self.pid == 0:
-                _be_child(work, messages, stack, lifeline, own_group)
+                # Python reseeds after a fork, which would change what a seeded pass does.
+                random.setstate(random_state)
+                _be_child(work, (messages, stack, lifeline), own_group, mask)
             for descriptor in (messages, stack, lifeline):
                 os.close(descriptor)
         if own_group:
@@ -152,6 +156,16 @@ class Child:
                 os.kill(self.pid, signal.SIGKILL)
 
 
+@contextlib.contextmanager
+def _signals_held() -> Iterator[Iterable[int]]:
+    """Python swallows a KeyboardInterrupt that is raised in one of its fork hooks."""
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1))
+    try:
+        yield mask
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
 def _take_frames(buffer: bytearray) -> list[tuple[bool, Any]]:
     frames = []
     while len(buffer) >= (end := _HEADER_BYTES + int.from_bytes(buffer[:_HEADER_BYTES])):
@@ -167,8 +181,9 @@ def _flush_streams() -> None:
 
 
 def _be_child(
-    work: Callable[[Send], Any], messages: int, stack: int, lifeline: int, own_group: bool
+    work: Callable[[Send], Any], pipes: tuple[int, int, int], own_group: bool, mask: Iterable[int]
 ) -> NoReturn:
+    messages, stack, lifeline = pipes
     lock = threading.Lock()
 
     def send(message: Any, is_result: bool = False) -> None:
@@ -190,6 +205,7 @@ def _be_child(
                 faulthandler.unregister(number)
                 signal.signal(number, signal.SIG_DFL)
                 faulthandler.register(number, stack, chain=True)
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         result = work(send)
         _flush_streams()
         send(result, is_result=True)

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
+from xdsl.traits import OpTrait
 
 from repro.display import shorten
 from repro.ir.symbols import describe_op, op_name, symbol_name, walk
@@ -85,6 +86,8 @@ def diagnose_exception(
             facts += [type(root).__name__, *(site.source() for site in _own(causes))]
     varies = isinstance(error, MemoryError | KeyboardInterrupt)
     function = "" if varies else next((site.function for site in (*own, *sites[-1:])), "")
+    if op is not None and kind != "exception" and (broken := _broken_traits(op, frames, module)):
+        function, facts = broken[0].partition(" ")[0], [op_name(op), *broken]
     failure = Failure(
         step=step,
         pass_name=pass_name,
@@ -189,9 +192,27 @@ def _op_in_hand(frames: list[tuple[FrameType, int]]) -> Operation | None:
     return None
 
 
+def _broken_traits(
+    op: Operation, frames: list[tuple[FrameType, int]], module: Operation
+) -> list[str]:
+    """All of them, if a trait failed: which comes first differs from one process to the next."""
+    holders = (
+        frame.f_locals.get("self") for frame, _ in frames if frame.f_code.co_name == "verify"
+    )
+    broken = []
+    for trait in op.traits if any(isinstance(held, OpTrait) for held in holders) else ():
+        try:
+            trait.verify(op)
+        except Exception as error:
+            literals = _literals(list(traceback.walk_tb(error.__traceback__)))
+            shape = message_shape(str(error), literals, _ir_names(module))
+            broken.append(f"{type(trait).__name__} {shape}")
+    return sorted(broken)
+
+
 def _literals(frames: list[tuple[FrameType, int]]) -> set[str]:
     constants = (item for frame, _ in frames[-6:] for item in frame.f_code.co_consts)
-    return {item for item in constants if isinstance(item, str) and " " in item.lstrip()}
+    return {item for item in constants if isinstance(item, str)}
 
 
 def _ir_names(module: Operation) -> set[str]:

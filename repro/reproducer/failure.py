@@ -52,7 +52,7 @@ def headline(failure: Failure, steps: int) -> str:
         "died": "was running when the process died",
     }.get(failure.kind, "failed")
     if failure.kind == "tool":
-        return "the tool failed"
+        return "the tool failed" + f" in '{failure.pass_name}'" * bool(failure.pass_name)
     if failure.step is None:
         return f"the pipeline {verb}"
     return f"pass '{failure.pass_name}' (step {failure.step + 1} of {steps}) {verb}"

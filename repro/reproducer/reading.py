@@ -30,6 +30,7 @@ _PROGRESS_LINE = re.compile(
     rf"^// xdsl-repro: (?:running step (\d{{1,9}}) of .*|decision ({STRING}))\n", re.MULTILINE
 )
 _ONLY_COMMENTS = re.compile(r"(?:\s++|//[^\n]*+)*+")
+_PROSE = re.compile(r"\s*(\[?[A-Z]\w*+(?![.(]\w| = )|\[?\d+[-:/]\d|[\w./-]+:\d+:\d+: )")
 _MLIR_KEYS = ("pipeline", "disable_threading", "verify_each")
 _NOTE_SHAPES: dict[str, Any] = {
     "hints": dict[str, str],
@@ -83,6 +84,11 @@ def read_file(path: str | os.PathLike[str]) -> ReproducerFile:
     return parse_reproducer(decode(data, name), name)
 
 
+def is_prose(line: str) -> bool:
+    """No line of IR starts as a sentence, a date or a logger's tag does."""
+    return bool(_PROSE.match(line))
+
+
 def has_external_resources(text: str) -> bool:
     pattern = rf"{STRING_OR_COMMENT}|\b(external_resources)\s*:"
     return "external_resources" in text and any(found[1] for found in re.finditer(pattern, text))
@@ -115,6 +121,9 @@ def parse_reproducer(text: str, name: str) -> ReproducerFile:
     except PipelineError as error:
         raise ReproError(f"{name}: {error}") from None
     remarks = [f"ignored the unknown key '{key}'" for key in settings if key not in _MLIR_KEYS]
+    edges = (ir.text.lstrip()[:80], tail.lstrip()[:80])
+    if any(is_prose(edge) or edge.startswith("```") for edge in edges):
+        remarks.append("there is text around the IR; if this is a log, use `repro extract`")
     if OUR_GROUP in groups:
         file = ReproducerFile(ir, Pipeline(steps, True), verify_each, name=name, remarks=remarks)
         return _OurGroup(groups[OUR_GROUP], name).apply_to(file, tail)

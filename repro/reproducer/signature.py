@@ -35,8 +35,10 @@ def message_shape(
     line = _OP_DUMP.sub("", message.strip().partition("\n")[0][:1000])
     if line.startswith("assert "):  # Under pytest, a bare assert explains itself.
         return ""
-    fixed = {word for text in literals if text.strip() in line for word in _WORD.findall(text)}
-    if fixed or line.strip("'\"") in ir_names:
+    phrases = (text for text in literals if " " in text.lstrip() and text.strip() in line)
+    fixed = {word for text in phrases for word in _WORD.findall(text)}
+    key = line.strip("'\"")
+    if fixed or (key in ir_names and key not in literals):
         names = set(ir_names) - fixed
         line = _WORD.sub(lambda word: "_" if word[0] in names else word[0], line)
     for pattern, replacement in _VARYING:

@@ -112,7 +112,7 @@ class _BlockReader:
 
     def _string(self) -> str:
         if self._token == '"' and self._text[self._end :].strip().count("\n"):
-            self._fail("a string is broken across lines; `repro extract` may be able to join it")
+            self._fail("a string is broken across lines")
         if len(self._token) < 2 or self._token[0] != '"':
             self._fail("expected a name or a string")
         try:
@@ -138,4 +138,5 @@ class _BlockReader:
                 "`repro extract` may be able to repair it",
                 self._sections,
             )
-        raise ReproError(f"{place}: in the {{-# ... #-}} block, {message}")
+        advice = "`repro extract` takes a reproducer out of a log, and mends what it can"
+        raise ReproError(f"{place}: in the {{-# ... #-}} block, {message}; {advice}")

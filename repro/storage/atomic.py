@@ -5,11 +5,14 @@ import os
 import stat
 from pathlib import Path
 
+_DESCRIPTOR_FOLDERS = ("/dev", "/dev/fd", "/proc/self/fd")
+
 
 def is_special(path: Path) -> bool:
     """Whether `path` is a device, a pipe or the like, which a rename would destroy."""
     try:
-        return not stat.S_ISREG(path.stat().st_mode) or path.parent == Path("/dev")
+        # /dev/stdout and /dev/fd/1 may lead to a regular file that the shell has open.
+        return not stat.S_ISREG(path.stat().st_mode) or str(path.parent) in _DESCRIPTOR_FOLDERS
     except OSError:
         return False
 

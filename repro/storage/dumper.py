@@ -75,7 +75,11 @@ class ArtifactDumper:
 
     def _open_transaction(self) -> Transaction | None:
         """The innermost transaction entered by `with` in this thread or task, if not settled."""
-        return innermost_open(self)
+        return innermost_open(lambda dumper: dumper is self)
+
+    def _fixed_folder(self) -> Path | None:
+        """Where it writes, if it does and no function decides that."""
+        return self._folder if self.enabled and not callable(self._folder) else None
 
     def _root(self) -> Path | None:
         if not callable(self._folder):

@@ -11,9 +11,11 @@ import os
 import sys
 import threading
 import weakref
+from collections.abc import Callable
 from contextvars import ContextVar
 from pathlib import Path
 from types import TracebackType
+from typing import Any
 
 from repro.storage.atomic import write_atomically
 from repro.storage.caps import Caps
@@ -167,10 +169,10 @@ class Transaction:
                 self._caps.removed(folder.path)
 
 
-def innermost_open(dumper: object) -> Transaction | None:
-    """The last of `dumper`'s transactions that this thread or task entered and can still settle."""
+def innermost_open(is_wanted: Callable[[Any], bool]) -> Transaction | None:
+    """Of a wanted dumper, the last transaction that this thread or task entered and can settle."""
     for transaction in reversed(_entered.get()):
-        if transaction._dumper is dumper and transaction._is_open_here():
+        if is_wanted(transaction._dumper) and transaction._is_open_here():
             return transaction
     return None
 

@@ -3,24 +3,27 @@
 import logging
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from repro.display import plural
 from repro.errors import ReproError
 from repro.ir.literals import STRING_OR_COMMENT
 from repro.reproducer.destination import numbered
-from repro.reproducer.reading import OLD_HEADER, decode, parse_reproducer, read_bytes
+from repro.reproducer.reading import OLD_HEADER, decode, is_prose, parse_reproducer, read_bytes
 from repro.triage.files import refuse_to_overwrite, write_output
+from repro.triage.log_prefix import prefix_patterns, without_clock
 from repro.triage.trailer_repair import repair_trailer
 
 _log = logging.getLogger("repro")
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _ANCHOR = re.compile(r"\{-#\s*$|\{-#\s*\w+_resources|// configuration: +--?pass-pipeline=")
-_CLOCK = r"\d+(?:[-:.,/T]\d+)+|\d+(?= ?m?s\b)"
 _MODULE = re.compile(r'(?<![\w.("])(builtin\.)?module(?= *[{@]| attributes)|"builtin\.module"\(')
 _ALIAS = re.compile(r"[#!][\w$.-]+ = ")
 _TOP_LEVEL_OP = re.compile(r'\s*(%\S.* = )?("\w+\.[\w.]+"\(|\w+\.[\w.]+ .*@|func @|module\b)')
+_ALIAS_USE = re.compile(r"(?<![\w%])[#!][A-Za-z_][\w$]*+(?![.<])")
+_ELISION = re.compile(r"\s*[\[(<]?(\.\.\.|\N{HORIZONTAL ELLIPSIS})")
 _IGNORED = re.compile(STRING_OR_COMMENT)
 
 
@@ -30,14 +33,19 @@ def extract(log: str | os.PathLike[str], output: str | os.PathLike[str]) -> list
     One that is beyond repair is logged as a warning, or raised if there is no other.
     """
     data, name = read_bytes(log)
-    lines = _COLOUR.sub("", decode(data, name, errors="replace")).split("\n")
+    log_text = _COLOUR.sub("", decode(data, name, errors="replace"))
+    # Web pages indent with no-break spaces.
+    lines = re.sub(r"(?m)^[ \xa0]+", lambda run: " " * len(run[0]), log_text).split("\n")
+    prefixes = {
+        at: line[: m.start()] for at, line in enumerate(lines) if (m := _ANCHOR.search(line))
+    }
+    has_rivals = len(set(map(without_clock, prefixes.values()))) > 1
     texts, problems = [], []
-    for index, line in enumerate(lines):
-        if found := _ANCHOR.search(line):
-            try:
-                texts += _take(lines, index, found.start(), f"{name}:{index + 1}")
-            except ReproError as error:
-                problems.append(str(error))
+    for index, prefix in prefixes.items():
+        try:
+            texts += _take(lines, index, prefix, has_rivals, f"{name}:{index + 1}")
+        except ReproError as error:
+            problems.append(str(error))
     if not texts:
         raise ReproError("\n".join(problems) or _why_none(lines, name))
     for problem in problems:
@@ -58,13 +66,17 @@ def _why_none(lines: list[str], name: str) -> str:
                 f"{name}:{index + 1}: a module begins here, but no pipeline follows it: the "
                 "log is cut off before the {-# ... #-} block, or this is not a reproducer"
             )
+    if "\0" in lines[0]:
+        return f"{name} is not UTF-8 text; save it as UTF-8"
     return f"{name} holds no reproducer"
 
 
-def _take(lines: list[str], index: int, column: int, place: str) -> list[str]:
+def _take(lines: list[str], index: int, prefix: str, has_rivals: bool, place: str) -> list[str]:
     """The reproducer whose trailer or old header is at this place, if it is one."""
     errors = []
-    for before, after in _without_prefix(lines, index, lines[index][:column]):
+    for numbered_lines in _without_prefix(lines, index, prefix, has_rivals):
+        before = [(at, line) for at, line in numbered_lines if at < index]
+        after = [line for at, line in numbered_lines if at >= index]
         remarks: list[str] = []
         try:
             if OLD_HEADER.search(after[0]):
@@ -72,7 +84,17 @@ def _take(lines: list[str], index: int, column: int, place: str) -> list[str]:
             elif (trailer := repair_trailer(after, remarks)) is None:
                 return []
             else:
-                text = "\n".join(_ir_before(before)).strip("\n") + "\n" + trailer
+                ir = _ir_before([line for _, line in before])
+                text = "\n".join(_with_aliases(ir, [line for _, line in before])).strip("\n")
+                text += "\n" + trailer
+                taken = {at for at, _ in before[len(before) - len(ir) :]}
+                if left_out := [
+                    n for n in range(min(taken), index) if n not in taken and lines[n].strip()
+                ]:
+                    remarks.append(
+                        f"left out {plural(len(left_out), 'line')} of other output from within "
+                        f"the IR, the first being line {left_out[0] + 1}"
+                    )
             parse_reproducer(text, "the reproducer")
         except ReproError as error:
             errors.append(error)
@@ -80,33 +102,47 @@ def _take(lines: list[str], index: int, column: int, place: str) -> list[str]:
         for remark in remarks:
             _log.warning("%s: %s", place, remark)
         return [text]
-    raise ReproError(f"{place}: {errors[-1]}")
+    raise ReproError(f"{place}: {errors[-1 if has_rivals else 0]}")
 
 
 def _without_prefix(
-    lines: list[str], index: int, prefix: str
-) -> Iterator[tuple[list[str], list[str]]]:
-    """The lines before and from `index`, under each guess at what the logger put before them.
+    lines: list[str], index: int, prefix: str, has_rivals: bool
+) -> Iterator[list[tuple[int, str]]]:
+    """The lines that may be the reproducer's, by their index, under each guess at the prefix."""
 
-    Clock times vary from line to line. Other numbers may name the worker, whose lines are mixed
-    with those of others; or they may vary too.
-    """
+    def without_prose(found: Iterable[tuple[int, str]]) -> list[tuple[int, str]]:
+        # A string in the trailer may be wrapped anywhere, so only the IR is sifted.
+        return [
+            (at, line)
+            for at, line in found
+            if at >= index or not is_prose(line) or _MODULE.search(line) or _ALIAS.search(line)
+        ]
+
     if not prefix.strip() or _MODULE.search(prefix):
-        yield [*lines[:index], prefix], [lines[index][len(prefix) :], *lines[index + 1 :]]
+        rest = [(index, lines[index][len(prefix) :]), *enumerate(lines[index + 1 :], index + 1)]
+        yield without_prose([*enumerate(lines[:index]), (index - 1, prefix), *rest])
         return
-    stem = prefix.rstrip()
-    gap = len(prefix) - len(stem)
-    for varying in (_CLOCK, r"\d+"):
-        fixed = (re.sub(r"(\\\s)+", r"\\s+", re.escape(part)) for part in re.split(varying, stem))
-        number = rf"\s*(?:{varying})"
-        pattern = re.compile(
-            number.join(fixed).removeprefix(r"\s+").join((r"\s*", rf"\s{{0,{gap}}}"))
+    for pattern in prefix_patterns(prefix, has_rivals=has_rivals):
+        matches = ((at, line, pattern.match(line)) for at, line in enumerate(lines))
+        yield without_prose((at, line[found.end() :]) for at, line, found in matches if found)
+
+
+def _with_aliases(ir: list[str], earlier: list[str]) -> list[str]:
+    """Fetch the aliases that other output has cut off from the IR, and check that none is lost."""
+    if cut := next(filter(_ELISION.match, ir), None):
+        raise ReproError(f"part of the IR is cut off: {cut.strip()}")
+    fetched: list[str] = []
+    while True:
+        code = _IGNORED.sub('""', "\n".join(fetched + ir))
+        defined = set(re.findall(r"([#!][\w$.-]+) = ", code))
+        if (alias := next((a for a in _ALIAS_USE.findall(code) if a not in defined), None)) is None:
+            return fetched + ir
+        line = next(
+            (line for line in reversed(earlier) if line.lstrip().startswith(f"{alias} = ")), ""
         )
-
-        def strip(part: list[str], pattern: re.Pattern[str] = pattern) -> list[str]:
-            return [line[found.end() :] for line in part if (found := pattern.match(line))]
-
-        yield strip(lines[:index]), strip(lines[index:])
+        if not line or any(line.count(a) != line.count(b) for a, b in ("{}", "[]", "()")):
+            raise ReproError(f"the definition of {alias} is cut off, or broken across lines")
+        fetched.insert(0, line)
 
 
 def _depth_change(line: str) -> int:

@@ -9,7 +9,11 @@ PathLike = str | os.PathLike[str]
 
 
 def refuse_to_overwrite(source: PathLike, output: PathLike) -> None:
-    if os.path.exists(source) and os.path.exists(output) and os.path.samefile(source, output):
+    try:
+        is_same = os.path.samestat(os.stat(0 if source == "-" else source), os.stat(output))
+    except OSError:
+        return
+    if is_same and os.path.isfile(output):
         raise ReproError(
             f"'{output}' is the input, which is never overwritten; choose another name"
         )

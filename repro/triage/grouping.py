@@ -70,6 +70,8 @@ def triage(
     """
     if not os.path.isdir(folder):
         raise ReproError(f"'{folder}' is not a folder")
+    if reduce_to is not None and os.path.exists(reduce_to) and not os.path.isdir(reduce_to):
+        raise ReproError(f"'{reduce_to}' is not a folder, so reduced files cannot go in it")
     setup = Setup.of(tool, load, trust)
     if executor is None:
         setup.backend()  # A fault in the setup is one error, not one for each file.
@@ -82,12 +84,9 @@ def triage(
 
 
 def _triage(folder: Path, reduce_to: PathLike | None, template: Job, executor: Executor) -> Triage:
-    # What an earlier call reduced is not a new case.
-    paths = [
-        path
-        for path in _candidates(folder)
-        if reduce_to is None or not _is_reduced(path, reduce_to)
-    ]
+    paths = list(_candidates(folder))
+    # What an earlier call reduced is no new case, unless the folder holds nothing else.
+    paths = [path for path in paths if not path.name.endswith(".reduced.mlir")] or paths
     results = _map(examine, paths, template, executor)
     by_signature: dict[str, list[tuple[Examined, Path]]] = {}
     succeeding, unreadable = [], {}
@@ -109,12 +108,6 @@ def _triage(folder: Path, reduce_to: PathLike | None, template: Job, executor: E
             write_output(result.decode(), target)
             groups[index] = replace(group, reduced=target)
     return Triage(groups=tuple(groups), succeeding=tuple(succeeding), unreadable=unreadable)
-
-
-def _is_reduced(path: Path, reduce_to: PathLike) -> bool:
-    return (
-        path.name.endswith(".reduced.mlir") and path.parent.resolve() == Path(reduce_to).resolve()
-    )
 
 
 def _group(members: list[tuple[Examined, Path]]) -> Group:

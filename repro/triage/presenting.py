@@ -25,7 +25,12 @@ _PRINT_SECONDS = 60
 def present(
     file: ReproducerFile, backend: Backend, confirmer: Confirmer, output: PathLike, *, as_test: bool
 ) -> ReproducerFile:
-    run_line = _run_line(backend.test_command(file)) if as_test else ""
+    whole, run_line = file, ""
+    if as_test:
+        # A RUN line has no room for decisions, so the test must fail without them.
+        steps = (replace(step, decisions=None) for step in file.pipeline._steps)
+        file = replace(file, pipeline=file.pipeline._with(*steps))
+        run_line = _run_line(backend.test_command(file))
     problem = None
     for ir in _forms(file, backend):
         candidate = replace(file, ir=ir)
@@ -34,9 +39,9 @@ def present(
             write_output(text, output)
             if (problem := confirmer.in_new_process(text, candidate, output)) is None:
                 return candidate
-    if not as_test:
-        write_output(file_text(file), output)
-    raise ReproError(f"the reduced case is in '{output}', but on running that file, {problem}")
+    write_output(file_text(whole), output)
+    form = "as a test with no trailer" if as_test else "from that file"
+    raise ReproError(f"the reduced reproducer is in '{output}', but when run {form}, {problem}")
 
 
 def _run_line(command: list[str]) -> str:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
+from itertools import product
 from types import CodeType
 from typing import Any, TypeVar
 
@@ -90,8 +91,8 @@ def profile(
         raise ReproError("repeats must be at least 1")
     if step is not None and output is None:
         raise ReproError("a step was chosen, but no file to write its reproducer to")
-    for written in filter(None, (trace, output)):
-        refuse_to_overwrite(path, written)
+    for source, written in product(filter(None, (path, against)), filter(None, (trace, output))):
+        refuse_to_overwrite(source, written)
     backend = XdslBackend(Setup.of(None, load, trust).load, trust)
     theirs = None if against is None else _read_other(against, backend, repeats, timeout)
     profiler = _Profiler(read_file(path), backend, timeout)

@@ -6,6 +6,7 @@ so the result is that of trying them one by one.
 """
 
 import contextlib
+import logging
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -27,6 +28,7 @@ from repro.reproducer.model import ReproducerFile
 from repro.triage.backend import Backend
 from repro.triage.criteria import Criterion, PassesTest
 from repro.triage.reduction import surgery
+from repro.triage.reduction.patterns import PatternError
 from repro.triage.reduction.problem import Edit, Problem
 from repro.triage.trial import Outcome, Trial, Work, ample_memory, skip_diagnostic_dumps
 
@@ -60,7 +62,7 @@ class Search(Problem):
         self.failing_step = None
         self.best: Best | None = None
         self._memory: int | None = None
-        self._must_verify = self._is_child = self._dumps_matter = False
+        self._must_verify = self._is_child = self._dumps_matter = self._has_warned = False
         self._undominated = count_undominated_uses(self.module)
 
     def run_unchanged(self) -> Outcome:
@@ -173,6 +175,9 @@ class Search(Problem):
                     outcome = trial.wait(self.give_up_at)
                 self.tries += 1
                 self._on_try(self)
+                if isinstance(outcome.problem, PatternError) and not self._has_warned:
+                    self._has_warned = True
+                    logging.getLogger("repro").warning("%s", outcome.problem)
                 if self._criterion.holds_safely(outcome) and self._holds_again(work):
                     return index, outcome
                 if time.monotonic() > self.give_up_at:

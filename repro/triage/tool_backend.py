@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 import subprocess
-import time
 from dataclasses import replace
 
 from xdsl.dialects.builtin import ModuleOp
@@ -31,8 +30,13 @@ from repro.triage.trial import Outcome, run_trial
 _GENERIC = ("--mlir-print-op-generic", "--mlir-print-debuginfo")
 _ASSERTION = re.compile(r"Assertion .*|LLVM ERROR: .*|UNREACHABLE executed.*")
 _ERROR = re.compile(r"(?<=error: ).*")
+_DUMP_HEADER = re.compile(r"^// -----// IR Dump Before .* \(([\w-]+)\)", re.MULTILINE)
+_TIMING_RULE = f"==={'-' * 73}==="
+_TIMING_ROW = re.compile(r"^ *([\d.]+) \( *[\d.]+%\)  (\S.*)", re.MULTILINE)
+_NOT_PASSES = ("Parser", "Output", "Rest", "Total")
 _BAD_PIPELINE = re.compile(
     r"^.*(does not refer to a registered pass|failed to add `|no such option"
+    r"|(unable|trying) to schedule (a )?pass"
     r"|Unknown command line argument|can't run '.*' pass manager).*",
     re.MULTILINE,
 )
@@ -89,14 +93,20 @@ class ToolBackend(Backend):
     def _run_text(self, ir: IRText, pipeline: Pipeline, verify_each: bool, send: Send) -> Evidence:
         evidence = Evidence(pipeline, verify_each)
         send(("began", evidence, None, {}))
-        began = time.perf_counter()
-        result = self._call(ir, f"--pass-pipeline={pipeline}", f"--verify-each={int(verify_each)}")
-        evidence.total_seconds = time.perf_counter() - began
+        flags = (f"--pass-pipeline={pipeline}", f"--verify-each={int(verify_each)}")
+        result = self._call(ir, *flags, "--mlir-timing")
         send(("ended",))
+        said, _, timing = result.stderr.partition(_TIMING_RULE)
+        rows = _TIMING_ROW.findall(timing)
+        evidence.total_seconds = sum(float(took) for took, name in rows if name not in _NOT_PASSES)
         if result.returncode:
-            if bad := _BAD_PIPELINE.search(result.stderr):
+            if bad := _BAD_PIPELINE.search(said):
                 raise ReproError(f"{self._name} does not take the pipeline: {bad[0].strip()}")
-            evidence.diagnosis = Diagnosis(_failure(result))
+            found = _ASSERTION.search(said) or _ERROR.search(said)
+            # With no message, only the pass tells one failure from another.
+            dumps = "" if found else self._call(ir, *flags, "--mlir-print-ir-before-all").stderr
+            running = [None, *_DUMP_HEADER.findall(dumps)][-1]
+            evidence.diagnosis = Diagnosis(_failure(result.returncode, said, found, running))
         return evidence
 
     def _print(self, ir: IRText, *flags: str) -> IRText:
@@ -118,17 +128,17 @@ class ToolBackend(Backend):
         )
 
 
-def _failure(result: subprocess.CompletedProcess[str]) -> Failure:
-    code = result.returncode
+def _failure(code: int, said: str, found: re.Match[str] | None, pass_name: str | None) -> Failure:
     status = signal_name(-code) if code < 0 else f"exit status {code}"
-    found = _ASSERTION.search(result.stderr) or _ERROR.search(result.stderr)
     message = found[0] if found else ""
     return Failure(
         step=None,
-        pass_name=None,
+        pass_name=pass_name,
         kind="tool",
         type=status,
         message=without_home(shorten(message, lines=1, width=2000)),
-        traceback=without_home(shorten(result.stderr, lines=60)),
-        signature=signature("tool", "", status, facts=[message_shape(message)]),
+        traceback=without_home(shorten(said, lines=60)),
+        signature=signature(
+            pass_name, "tool", status, facts=[message_shape(message)] * bool(found)
+        ),
     )

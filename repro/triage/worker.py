@@ -16,7 +16,7 @@ from repro.reproducer.failure import Failure
 from repro.reproducer.reading import decode, parse_reproducer
 from repro.triage.backend import Backend, Setup
 from repro.triage.criteria import SameFailure
-from repro.triage.reducing import Reducer
+from repro.triage.reducer import Reducer
 from repro.triage.replaying import default_timeout, replay_file
 from repro.triage.trial import Outcome, run_trial
 

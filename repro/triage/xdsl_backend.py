@@ -44,6 +44,8 @@ class XdslBackend(Backend):
         self.reductions = [r for module in modules for r in getattr(module, "REPRO_REDUCTIONS", ())]
 
     def prepare(self, file: ReproducerFile) -> Pipeline:
+        if file.failure is not None and file.failure.kind == "tool":
+            raise ReproError(f"{file.name} records a failure of an MLIR tool; name it with --tool")
         with fork_lock:
             # Import the dialects once here, and not in each child. The child reports any fault.
             for name in set(_DIALECT_PREFIX.findall(file.ir.text)):
@@ -116,7 +118,8 @@ class XdslBackend(Backend):
         hooks: Sequence[PassInstrumentation] = (),
     ) -> Evidence:
         manager = PassManager(pipeline, verify_each=verify_each, trust=self._trust)
-        manager._use_ambient, manager._lenient_decisions = False, lenient
+        manager._use_ambient = False
+        manager._settings = manager._settings._replace(lenient_decisions=lenient)
         manager._instrumentations += hooks
         manager._observers += [witness := Witness(), ProgressSender(send)]
         try:

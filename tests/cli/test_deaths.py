@@ -49,6 +49,7 @@ def test_each_death_in_each_mode(how, mode):
     stored = read_reproducer("r.mlir")
     assert (status, stored.failure.kind, stored.failure.type) == ENDINGS[how]
     assert errors.count("error: pass 'test-pass-crash' (step 2 of 3)") == 1
+    assert "on func.func @double" in errors
     assert sorted(os.listdir()) == ["in.mlir", "r.mlir"]
     is_local = "--local" in mode
     assert (len(stored.pipeline), stored.failure.step) == ((1, 0) if is_local else (3, 1))
@@ -118,3 +119,10 @@ def test_without_fork_the_pending_file_is_what_remains(here):
     assert "--timeout has no effect" in run("python", "-c", code, "in.mlir", *flags).stderr
     [pending] = here.glob("r.*")
     assert read_reproducer(pending).failure.kind == "died"
+
+
+def test_the_environments_reproducer_is_finished_too(here):
+    flags = ["-p", "test-pass-crash{how=hang}", "--timeout=1"]
+    errors = run("repro-opt", "in.mlir", *flags, env={"XDSL_REPRO_DIR": "kept"}).stderr
+    [path] = here.glob("kept/*/*.mlir")
+    assert (read_reproducer(path).failure.kind, path.name in errors) == ("timeout", True)

@@ -106,6 +106,9 @@ def test_a_replay_names_the_load_that_it_lacks_and_imports_nothing(here):
         ("in.mlir --mlir-print-ir-after=csee", 1, "did you mean 'cse'"),
         ("in.mlir --run-reproducer -p cse", 2, "-p cannot be given"),
         ("in.mlir --local-reproducer", 2, "needs --crash-reproducer"),
+        ("in.mlir --crash-reproducer=./in.mlir", 2, "would overwrite"),
+        ("in.mlir --generate-reproducer=out.mlir", 2, "would overwrite"),
+        ("in.mlir --load=none.py --timeout=60", 1, "cannot load 'none.py'"),
         ("in.mlir --timeout=0", 2, "positive number"),
     ],
 )
@@ -233,3 +236,33 @@ def test_a_closed_pipe_is_no_error_message(here):
         "python", "-c", f"import os; os.system('{BIN}/repro-opt in.mlir --timeout 60 | head -1')"
     )
     assert (result.stdout, result.stderr) == ("builtin.module {\n", "")
+
+
+SEEDED = """
+import os, random, threading, time
+from concurrent.futures import ThreadPoolExecutor
+from xdsl.passes import ModulePass
+
+random.seed(0)
+pool = ThreadPoolExecutor(1)
+pool.submit(int).result()
+
+class Roll(ModulePass):
+    name = "roll"
+
+    def apply(self, ctx, op):
+        print(pool.submit(random.random).result())
+        threading.Timer(0.2, print, ["late"]).start()
+        os.chdir("/")
+"""
+
+
+def test_watching_changes_nothing_for_a_pass_with_threads_and_a_seed(here):
+    (here / "mine.py").write_text(SEEDED)
+    outputs = []
+    for flags in ([], ["--crash-reproducer=r.mlir", "--timeout=60"]):
+        outputs.append(
+            run("repro-opt", "in.mlir", "--load=mine.py", "-p", "roll", "-o", "o", *flags).stdout
+        )
+        (here / "o").unlink()
+    assert outputs == ["0.8444218515250481\nlate\n"] * 2

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from decisions.support import read_strictly
-from repro import make_reproducer
+from repro import ReproError, make_reproducer
 from repro.triage import reduce, replay
 from support.tools import FUNCTIONS, parse, run
 
@@ -80,3 +80,15 @@ def test_a_failure_of_the_policy_itself_replays_and_reduces(models):
     assert replay("r.mlir").verdict == "same"
     assert len(reduce("r.mlir", "out.mlir").pipeline) == 1
     assert replay("out.mlir").verdict == "same"
+
+    with pytest.raises(ReproError, match="as a test with no trailer"):
+        reduce("r.mlir", "test.mlir", as_test=True)
+    assert replay("test.mlir").verdict == "same"
+
+
+def test_a_model_that_never_starts_leaves_an_older_log(models, here):
+    (here / "run.log").write_text("older")
+    result = run(
+        "repro-opt", "in.mlir", "-p", "advised-inline{model=typo}", "--decision-log=run.log"
+    )
+    assert (result.returncode, (here / "run.log").read_text()) == (1, "older")

@@ -4,8 +4,11 @@ import random
 import signal
 import socket
 import time
+from dataclasses import dataclass, field
 
 import pytest
+from xdsl.dialects.builtin import UnitAttr
+from xdsl.passes import ModulePass, PassPipeline
 
 from repro import PassManager, PipelineFailure, read_reproducer
 from repro.triage import show
@@ -175,3 +178,22 @@ def test_kills_at_any_moment_tear_no_file(here):
     assert (here / "r.mlir").exists()
     for path in here.iterdir():
         read_reproducer(path).load()[1].verify()
+
+
+def test_what_a_replay_cannot_repeat_is_named(tmp_path):
+    @dataclass(frozen=True)
+    class Once(ModulePass):
+        name = "once"
+        seen: list = field(default_factory=list, init=False)
+
+        def apply(self, ctx, op):
+            self.seen.append(op)
+            assert len(self.seen) == 1
+
+    def callback(before, module, after):
+        module.attributes["marked"] = UnitAttr()
+
+    failure = capture(PassPipeline((Once(),) * 2, callback), tmp_path / "r.mlir")
+    for phrase in ("not in its options: seen", "callback, which changed the IR"):
+        assert phrase in str(failure)
+        assert phrase in show(tmp_path / "r.mlir")

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -62,7 +63,9 @@ def test_a_broken_folder_changes_nothing(tmp_path):
     (tmp_path / "file").write_text("")
     dumper = ArtifactDumper(tmp_path / "file" / "artifacts", retain="all")
     assert attempt("cse", dumper) is None
-    assert attempt("test-pass-failure", dumper).pass_name == "test-pass-failure"
+    assert re.search(
+        "always fails(.|\n)*could not write", str(attempt("test-pass-failure", dumper))
+    )
 
 
 def test_the_environment_switches_capture_on(tmp_path, monkeypatch, caplog):
@@ -134,3 +137,17 @@ def test_the_example_runtime(tmp_path):
     assert kept(tmp_path) == [["reproducer.mlir", "reproducer.mlir", "source.mlir"]]
     report = json.loads(run("repro", "triage", "--json", tmp_path).stdout)
     assert [len(report[key]) for key in ("groups", "succeeding", "unreadable")] == [1, 1, 0]
+
+
+def test_always_keeps_a_failure_under_any_policy_that_keeps_a_success(tmp_path):
+    dumper = ArtifactDumper(tmp_path, retain="crashes")
+    assert attempt("test-pass-failure", dumper, always=True).reproducer.exists()
+
+
+def test_the_environment_joins_a_host_that_uses_the_same_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDSL_REPRO_DIR", str(tmp_path))
+    dumper = ArtifactDumper(tmp_path)
+    with dumper.transaction():
+        attempt("cse", None)
+        attempt("test-pass-failure", dumper)
+    assert kept(tmp_path) == [["reproducer.mlir"] * 2]

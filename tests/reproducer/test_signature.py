@@ -72,3 +72,19 @@ def test_a_recursion_error_is_the_same_from_any_depth():
         return from_depth(depth - 1) if depth else signature_of(passes.Misbehave("recurse"))
 
     assert from_depth(0) == from_depth(7)
+
+
+def test_a_value_that_is_named_like_a_missing_key():
+    lookup = passes.Call(lambda ctx, module: module.attributes["a"])
+    assert signature_of(lookup) == signature_of(lookup, FUNCTIONS.replace("%a", "%z"))
+
+
+def test_an_op_that_breaks_two_traits_has_one_signature_in_every_process(here):
+    flags = ["-p", "test-pass-create-invalid-ir", "--crash-reproducer=r.mlir"]
+    signatures = set()
+    for seed in range(6):
+        env = {"PYTHONHASHSEED": str(seed)}
+        run("repro-opt", *flags, stdin="func.func private @f()", env=env)
+        signatures.add(read_reproducer("r.mlir").failure.signature)
+    assert len(signatures) == 1
+    assert signatures != {signature_of("test-pass-create-invalid-ir")}

@@ -230,3 +230,21 @@ def test_progress_shows_on_a_terminal_only(record):
 )
 def test_uses_before_definitions_are_counted(body, count):
     assert count_undominated_uses(parse(f'"test.op"() ({{ {body} }}) : () -> ()')[1]) == count
+
+
+@pytest.mark.parametrize("max_time", [None, 4])
+def test_a_pass_that_works_a_while_before_it_hangs_is_not_taken_for_hanging(max_time, here):
+    flags = ["-p", "misbehave{how=spin_natively on=arith.subi lurking=dawdle}", "--timeout=1"]
+    text = "func.func @f(%x: i32) { %y = arith.subi %x, %x : i32 func.return }"
+    run("repro-opt", f"--load={passes.PATH}", *flags, "--crash-reproducer=r.mlir", stdin=text)
+    assert reduce("r.mlir", "out.mlir", max_time=max_time).failure.message == "no result after 1 s"
+    assert "arith.subi" in op_names()
+
+
+def test_a_reduction_that_raises_is_reported_once(record, caplog):
+    class Typo(passes.RewritePattern):
+        def match_and_rewrite(self, op, rewriter):
+            return op.typo
+
+    assert reduce(record(BAD, LOOPS), "out.mlir", reductions=[Typo()]).ops == 4
+    assert caplog.text.count("the reduction Typo raised AttributeError") == 1

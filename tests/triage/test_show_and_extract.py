@@ -87,6 +87,9 @@ def interleaved(*texts):
         lambda text: prefixed(text, lambda n: f"{n + 95:4} | "),
         lambda text: prefixed(text, lambda n: f"[{n * 1.5:8.3f}] [gw1] "),
         lambda text: prefixed(text, lambda n: "\x1b[36m(Worker pid=41)\x1b[0m "),
+        lambda text: prefixed(text, lambda n: f"11:59:59 {'AP'[n % 2]}M {n * 4999:x} "),
+        lambda text: prefixed(text, lambda n: f"10:00:00 {'WARN' if n == 3 else 'INFO'} "),
+        lambda text: text.replace("\n", "\nStill compiling\n", 3).replace("\n  ", "\n\xa0\xa0"),
         lambda text: f"12:00:01 ERROR compile failed: {text}",
     ],
 )
@@ -138,12 +141,25 @@ def test_a_cut_after_the_pipeline_is_repaired(last, here, caplog):
         (FOREIGN[: FOREIGN.index("tt.return")], "cut off before the {-#"),
         (FOREIGN[: FOREIGN.index("top-down")], "cut off before the end of the pipeline"),
         (FOREIGN[FOREIGN.index("tt.return") :], "beginning of the IR is cut off"),
+        (
+            FOREIGN.replace("    tt.return", "... (9 lines truncated)\n"),
+            "part of the IR is cut off",
+        ),
+        (FOREIGN.replace("#loc1 = ", "#loc2 = "), "definition of #loc1 is cut off"),
         (FOREIGN.replace("=10", "={a\nb}"), "there may have been a space"),
     ],
-    ids=range(5),
+    ids=range(7),
 )
 def test_what_cannot_be_repaired_is_named(log, cause, here):
     (here / "log").write_text(log)
     with pytest.raises(ReproError, match=re.escape(cause)):
         extract("log", "out.mlir")
     assert not (here / "out.mlir").exists()
+
+
+def test_lines_that_are_left_out_are_reported(here, caplog):
+    (here / "log").write_text(FOREIGN.replace("  }\n}", "  }\nWARNING: low memory\n}", 1))
+    assert extract("log", "out.mlir")[0].read_text() == FOREIGN
+    assert (
+        "left out 1 line of other output from within the IR, the first being line 6" in caplog.text
+    )

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from repro import read_reproducer
+from repro import ReproError, read_reproducer
 from repro.triage import reduce, replay
 from support.tools import run
 
@@ -48,6 +48,7 @@ def test_a_real_failure_is_replayed_and_reduced(crash, mlir_opt):
     assert (str(result.pipeline), result.ops <= 8) == ("builtin.module(convert-scf-to-spirv)", True)
     assert read_reproducer("out.mlir").failure.signature == first.observed.signature
     assert replay("out.mlir", tool=mlir_opt).verdict == "same"
+    assert "name it with --tool" in run("repro", "replay", "out.mlir").stderr
     assert "scf.for %" in result.path.read_text()
     real = subprocess.run(
         [mlir_opt, "--run-reproducer", "out.mlir"], capture_output=True, text=True
@@ -67,6 +68,7 @@ def test_aliases_and_blobs_stay_while_they_are_used(crash, mlir_opt):
     ("old", "new", "cause"),
     [
         ("convert-scf-to-spirv", "no-such-pass", "does not take the pipeline"),
+        ("convert-scf-to-spirv", "tosa-to-linalg", "does not take the pipeline"),
         ("arith.addi", "arith.addx", "cannot read the IR"),
         ("convert-scf-to-spirv", "snapshot-op-locations{filename=victim}", "would open 'victim'"),
         (
@@ -98,3 +100,18 @@ def test_a_tool_that_asserts(crash, mlir_opt, here):
     result = reduce(crash, "out.mlir", tool=tool, jobs=2)
     assert (result.failure.type, result.ops) == ("SIGABRT", 4)
     assert str(result.pipeline) == "builtin.module(canonicalize)"
+
+
+def test_real_crashes_with_no_message_are_told_apart_by_their_pass(mlir_opt, here):
+    def signature(pipeline):
+        ir = 'func.func @f() { "foo.bar"() ({}) : () -> () return }'
+        (here / "r.mlir").write_text(f"// configuration: -pass-pipeline='{pipeline}'\n{ir}")
+        return replay("r.mlir", tool=mlir_opt).observed.signature
+
+    assert signature("inline") == signature("cse,inline") != signature("normalize-memrefs")
+
+
+def test_the_tool_reports_how_long_its_passes_took(crash, mlir_opt):
+    crash.write_text(crash.read_text().replace("convert-scf-to-spirv", "cse"))
+    with pytest.raises(ReproError, match=r"its passes took 0\."):
+        reduce(crash, "out.mlir", tool=mlir_opt, slower_than=5)

@@ -6,6 +6,8 @@ from functools import partial
 from xdsl.ir import Operation
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 
+from repro.display import shorten
+from repro.errors import ReproError
 from repro.ir.snapshot import Snapshot
 from repro.ir.symbols import walk
 from repro.ir.writer import write_ir
@@ -13,10 +15,18 @@ from repro.triage.reduction import surgery
 from repro.triage.reduction.problem import Problem, edit_each_op
 
 
+class PatternError(ReproError):
+    pass
+
+
 def apply_patterns(patterns: Sequence[RewritePattern], problem: Problem) -> None:
     def rewrite(pattern: RewritePattern, op: Operation) -> bool:
         before = _size(problem.module)
-        pattern.match_and_rewrite(op, PatternRewriter(op))
+        try:
+            pattern.match_and_rewrite(op, PatternRewriter(op))
+        except Exception as error:
+            cause = shorten(f"{type(error).__name__}: {error}", lines=1)
+            raise PatternError(f"the reduction {type(pattern).__name__} raised {cause}") from error
         return _size(problem.module) < before
 
     edit_each_op(problem, lambda op: [partial(rewrite, p, op) for p in patterns if op.parent])

@@ -1,0 +1,25 @@
+"""Guess what a logger put before each line, from the prefix of one line."""
+
+import re
+from collections.abc import Iterator
+
+_CLOCK = r"\d+(?:[-:.,/T]\d+)+|\d+(?= ?m?s\b)"
+_NUMBER = r"\d+"
+_WORD = r"[\w.]+"
+
+
+def prefix_patterns(prefix: str, *, has_rivals: bool) -> Iterator[re.Pattern[str]]:
+    """The likeliest first. `has_rivals` means that other workers wrote reproducers to this log.
+
+    Clock times vary from line to line. Other words may too, or may name the worker.
+    """
+    stem = prefix.rstrip()
+    guesses = [_CLOCK, _NUMBER, _WORD] if re.search(r"\d", stem) else [_CLOCK]
+    for varying in guesses if has_rivals else reversed(guesses):
+        fixed = (re.sub(r"(\\\s)+", r"\\s+", re.escape(part)) for part in re.split(varying, stem))
+        body = rf"\s*(?:{varying})".join(fixed).removeprefix(r"\s+")
+        yield re.compile(rf"\s*{body}\s{{0,{len(prefix) - len(stem)}}}")
+
+
+def without_clock(prefix: str) -> str:
+    return re.sub(_CLOCK, "", prefix).strip()
