@@ -78,14 +78,14 @@ def modes():
         ("local", {"local": True}, 1.10),
     ):
         title = f"{name} mode / PassPipeline.apply"
-        compare(title, timed(manager(**mode).run), timed(stock.apply), args.rounds, target)
+        compare(title, timed(manager(**mode).run), timed(stock.apply), 2 * args.rounds, target)
 
 
 def anchored():
     pipeline = "func.func(canonicalize,cse)"
-    on, off = manager(pipeline, local=True), PassManager(pipeline, verify_each=False)
+    on, off = manager(pipeline, verify_each=True, local=True), PassManager(pipeline)
     title = "local mode on 200 functions / capture off"
-    compare(title, timed(on.run, 200), timed(off.run, 200), args.rounds, 1.10)
+    compare(title, timed(on.run, 200), timed(off.run, 200), args.rounds // 2 + 1, 1.10)
 
 
 def writer():

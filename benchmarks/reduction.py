@@ -12,7 +12,7 @@ from pathlib import Path
 from repro import read_reproducer
 from workload import BIN, argument_parser, command_seconds, compare, module_text
 
-BAD_OP = "test-pass-crash{on=arith.divsi}"
+BAD_OP = 'test-pass-crash{on="arith.divsi"}'
 SPIRV = "builtin.module(cse,canonicalize,convert-scf-to-spirv,cse)"
 
 
@@ -67,7 +67,9 @@ def one_op():
     record(with_one_bad_op(50), BAD_OP)
 
     def stock():
-        return command_seconds(BIN / "xdsl-opt", "input.mlir", "-p", BAD_OP, status=1)
+        return command_seconds(
+            BIN / "xdsl-opt", "input.mlir", "-p", BAD_OP, status=1, says="asked to crash"
+        )
 
     compare("one bad op, reduce / one xdsl-opt run", reduce, stock, args.rounds, 3)
     print("  reduced to {} ops and {} step".format(*size()))

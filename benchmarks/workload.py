@@ -58,7 +58,7 @@ def generate(functions):
 def argument_parser(description, rows):
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("rows", nargs="*", help=f"any of {', '.join(rows)} (default: all)")
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=11)
     parser.add_argument("--generator", help="a script that prints a module of N functions")
     return parser
 
@@ -76,11 +76,11 @@ def seconds(work):
     return time.perf_counter() - began
 
 
-def command_seconds(*command, status=0, **options):
+def command_seconds(*command, status=0, says=""):
     began = time.perf_counter()
-    result = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    result = subprocess.run(list(map(str, command)), capture_output=True, text=True)
     took = time.perf_counter() - began
-    if result.returncode != status:
+    if result.returncode != status or says not in result.stderr:
         sys.exit(f"{command[0]} exited with {result.returncode}: {result.stderr[-2000:]}")
     return took
 

@@ -41,6 +41,8 @@ class Evidence:
         self.seconds: list[float] = []
         self.total_seconds = 0.0
         """In the passes, without verification or capture."""
+        self.tool_read_input = False
+        """An outside tool got as far as the passes, so it had found the input valid."""
         self.decisions: dict[int, list[str]] = {}
         self.missing: list[str] = []
         self.diagnosis: Diagnosis | None = None

@@ -215,7 +215,10 @@ class Search(Problem):
             return run() if backend.verifies(module) else Outcome()
         # Verifying takes as long as running, and most candidates are not interesting anyway.
         outcome = run()
-        return outcome if criterion.holds(outcome) and backend.verifies(module) else Outcome()
+        is_known_valid = outcome.evidence is not None and outcome.evidence.tool_read_input
+        if criterion.holds(outcome) and (is_known_valid or backend.verifies(module)):
+            return outcome
+        return Outcome()
 
     def _accept(self, module: ModuleOp, pipeline: Pipeline, outcome: Outcome) -> None:
         evidence = outcome.evidence

@@ -97,8 +97,10 @@ class ToolBackend(Backend):
         result = self._call(ir, *flags, "--mlir-timing")
         send(("ended",))
         said, _, timing = result.stderr.partition(_TIMING_RULE)
-        rows = _TIMING_ROW.findall(timing)
-        evidence.total_seconds = sum(float(took) for took, name in rows if name not in _NOT_PASSES)
+        times = [
+            float(took) for took, name in _TIMING_ROW.findall(timing) if name not in _NOT_PASSES
+        ]
+        evidence.total_seconds, evidence.tool_read_input = sum(times), bool(times)
         if result.returncode:
             if bad := _BAD_PIPELINE.search(said):
                 raise ReproError(f"{self._name} does not take the pipeline: {bad[0].strip()}")

@@ -52,7 +52,8 @@ def in_chunks(items: Sequence[T], try_chunks: Callable[[Iterable[list[T]]], int 
     size = len(left)
     while size and left:
         end = len(left)
-        while end > 0:
+        # Once all of them together have been refused, so will all that are left.
+        while end > 0 and (size < len(left) or size == len(items) == len(left)):
             ends = range(end, 0, -size)
             hit = try_chunks(left[max(0, stop - size) : stop] for stop in ends)
             if hit is None:
