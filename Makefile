@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 PYTEST_ARGS ?=
+WITH_TOOLS := .[test,lint]
 
 # Compiled ahead, as pip does for an ordinary install: the commands start twice as fast.
 INSTALL = $(BIN)/pip install --quiet --disable-pip-version-check --editable '$(1)' \
@@ -39,4 +40,4 @@ $(VENV)/.base: pyproject.toml
 	$(call INSTALL,.)
 
 $(VENV)/.development: $(VENV)/.base
-	$(call INSTALL,.[test,lint])
+	$(call INSTALL,$(WITH_TOOLS))
