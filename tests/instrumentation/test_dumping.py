@@ -81,13 +81,13 @@ def test_the_environment_switches_capture_on(tmp_path, monkeypatch, caplog):
 
 
 WORKER = """
-import os, sys
+import os, sys, time
 from concurrent.futures import ThreadPoolExecutor
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.context import Context
 from repro import ArtifactDumper, PassManager, PipelineFailure
 
-worker = int(sys.argv[1])
+worker, began = int(sys.argv[1]), []
 dumper = ArtifactDumper("artifacts", retain="all")
 managers = {how: PassManager(f"cse,{how}") for how in
             ("dce", "test-pass-failure", "test-pass-crash{how=kill}")}
@@ -99,6 +99,9 @@ def compile(number):
     if worker % 2 and number == 124:
         how = "test-pass-crash{how=kill}"
     os.write(1, f"began {worker}-{number} {how}\\n".encode())
+    began.append(number)
+    while "kill" in how and len(began) < 125:
+        time.sleep(0.001)
     try:
         managers[how].run(Context(), ModuleOp([], sym_name=StringAttr(f"{worker}-{number}")))
     except PipelineFailure:
