@@ -66,10 +66,8 @@ class Search(Problem):
         self._undominated = count_undominated_uses(self.module)
 
     def run_unchanged(self) -> Outcome:
-        work = partial(self._attempt, self.module, self.pipeline, None)
-        with self._trial(work) as trial:
-            self.tries += 1
-            return trial.wait(self.give_up_at)
+        self.tries += 1
+        return self._outcome(partial(self._attempt, self.module, self.pipeline, None))
 
     def begin(self, first: Outcome) -> None:
         """Start from the input, given the run that showed it to be interesting."""
@@ -82,8 +80,8 @@ class Search(Problem):
         if self._run_verifies():
             self._must_verify = failure is None or failure.kind != "input"
         else:
-            with self._trial(lambda _: Outcome(value=self._backend.verifies(self.module))) as trial:
-                self._must_verify = bool(trial.wait(self.give_up_at).value)
+            checked = self._outcome(lambda _: Outcome(value=self._backend.verifies(self.module)))
+            self._must_verify = bool(checked.value)
 
     def try_edits(self, edits: Iterable[Edit]) -> int | None:
         tried: list[Edit] = []
@@ -133,8 +131,7 @@ class Search(Problem):
             empty = partial(surgery.delete, children(self.module))
             return self._attempt(self.module, self._backend.bind(pipeline), empty, send)
 
-        with self._trial(work) as trial:
-            return not self._criterion.holds(trial.wait(self.give_up_at))
+        return not self._criterion.holds(self._outcome(work))
 
     def try_skipping(self, steps: int) -> bool:
         first = self.pipeline._with(*self.pipeline._steps[:steps])
@@ -143,8 +140,7 @@ class Search(Problem):
         def work(send: Send) -> Outcome:
             return Outcome(value=self._backend.output_of(self.module, first, send))
 
-        with self._trial(work) as trial:
-            ir = trial.wait(self.give_up_at).value
+        ir = self._outcome(work).value
         # IR with a part missing is no starting point.
         if ir is None or ir.missing:
             return False
@@ -160,6 +156,10 @@ class Search(Problem):
 
     def _trial(self, work: Work) -> Trial:
         return Trial(work, self.timeout, memory=self._memory)
+
+    def _outcome(self, work: Work) -> Outcome:
+        with self._trial(work) as trial:
+            return trial.wait(self.give_up_at)
 
     def _first_interesting(self, works: Iterable[Work]) -> tuple[int, Outcome] | None:
         waiting = enumerate(works)
@@ -188,10 +188,7 @@ class Search(Problem):
 
     def _holds_again(self, work: Work) -> bool:
         """One slow run may be the machine's doing."""
-        if not self._criterion.is_timed:
-            return True
-        with self._trial(work) as trial:
-            return self._criterion.holds_safely(trial.wait(self.give_up_at))
+        return not self._criterion.is_timed or self._criterion.holds_safely(self._outcome(work))
 
     def _run_verifies(self) -> bool:
         runs_pipeline = not isinstance(self._criterion, PassesTest)
