@@ -32,7 +32,7 @@ class DumperCapture(PassInstrumentation):
     def after_pipeline(self, event: PipelineEvent) -> None:
         if self._capture is not None:
             self._finish(self._capture, event)
-        elif event.error is not None and (folder := self._folder_for_errors()):
+        elif event._run.evidence.diagnosis is not None and (folder := self._folder_for_errors()):
             problem = "no transaction could be started there; the log says why"
             event._run.evidence.saved.append(Saved(str(folder), problem=problem))
         if self._is_own:

@@ -3,7 +3,14 @@ import re
 
 import pytest
 
-from repro import ArtifactDumper, PassManager, PipelineFailure, read_reproducer
+from repro import (
+    ArtifactDumper,
+    PassManager,
+    PipelineFailure,
+    ReproError,
+    make_reproducer,
+    read_reproducer,
+)
 from support.passes import Misbehave
 from support.tools import ROOT, parse, run, start
 
@@ -154,3 +161,13 @@ def test_the_environment_joins_a_host_that_uses_the_same_folder(tmp_path, monkey
         attempt("cse", None)
         attempt("test-pass-failure", dumper)
     assert kept(tmp_path) == [["reproducer.mlir"] * 2]
+
+
+def test_a_broken_folder_does_not_hide_a_refusal(here):
+    (here / "file").write_text("")
+    make_reproducer("advised-inline{model=m}", parse()[1], "r.mlir")
+    stored = read_reproducer("r.mlir")
+    manager = PassManager(stored.pipeline)
+    manager.enable_reproducer(ArtifactDumper("file/artifacts"))
+    with pytest.raises(ReproError, match="--trust"):
+        manager.run(*stored.load())
