@@ -146,7 +146,7 @@ def describe_parse_error(error: Exception, place: str, line_offset: int = 0) -> 
     excerpt = Span(start, end, span.input).text.rstrip()
     cause = shorten(error.msg, lines=3)
     if "builtin.unregistered does not have a custom format" in cause:
-        cause = "xDSL does not know this op, so it can read it only in generic form"
+        cause = "no registered dialect has this op, so it can be read only in generic form"
     elif cause.endswith("is not registered"):
         cause += " (see --load and --allow-unregistered-dialect)"
     return f"{span.get_location()}: {cause}\n  {excerpt}\n  {' ' * (span.start - start)}^"

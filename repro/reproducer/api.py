@@ -49,6 +49,11 @@ class Reproducer:
     def load(self, ctx: Context | None = None) -> tuple[Context, ModuleOp]:
         """Parse the IR anew, in `ctx` or else in a context with all installed dialects."""
         ctx = new_context() if ctx is None else ctx
+        if ctx.get_optional_dialect("builtin") is None:
+            raise ReproError(
+                "the context lacks the builtin dialect: give it the dialects that the IR uses, "
+                "or call load() with no context to get every installed one"
+            )
         return ctx, self._file.load(ctx)
 
     def __repr__(self) -> str:

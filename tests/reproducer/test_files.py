@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from xdsl.context import Context
 from xdsl.dialects import builtin, test
 from xdsl.passes import PassPipeline
 from xdsl.transforms.canonicalize import CanonicalizePass
@@ -190,6 +191,15 @@ def test_bad_files_name_their_cause(contents, cause, read):
     with pytest.raises(ReproError, match=cause) as caught:
         read(contents).load()
     assert len(str(caught.value)) < 500
+
+
+def test_a_context_without_the_dialects_is_named_as_the_cause(read):
+    stored, ctx = read("module { func.func private @f() }" + trailer()), Context()
+    with pytest.raises(ReproError, match="the context lacks the builtin dialect"):
+        stored.load(ctx)
+    ctx.load_dialect(builtin.Builtin)
+    with pytest.raises(ReproError, match="no registered dialect has this op"):
+        stored.load(ctx)
 
 
 def test_a_huge_file_is_refused_unread(tmp_path):
