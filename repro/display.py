@@ -2,15 +2,18 @@
 
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 _NOT_PLAIN_ASCII = re.compile(r"[^\n\t -~]")
 
 
-def printable(text: str) -> str:
-    """`text` with control and invisible characters, but for newline and tab, spelled out."""
+def printable(text: str, spell: Callable[[str], str] = ascii) -> str:
+    """`text` with control and invisible characters, but for newline and tab, spelled out.
+
+    `spell` gives a character as a quoted literal.
+    """
     return _NOT_PLAIN_ASCII.sub(
-        lambda found: found[0] if found[0].isprintable() else ascii(found[0])[1:-1], text
+        lambda found: found[0] if found[0].isprintable() else spell(found[0])[1:-1], text
     )
 
 

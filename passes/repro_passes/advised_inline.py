@@ -14,11 +14,12 @@ from xdsl.context import Context
 from xdsl.dialects import cf, func
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, StringAttr
 from xdsl.ir import Attribute, Operation, ParametrizedAttribute
-from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.traits import ConstantLike, HasParent, SymbolTable
 
-from repro.decisions import Advisor, OnnxModel, PolicyFactory, TensorSpec, model_option
+from repro.decisions import Advisor, TensorSpec
+from repro.ir.symbols import ancestors
+from repro_passes.advised import AdvisedPass
 
 # Where LLVM's inliner has the same feature, it has the same name.
 FEATURES = (
@@ -38,16 +39,10 @@ _LOOPS = ("scf.for", "scf.while", "scf.parallel", "affine.for", "affine.parallel
 
 
 @dataclass(frozen=True)
-class AdvisedInlinePass(ModulePass):
+class AdvisedInlinePass(AdvisedPass):
     """Inlines the calls that the ONNX `model`, or else a heuristic, chooses."""
 
     name = "advised-inline"
-
-    model: str | None = model_option()
-
-    def policy(self) -> PolicyFactory | None:
-        """Override this to take advice from elsewhere."""
-        return None if self.model is None else OnnxModel(self.model)
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         tables = [inner for inner in op.walk(region_first=True) if inner.has_trait(SymbolTable)]
@@ -92,7 +87,7 @@ class _Inliner:
             isinstance(value.owner, Operation) and value.owner.has_trait(ConstantLike)
             for value in call.arguments
         )
-        depth = _loop_depth(call)
+        depth = sum(outer.name in _LOOPS for outer in ancestors(call))
         features = {
             "callee_ops": size,
             "callee_basic_block_count": len(callee.body.blocks),
@@ -140,11 +135,6 @@ def _is_private(function: func.FuncOp) -> bool:
 
 def _is_straight(function: func.FuncOp) -> bool:
     return len(function.body.blocks) == 1 and function.get_return_op() is not None
-
-
-def _loop_depth(op: Operation) -> int:
-    parent = op.parent_op()
-    return 0 if parent is None else (parent.name in _LOOPS) + _loop_depth(parent)
 
 
 def _calls(op: Operation) -> list[func.CallOp]:

@@ -8,6 +8,7 @@ from xdsl.passes import ModulePass
 from xdsl.utils.exceptions import PassFailedException
 
 from repro.decisions import log_reward
+from repro.ir.symbols import count_ops
 from repro.pipeline.journal import current_journal
 
 
@@ -26,4 +27,4 @@ class AdvisedScorePass(ModulePass):
                     "run this pass at module level"
                 )
             journal.state = self
-        log_reward(sum(1 for _ in op.walk()))
+        log_reward(count_ops(op))

@@ -4,17 +4,18 @@ The decision is an index into `FACTORS`. The mask allows a factor above 1 when t
 step are constants, the loop runs at least that often, and the result is not too large.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects import arith, func, scf
 from xdsl.dialects.builtin import IndexType, IntegerAttr, IntegerType, ModuleOp
-from xdsl.ir import Block, Operation, SSAValue
-from xdsl.passes import ModulePass
+from xdsl.ir import Block, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from repro.decisions import Advisor, OnnxModel, PolicyFactory, TensorSpec, model_option
+from repro.decisions import Advisor, TensorSpec
+from repro.ir.symbols import ancestors
+from repro_passes.advised import AdvisedPass
 
 FACTORS = (16, 8, 4, 2, 1)
 FEATURES = (
@@ -32,16 +33,10 @@ _HEURISTIC_UNROLLED_OPS = 32
 
 
 @dataclass(frozen=True)
-class AdvisedUnrollPass(ModulePass):
+class AdvisedUnrollPass(AdvisedPass):
     """Unrolls each `scf.for` by the factor that the ONNX `model`, or else a heuristic, chooses."""
 
     name = "advised-unroll"
-
-    model: str | None = model_option()
-
-    def policy(self) -> PolicyFactory | None:
-        """Override this to take advice from elsewhere."""
-        return None if self.model is None else OnnxModel(self.model)
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         loops = [inner for inner in op.walk(region_first=True) if isinstance(inner, scf.ForOp)]
@@ -80,23 +75,18 @@ def _choose_factor(advisor: Advisor, loop: scf.ForOp, trips: range | None) -> in
             and factor * body_ops <= _HEURISTIC_UNROLLED_OPS
         )
     )
-    ancestors = list(_ancestors(loop))
+    around = list(ancestors(loop))
     features = {
         "mask": mask,
         "trip_count": min(count, 2**63 - 1),
         "body_ops": body_ops,
         "inner_loops": inner_loops,
-        "loop_depth": sum(isinstance(op, scf.ForOp) for op in ancestors),
+        "loop_depth": sum(isinstance(op, scf.ForOp) for op in around),
         "carried_values": len(loop.iter_args),
     }
-    names = (f"loop in @{op.sym_name.data}" for op in ancestors if isinstance(op, func.FuncOp))
+    names = (f"loop in @{op.sym_name.data}" for op in around if isinstance(op, func.FuncOp))
     index: int = advisor.decide(features, default=default, site=next(names, ""))
     return FACTORS[index]
-
-
-def _ancestors(op: Operation) -> Iterator[Operation]:
-    while (parent := op.parent_op()) is not None:
-        yield (op := parent)
 
 
 def _iterations(loop: scf.ForOp) -> range | None:

@@ -32,7 +32,7 @@ from repro.manager import PassManager
 from repro.pipeline.binding import bind
 from repro.pipeline.model import Pipeline
 from repro.pipeline_failure import PipelineFailure
-from repro.reproducer.destination import numbered, os_cause
+from repro.reproducer.destination import cannot_write, numbered
 from repro.reproducer.failure import HARD_KINDS
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.reading import decode, parse_reproducer
@@ -77,8 +77,7 @@ class Session:
             try:
                 write_atomically(output, "".join(self._output).encode())
             except OSError as error:
-                name = self._args.output_file
-                raise ReproError(f"cannot write '{name}': {os_cause(error)}") from error
+                raise cannot_write(self._args.output_file, error) from error
         return self._status
 
     def remaining_chunks(self) -> list[tuple[IO[bytes], int]]:
@@ -173,7 +172,7 @@ class Session:
             try:
                 self._cleanup.enter_context(logging_to(path))
             except OSError as error:
-                raise ReproError(f"cannot write '{path}': {os_cause(error)}") from error
+                raise cannot_write(path, error) from error
             self._log_path = None
 
     def _run_watched(self, xdsl_loop: Callable[[], None]) -> None:

@@ -108,12 +108,12 @@ def _stopping_on_signals(child: Child, received: list[int]) -> Iterator[None]:
 
 
 def _speak_for(ending: Ending, chunk: Chunk | None, progress: Progress) -> Death:
-    from repro.reproducer.diagnose import signal_name
+    from repro.reproducer.diagnose import asks_to_stop, signal_name
 
     number = ending.signal_number
     status = TIMED_OUT if ending.timed_out else 128 + number if number else 1
     cause = signal_name(number) if number else f"exit status {ending.exit_code}"
-    asked = not ending.timed_out and number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    asked = not ending.timed_out and asks_to_stop(number)
     if (evidence := progress.evidence) is not None and chunk is not None:
         progress.diagnose(ending, chunk.timeout)
         # The others are those of XDSL_REPRO_DIR.

@@ -7,6 +7,7 @@ from dataclasses import replace
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.printer import Printer
 
+from repro.display import printable
 from repro.ir.limits import room_to_print
 from repro.ir.literals import STRING, STRING_OR_COMMENT, hide_split_marker, quote, unquote_bytes
 from repro.ir.symbols import walk
@@ -15,7 +16,6 @@ from repro.ir.text import IRText, Notes
 _LOCATION_ALIAS = re.compile(r"^[ \t]*#[\w$.-]+ *= *loc\(.*\n?", re.MULTILINE)
 _POSITION = rf"({STRING}):(\d+)(?::(\d+))?(?: to \d*:\d+)?"
 _FUSED_METADATA = rf"\bfused<(?:{STRING}|[^<>\"]|<[^<>]*>)*+>"
-_NOT_PLAIN_ASCII = re.compile(r"[^\n\t -~]")
 
 
 def custom_form(module: ModuleOp, exact: IRText) -> IRText:
@@ -46,9 +46,7 @@ def for_stock_xdsl(text: str) -> str:
 
 def escape_controls(text: str) -> str:
     """Control characters as MLIR's escapes: the same IR, and safe for a terminal."""
-    return _NOT_PLAIN_ASCII.sub(
-        lambda found: found[0] if found[0].isprintable() else quote(found[0])[1:-1], text
-    )
+    return printable(text, quote)
 
 
 def _unescaped(literal: str) -> str:

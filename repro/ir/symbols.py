@@ -11,7 +11,7 @@ from xdsl.dialects.builtin import (
     UnregisteredOp,
 )
 from xdsl.ir import Attribute, Operation, ParametrizedAttribute, SSAValue, TypedAttribute
-from xdsl.traits import SymbolTable
+from xdsl.traits import IsolatedFromAbove, SymbolTable
 
 
 def walk(root: Operation) -> Iterator[Operation]:
@@ -57,6 +57,16 @@ def children(op: Operation) -> list[Operation]:
     return [child for region in op.regions for block in region.blocks for child in block.ops]
 
 
+def ancestors(op: Operation) -> Iterator[Operation]:
+    """The ops around `op`, innermost first."""
+    while (parent := op.parent_op()) is not None:
+        yield (op := parent)
+
+
+def is_isolated(op: Operation) -> bool:
+    return op.has_trait(IsolatedFromAbove, value_if_unregistered=False)
+
+
 def first_outside_value(root: Operation) -> tuple[Operation, SSAValue] | None:
     """The first op in `root` that uses a value defined outside `root`, and that value."""
     for op in walk(root):
@@ -71,10 +81,9 @@ def symbol_table(container: Operation) -> dict[str, Operation]:
 
 
 def enclosing_symbol_table(op: Operation) -> dict[str, Operation]:
-    parent = op.parent_op()
-    while parent is not None and not parent.has_trait(SymbolTable):
-        parent = parent.parent_op()
-    return {} if parent is None else symbol_table(parent)
+    return next(
+        (symbol_table(outer) for outer in ancestors(op) if outer.has_trait(SymbolTable)), {}
+    )
 
 
 def referenced_symbols(root: Operation) -> list[str]:

@@ -10,16 +10,17 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute, Operation
 from xdsl.passes import ModulePass
-from xdsl.traits import IsolatedFromAbove
 from xdsl.utils.exceptions import PassFailedException
 
 from repro.ir.snapshot import Snapshot
 from repro.ir.symbols import (
+    ancestors,
     children,
     declarations_for,
     describe_op,
     enclosing_symbol_table,
     first_outside_value,
+    is_isolated,
     op_name,
     symbol_name,
 )
@@ -34,7 +35,7 @@ def matches(anchor: tuple[str, ...], module: Operation) -> list[Operation]:
             child
             for parent in found
             for child in children(parent)
-            if (_is_isolated(child) if name == "any" else op_name(child) == name)
+            if (is_isolated(child) if name == "any" else op_name(child) == name)
         ]
     return found
 
@@ -62,16 +63,12 @@ def apply_step(
     return len(targets)
 
 
-def _is_isolated(op: Operation) -> bool:
-    return op.has_trait(IsolatedFromAbove, value_if_unregistered=False)
-
-
 def _apply_in_scratch_module(
     pass_: ModulePass, ctx: Context, target: Operation, table: Mapping[str, Operation]
 ) -> list[Operation]:
     """Returns what stands in the target's place afterwards."""
     is_linked = target.operands or target.successors or any(r.uses for r in target.results)
-    if is_linked or (not _is_isolated(target) and first_outside_value(target)):
+    if is_linked or (not is_isolated(target) and first_outside_value(target)):
         raise PassFailedException(
             f"{op_name(target)} shares values with the IR around it, so it cannot be an anchor"
         )
@@ -109,10 +106,9 @@ def _apply_in_scratch_module(
 
 
 def _module_attributes(op: Operation) -> dict[str, Attribute]:
-    parent = op.parent_op()
-    while parent is not None and not isinstance(parent, ModuleOp):
-        parent = parent.parent_op()
-    return {} if parent is None else dict(parent.attributes)
+    return next(
+        (dict(outer.attributes) for outer in ancestors(op) if isinstance(outer, ModuleOp)), {}
+    )
 
 
 def _find_unchanged(before: Snapshot, candidates: list[Operation]) -> Operation:

@@ -12,6 +12,7 @@ from repro.origins import is_from_xdsl, origin_of
 from repro.pipeline.fields import (
     REQUIRED,
     Field,
+    default_of,
     hyphenated,
     option_fields,
     pass_name,
@@ -49,7 +50,7 @@ def describe(pass_: ModulePass, anchor: tuple[str, ...] = ()) -> Step:
                 missing.append(f"the option '{key}' of '{name}', which holds {what}")
         if not field.is_model and names_a_file(cls, key, value):
             needs_trust = True
-            missing.append(f"the contents of '{value}', named by the option '{key}' of '{name}'")
+            missing.append(_contents_of(value, key, name))
     if hidden := _hidden_state(pass_):
         missing.append(f"the state of '{name}' that is not in its options: {', '.join(hidden)}")
     is_stock = is_from_xdsl(cls) and name in _stock_passes() and _stock_passes()[name]() is cls
@@ -63,10 +64,14 @@ def models_named(step: Step) -> list[str]:
     """Phrases for the models that a step would consult, for a file that holds no decisions."""
     settings = _settings(step.pass_) if step.pass_ else {}
     return [
-        f"the contents of '{value}', named by the option '{key}' of '{step.name}'"
+        _contents_of(value, key, step.name)
         for key, (field, value) in settings.items()
         if field.is_model and value and step.decisions is None
     ]
+
+
+def _contents_of(file: object, option: str, pass_name: str) -> str:
+    return f"the contents of '{file}', named by the option '{option}' of '{pass_name}'"
 
 
 def _settings(pass_: ModulePass) -> dict[str, tuple[Field, Any]]:
@@ -91,7 +96,6 @@ def _hidden_state(pass_: ModulePass) -> list[str]:
         if (field := fields.get(name)) is None:
             is_cache = isinstance(getattr(type(pass_), name, None), functools.cached_property)
             return not (is_cache or name.startswith("__"))
-        default = field.default if field.default_factory is REQUIRED else field.default_factory()
-        return not (field.init or same_value(value, default))
+        return not (field.init or same_value(value, default_of(field)))
 
     return [name for name, value in vars(pass_).items() if is_hidden(name, value)]

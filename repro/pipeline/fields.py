@@ -43,15 +43,16 @@ def option_fields(cls: type[ModulePass]) -> dict[str, Field]:
     fields = {}
     for field in dataclasses.fields(cls):
         if field.init and field.name != "name":
-            declared = _declared_type(cls, field)
-            default = (
-                field.default if field.default_factory is REQUIRED else field.default_factory()
-            )
+            declared, default = _declared_type(cls, field), default_of(field)
             if default is REQUIRED and types.NoneType in typing.get_args(declared):
                 default = None
             is_model = MODEL_OPTION in field.metadata
             fields[hyphenated(field.name)] = Field(field.name, declared, default, is_model)
     return fields
+
+
+def default_of(field: dataclasses.Field[Any]) -> Any:
+    return field.default if field.default_factory is REQUIRED else field.default_factory()
 
 
 def _declared_type(cls: type, field: dataclasses.Field[Any]) -> Any:

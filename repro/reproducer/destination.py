@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
+from repro.errors import ReproError
 from repro.storage.atomic import is_special, write_atomically
 
 Destination: TypeAlias = (
@@ -47,6 +48,10 @@ def numbered(path: str, number: int) -> str:
     """`crash.mlir` becomes `crash.2.mlir`."""
     stem, extension = os.path.splitext(path)
     return path if path == "-" or is_special(Path(path)) else f"{stem}.{number}{extension}"
+
+
+def cannot_write(path: str | os.PathLike[str], error: OSError) -> ReproError:
+    return ReproError(f"cannot write '{path}': {os_cause(error)}")
 
 
 def os_cause(error: BaseException) -> str:

@@ -122,9 +122,8 @@ def diagnose_death(
     elif signal_number is None:
         kind, type_name, message = "exit", f"exit status {exit_code}", ""
     else:
-        asked = signal_number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-        kind, type_name = "interrupt" if asked else "signal", signal_name(signal_number)
-        message = signal.strsignal(signal_number) or ""
+        kind = "interrupt" if asks_to_stop(signal_number) else "signal"
+        type_name, message = signal_name(signal_number), signal.strsignal(signal_number) or ""
     crash_site = own[:1] if kind == "signal" else []
     failure = Failure(
         step=step,
@@ -142,6 +141,10 @@ def diagnose_death(
         ),
     )
     return Diagnosis(failure, place=str(own[0]) if own else None, timeout=timeout)
+
+
+def asks_to_stop(signal_number: int | None) -> bool:
+    return signal_number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def signal_name(number: int) -> str:

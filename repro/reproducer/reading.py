@@ -79,9 +79,13 @@ def decode(data: bytes, name: str, errors: str = "strict") -> str:
         raise ReproError(f"{name} is not UTF-8 text ({error}); save it as UTF-8") from None
 
 
-def read_file(path: str | os.PathLike[str]) -> ReproducerFile:
+def read_text(path: str | os.PathLike[str], errors: str = "strict") -> tuple[str, str]:
     data, name = read_bytes(path)
-    return parse_reproducer(decode(data, name), name)
+    return decode(data, name, errors), name
+
+
+def read_file(path: str | os.PathLike[str]) -> ReproducerFile:
+    return parse_reproducer(*read_text(path))
 
 
 def is_prose(line: str) -> bool:

@@ -10,7 +10,7 @@ from repro.display import plural
 from repro.errors import ReproError
 from repro.ir.literals import STRING_OR_COMMENT
 from repro.reproducer.destination import numbered
-from repro.reproducer.reading import OLD_HEADER, decode, is_prose, parse_reproducer, read_bytes
+from repro.reproducer.reading import OLD_HEADER, is_prose, parse_reproducer, read_text
 from repro.triage.files import refuse_to_overwrite, write_output
 from repro.triage.log_prefix import prefix_patterns, without_clock
 from repro.triage.trailer_repair import repair_trailer
@@ -32,8 +32,8 @@ def extract(log: str | os.PathLike[str], output: str | os.PathLike[str]) -> list
 
     One that is beyond repair is logged as a warning, or raised if there is no other.
     """
-    data, name = read_bytes(log)
-    log_text = _COLOUR.sub("", decode(data, name, errors="replace"))
+    coloured, name = read_text(log, errors="replace")
+    log_text = _COLOUR.sub("", coloured)
     # Web pages indent with no-break spaces.
     lines = re.sub(r"(?m)^[ \xa0]+", lambda run: " " * len(run[0]), log_text).split("\n")
     prefixes = {

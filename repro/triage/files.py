@@ -3,7 +3,7 @@
 import os
 
 from repro.errors import ReproError
-from repro.reproducer.destination import deliver, os_cause
+from repro.reproducer.destination import cannot_write, deliver
 
 PathLike = str | os.PathLike[str]
 
@@ -25,4 +25,4 @@ def write_output(text: str, output: PathLike) -> None:
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise ReproError(f"cannot write '{output}': {os_cause(error)}") from error
+        raise cannot_write(output, error) from error

@@ -7,6 +7,7 @@ import json
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -73,14 +74,12 @@ def triage(
     if reduce_to is not None and os.path.exists(reduce_to) and not os.path.isdir(reduce_to):
         raise ReproError(f"'{reduce_to}' is not a folder, so reduced files cannot go in it")
     setup = Setup.of(tool, load, trust)
-    if executor is None:
-        setup.backend()  # A fault in the setup is one error, not one for each file.
-        pool = ThreadPoolExecutor(jobs or os.cpu_count())
-        try:
-            return _triage(Path(folder), reduce_to, Job.template(setup, timeout), pool)
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
-    return _triage(Path(folder), reduce_to, Job.template(setup, timeout), executor)
+    with ExitStack() as cleanup:
+        if executor is None:
+            setup.backend()  # A fault in the setup is one error, not one for each file.
+            executor = ThreadPoolExecutor(jobs or os.cpu_count())
+            cleanup.callback(executor.shutdown, wait=False, cancel_futures=True)
+        return _triage(Path(folder), reduce_to, Job.template(setup, timeout), executor)
 
 
 def _triage(folder: Path, reduce_to: PathLike | None, template: Job, executor: Executor) -> Triage:

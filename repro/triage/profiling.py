@@ -19,7 +19,7 @@ from repro.origins import package_path
 from repro.pipeline.model import Pipeline
 from repro.reproducer.failure import HARD_KINDS, Failure
 from repro.reproducer.model import ReproducerFile
-from repro.reproducer.reading import decode, parse_reproducer, read_bytes, read_file
+from repro.reproducer.reading import parse_reproducer, read_file, read_text
 from repro.reproducer.writing import format_reproducer
 from repro.triage.backend import Setup
 from repro.triage.files import PathLike, refuse_to_overwrite, write_output
@@ -235,8 +235,7 @@ def _function_name(code: CodeType | str) -> str:
 def _read_other(
     path: PathLike, backend: XdslBackend, repeats: int, timeout: float | None
 ) -> list[tuple[str, float]]:
-    data, name = read_bytes(path)
-    text = decode(data, name)
+    text, name = read_text(path)
     if not re.match(r'\s*\{\s*"', text):
         measured = _Profiler(parse_reproducer(text, name), backend, timeout).measure(repeats)
         return [(step.name, step.seconds) for step in measured.steps]

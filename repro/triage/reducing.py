@@ -9,10 +9,9 @@ from repro.pipeline.model import Pipeline
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.reading import (
     NoPipelineError,
-    decode,
     parse_ir_alone,
     parse_reproducer,
-    read_bytes,
+    read_text,
 )
 from repro.triage.backend import Setup
 from repro.triage.criteria import Criterion, PassesTest, SameFailure, StaysSlow
@@ -59,8 +58,7 @@ def reduce(
 
 
 def _read(path: PathLike, *, needs_pipeline: bool) -> ReproducerFile:
-    data, name = read_bytes(path)
-    text = decode(data, name)
+    text, name = read_text(path)
     try:
         return parse_reproducer(text, name)
     except NoPipelineError:

@@ -14,17 +14,7 @@ from repro import PassManager, PipelineFailure, read_reproducer
 from repro.triage import show
 from support.passes import Call, Misbehave
 from support.structure import structure
-from support.tools import FUNCTIONS, ROOT, parse, run, start
-
-
-def capture(pipeline, destination, **mode):
-    manager = PassManager(pipeline)
-    manager.enable_reproducer(destination, **mode)
-    try:
-        manager.run(*parse())
-    except PipelineFailure as failure:
-        return failure
-    return None
+from support.tools import FUNCTIONS, ROOT, capture, parse, run, start
 
 
 def after(pipeline):

@@ -6,13 +6,12 @@ import pytest
 from repro import (
     ArtifactDumper,
     PassManager,
-    PipelineFailure,
     ReproError,
     make_reproducer,
     read_reproducer,
 )
 from support.passes import Misbehave
-from support.tools import ROOT, parse, run, start
+from support.tools import ROOT, capture, parse, run, start
 
 
 def kept(folder):
@@ -21,31 +20,21 @@ def kept(folder):
     return [sorted(path.name[5:] for path in each.glob("[!.]*")) for each in transactions]
 
 
-def attempt(pipeline, destination, **mode):
-    manager = PassManager(pipeline)
-    if destination is not None:
-        manager.enable_reproducer(destination, **mode)
-    try:
-        manager.run(*parse())
-    except PipelineFailure as failure:
-        return failure
-
-
 @pytest.mark.parametrize(
     ("retain", "counts"),
     [("never", [0, 0, 0]), ("crashes", [0, 0, 1]), ("errors", [0, 1, 2]), ("all", [1, 2, 3])],
 )
 def test_what_each_policy_keeps(retain, counts, tmp_path):
     dumper = ArtifactDumper(tmp_path, retain=retain)
-    attempt("cse", dumper)
+    capture("cse", dumper)
     assert kept(tmp_path) == [["reproducer.mlir"]] * counts[0]
-    failure = attempt("cse,test-pass-failure", dumper, local=True)
+    failure = capture("cse,test-pass-failure", dumper, local=True)
     assert kept(tmp_path) == [["reproducer.mlir"]] * counts[1]
     if retain in ("errors", "all"):
         assert len(read_reproducer(failure.reproducer).pipeline) == 1
     else:
         assert failure.reproducer is None
-    attempt(Misbehave("dawdle"), dumper, slower_than=0.1)
+    capture(Misbehave("dawdle"), dumper, slower_than=0.1)
     assert kept(tmp_path) == [["reproducer.mlir"]] * counts[2]
 
 
@@ -54,14 +43,14 @@ def test_the_stages_of_one_compilation_stay_together(tmp_path):
     for last_stage in ("dce", "test-pass-failure"):
         with dumper.transaction() as transaction:
             transaction.write_artifact("source", "txt", "x + 1")
-            attempt("cse", dumper)
-            attempt(last_stage, dumper)
+            capture("cse", dumper)
+            capture(last_stage, dumper)
     assert kept(tmp_path) == [["reproducer.mlir", "reproducer.mlir", "source.txt"]]
 
 
 def test_a_transaction_that_is_held_open_is_a_destination_too(tmp_path):
     transaction = ArtifactDumper(tmp_path).transaction()
-    attempt("cse", transaction)
+    capture("cse", transaction)
     transaction.retain()
     assert kept(tmp_path) == [["reproducer.mlir"]]
 
@@ -69,20 +58,20 @@ def test_a_transaction_that_is_held_open_is_a_destination_too(tmp_path):
 def test_a_broken_folder_changes_nothing(tmp_path):
     (tmp_path / "file").write_text("")
     dumper = ArtifactDumper(tmp_path / "file" / "artifacts", retain="all")
-    assert attempt("cse", dumper) is None
+    assert capture("cse", dumper) is None
     assert re.search(
-        "always fails(.|\n)*could not write", str(attempt("test-pass-failure", dumper))
+        "always fails(.|\n)*could not write", str(capture("test-pass-failure", dumper))
     )
 
 
 def test_the_environment_switches_capture_on(tmp_path, monkeypatch, caplog):
     monkeypatch.setenv("XDSL_REPRO_DIR", str(tmp_path))
-    attempt("cse", None)
-    assert attempt("test-pass-failure", None).reproducer.is_relative_to(tmp_path)
+    capture("cse", None)
+    assert capture("test-pass-failure", None).reproducer.is_relative_to(tmp_path)
     monkeypatch.setenv("XDSL_REPRO_RETAIN", "all")
-    attempt("cse", None)
+    capture("cse", None)
     monkeypatch.setenv("XDSL_REPRO_RETAIN", "most")
-    attempt("cse", None)
+    capture("cse", None)
     assert len(kept(tmp_path)) == 2
     assert "XDSL_REPRO_RETAIN" in caplog.text
 
@@ -151,15 +140,15 @@ def test_the_example_runtime(tmp_path):
 
 def test_always_keeps_a_failure_under_any_policy_that_keeps_a_success(tmp_path):
     dumper = ArtifactDumper(tmp_path, retain="crashes")
-    assert attempt("test-pass-failure", dumper, always=True).reproducer.exists()
+    assert capture("test-pass-failure", dumper, always=True).reproducer.exists()
 
 
 def test_the_environment_joins_a_host_that_uses_the_same_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("XDSL_REPRO_DIR", str(tmp_path))
     dumper = ArtifactDumper(tmp_path)
     with dumper.transaction():
-        attempt("cse", None)
-        attempt("test-pass-failure", dumper)
+        capture("cse", None)
+        capture("test-pass-failure", dumper)
     assert kept(tmp_path) == [["reproducer.mlir"] * 2]
 
 

@@ -12,7 +12,7 @@ from xdsl.context import Context
 from xdsl.dialects import get_all_dialects
 from xdsl.parser import Parser
 
-from repro import make_reproducer, read_reproducer
+from repro import PassManager, PipelineFailure, make_reproducer, read_reproducer
 
 ROOT = Path(__file__).parents[2]
 BIN = Path(sys.executable).parent
@@ -43,6 +43,18 @@ def context(allow_unregistered=False):
 def parse(text=FUNCTIONS, allow_unregistered=False):
     ctx = context(allow_unregistered)
     return ctx, Parser(ctx, text).parse_module()
+
+
+def capture(pipeline, destination, **mode):
+    """Run `pipeline` on `FUNCTIONS`, and return its failure if it has one."""
+    manager = PassManager(pipeline)
+    if destination is not None:
+        manager.enable_reproducer(destination, **mode)
+    try:
+        manager.run(*parse())
+    except PipelineFailure as failure:
+        return failure
+    return None
 
 
 def round_trip(module, folder):

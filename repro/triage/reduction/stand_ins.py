@@ -6,9 +6,8 @@ from itertools import islice, takewhile
 from operator import is_not
 
 from xdsl.ir import Attribute, Operation, SSAValue
-from xdsl.traits import IsolatedFromAbove
 
-from repro.ir.symbols import walk
+from repro.ir.symbols import ancestors, is_isolated, walk
 from repro.triage.reduction import surgery
 from repro.triage.reduction.problem import Edit, Problem, edit_each_op, edit_in_chunks
 
@@ -27,8 +26,11 @@ def replace_stand_ins(problem: Problem) -> None:
     def edits(op: Operation) -> Iterator[Edit]:
         if surgery.is_stand_in(op) and (parent := op.parent_op()) is not None:
             yield partial(_use_visible_values, op)
-            is_isolated = parent.has_trait(IsolatedFromAbove, value_if_unregistered=False)
-            if is_isolated and parent.parent is not None and not surgery.signature_of(parent):
+            if (
+                is_isolated(parent)
+                and parent.parent is not None
+                and not surgery.signature_of(parent)
+            ):
                 yield partial(_pass_in, op, parent)
             for other in _stand_ins_before(op):
                 yield partial(_merge_stand_ins, other, op)
@@ -67,10 +69,7 @@ def _pass_in(stand_in: Operation, parent: Operation) -> None:
 
 
 def _enclosing_function(op: Operation) -> Operation | None:
-    parent = op.parent_op()
-    while parent is not None and surgery.signature_of(parent) is None:
-        parent = parent.parent_op()
-    return parent
+    return next((outer for outer in ancestors(op) if surgery.signature_of(outer) is not None), None)
 
 
 def _make_arguments(stand_ins: list[Operation]) -> None:
