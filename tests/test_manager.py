@@ -1,4 +1,5 @@
 import pickle
+import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import FrozenInstanceError
 
@@ -37,6 +38,12 @@ def test_a_failure_names_the_pass_its_place_and_its_symbol():
     assert str(failure).startswith("pass 'test-pass-crash' (step 2 of 3) failed on func.func @main")
     assert str(failure).endswith("\nAttach it to a ticket.")
     assert str(pickle.loads(pickle.dumps(failure))) == str(failure)
+
+
+@pytest.mark.parametrize("pipeline", ["test-pass-failure", "func.func(test-pass-failure)"])
+def test_the_recorded_traceback_starts_at_the_pass(pipeline):
+    traceback = failure_of(PassManager(pipeline)).failure.traceback
+    assert re.findall(r'File "(.*?)"', traceback) == ["repro_passes/fail.py"]
 
 
 def test_invalid_output_is_traced_to_its_function():

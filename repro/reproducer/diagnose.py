@@ -252,6 +252,6 @@ def _stack_text(title: str, sites: list[_Site]) -> str:
     lines = [
         f'  File "{file}", line {site.line}, in {site.function}\n    {site.source()}\n'
         for file, site in entries
-        if not file.startswith(("repro/manager", "repro/pipeline/"))
+        if not file.startswith(("repro/manager", "repro/execution", "repro/pipeline/"))
     ]
     return f"{title} (most recent call last):\n{''.join(lines)}"
