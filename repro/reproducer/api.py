@@ -8,7 +8,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
 from repro.errors import ReproError
-from repro.ir.contexts import current_blobs, new_context
+from repro.ir.contexts import current_blobs, namesake, new_context
 from repro.ir.snapshot import Snapshot
 from repro.ir.symbols import (
     declarations_for,
@@ -49,7 +49,7 @@ class Reproducer:
     def load(self, ctx: Context | None = None) -> tuple[Context, ModuleOp]:
         """Parse the IR anew, in `ctx` or else in a context with all installed dialects."""
         ctx = new_context() if ctx is None else ctx
-        if ctx.get_optional_dialect("builtin") is None:
+        if namesake(ctx, ModuleOp) is None:
             raise ReproError(
                 "the context lacks the builtin dialect: give it the dialects that the IR uses, "
                 "or call load() with no context to get every installed one"

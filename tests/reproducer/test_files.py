@@ -202,6 +202,11 @@ def test_a_context_without_the_dialects_is_named_as_the_cause(read):
         stored.load(ctx)
 
 
+def test_a_context_may_have_its_ops_loaded_one_by_one(read):
+    (ctx := Context()).load_op(builtin.ModuleOp)
+    assert not read("builtin.module {}" + trailer()).load(ctx)[1].ops
+
+
 def test_a_huge_file_is_refused_unread(tmp_path):
     with open(tmp_path / "r.mlir", "wb") as stream:
         stream.truncate((1 << 30) + 1)
