@@ -72,7 +72,8 @@ def _parser() -> argparse.ArgumentParser:
             tool = "run the pipeline with mlir-opt, or a program like it"
             sub.add_argument("--tool", metavar="EXE", help=tool)
         if name in ("reduce", "triage"):
-            jobs = "how many processes run at once (default: one a core)"
+            most = ", at most 8" if name == "reduce" else ""
+            jobs = f"how many processes run at once (default: one a core{most})"
             sub.add_argument("-j", "--jobs", metavar="N", type=_count, help=jobs)
         return sub
 
