@@ -1,0 +1,29 @@
+builtin.module {
+  "func.func"() <{sym_name = "f", function_type = (i32) -> i32}> ({
+  ^bb1(%x: i32):
+    %a = "arith.addi"(%x, %x) <{overflowFlags = #arith.overflow<none>}> : (i32, i32) -> i32
+    "func.return"(%a) : (i32) -> ()
+  }) : () -> ()
+}
+
+{-#
+  external_resources: {
+    mlir_reproducer: {
+      pipeline: "builtin.module(cse,test-pass-crash{how=kill})",
+      disable_threading: true,
+      verify_each: true
+    },
+    xdsl_repro: {
+      format_version: "1",
+      allow_unregistered_dialect: false,
+      pending: true,
+      pass_origins: "{\22test-pass-crash\22:\22repro_passes.crash\22}",
+      ops: "4",
+      version.python: "3.11.7",
+      version.xdsl: "0.75.0",
+      version.xdsl_repro: "0.1.0"
+    }
+  }
+#-}
+// xdsl-repro: running step 1 of 2: cse
+// xdsl-repro: running step 2 of 2: test-pass-crash

@@ -1,0 +1,35 @@
+builtin.module {
+  "func.func"() <{sym_name = "f", function_type = (i32) -> i32}> ({
+  ^bb1(%x: i32):
+    %a = "arith.addi"(%x, %x) <{overflowFlags = #arith.overflow<none>}> : (i32, i32) -> i32
+    "func.return"(%a) : (i32) -> ()
+  }) : () -> ()
+}
+
+{-#
+  external_resources: {
+    mlir_reproducer: {
+      pipeline: "builtin.module(golden{does=in_comprehension})",
+      disable_threading: true,
+      verify_each: true
+    },
+    xdsl_repro: {
+      format_version: "1",
+      allow_unregistered_dialect: false,
+      pass_origins: "{\22golden\22:\22golden_passes.py\22}",
+      ops: "4",
+      step_seconds: "[2.9e-05]",
+      version.python: "3.11.7",
+      version.xdsl: "0.75.0",
+      version.xdsl_repro: "0.1.0",
+      failure.kind: "exception",
+      failure.signature: "golden:exception:KeyError:in_comprehension:ea70bee0",
+      failure.step: "0",
+      failure.pass: "golden",
+      failure.on: "builtin.module",
+      failure.type: "KeyError",
+      failure.message: "'layout'",
+      failure.traceback: "Traceback (most recent call last):\0A  File \22golden_passes.py\22, line 204, in Golden.apply\0A    globals()[self.does](op)\0A  File \22golden_passes.py\22, line 65, in in_comprehension\0A    return [op.attributes[\22layout\22] for op in module.ops]\0A  File \22golden_passes.py\22, line 65, in in_comprehension\0A    return [op.attributes[\22layout\22] for op in module.ops]\0AKeyError: 'layout'\0A"
+    }
+  }
+#-}

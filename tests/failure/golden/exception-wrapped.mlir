@@ -1,0 +1,35 @@
+builtin.module {
+  "func.func"() <{sym_name = "f", function_type = (i32) -> i32}> ({
+  ^bb1(%x: i32):
+    %a = "arith.addi"(%x, %x) <{overflowFlags = #arith.overflow<none>}> : (i32, i32) -> i32
+    "func.return"(%a) : (i32) -> ()
+  }) : () -> ()
+}
+
+{-#
+  external_resources: {
+    mlir_reproducer: {
+      pipeline: "builtin.module(golden{does=wrapped})",
+      disable_threading: true,
+      verify_each: true
+    },
+    xdsl_repro: {
+      format_version: "1",
+      allow_unregistered_dialect: false,
+      pass_origins: "{\22golden\22:\22golden_passes.py\22}",
+      ops: "4",
+      step_seconds: "[3.8e-05]",
+      version.python: "3.11.7",
+      version.xdsl: "0.75.0",
+      version.xdsl_repro: "0.1.0",
+      failure.kind: "exception",
+      failure.signature: "golden:exception:ValueError:wrapped:996fc7c5",
+      failure.step: "0",
+      failure.pass: "golden",
+      failure.on: "builtin.module",
+      failure.type: "ValueError",
+      failure.message: "no layout for f in this module, which has no target that would say what the default is",
+      failure.traceback: "Traceback (most recent call last):\0A  File \22golden_passes.py\22, line 204, in Golden.apply\0A    globals()[self.does](op)\0A  File \22golden_passes.py\22, line 47, in wrapped\0A    raise ValueError(\0AValueError: no layout for f in this module, which has no target that would say what the default is\0A"
+    }
+  }
+#-}

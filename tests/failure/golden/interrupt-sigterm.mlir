@@ -1,0 +1,34 @@
+builtin.module {
+  "func.func"() <{sym_name = "f", function_type = (i32) -> i32}> ({
+  ^bb1(%x: i32):
+    %a = "arith.addi"(%x, %x) <{overflowFlags = #arith.overflow<none>}> : (i32, i32) -> i32
+    "func.return"(%a) : (i32) -> ()
+  }) : () -> ()
+}
+
+{-#
+  external_resources: {
+    mlir_reproducer: {
+      pipeline: "builtin.module(golden{does=terminate})",
+      disable_threading: true,
+      verify_each: true
+    },
+    xdsl_repro: {
+      format_version: "1",
+      allow_unregistered_dialect: false,
+      pass_origins: "{\22golden\22:\22golden_passes.py\22}",
+      ops: "4",
+      step_seconds: "[0.00787]",
+      version.python: "3.11.7",
+      version.xdsl: "0.75.0",
+      version.xdsl_repro: "0.1.0",
+      failure.kind: "interrupt",
+      failure.signature: "golden:interrupt:SIGTERM",
+      failure.step: "0",
+      failure.pass: "golden",
+      failure.type: "SIGTERM",
+      failure.message: "Terminated",
+      failure.traceback: "Stack (most recent call last):\0A  File \22golden_passes.py\22, line 204, in apply\0A    globals()[self.does](op)\0A  File \22golden_passes.py\22, line 96, in terminate\0A    os.kill(os.getpid(), signal.SIGTERM)\0A"
+    }
+  }
+#-}

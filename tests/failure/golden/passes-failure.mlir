@@ -1,0 +1,35 @@
+builtin.module {
+  "func.func"() <{sym_name = "f", function_type = (i32) -> i32}> ({
+  ^bb1(%x: i32):
+    %a = "arith.addi"(%x, %x) <{overflowFlags = #arith.overflow<none>}> : (i32, i32) -> i32
+    "func.return"(%a) : (i32) -> ()
+  }) : () -> ()
+}
+
+{-#
+  external_resources: {
+    mlir_reproducer: {
+      pipeline: "builtin.module(test-module-pass,test-pass-failure)",
+      disable_threading: true,
+      verify_each: true
+    },
+    xdsl_repro: {
+      format_version: "1",
+      allow_unregistered_dialect: false,
+      pass_origins: "{\22test-module-pass\22:\22repro_passes.do_nothing\22,\22test-pass-failure\22:\22repro_passes.fail\22}",
+      ops: "4",
+      step_seconds: "[4e-06,5e-06]",
+      version.python: "3.11.7",
+      version.xdsl: "0.75.0",
+      version.xdsl_repro: "0.1.0",
+      failure.kind: "exception",
+      failure.signature: "test-pass-failure:exception:PassFailedException:FailPass.apply:0d74d228",
+      failure.step: "1",
+      failure.pass: "test-pass-failure",
+      failure.on: "builtin.module",
+      failure.type: "PassFailedException",
+      failure.message: "this pass always fails",
+      failure.traceback: "Traceback (most recent call last):\0A  File \22repro_passes/fail.py\22, line 16, in FailPass.apply\0A    raise PassFailedException(\22this pass always fails\22)\0APassFailedException: this pass always fails\0A"
+    }
+  }
+#-}

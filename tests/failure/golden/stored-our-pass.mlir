@@ -1,0 +1,36 @@
+builtin.module {
+  "func.func"() <{sym_name = "f", function_type = (i32) -> i32}> ({
+  ^bb1(%x: i32):
+    %a = "arith.addi"(%x, %x) <{overflowFlags = #arith.overflow<none>}> : (i32, i32) -> i32
+    "func.return"(%a) : (i32) -> ()
+  }) : () -> ()
+}
+
+{-#
+  external_resources: {
+    mlir_reproducer: {
+      pipeline: "builtin.module(holds)",
+      disable_threading: true,
+      verify_each: true
+    },
+    xdsl_repro: {
+      format_version: "1",
+      allow_unregistered_dialect: false,
+      pass_origins: "{\22holds\22:\22golden_passes.py\22}",
+      options: "{\22holds#1\22:{\22inner\22:[\22pass\22,{\22text\22:\22test-pass-crash\22,\22exact\22:{},\22origin\22:\22repro_passes.crash\22}]}}",
+      ops: "4",
+      step_seconds: "[9e-06]",
+      version.python: "3.11.7",
+      version.xdsl: "0.75.0",
+      version.xdsl_repro: "0.1.0",
+      failure.kind: "exception",
+      failure.signature: "holds:exception:RuntimeError:CrashPass.apply:b64026c4",
+      failure.step: "0",
+      failure.pass: "holds",
+      failure.on: "builtin.module",
+      failure.type: "RuntimeError",
+      failure.message: "this pass was asked to crash on any IR",
+      failure.traceback: "Traceback (most recent call last):\0A  File \22golden_passes.py\22, line 225, in Holds.apply\0A    self.inner.apply(ctx, op)\0A  File \22repro_passes/crash.py\22, line 28, in CrashPass.apply\0A    raise RuntimeError(f\22this pass was asked to crash on {self.on or 'any IR'}\22)\0ARuntimeError: this pass was asked to crash on any IR\0A"
+    }
+  }
+#-}
