@@ -7,19 +7,19 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import PassPipeline
 
-from repro.execution import Execution, Settings
-from repro.instrumentation.ambient import ambient_destinations
-from repro.instrumentation.capture import Capture, Mode
-from repro.instrumentation.dumping import DumperCapture
-from repro.instrumentation.evidence import Evidence
-from repro.instrumentation.hooks import PassInstrumentation
-from repro.instrumentation.run import Run
+from repro.artifacts.dumper import ArtifactDumper
+from repro.artifacts.transaction import Transaction
+from repro.instruments.ambient import ambient_destinations
+from repro.instruments.capture import Capture, Mode
+from repro.instruments.dumping import DumperCapture
 from repro.pipeline.binding import Passes, as_pipeline, bind, redescribe
 from repro.pipeline.journal import current_journal
 from repro.pipeline.model import Pipeline
-from repro.reproducer.destination import Destination
-from repro.storage.dumper import ArtifactDumper
-from repro.storage.transaction import Transaction
+from repro.run.hooks import PassInstrumentation
+from repro.run.record import Evidence
+from repro.run.runner import Execution, Settings
+from repro.run.state import Run
+from repro.system.destination import Destination
 
 
 class PassManager:

@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import shutil
@@ -6,6 +7,9 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from repro import PassManager, PipelineFailure
+from support.tools import FUNCTIONS, parse
 
 settings.register_profile(
     "seeded",
@@ -73,3 +77,17 @@ def llvm_bin(pytestconfig):
 @pytest.fixture(scope="session")
 def mlir_opt(pytestconfig):
     return _llvm_program(pytestconfig, "mlir-opt")
+
+
+@pytest.fixture
+def record(here):
+    """Writes the always-mode reproducer of a run, whether or not that fails."""
+
+    def record(passes, text=FUNCTIONS, path="r.mlir"):
+        manager = PassManager(passes)
+        manager.enable_reproducer(path, always=True)
+        with contextlib.suppress(PipelineFailure):
+            manager.run(*parse(text, allow_unregistered="unknown." in text))
+        return here / path
+
+    return record

@@ -1,5 +1,5 @@
 """The commands: arguments in, messages out."""
 
-from repro.cli.mixin import ReproducerMixin
+from repro.cli.opt.mixin import ReproducerMixin
 
 __all__ = ["ReproducerMixin"]

@@ -7,12 +7,12 @@ from the policy or from the reproducer being replayed, records it, checks it and
 from collections.abc import Iterable, Mapping
 from typing import Self
 
-from repro.decisions import run_log
 from repro.decisions.errors import PolicyError
-from repro.decisions.journal_lines import Answer, LineWriter, NoPolicy, Question, Topic
-from repro.decisions.journal_replay import LenientReplay, StrictReplay
 from repro.decisions.policy import PolicyFactory, RichPolicy, check_mask, enrich, mask_allows
+from repro.decisions.stored.lines import Answer, LineWriter, NoPolicy, Question, Topic
+from repro.decisions.stored.replay import LenientReplay, StrictReplay
 from repro.decisions.tensors import Layout, TensorSpec, Value, is_scalar, normalize, zeros
+from repro.decisions.training_log import run_log
 from repro.display import one_line
 from repro.errors import ReproError, UntrustedError
 from repro.pipeline.journal import Journal, current_journal

@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from repro.decisions.errors import PolicyError
 from repro.decisions.tensors import TensorSpec, Value, elements
 from repro.display import one_line
-from repro.pipeline.journal import MODEL_OPTION
+from repro.pipeline.fields import MODEL_OPTION
 
 Policy = Callable[[Mapping[str, Value]], Value]
 PolicyFactory = Callable[[Sequence[TensorSpec], TensorSpec], Policy]

@@ -1,1 +1,1 @@
-"""Snapshots, and exact text out and in. The only code that touches xDSL's private fields."""
+"""Questions about IR: walks, symbols and dominance."""

@@ -12,7 +12,7 @@ from xdsl.ir import Attribute, Operation
 from xdsl.passes import ModulePass
 from xdsl.utils.exceptions import PassFailedException
 
-from repro.ir.snapshot import Snapshot
+from repro.compat.snapshot import Snapshot
 from repro.ir.symbols import (
     ancestors,
     children,
@@ -24,7 +24,7 @@ from repro.ir.symbols import (
     op_name,
     symbol_name,
 )
-from repro.ir.writer import write_ir
+from repro.ir.text.writer import write_ir
 from repro.pipeline.model import Step
 
 

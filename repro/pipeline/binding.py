@@ -10,10 +10,10 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass, PassPipeline
 from xdsl.utils.arg_spec import ArgSpec
 
+from repro.compat.contexts import new_context
 from repro.display import suggestion
 from repro.errors import ReproError
-from repro.ir import values
-from repro.ir.contexts import new_context
+from repro.ir.text import values
 from repro.pipeline.anchors import apply_step
 from repro.pipeline.describe import describe
 from repro.pipeline.fields import REQUIRED, Field, hyphenated, option_fields, reads_its_own_options

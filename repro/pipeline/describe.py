@@ -7,8 +7,7 @@ from typing import Any
 from xdsl.passes import ModulePass
 from xdsl.transforms import get_all_passes
 
-from repro.ir import values
-from repro.origins import is_from_xdsl, origin_of
+from repro.ir.text import values
 from repro.pipeline.fields import (
     REQUIRED,
     Field,
@@ -21,6 +20,7 @@ from repro.pipeline.fields import (
 from repro.pipeline.model import Option, Step
 from repro.pipeline.option_text import same_value, spell
 from repro.pipeline.trust import names_a_file, starts_a_program
+from repro.system.origins import is_from_xdsl, origin_of
 
 _stock_passes = functools.cache(get_all_passes)
 

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 
 from xdsl.passes import ModulePass
 
-from repro.pipeline.journal import MODEL_OPTION
 from repro.pipeline.syntax import NAME_CHARACTERS
 
 REQUIRED = dataclasses.MISSING
+MODEL_OPTION = "repro.model"
+"""Key in a dataclass field's metadata: only an advisor opens the file that this option names."""
 
 
 class Field(NamedTuple):

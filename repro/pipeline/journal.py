@@ -8,9 +8,6 @@ from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any
 
-MODEL_OPTION = "repro.model"
-"""Key in a dataclass field's metadata: only an advisor opens the file that this option names."""
-
 
 class Journal:
     """Where one step's decisions come from, and where they go."""

@@ -4,11 +4,11 @@ from collections.abc import Callable, Mapping
 
 from xdsl.passes import ModulePass
 
+from repro.compat.contexts import installed_universe
 from repro.display import suggestion
-from repro.ir.contexts import installed_universe
-from repro.origins import comes_from, imported_subclasses, is_from_xdsl, load_hint
 from repro.pipeline.fields import hyphenated, pass_name
 from repro.pipeline.model import PipelineError, Step
+from repro.system.origins import comes_from, imported_subclasses, is_from_xdsl, load_hint
 
 PassFactories = Mapping[str, Callable[[], type[ModulePass]]]
 

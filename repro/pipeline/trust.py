@@ -13,10 +13,10 @@ from xdsl.utils.exceptions import ArgSpecParseError, ParseError
 from repro.display import shell_command
 from repro.errors import UntrustedError
 from repro.ir.symbols import op_name, walk
-from repro.origins import is_from_xdsl
 from repro.pipeline.fields import hyphenated
 from repro.pipeline.model import Step
 from repro.pipeline.option_text import natural_values
+from repro.system.origins import is_from_xdsl
 
 _FILE_OPTION = re.compile(
     r"(?<!pro)file|path|folder|directory|executable"

@@ -14,10 +14,10 @@ from xdsl.ir import Dialect
 from xdsl.passes import ModulePass
 from xdsl.universe import Universe
 
+from repro.compat.contexts import replace_dialect
 from repro.errors import ReproError
-from repro.ir.contexts import replace_dialect
-from repro.origins import LOADED_AS, is_from_xdsl, portable_path
 from repro.pipeline.fields import pass_name
+from repro.system.origins import LOADED_AS, is_from_xdsl, portable_path
 
 
 def load_user_code(

@@ -1,1 +1,1 @@
-"""The reproducer file: its model, writing, reading, and the failure's signature."""
+"""The reproducer file: what it holds, writing it and reading it."""

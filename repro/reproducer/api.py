@@ -7,9 +7,10 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
+from repro.compat.contexts import current_blobs, namesake, new_context
+from repro.compat.snapshot import Snapshot
 from repro.errors import ReproError
-from repro.ir.contexts import current_blobs, namesake, new_context
-from repro.ir.snapshot import Snapshot
+from repro.failure.model import Failure
 from repro.ir.symbols import (
     declarations_for,
     describe_op,
@@ -20,10 +21,9 @@ from repro.ir.symbols import (
 from repro.pipeline.binding import Passes, as_pipeline, bind
 from repro.pipeline.describe import models_named
 from repro.pipeline.model import Pipeline
-from repro.reproducer.destination import Destination, deliver, name_of
-from repro.reproducer.failure import Failure
 from repro.reproducer.model import ReproducerFile, assemble
 from repro.reproducer.writing import format_reproducer
+from repro.system.destination import Destination, deliver, name_of
 
 _log = logging.getLogger("repro")
 
@@ -74,7 +74,7 @@ def make_reproducer(
 
     Any op but a module is wrapped in one, with declarations of the symbols that it uses.
     """
-    from repro.ir.writer import write_ir
+    from repro.ir.text.writer import write_ir
 
     pipeline = as_pipeline(passes)
     if not pipeline._stored:

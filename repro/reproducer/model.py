@@ -11,10 +11,10 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
 from repro._version import __version__
-from repro.ir.text import IRText
-from repro.origins import without_home
+from repro.compat.ir_text import IRText
+from repro.failure.model import Failure
 from repro.pipeline.model import Pipeline
-from repro.reproducer.failure import Failure
+from repro.system.origins import without_home
 
 FORMAT_VERSION = 1
 
@@ -56,7 +56,7 @@ class ReproducerFile:
         return [f"--load={origin}" for origin in dict.fromkeys(needed)]
 
     def load(self, ctx: Context) -> ModuleOp:
-        from repro.ir.loader import load_ir
+        from repro.ir.text.loader import load_ir
 
         # MLIR does not record whether it allowed them, but it did read this IR.
         lenient = replace(self.ir, allow_unregistered=True)

@@ -11,15 +11,15 @@ from typing import IO, Any
 
 from xdsl.utils.hints import isa
 
+from repro.compat.ir_text import IRText, Notes
+from repro.compat.limits import MAX_FILE_BYTES
+from repro.compat.literals import STRING, STRING_OR_COMMENT, unquote
 from repro.errors import ReproError
-from repro.ir.limits import MAX_FILE_BYTES
-from repro.ir.literals import STRING, STRING_OR_COMMENT, unquote
-from repro.ir.text import IRText, Notes
+from repro.failure.model import Failure
+from repro.failure.signature import signature
 from repro.pipeline.model import Pipeline, PipelineError, Step
 from repro.pipeline.syntax import parse_stored_pipeline
-from repro.reproducer.failure import Failure
 from repro.reproducer.model import FORMAT_VERSION, ReproducerFile
-from repro.reproducer.signature import signature
 from repro.reproducer.trailer import Group, split_trailers
 from repro.reproducer.writing import OUR_GROUP, keyed_steps
 

@@ -6,19 +6,19 @@ from pathlib import Path
 
 from xdsl.dialects.builtin import ModuleOp
 
+from repro.backends.backend import Setup
+from repro.backends.trial import Outcome, run_trial
+from repro.backends.xdsl import XdslBackend
+from repro.compat.ir_text import IRText
+from repro.compat.snapshot import Snapshot
 from repro.errors import ReproError
-from repro.instrumentation.hooks import PassEvent, PassInstrumentation
-from repro.ir.readable import for_stock_xdsl
-from repro.ir.snapshot import Snapshot
-from repro.ir.text import IRText
-from repro.isolation.child import Send
+from repro.ir.text.readable import for_stock_xdsl
+from repro.oracles.command import run_check
 from repro.reproducer.reading import read_file
 from repro.reproducer.writing import format_ir, format_reproducer
-from repro.triage.backend import Setup
-from repro.triage.files import PathLike, refuse_to_overwrite, write_output
-from repro.triage.trial import Outcome, run_trial
-from repro.triage.user_check import run_check
-from repro.triage.xdsl_backend import XdslBackend
+from repro.run.hooks import PassEvent, PassInstrumentation
+from repro.system.child import Send
+from repro.system.outputs import PathLike, refuse_to_overwrite, write_output
 
 
 @dataclass(frozen=True, kw_only=True)

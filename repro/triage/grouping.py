@@ -12,12 +12,12 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from repro.artifacts.transaction_folder import MARKER
+from repro.backends.backend import Setup
 from repro.errors import ReproError
-from repro.reproducer.failure import Failure
+from repro.failure.model import Failure
 from repro.reproducer.reading import read_bytes
-from repro.storage.transaction_folder import MARKER
-from repro.triage.backend import Setup
-from repro.triage.files import PathLike, write_output
+from repro.system.outputs import PathLike, write_output
 from repro.triage.worker import Examined, Job, examine, shrink
 
 _MOST_IN_FLIGHT = 256

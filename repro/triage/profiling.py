@@ -9,23 +9,23 @@ from itertools import product
 from types import CodeType
 from typing import Any, TypeVar
 
+from repro.backends.backend import Setup
+from repro.backends.trial import Outcome, run_trial
+from repro.backends.xdsl import XdslBackend
+from repro.compat.snapshot import Snapshot
 from repro.errors import ReproError
-from repro.instrumentation.evidence import Evidence
-from repro.instrumentation.hooks import PassEvent, PassInstrumentation
-from repro.ir.snapshot import Snapshot
+from repro.failure.model import HARD_KINDS, Failure
 from repro.ir.symbols import count_ops
-from repro.isolation.child import Send
-from repro.origins import package_path
 from repro.pipeline.model import Pipeline
-from repro.reproducer.failure import HARD_KINDS, Failure
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.reading import parse_reproducer, read_file, read_text
 from repro.reproducer.writing import format_reproducer
-from repro.triage.backend import Setup
-from repro.triage.files import PathLike, refuse_to_overwrite, write_output
+from repro.run.hooks import PassEvent, PassInstrumentation
+from repro.run.record import Evidence
+from repro.system.child import Send
+from repro.system.origins import package_path
+from repro.system.outputs import PathLike, refuse_to_overwrite, write_output
 from repro.triage.replaying import default_timeout
-from repro.triage.trial import Outcome, run_trial
-from repro.triage.xdsl_backend import XdslBackend
 
 T = TypeVar("T")
 

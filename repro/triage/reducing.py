@@ -4,8 +4,11 @@ from collections.abc import Callable, Iterable
 
 from xdsl.pattern_rewriter import RewritePattern
 
+from repro.backends.backend import Setup
 from repro.errors import ReproError
+from repro.oracles.oracle import Criterion, PassesTest, SameFailure, StaysSlow
 from repro.pipeline.model import Pipeline
+from repro.reduce.reducer import Reducer, Reduction
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.reading import (
     NoPipelineError,
@@ -13,10 +16,7 @@ from repro.reproducer.reading import (
     parse_reproducer,
     read_text,
 )
-from repro.triage.backend import Setup
-from repro.triage.criteria import Criterion, PassesTest, SameFailure, StaysSlow
-from repro.triage.files import PathLike, refuse_to_overwrite
-from repro.triage.reducer import Reducer, Reduction
+from repro.system.outputs import PathLike, refuse_to_overwrite
 
 
 def reduce(

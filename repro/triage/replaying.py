@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
+from repro.backends.backend import Backend, Setup
+from repro.backends.trial import Outcome, run_trial
 from repro.display import labelled, one_line, shorten
-from repro.reproducer.failure import Failure, cause_of, headline, is_same_failure
+from repro.failure.model import Failure, cause_of, headline, is_same_failure
 from repro.reproducer.model import ReproducerFile, current_versions
 from repro.reproducer.reading import read_file
-from repro.triage.backend import Backend, Setup
-from repro.triage.files import PathLike
-from repro.triage.trial import Outcome, run_trial
+from repro.system.outputs import PathLike
 
 _LEAST_DEFAULT_TIMEOUT = 60.0
 

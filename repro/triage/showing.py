@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 from repro.display import labelled, one_line, plural, printable, shell_command
 from repro.errors import ReproError
-from repro.ir.readable import escape_controls, for_stock_xdsl
-from repro.reproducer.failure import cause_of, headline
+from repro.failure.model import cause_of, headline
+from repro.ir.text.readable import escape_controls, for_stock_xdsl
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.reading import decode, parse_reproducer, read_bytes
 from repro.reproducer.writing import format_ir

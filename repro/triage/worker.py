@@ -10,15 +10,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from repro.backends.backend import Backend, Setup
+from repro.backends.trial import Outcome, run_trial
 from repro.errors import ReproError
-from repro.isolation.child import fork_lock
-from repro.reproducer.failure import Failure
+from repro.failure.model import Failure
+from repro.oracles.oracle import SameFailure
+from repro.reduce.reducer import Reducer
 from repro.reproducer.reading import decode, parse_reproducer
-from repro.triage.backend import Backend, Setup
-from repro.triage.criteria import SameFailure
-from repro.triage.reducer import Reducer
+from repro.system.child import fork_lock
 from repro.triage.replaying import default_timeout, replay_file
-from repro.triage.trial import Outcome, run_trial
 
 
 class Job(NamedTuple):

@@ -114,7 +114,7 @@ def test_what_python_still_sees(how, status):
 
 
 def test_without_fork_the_pending_file_is_what_remains(here):
-    code = "import os; from repro.cli.opt import main; del os.fork; main()"
+    code = "import os; from repro.cli.opt.main import main; del os.fork; main()"
     flags = ["-p", "test-pass-crash{how=exit}", "--crash-reproducer=r.mlir", "--timeout=9"]
     assert "--timeout has no effect" in run("python", "-c", code, "in.mlir", *flags).stderr
     [pending] = here.glob("r.*")

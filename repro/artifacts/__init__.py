@@ -1,0 +1,1 @@
+"""The dumper, its transactions and its caps."""

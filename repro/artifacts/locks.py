@@ -1,0 +1,96 @@
+"""Small files that are their own lock, between threads and processes alike.
+
+The system releases a lock when its holder dies. A forked child neither holds nor releases its
+parent's locks. Nobody waits for long.
+"""
+
+import contextlib
+import io
+import os
+import time
+from pathlib import Path
+
+from repro.artifacts.faults import FaultLog
+
+_PATIENCE_SECONDS = 1.0
+_POLL_SECONDS = 0.002
+_OPEN_FLAGS = os.O_RDWR | getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_BINARY", 0)
+
+_open_files: set[io.FileIO] = set()
+
+
+class LockFile:
+    """An open file, locked from a successful `try_lock` until `close`."""
+
+    def __init__(self, path: Path, *, create: bool) -> None:
+        self.path = path
+        self.locked = False
+        flags = _OPEN_FLAGS | (os.O_CREAT if create else 0)
+        self._file = io.FileIO(os.open(path, flags, 0o666), "r+")
+        _open_files.add(self._file)
+
+    def try_lock(self) -> bool:
+        import filelock
+
+        self.locked = filelock.lock_descriptor(self._file.fileno(), blocking=False)
+        return self.locked
+
+    def is_empty(self) -> bool:
+        return self._file.seek(0, os.SEEK_END) == 0
+
+    def read(self) -> bytes:
+        self._file.seek(0)
+        return self._file.readall()
+
+    def append(self, data: bytes) -> None:
+        self._file.seek(0, os.SEEK_END)
+        self._write(data)
+
+    def overwrite(self, data: bytes) -> None:
+        self._file.seek(0)
+        self._write(data)
+        self._file.truncate()
+
+    def close(self) -> None:
+        try:
+            if self.locked and not self._file.closed:
+                import filelock
+
+                # Closing is not enough while a child that is starting has a copy of the descriptor.
+                filelock.unlock_descriptor(self._file.fileno())
+        finally:
+            _open_files.discard(self._file)
+            self._file.close()
+
+    def _write(self, data: bytes) -> None:
+        while data:
+            data = data[self._file.write(data) :]
+
+
+class LockWaiter:
+    """Waits for a lock. Once it has waited in vain, it only tries, until the lock works again."""
+
+    def __init__(self, faults: FaultLog) -> None:
+        self._faults = faults
+        self._stuck = False
+
+    def acquire(self, file: LockFile) -> bool:
+        deadline = time.monotonic() + (0 if self._stuck else _PATIENCE_SECONDS)
+        with self._faults.attempt("lock", file.path):
+            while not file.try_lock() and time.monotonic() < deadline:
+                time.sleep(_POLL_SECONDS)
+            self._stuck = not file.locked
+            if self._stuck:
+                self._faults.report("lock", file.path, "it is still held; going on without it")
+        return file.locked
+
+
+def _close_inherited_files() -> None:
+    """Otherwise a child that outlives its parent would keep the parent's locks held."""
+    while _open_files:
+        with contextlib.suppress(OSError):
+            _open_files.pop().close()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_close_inherited_files)

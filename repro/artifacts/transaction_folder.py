@@ -1,0 +1,135 @@
+"""One transaction on disk (format 1): a folder of artifacts, and a marker file.
+
+The marker says that the folder is ours and what became of it. It is JSON objects, one a line, and
+is only appended to, so a death tears at most its last line. Its lock is held while the
+transaction is live, and is never taken for longer than a look afterwards.
+"""
+
+import contextlib
+import os
+from pathlib import Path
+
+from repro.artifacts.faults import FaultLog
+from repro.artifacts.locks import LockFile
+
+_FORMAT = 1
+MARKER = ".transaction"
+
+
+class LiveFolder:
+    """Takes a new, empty folder, and holds it until `keep` or `remove`."""
+
+    def __init__(self, path: Path, faults: FaultLog) -> None:
+        self.path = path
+        with contextlib.ExitStack() as undo:
+            undo.callback(_remove_emptied, path)
+            self._marker = LockFile(path / MARKER, create=True)
+            undo.callback(self._marker.close)
+            # Where locks do not work, the caps cannot take one either, and so drop nothing.
+            with faults.attempt("lock", self._marker.path):
+                self._marker.try_lock()
+            self._record(format=_FORMAT, folder=path.name, pid=os.getpid())
+            undo.pop_all()
+
+    def record_failure(self, signature: str) -> None:
+        self._record(signature=signature)
+
+    def keep(self) -> None:
+        with contextlib.closing(self._marker):
+            self._record(settled=True)
+
+    def remove(self) -> None:
+        with contextlib.closing(self._marker):
+            _remove_artifacts(self.path)
+            # Once unlocked, it must not pass for a dead process's transaction.
+            self._marker.overwrite(b"")
+        _remove_emptied(self.path)
+
+    def _record(self, **facts: object) -> None:
+        import json
+
+        self._marker.append(f"{json.dumps(facts)}\n".encode())
+
+
+class EndedFolder:
+    """A transaction that was kept, or whose process died."""
+
+    def __init__(self, path: Path, facts: dict[str, object]) -> None:
+        self.path = path
+        self.size = sum(map(_size, _artifacts(path)))
+        self.signature: str | None = None
+        if "signature" in facts or not facts.get("settled"):
+            self.signature = str(facts.get("signature", "(process died)"))
+
+    def remove(self) -> None:
+        _remove_artifacts(self.path)
+        _remove_emptied(self.path)
+
+
+class StillLiveError(Exception):
+    """The transaction's process is still using it."""
+
+
+def read_ended(path: Path) -> EndedFolder | None:
+    """The transaction at `path`, or None if that is not ours. Raises `StillLiveError`."""
+    try:
+        if path.is_symlink():
+            return None
+        with contextlib.closing(LockFile(path / MARKER, create=False)) as marker:
+            # Its maker is about to lock an empty marker, and must not find it taken.
+            if marker.is_empty():
+                return None
+            if not marker.try_lock():
+                raise StillLiveError
+            facts = _parse_marker(marker.read())
+        # A folder that somebody renamed or copied is theirs now.
+        if facts.get("format") != _FORMAT or facts.get("folder") != path.name:
+            return None
+        return EndedFolder(path, facts)
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError, PermissionError):
+        return None
+
+
+def has_artifacts(path: Path) -> bool:
+    return bool(_artifacts(path))
+
+
+def _parse_marker(data: bytes) -> dict[str, object]:
+    import json
+
+    facts: dict[str, object] = {}
+    for line in data.splitlines():
+        with contextlib.suppress(ValueError, TypeError):
+            facts |= json.loads(line)
+    return facts
+
+
+def _artifacts(path: Path) -> list[os.DirEntry[str]]:
+    try:
+        return [entry for entry in os.scandir(path) if entry.name != MARKER]
+    except FileNotFoundError:
+        return []
+
+
+def _size(entry: os.DirEntry[str]) -> int:
+    if entry.is_dir(follow_symlinks=False):
+        return sum(map(_size, list(os.scandir(entry))))
+    return entry.stat(follow_symlinks=False).st_size
+
+
+def _remove_artifacts(path: Path) -> None:
+    """Leave the marker, so that a removal that is cut short can be finished by the caps."""
+    for entry in _artifacts(path):
+        if entry.is_dir(follow_symlinks=False):
+            import shutil
+
+            shutil.rmtree(entry)
+        else:
+            Path(entry).unlink(missing_ok=True)
+
+
+def _remove_emptied(path: Path) -> None:
+    with contextlib.suppress(FileNotFoundError):
+        (path / MARKER).unlink()
+    with contextlib.suppress(FileNotFoundError):
+        path.rmdir()

@@ -1,0 +1,88 @@
+"""What runs a reproducer's pipeline: xDSL's passes in this Python, or an outside tool."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.pattern_rewriter import RewritePattern
+
+from repro.compat.ir_text import IRText
+from repro.compat.snapshot import Snapshot
+from repro.pipeline.model import Pipeline
+from repro.reproducer.model import ReproducerFile
+from repro.run.record import Evidence
+from repro.system.child import Send
+
+
+class Setup(NamedTuple):
+    """The user's choices. A worker process builds its own backend from them."""
+
+    tool: str | None = None
+    load: tuple[str, ...] = ()
+    trust: bool = False
+
+    @staticmethod
+    def of(
+        tool: str | os.PathLike[str] | None, load: Iterable[str | os.PathLike[str]], trust: bool
+    ) -> "Setup":
+        sources = [load] if isinstance(load, str | os.PathLike) else load
+        return Setup(os.fspath(tool) if tool else None, tuple(os.fspath(s) for s in sources), trust)
+
+    def backend(self) -> "Backend":
+        from repro.backends.tool import ToolBackend
+        from repro.backends.xdsl import XdslBackend
+
+        return (
+            ToolBackend(self.tool, self.trust) if self.tool else XdslBackend(self.load, self.trust)
+        )
+
+
+class Backend(ABC):
+    """The methods that take `send` may crash or hang, and belong in a child process."""
+
+    reductions: Sequence[RewritePattern] = ()
+    """Those that the user's loaded code offers."""
+    runs_in_place = False
+    """Whether `run` works on the module itself, verifying it first if `verify_each` is set."""
+
+    @abstractmethod
+    def prepare(self, file: ReproducerFile) -> Pipeline:
+        """Find the passes and check that they may run."""
+
+    def bind(self, pipeline: Pipeline) -> Pipeline:
+        """Rebuild the passes whose options a reduction has changed."""
+        return pipeline
+
+    @abstractmethod
+    def replay(self, file: ReproducerFile, pipeline: Pipeline, send: Send) -> Evidence: ...
+
+    @abstractmethod
+    def load(self, file: ReproducerFile) -> ModuleOp: ...
+
+    @abstractmethod
+    def write(self, snapshot: Snapshot) -> IRText: ...
+
+    @abstractmethod
+    def write_for_people(self, module: ModuleOp) -> IRText:
+        """In custom form, which may not mean the same."""
+
+    def survives_custom_form(self, module: ModuleOp) -> bool:
+        """Whether that gives the same program back. It may crash, like `run`."""
+        return True
+
+    @abstractmethod
+    def test_command(self, file: ReproducerFile) -> list[str]:
+        """The program and flags that run the file's pipeline on plain IR."""
+
+    @abstractmethod
+    def verifies(self, module: ModuleOp) -> bool: ...
+
+    @abstractmethod
+    def run(self, module: ModuleOp, pipeline: Pipeline, verify_each: bool, send: Send) -> Evidence:
+        """Run on IR that is being reduced."""
+
+    @abstractmethod
+    def output_of(self, module: ModuleOp, pipeline: Pipeline, send: Send) -> IRText | None:
+        """The IR after `pipeline`, or None if that fails."""

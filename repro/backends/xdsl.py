@@ -1,0 +1,133 @@
+"""Run reproducers with xDSL's passes."""
+
+import contextlib
+import re
+from collections.abc import Iterable, Sequence
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import PassPipeline
+from xdsl.utils.exceptions import ArgSpecParseError
+
+from repro.backends.backend import Backend
+from repro.compat.contexts import current_blobs, installed_universe, new_context
+from repro.compat.ir_text import IRText
+from repro.compat.parser import FileParser
+from repro.compat.snapshot import Snapshot
+from repro.errors import ReproError, UntrustedError
+from repro.instruments.progress import ProgressSender
+from repro.instruments.witness import Witness
+from repro.ir.text.loader import load_ir
+from repro.ir.text.readable import custom_form, meaning
+from repro.ir.text.writer import write_ir
+from repro.manager import PassManager
+from repro.pipeline.binding import as_pipeline, bind
+from repro.pipeline.model import Pipeline
+from repro.pipeline.user_code import load_user_code
+from repro.reproducer.model import ReproducerFile
+from repro.reproducer.writing import format_ir
+from repro.run.hooks import PassInstrumentation
+from repro.run.record import Evidence
+from repro.system.child import Send, fork_lock
+
+_DIALECT_PREFIX = re.compile(r"\b([a-z]\w*)\.[a-z]")
+
+
+class XdslBackend(Backend):
+    runs_in_place = True
+
+    def __init__(self, load: Iterable[str], trust: bool) -> None:
+        self._trust = trust
+        with fork_lock:
+            self.ctx = new_context()
+            self._passes = dict(installed_universe().all_passes)
+            modules = [load_user_code(source, self.ctx, self._passes) for source in load]
+        self.reductions = [r for module in modules for r in getattr(module, "REPRO_REDUCTIONS", ())]
+
+    def prepare(self, file: ReproducerFile) -> Pipeline:
+        if file.failure is not None and file.failure.kind == "tool":
+            raise ReproError(f"{file.name} records a failure of an MLIR tool; name it with --tool")
+        with fork_lock:
+            # Import the dialects once here, and not in each child. The child reports any fault.
+            for name in set(_DIALECT_PREFIX.findall(file.ir.text)):
+                with contextlib.suppress(Exception):
+                    self.ctx.get_optional_dialect(name)
+            return self.bind(file.pipeline)
+
+    def bind(self, pipeline: Pipeline) -> Pipeline:
+        return bind(pipeline, self._passes, trust=self._trust)
+
+    def replay(self, file: ReproducerFile, pipeline: Pipeline, send: Send) -> Evidence:
+        return self.execute(self.load(file), pipeline, file.verify_each, send)
+
+    def load(self, file: ReproducerFile) -> ModuleOp:
+        if file.is_plain_ir:
+            return FileParser(self.ctx, format_ir(file.ir), file.name).parse_module()
+        return file.load(self.ctx)
+
+    def write(self, snapshot: Snapshot) -> IRText:
+        ir = write_ir(snapshot, current_blobs(self.ctx))
+        ir.allow_unregistered |= self.ctx.allow_unregistered
+        return ir
+
+    def write_for_people(self, module: ModuleOp) -> IRText:
+        return custom_form(module, self.write(Snapshot(module)))
+
+    def survives_custom_form(self, module: ModuleOp) -> bool:
+        try:
+            text = custom_form(module, IRText("", current_blobs(self.ctx)))
+            return meaning(load_ir(self.ctx, text, "")) == meaning(module)
+        except Exception:
+            return False
+
+    def test_command(self, file: ReproducerFile) -> list[str]:
+        """Stock xdsl-opt, unless the pipeline needs something that only repro-opt has."""
+        flags = ["--allow-unregistered-dialect"] * file.ir.allow_unregistered
+        flags += ["--disable-verify"] * (not file.verify_each)
+        steps = self.bind(file.pipeline)._steps
+        with contextlib.suppress(Exception, ArgSpecParseError):
+            text = ",".join(str(step.pass_) for step in steps)
+            stock = PassPipeline.parse_spec(installed_universe().all_passes, text)
+            if as_pipeline(stock) == file.pipeline and not file.load_flags():
+                return ["xdsl-opt", "-p", text, *flags]
+        if any(step.exact for step in steps):
+            raise ReproError("no RUN line can spell this pipeline's options; leave out --as-test")
+        return ["repro-opt", "-p", str(file.pipeline), *file.load_flags(), *flags]
+
+    def verifies(self, module: ModuleOp) -> bool:
+        try:
+            module.verify()
+        except Exception:
+            return False
+        return True
+
+    def run(self, module: ModuleOp, pipeline: Pipeline, verify_each: bool, send: Send) -> Evidence:
+        return self.execute(module, pipeline, verify_each, send, lenient=True)
+
+    def output_of(self, module: ModuleOp, pipeline: Pipeline, send: Send) -> IRText | None:
+        failed = self.run(module, pipeline, False, send).diagnosis
+        return None if failed else self.write(Snapshot(module))
+
+    def execute(
+        self,
+        module: ModuleOp,
+        pipeline: Pipeline,
+        verify_each: bool,
+        send: Send,
+        *,
+        lenient: bool = False,
+        hooks: Sequence[PassInstrumentation] = (),
+    ) -> Evidence:
+        manager = PassManager(pipeline, verify_each=verify_each, trust=self._trust)
+        manager._use_ambient = False
+        manager._settings = manager._settings._replace(lenient_decisions=lenient)
+        manager._instrumentations += hooks
+        manager._observers += [witness := Witness(), ProgressSender(send)]
+        try:
+            manager.run(self.ctx, module)
+        except UntrustedError:
+            raise
+        except BaseException:
+            if witness.evidence is None or witness.evidence.diagnosis is None:
+                raise
+        assert witness.evidence is not None
+        return witness.evidence

@@ -1,0 +1,1 @@
+"""`repro-opt`, and the mixin that gives its flags to a project's own tool."""

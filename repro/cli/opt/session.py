@@ -1,0 +1,273 @@
+"""One invocation of `repro-opt`: its chunks, its output and its exit status.
+
+xDSL's loop over the chunks ends at the first error. We enter it again after the failed chunk, in a
+new child if the last one died, so that every chunk gets its run and its reproducer.
+"""
+
+import contextlib
+import io
+import logging
+import sys
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from typing import IO, Any, NoReturn, cast
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import PassPipeline
+from xdsl.xdsl_opt_main import xDSLOptMain
+
+from repro.backends.watch import Chunk, Death, Relay, watch
+from repro.cli.messages import say
+from repro.cli.opt.dumps import instrumentations_for
+from repro.compat.snapshot import Snapshot
+from repro.errors import ReproError
+from repro.failure.model import HARD_KINDS
+from repro.instruments.capture import Mode
+from repro.instruments.progress import ProgressSender
+from repro.instruments.witness import Witness
+from repro.manager import PassManager
+from repro.pipeline.binding import bind
+from repro.pipeline.model import Pipeline
+from repro.reproducer.model import ReproducerFile
+from repro.reproducer.reading import decode, parse_reproducer
+from repro.run.pipeline_failure import PipelineFailure
+from repro.run.record import Evidence
+from repro.system.atomic import write_atomically
+from repro.system.child import Send, can_fork
+from repro.system.destination import cannot_write, numbered
+
+_log = logging.getLogger("repro")
+
+
+class _ChunkFailedError(Exception):
+    """The failure has been reported."""
+
+
+class Session:
+    def __init__(
+        self, tool: xDSLOptMain, program: str, chunks: list[tuple[bytes, int]], extension: str
+    ) -> None:
+        self._tool, self._args, self._program = tool, tool.args, program
+        self._chunks, self.extension = chunks, extension
+        self._files: dict[int, ReproducerFile] = {}
+        self._replayed: Pipeline | None = None
+        self._done = 0
+        """How many chunks have been taken up."""
+        self._skip_one = self._has_failed = False
+        self._send: Send | None = None
+        self._output: list[str] = []
+        self._status: Any = 0
+        self._output_is_whole = True
+        self._log_path: str | None = None
+        self._cleanup = contextlib.ExitStack()
+
+    def run(self, xdsl_loop: Callable[[], None]) -> Any:
+        """Returns the exit status."""
+        # A pass may change the working directory.
+        output = Path(self._args.output_file or "").absolute()
+        if self._wants_watching() and can_fork():
+            self._run_watched(xdsl_loop)
+        else:
+            if self._args.timeout:
+                _log.warning("--timeout has no effect, as this system cannot fork")
+            self._run_chunks(xdsl_loop)
+        if self._output_is_whole and self._args.output_file not in (None, "-"):
+            try:
+                write_atomically(output, "".join(self._output).encode())
+            except OSError as error:
+                raise cannot_write(self._args.output_file, error) from error
+        return self._status
+
+    def remaining_chunks(self) -> list[tuple[IO[bytes], int]]:
+        # Starting one early, at a chunk that is skipped, makes xDSL print the separator.
+        self._skip_one = self._done > 0
+        chunks = self._chunks[self._done - self._skip_one :]
+        return [(io.BytesIO(data), offset) for data, offset in chunks]
+
+    def take_next_chunk(self) -> bool:
+        if self._skip_one:
+            self._skip_one = False
+            return False
+        self._done += 1
+        self._tell(("took", self._done))
+        return True
+
+    def output_stream(self) -> IO[str]:
+        if self._args.output_file in (None, "-"):
+            return sys.stdout
+        return cast(IO[str], Relay(lambda text: self._tell(("output", text))))
+
+    def load_reproducer(self) -> ModuleOp:
+        file = self._file(self._done - 1)
+        file.warn_of_gaps()
+        self._replayed = bind(file.pipeline, self._tool.available_passes, trust=self._args.trust)
+        return file.load(self._tool.ctx)
+
+    def apply(self, declared: PassPipeline, ctx: Context, module: ModuleOp) -> None:
+        manager, witness = self._manager(declared), Witness()
+        manager._observers.append(witness)
+        self._open_decision_log()
+        try:
+            manager.run(ctx, module)
+        except (KeyboardInterrupt, SystemExit):
+            if witness.evidence is not None and witness.evidence.diagnosis is not None:
+                self._say(witness.evidence.message())
+            raise
+        if witness.evidence and any(saved.problem for saved in witness.evidence.saved):
+            self._tell(("status", 1, True))
+
+    def fail(self, error: BaseException, message: str) -> NoReturn:
+        if self._args.traceback:
+            traceback.print_exception(error)
+        self._say(message)
+        self._has_failed = True
+        raise _ChunkFailedError
+
+    def fail_in_pipeline(self, failure: PipelineFailure, module: ModuleOp) -> NoReturn:
+        cause = failure.__cause__ or failure
+        # xDSL's own errors carry the module in a note.
+        if self._args.traceback and not hasattr(cause, "__notes__"):
+            from repro.ir.text.writer import write_ir
+
+            with contextlib.suppress(Exception):
+                cause.add_note(
+                    f"\nThe IR after the failure:\n{write_ir(Snapshot(module), {}).text}"
+                )
+        self.fail(cause, self._message(failure._evidence))
+
+    def mention_reproducers(self, failure: PipelineFailure) -> None:
+        for saved in failure._evidence.saved:
+            if saved.problem is None:
+                say(self._program, "note", f"wrote a reproducer to {saved.name}")
+            else:
+                _log.warning("could not write the reproducer to %s: %s", saved.name, saved.problem)
+                self._tell(("status", int(bool(self._args.generate_reproducer)), True))
+
+    def _run_chunks(self, xdsl_loop: Callable[[], None]) -> None:
+        self._log_path = self._args.decision_log
+        if self._log_path and self._done:
+            # The child that died has written the first log.
+            self._log_path = numbered(self._log_path, self._done + 1)
+        try:
+            while self._done < len(self._chunks):
+                try:
+                    xdsl_loop()
+                    return
+                except _ChunkFailedError:
+                    self._tell(("status", 1, False))
+        except SystemExit as stop:
+            self._tell(("status", stop.code, False))
+        finally:
+            # After a failure, a log that never began leaves the older one as it was.
+            error = _ChunkFailedError() if self._has_failed else None
+            self._cleanup.__exit__(type(error) if error else None, error, None)
+
+    def _open_decision_log(self) -> None:
+        """Only once there is a run to log, so that bad input leaves an older log as it was."""
+        if (path := self._log_path) is not None:
+            from repro.decisions import logging_to
+
+            try:
+                self._cleanup.enter_context(logging_to(path))
+            except OSError as error:
+                raise cannot_write(path, error) from error
+            self._log_path = None
+
+    def _run_watched(self, xdsl_loop: Callable[[], None]) -> None:
+        def work(send: Send) -> None:
+            self._send = send
+            self._run_chunks(xdsl_loop)
+
+        while (death := watch(work, self._receive)) is not None:
+            self._report(death)
+            if death.was_asked_to_stop or not death.evidence or self._done == len(self._chunks):
+                return
+
+    def _report(self, death: Death) -> None:
+        self._status, self._output_is_whole = death.status, False
+        if death.evidence is None or death.evidence.diagnosis is None:
+            self._say(f"ended by {death.cause} while no pass was running")
+            return
+        if self._args.traceback:
+            sys.stderr.write(death.evidence.diagnosis.failure.traceback + "\n")
+        self._say(self._message(death.evidence))
+
+    def _tell(self, message: tuple[Any, ...]) -> None:
+        """To the process that will exit: this one, or the watcher."""
+        (self._send or self._receive)(message)
+
+    def _receive(self, message: tuple[Any, ...]) -> None:
+        match message:
+            case ("took", done):
+                self._done = done
+            case ("output", text):
+                self._output.append(text)
+            case ("status", status, output_is_whole):
+                self._status = self._status or status
+                self._output_is_whole &= output_is_whole
+
+    def _wants_watching(self) -> bool:
+        args = self._args
+        if args.crash_reproducer or args.generate_reproducer or args.timeout:
+            return True
+        for index in range(len(self._chunks) if args.run_reproducer else 0):
+            with contextlib.suppress(ReproError):
+                if (failure := self._file(index).failure) and failure.kind in HARD_KINDS:
+                    return True
+        return False
+
+    def _file(self, index: int) -> ReproducerFile:
+        if index not in self._files:
+            (data, offset), name = self._chunks[index], self._tool.get_input_name()
+            self._files[index] = parse_reproducer("\n" * offset + decode(data, name), name)
+        return self._files[index]
+
+    def _manager(self, declared: PassPipeline) -> PassManager:
+        args, file = self._args, self._files.get(self._done - 1)
+        # xdsl-opt's callback only verifies and prints, and we do both ourselves.
+        is_stock = getattr(declared.callback, "__module__", None) == xDSLOptMain.__module__
+        callback = None if is_stock or file else declared.callback
+        manager = PassManager(
+            self._replayed
+            if file and self._replayed is not None
+            else PassPipeline(declared.passes, callback),
+            verify_each=not args.disable_verify and (file is None or file.verify_each),
+            trust=args.trust,
+        )
+        manager._settings = manager._settings._replace(log_interrupts=False)
+        known = self._tool.available_passes
+        manager._instrumentations += instrumentations_for(args, known, has_callback=bool(callback))
+        manager._destinations += (destinations := self._destinations())
+        if (send := self._send) is not None:
+            send(Chunk(args.timeout or (file.timeout if file else None), destinations))
+            sender = ProgressSender(
+                lambda report: send(("progress", report)),
+                input_ir=bool(destinations),
+                step_ir=args.local_reproducer,
+            )
+            manager._observers.append(sender)
+        return manager
+
+    def _destinations(self) -> list[tuple[str, Mode]]:
+        args = self._args
+        tool = ("python", sys.argv[0]) if self._program.endswith(".py") else (self._program,)
+        command = (*tool, *(f"--load={source}" for source in args.load))
+        always = {args.crash_reproducer: False, args.generate_reproducer: True}
+        return [
+            (
+                numbered(path, self._done) if len(self._chunks) > 1 else path,
+                Mode(args.local_reproducer, always[path], command=command),
+            )
+            for path in filter(None, always)
+        ]
+
+    def _message(self, evidence: Evidence) -> str:
+        if evidence.saved or self._args.run_reproducer:
+            return evidence.message()
+        return evidence.message(("reproducer", "none; --crash-reproducer=FILE would write one"))
+
+    def _say(self, message: str) -> None:
+        chunk = f"chunk {self._done}: " if len(self._chunks) > 1 else ""
+        say(self._program, "error", chunk + message)

@@ -1,0 +1,133 @@
+"""`repro`: its arguments, and how it ends."""
+
+import argparse
+import os
+import sys
+from typing import Any
+
+from repro._version import __version__
+from repro.cli.interpreter import collect_garbage_rarely
+from repro.cli.messages import (
+    INTERRUPTED,
+    cause_of_bad_input,
+    say,
+    silence_closed_pipe,
+    warnings_as_messages,
+)
+from repro.cli.opt.arguments import add_loading_arguments, file_name, seconds
+from repro.cli.tool import commands, decisions
+from repro.errors import ReproError
+
+_CANNOT_REPLAY = 125
+
+
+def main() -> None:
+    collect_garbage_rarely()
+    parser = _parser()
+    args = parser.parse_args()
+    if getattr(args, "step", None) is not None and args.output is None:
+        parser.error("--step needs -o FILE")
+    try:
+        with warnings_as_messages("repro"):
+            status = args.run(args)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        silence_closed_pipe()
+        status = 1
+    except (ReproError, OSError) as error:
+        say("repro", "error", cause_of_bad_input(error))
+        status = _CANNOT_REPLAY if args.command == "replay" else 1
+    except KeyboardInterrupt:
+        # Without waiting for threads that wait for children. The children die with us.
+        os._exit(INTERRUPTED)
+    sys.exit(status)
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a positive whole number")
+    return int(text)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="repro", description="Replay, shrink and explain reproducers."
+    )
+    parser.add_argument("--version", action="version", version=f"xdsl-repro {__version__}")
+    subparsers = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+
+    def command(name: str, summary: str, operand: str = "FILE", *, runs: bool = True) -> Any:
+        sub = subparsers.add_parser(
+            name, help=summary, description=f"{summary[0].upper()}{summary[1:]}."
+        )
+        sub.set_defaults(run=getattr(commands, name))
+        sub.add_argument(
+            "input", metavar=operand, help=None if operand == "DIR" else "or - for stdin"
+        )
+        if runs:
+            add_loading_arguments(sub.add_argument)
+            limit = "how long one run may take before it counts as a hang"
+            sub.add_argument("--timeout", metavar="SECONDS", type=seconds, help=limit)
+        if name in ("replay", "reduce", "triage"):
+            tool = "run the pipeline with mlir-opt, or a program like it"
+            sub.add_argument("--tool", metavar="EXE", help=tool)
+        if name in ("reduce", "triage"):
+            most = ", at most 8" if name == "reduce" else ""
+            jobs = f"how many processes run at once (default: one a core{most})"
+            sub.add_argument("-j", "--jobs", metavar="N", type=_count, help=jobs)
+        return sub
+
+    def add_output(sub: Any, help: str, metavar: str = "FILE", **options: Any) -> None:
+        sub.add_argument("-o", "--output", metavar=metavar, type=file_name, help=help, **options)
+
+    show = command("show", "print the pipeline, failure, versions and size", runs=False)
+    formats = show.add_mutually_exclusive_group()
+    for name, summary in (
+        ("json", "for scripts"),
+        ("markdown", "a bug report, ready to paste"),
+        ("ir", "the IR alone, for stock xdsl-opt"),
+    ):
+        formats.add_argument(
+            f"--{name}", dest="format", action="store_const", const=name, help=summary
+        )
+
+    extract = command("extract", "take reproducers out of a pasted log", "LOG", runs=False)
+    add_output(extract, "numbered, if there are several", required=True)
+
+    command("replay", "say whether it fails as recorded (1), differently (125) or not at all (0)")
+
+    reduce = command("reduce", "shrink the pipeline and the IR, keeping the failure")
+    add_output(reduce, "always holds the best result so far", required=True)
+    keep = reduce.add_mutually_exclusive_group().add_argument
+    keep(
+        "--test", metavar="CMD", help="keep what this shell command exits 0 on; it gets a file name"
+    )
+    keep("--slower-than", metavar="SECONDS", type=seconds, help="keep the passes this slow")
+    add = reduce.add_argument
+    add("--as-test", action="store_true", help="write a RUN line in place of the trailer")
+    add("--max-time", metavar="SECONDS", type=seconds, help="then stop with the best so far")
+
+    bisect = command("bisect", "find the first step after which a check on the IR fails")
+    check = "a shell command that exits 0 on good IR; it gets a file name"
+    bisect.add_argument("--check", metavar="CMD", required=True, help=check)
+    add_output(bisect, "for that step's local reproducer", required=True)
+
+    profile = command("profile", "time each step, and find the hottest functions of the slowest")
+    add = profile.add_argument
+    add("--repeats", metavar="N", type=_count, default=3, help="runs to take the median of (3)")
+    add("--json", action="store_true", help="for scripts, and for a later --against")
+    add("--trace", metavar="FILE", type=file_name, help="write a trace for Perfetto")
+    add("--against", metavar="FILE", help="compare with another reproducer or a saved profile")
+    add("--step", metavar="N", type=_count, help="the step for -o, as the table numbers it")
+    add_output(profile, "write the local reproducer of --step, or of the slowest step")
+
+    triage = command("triage", "replay a folder and group it by signature", "DIR")
+    add = triage.add_argument
+    add("--json", action="store_true", help="for scripts")
+    add("--reduce", action="store_true", help="reduce the smallest file of each group")
+    add_output(triage, "the folder for --reduce (default: reduced)", "DIR", default="reduced")
+    add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+
+    summary = "show, record and replay the decisions of model-guided passes"
+    decisions.add_arguments(subparsers.add_parser("decisions", help=summary))
+    return parser

@@ -1,0 +1,171 @@
+"""xDSL's parser, extended to the locations that MLIR prints and to deep nesting.
+
+Whatever xDSL's own parser accepts within our limits gives the same IR here.
+"""
+
+import contextvars
+import math
+import re
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import (
+    ArrayAttr,
+    FileLineColLoc,
+    FusedLoc,
+    IntAttr,
+    LocationAttr,
+    ModuleOp,
+    NameLoc,
+    NoneAttr,
+    StringAttr,
+)
+from xdsl.ir import Attribute, Region
+from xdsl.parser import Parser, ParserState
+from xdsl.utils.exceptions import ParseError
+from xdsl.utils.lexer import Input, Span
+from xdsl.utils.mlir_lexer import MLIRLexer, MLIRTokenKind
+
+from repro.compat.lexer import QuickLexer
+from repro.compat.limits import MAX_DENSE_BYTES, MAX_REGION_DEPTH
+from repro.compat.literals import unquote_bytes
+from repro.display import shorten
+
+T = TypeVar("T")
+
+_REGIONS_PER_STACK = 16
+_LOCATION_ALIAS = re.compile(r"^[ \t]*(#[\w$.-]+)\s*=\s*(?=loc\b)", re.MULTILINE)
+
+
+class FileParser(Parser):
+    lexer_class: type[MLIRLexer] = QuickLexer
+
+    def __init__(self, ctx: Context, text: str, name: str = "<unknown>") -> None:
+        super().__init__(ctx, "", name)
+        self._parser_state = ParserState(self.lexer_class(Input(text, name)))
+        self._depth = 0
+        self._read_ahead: dict[int, int] | None = None
+
+    def parse_module(self, allow_implicit_module: bool = True) -> ModuleOp:
+        try:
+            return super().parse_module(allow_implicit_module)
+        except RecursionError:
+            pass
+        self.raise_error("an attribute, type or location is nested too deeply")
+
+    def parse_optional_region(
+        self, arguments: Sequence[Parser.Argument] | None = None
+    ) -> Region | None:
+        parse = super().parse_optional_region
+        if self._current_token.kind is not MLIRTokenKind.L_BRACE:
+            return None
+        if self._depth == MAX_REGION_DEPTH:
+            self.raise_error(f"regions are nested more than {MAX_REGION_DEPTH} deep, the limit")
+        self._depth += 1
+        try:
+            if self._depth % _REGIONS_PER_STACK:
+                return parse(arguments)
+            return _on_new_stack(lambda: parse(arguments))
+        finally:
+            self._depth -= 1
+
+    def _parse_dense_literal_type(self) -> Any:
+        start = self.pos
+        shaped = super()._parse_dense_literal_type()
+        if math.prod(shaped.get_shape()) * shaped.element_type.compile_time_size > MAX_DENSE_BYTES:
+            self.raise_error(
+                f"a dense constant is over {MAX_DENSE_BYTES >> 30} GiB, the limit", start
+            )
+        return shaped
+
+    def _parse_alias_def(self) -> None:
+        if self._read_ahead and self.pos in self._read_ahead:
+            self._resume_from(self._read_ahead[self.pos])
+        else:
+            super()._parse_alias_def()  # type: ignore[no-untyped-call]
+
+    def _read_location_aliases(self) -> None:
+        """MLIR defines most location aliases after the module, each before those that use it."""
+        self._read_ahead = {}
+        resume = self.pos
+        for found in _LOCATION_ALIAS.finditer(self.lexer.input.content, resume):
+            self._resume_from(found.end())
+            self.attribute_aliases[found[1]] = self.parse_attribute()
+            self._read_ahead[found.start(1)] = self.pos
+        self._resume_from(resume)
+
+    def _parse_location(self) -> LocationAttr:
+        token = self._current_token
+        if token.kind in (MLIRTokenKind.STRING_LIT, MLIRTokenKind.BYTES_LIT):
+            self._consume_token()
+            name = StringAttr(unquote_bytes(token.text).decode(errors="replace"))
+            return self._parse_named_location(name)
+        if self.parse_optional_keyword("fused"):
+            metadata: Attribute = NoneAttr()
+            if self.parse_optional_punctuation("<"):
+                metadata = self.parse_attribute()
+                self.parse_punctuation(">")
+            parts = self.parse_comma_separated_list(self.Delimiter.SQUARE, self._parse_location)
+            return FusedLoc(ArrayAttr(parts), metadata)
+        is_new_alias = (
+            token.kind is MLIRTokenKind.HASH_IDENT and token.text not in self.attribute_aliases
+        )
+        if is_new_alias and self._read_ahead is None:
+            self._read_location_aliases()
+        return super()._parse_location()
+
+    def _parse_named_location(self, name: StringAttr) -> LocationAttr:
+        if self.parse_optional_punctuation("("):
+            inner = self._parse_location()
+            self.parse_punctuation(")")
+            return NameLoc(name, inner)
+        if not self.parse_optional_punctuation(":"):
+            return NameLoc(name, NoneAttr())
+        line = self.parse_integer(False, False)
+        column = self.parse_integer(False, False) if self.parse_optional_punctuation(":") else 0
+        # xDSL has no ranges, so a range becomes its start.
+        if self.parse_optional_keyword("to"):
+            self.parse_optional_integer(False, False)
+            self.parse_punctuation(":")
+            self.parse_integer(False, False)
+        return FileLineColLoc(name, IntAttr(line), IntAttr(column))
+
+
+def describe_parse_error(error: Exception, place: str, line_offset: int = 0) -> str:
+    """The place, the cause and a bounded excerpt: one line of IR can be megabytes long."""
+    if not isinstance(error, ParseError):
+        # Ops and attributes raise what they like while they are built.
+        cause = shorten(f"{type(error).__name__}: {error}", lines=3)
+        return f"{place}: the IR cannot be built: {cause}"
+    span: Span[Any] = replace(error.span, line_offset=line_offset)
+    start = max(span.input.get_start_of_line(span.start), span.start - 80)
+    end = min(span.input.get_end_of_line(span.start), span.start + 80)
+    excerpt = Span(start, end, span.input).text.rstrip()
+    cause = shorten(error.msg, lines=3)
+    if "builtin.unregistered does not have a custom format" in cause:
+        cause = "no registered dialect has this op, so it can be read only in generic form"
+    elif cause.endswith("is not registered"):
+        cause += " (see --load and --allow-unregistered-dialect)"
+    return f"{span.get_location()}: {cause}\n  {excerpt}\n  {' ' * (span.start - start)}^"
+
+
+def _on_new_stack(work: Callable[[], T]) -> T:
+    """The recursion limit counts by thread, so this gains room without changing the host's."""
+    results: list[T] = []
+    errors: list[BaseException] = []
+
+    def run() -> None:
+        try:
+            results.append(work())
+        except BaseException as error:
+            errors.append(error)
+
+    thread = threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True)
+    thread.start()
+    thread.join()
+    if errors:
+        raise errors[0]
+    return results[0]

@@ -1,0 +1,1 @@
+"""Take the decisions of LLVM's own opt and llc."""

@@ -1,0 +1,1 @@
+"""The decisions that a reproducer stores, and replaying them."""

@@ -1,0 +1,1 @@
+"""LLVM's training-log format: reading, writing and showing it."""

@@ -1,0 +1,1 @@
+"""Take reproducers out of logs."""

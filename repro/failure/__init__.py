@@ -1,0 +1,1 @@
+"""A failure as a value: from an exception, a death or a tool; its signature; its message."""

@@ -1,0 +1,1 @@
+"""Users of the hooks: capture, timing and IR printing."""

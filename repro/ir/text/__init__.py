@@ -1,0 +1,1 @@
+"""Write IR as text, and read it back exactly."""

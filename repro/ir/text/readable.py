@@ -1,0 +1,78 @@
+"""IR for people and for stock xDSL tools, where that need not be exact."""
+
+import io
+import re
+from dataclasses import replace
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.printer import Printer
+
+from repro.compat.ir_text import IRText, Notes
+from repro.compat.limits import room_to_print
+from repro.compat.literals import STRING, STRING_OR_COMMENT, hide_split_marker, quote, unquote_bytes
+from repro.display import printable
+from repro.ir.symbols import walk
+
+_LOCATION_ALIAS = re.compile(r"^[ \t]*#[\w$.-]+ *= *loc\(.*\n?", re.MULTILINE)
+_POSITION = rf"({STRING}):(\d+)(?::(\d+))?(?: to \d*:\d+)?"
+_FUSED_METADATA = rf"\bfused<(?:{STRING}|[^<>\"]|<[^<>]*>)*+>"
+
+
+def custom_form(module: ModuleOp, exact: IRText) -> IRText:
+    """`module` as xdsl-opt prints it. The caller must check that it still means the same."""
+    stream = io.StringIO()
+    with room_to_print():
+        Printer(stream).print_op(module)
+    notes = Notes(unregistered=exact.notes.unregistered if exact.notes else [])
+    return replace(exact, text=hide_split_marker(stream.getvalue()) + "\n", notes=notes)
+
+
+def for_stock_xdsl(text: str) -> str:
+    """Respell what xDSL's own parser refuses or misreads: MLIR's locations, and escaped UTF-8."""
+
+    def respell(found: re.Match[str]) -> str:
+        if found[1]:
+            return f"{_unescaped(found[1])}:{found[2]}:{found[3] or 0}"
+        if found[0].startswith("fused"):
+            return "fused"
+        return _unescaped(found[0]) if found[0].startswith('"') else found[0]
+
+    aliases = [line.rstrip("\n") + "\n" for line in _LOCATION_ALIAS.findall(text)]
+    # A location's metadata may use other aliases, but it is dropped.
+    hoisted = "".join(aliases) + _LOCATION_ALIAS.sub("", text)
+    pattern = rf"{_POSITION}(?=[),\]]| at )|{_FUSED_METADATA}|{STRING_OR_COMMENT}"
+    return escape_controls(re.sub(pattern, respell, hoisted)).strip("\n") + "\n"
+
+
+def escape_controls(text: str) -> str:
+    """Control characters as MLIR's escapes: the same IR, and safe for a terminal."""
+    return printable(text, quote)
+
+
+def _unescaped(literal: str) -> str:
+    """xDSL takes a string for bytes if it has both an escape and a non-ASCII character."""
+    try:
+        text = unquote_bytes(literal).decode()
+    except ValueError:
+        return literal
+    is_plain = text.isprintable() and not re.search(r'["\\]|// -----', text)
+    return f'"{text}"' if is_plain else literal
+
+
+def meaning(module: ModuleOp) -> list[object]:
+    """The IR without names, locations, use order and the order of dictionaries."""
+    numbers: dict[int, int] = {}
+    return [
+        (
+            op.name,
+            op.properties,
+            op.attributes,
+            op.result_types,
+            [[block.arg_types for block in region.blocks] for region in op.regions],
+            [
+                numbers.setdefault(id(x), len(numbers))
+                for x in (*op.operands, *op.successors, *op.results)
+            ],
+        )
+        for op in walk(module)
+    ]

@@ -1,0 +1,192 @@
+"""The names in a snapshot's text, and what its operands and successors refer to.
+
+Every name is unique in the whole file, so that the notes can refer to it.
+"""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from functools import reduce
+from itertools import accumulate, pairwise
+from operator import iadd, is_
+from typing import Any
+
+from xdsl.dialects.builtin import UnrealizedConversionCastOp
+from xdsl.ir import Block, ErasedSSAValue, SSAValue, Use
+
+from repro.compat.ir_text import Notes
+from repro.compat.snapshot import Snapshot
+from repro.ir.text.attribute_writer import AttributeWriter, function_type
+from repro.ir.text.layout import Layout
+from repro.ir.text.naming import Namer
+
+
+class Rows:
+    """How a flat list divides into rows."""
+
+    def __init__(self, sizes: list[int]) -> None:
+        self.sizes, self.starts = sizes, [0, *accumulate(sizes)]
+
+    def joined(self, texts: list[str]) -> list[str]:
+        join = ", ".join
+        return [
+            "" if not size else texts[start] if size == 1 else join(texts[start : start + size])
+            for start, size in zip(self.starts, self.sizes, strict=False)
+        ]
+
+
+class References:
+    def __init__(
+        self, snapshot: Snapshot, layout: Layout, attributes: AttributeWriter, notes: Notes
+    ) -> None:
+        self._snapshot, self._layout, self._notes = snapshot, layout, notes
+        self._value_namer = Namer("%", "", notes.hints)
+        self._block_namer = Namer("^", "bb", notes.hints)
+        self._classes = snapshot.ops["class"]
+        self.missing: list[str] = []
+        self.stand_ins: dict[int, list[str]] = {}
+        """Ops to be written before an op, for its operands that are not in the module."""
+        self.results, self.args = Rows(snapshot.ops["results"]), Rows(snapshot.blocks["args"])
+        self.operands = Rows(list(map(len, snapshot.ops["operands"])))
+        self.types = attributes.type_texts(snapshot.values["type"])
+        self.names, self.labels = self._name_all()
+        used = self._number_operands(attributes)
+        self.operand_names = [self.names[number] for number in used]
+        self.operand_types = [self.types[number] for number in used]
+        self.successors: dict[int, list[str]] = {}
+        self.labelled: set[int] = set()
+        """The blocks that something refers to."""
+        self._note_use_orders(used, self._resolve_successors())
+
+    def _name_all(self) -> tuple[list[str], list[str]]:
+        """In the order of the text, so that numbers rise as one reads."""
+        results, args = self.results.starts, self.args.starts
+        values: list[int] = []
+        blocks: list[int] = []
+        for kind, first, end, _ in self._layout.parts:
+            if kind == "block":
+                blocks.append(first)
+                values += range(results[-1] + args[first], results[-1] + args[first + 1])
+            elif kind in ("ops", "open"):
+                values += range(results[first], results[end])
+
+        def named(namer: Namer, hints: list[str | None], order: list[int]) -> list[str]:
+            names = [""] * len(order)
+            for index, name in zip(order, namer.names([hints[i] for i in order]), strict=True):
+                names[index] = name
+            return names
+
+        return (
+            named(self._value_namer, self._snapshot.values["hint"], values),
+            named(self._block_namer, self._snapshot.blocks["hint"], blocks),
+        )
+
+    def _number_operands(self, attributes: AttributeWriter) -> list[int]:
+        values, starts = self._snapshot.values["value"], self.operands.starts
+        operands: list[SSAValue] = reduce(iadd, self._snapshot.ops["operands"], [])
+        numbers = dict(zip(map(id, values), range(len(values)), strict=True))
+        found: list[Any] = list(map(numbers.get, map(id, operands)))
+        if None in found:
+            # In the order of the text, so that each stand-in comes before all of its uses.
+            for op in self._ops_in("ops", "open"):
+                for at in range(starts[op], starts[op + 1]):
+                    if id(operands[at]) not in numbers:
+                        numbers[id(operands[at])] = len(self.names)
+                        [type_text] = attributes.type_texts([operands[at].type])
+                        self._add_stand_in(operands[at], type_text, op)
+                    found[at] = numbers[id(operands[at])]
+        return found
+
+    def _ops_in(self, *kinds: str) -> Iterator[int]:
+        parts = self._layout.parts
+        return (op for kind, first, end, _ in parts if kind in kinds for op in range(first, end))
+
+    def _add_stand_in(self, value: SSAValue, type_text: str, user: int) -> None:
+        """For a value that is not in the module, so that every tool can parse the file."""
+        [name] = self._value_namer.names([value.name_hint])
+        self.names.append(name)
+        self.types.append(type_text)
+        if isinstance(value, ErasedSSAValue):
+            self._notes.absent[name] = "erased"
+        elif not self._looks_attached(value):
+            self._notes.absent[name] = "detached"
+        cast = f'{name} = "{UnrealizedConversionCastOp.name}"() : {function_type([], [type_text])}'
+        self.stand_ins.setdefault(user, []).append(cast)
+        self.missing.append(
+            f"the definition of {name} ({type_text}), which {self._classes[user].name} "
+            "uses but which is not in the module; a placeholder stands for it"
+        )
+
+    def _looks_attached(self, value: SSAValue) -> bool:
+        """xDSL's verifier accepts a value whose owner still points into the module."""
+        try:
+            return any(root.is_ancestor(value.owner) for root in self._snapshot.roots)
+        except ValueError:  # A forward reference that was never resolved has no owner.
+            return False
+
+    def _resolve_successors(self) -> list[tuple[int, Use]]:
+        """Returns the uses of blocks, each with the block's number."""
+        snapshot, regions = self._snapshot, self._snapshot.block_starts
+        numbers = {id(block): index for index, block in enumerate(snapshot.blocks["block"])}
+        branches, found = snapshot.branches, []
+
+        def label(block: Block, op: int) -> str:
+            target, own = numbers.get(id(block)), bisect_right(snapshot.op_starts, op) - 1
+            if target is not None:
+                self.labelled.add(target)
+                if bisect_right(regions, target) == bisect_right(regions, own):
+                    return self.labels[target]
+            [outside] = self._block_namer.names(["outside"])
+            self._notes.blocks[outside] = None if target is None else self.labels[target]
+            if target is None:
+                self.missing.append(f"the block {outside}, a successor that is not in the module")
+            return outside
+
+        for op in self._ops_in("ops", "close") if branches else ():
+            if op in branches:
+                self.successors[op] = [label(block, op) for block in branches[op][0]]
+                pairs = zip(*branches[op], strict=False)
+                found += [(numbers[id(block)], use) for block, use in pairs if id(block) in numbers]
+        return found
+
+    def _note_use_orders(self, used: list[int], block_uses: list[tuple[int, Use]]) -> None:
+        """Note the use lists that parsing would not rebuild. Some passes depend on their order."""
+        snapshot, starts = self._snapshot, self.operands.starts
+        values = self.results.starts[-1] + self.args.starts[-1]
+        per_op: list[Any] = snapshot.ops["operand_uses"]
+        if list(map(len, per_op)) != self.operands.sizes:
+            # An op that was erased and put back has operands but no uses.
+            pairs = zip(per_op, self.operands.sizes, strict=True)
+            per_op = [[*uses, *(object() for _ in range(size))][:size] for uses, size in pairs]
+        uses: list[Use | None] = reduce(iadd, per_op, [])
+        # The parser makes an op after its regions, and puts each new use at the front of its list.
+        order: list[int] = []
+        for kind, first, end, _ in self._layout.parts:
+            if kind in ("ops", "close"):
+                order += range(starts[first], starts[end])
+        order += range(len(uses), len(uses) + len(block_uses))
+        uses += [use for _, use in block_uses]
+        # Stand-ins have no list to keep, and blocks come after the values.
+        used = [n if n < values else -1 for n in used] if len(self.names) > values else list(used)
+        used += [values + block for block, _ in block_uses]
+        names = self.names[:values] + self.labels
+        # One sort gives all the lists as parsing would make them, with an end marker after each.
+        order = [*reversed(order), *range(len(uses), len(uses) + len(names))]
+        used += range(len(names))
+        order.sort(key=used.__getitem__)
+        uses += [None] * len(names)
+        parsed = list(map(uses.__getitem__, order[used.count(-1) :]))
+        if parsed == snapshot.use_lists:
+            return
+        for name, expected, actual in zip(
+            names, _split(parsed), _split(snapshot.use_lists), strict=True
+        ):
+            if len(expected) != len(actual) or not all(map(is_, expected, actual)):
+                places = {id(use): place for place, use in enumerate(reversed(expected))}
+                self._notes.use_order[name] = [places.get(id(use), -1) for use in actual]
+        noted = self._notes.use_order
+        self.labelled.update(block for block, label in enumerate(self.labels) if label in noted)
+
+
+def _split(lists: list[Use | None]) -> Iterator[list[Use | None]]:
+    ends = [at for at, use in enumerate(lists) if use is None]
+    return (lists[start + 1 : end] for start, end in pairwise([-1, *ends]))

@@ -1,0 +1,112 @@
+"""Check a reduced file from its text: in a child, and then in a process that shares nothing.
+
+That process reads requests on its standard input until one has a text, and prints any objection.
+"""
+
+import contextlib
+import os
+import pickle
+import subprocess
+import sys
+from dataclasses import replace
+from typing import Self
+
+from repro.backends.backend import Backend, Setup
+from repro.backends.trial import run_trial
+from repro.errors import ReproError
+from repro.oracles.oracle import Criterion
+from repro.reproducer.model import ReproducerFile
+from repro.reproducer.reading import NoPipelineError, parse_ir_alone, parse_reproducer
+from repro.system.destination import path_of
+from repro.system.outputs import PathLike
+
+_CANNOT_LOAD = 3
+_PIPE_BYTES = 16_000
+
+
+class Confirmer:
+    def __init__(self, setup: Setup, criterion: Criterion, timeout: float) -> None:
+        self._setup, self._criterion, self._timeout = setup, criterion, timeout
+        # Started now, so that its start-up is over when it is needed.
+        self._process = self._start()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._process.poll() is None:
+            self._process.kill()
+            self._process.communicate()
+
+    def warm_up(self, file: ReproducerFile) -> None:
+        """Have the process import the passes and dialects while the search goes on."""
+        request = pickle.dumps((None, file, self._setup, self._criterion, self._timeout))
+        # More than a pipe holds would make us wait for it.
+        if len(request) < _PIPE_BYTES and self._process.stdin and self._process.poll() is None:
+            with contextlib.suppress(OSError):
+                self._process.stdin.write(request)
+                self._process.stdin.flush()
+
+    def in_child(self, text: str, file: ReproducerFile, backend: Backend) -> str | None:
+        """None if `text`, which is `file` as written, is still interesting; otherwise why not."""
+        try:
+            return _objection(text, file, backend, self._criterion, self._timeout)
+        except ReproError as error:
+            return str(error)
+
+    def in_new_process(self, text: str, file: ReproducerFile, path: PathLike) -> str | None:
+        if self._process.poll() is not None:
+            self._process = self._start()
+        if (written := path_of(path)) is not None and written.is_file():
+            text = written.read_bytes().decode()
+        request = (text, file, self._setup, self._criterion, self._timeout)
+        said, _ = self._process.communicate(pickle.dumps(request))
+        if self._process.returncode == _CANNOT_LOAD and file.load_flags():
+            # The passes are defined in the calling program, so only its own child can run them.
+            return None
+        return (said.decode() or "the process died") if self._process.returncode else None
+
+    def _start(self) -> subprocess.Popen[bytes]:
+        code = f"import sys; sys.path[:] = {sys.path!r}; from {__name__} import _main; _main()"
+        pipe = subprocess.PIPE
+        return subprocess.Popen(
+            [sys.executable, "-c", code],
+            stdin=pipe,
+            stdout=pipe,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+
+
+def _objection(
+    text: str, file: ReproducerFile, backend: Backend, criterion: Criterion, timeout: float
+) -> str | None:
+    try:
+        file = parse_reproducer(text, "the result")
+    except NoPipelineError:
+        ir = replace(
+            parse_ir_alone(text, "the result"), allow_unregistered=file.ir.allow_unregistered
+        )
+        file = replace(file, ir=ir, is_plain_ir=True)
+    pipeline = backend.prepare(file)
+    outcome = run_trial(lambda send: criterion.try_file(backend, file, pipeline, send), timeout)
+    return None if criterion.holds(outcome.checked()) else criterion.describe(outcome)
+
+
+def _main() -> None:
+    backend = None
+    while True:
+        text, file, setup, criterion, timeout = pickle.load(sys.stdin.buffer)
+        try:
+            backend = backend or setup.backend()
+            if text is None:
+                backend.prepare(file)
+                continue
+            objection = _objection(text, file, backend, criterion, timeout)
+            status = int(objection is not None)
+        except ReproError as error:
+            if text is None:
+                continue
+            objection, status = str(error), _CANNOT_LOAD
+        print(objection or "", end="", flush=True)
+        os._exit(status)

@@ -1,0 +1,118 @@
+"""Delete ops, and take them out of the ops around them."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import count
+
+from xdsl.dialects.builtin import ModuleOp, StringAttr, UnregisteredOp
+from xdsl.ir import Block, Operation, Region, SSAValue
+
+from repro.ir.symbols import children, op_name
+from repro.reduce import surgery
+from repro.reduce.problem import Edit, Problem, edit_each_op, edit_in_chunks
+
+
+def delete_ops(problem: Problem) -> None:
+    """Level by level from the top, so that whole functions go before anyone looks inside."""
+    for depth in count(1):
+        level: list[Operation] = [problem.module]
+        for _ in range(depth):
+            level = [child for op in level for child in children(op)]
+        if not level:
+            return
+        edit_in_chunks(problem, list(filter(_is_deletable, level)), surgery.delete)
+        # A function that is still called cannot go, but its body can.
+        functions = [op for op in level if op.parent and _has_removable_body(op)]
+        edit_in_chunks(problem, functions, _make_declarations)
+
+
+def _is_deletable(op: Operation) -> bool:
+    return not surgery.is_terminator(op) and not (surgery.is_stand_in(op) and surgery.is_used(op))
+
+
+def _has_removable_body(op: Operation) -> bool:
+    return op.get_attr_or_prop("function_type") is not None and any(r.blocks for r in op.regions)
+
+
+def _make_declarations(functions: list[Operation]) -> None:
+    for function in functions:
+        for region in function.regions:
+            surgery.delete_blocks(list(region.blocks))
+        if op_name(function) == "func.func":
+            function.properties["sym_visibility"] = StringAttr("private")
+
+
+def bypass_ops(problem: Problem) -> None:
+    """For ops that a stand-in cannot replace: where no cast is allowed, or it hides the bug."""
+
+    def edits(op: Operation) -> Iterator[Edit]:
+        if op.parent is None or not surgery.is_used(op):
+            return
+        if not surgery.is_stand_in(op):
+            for operand in dict.fromkeys(op.operands):
+                if op.result_types == (operand.type,):
+                    yield partial(_forward, op, operand)
+            if twin := _earlier_twin(op):
+                yield partial(_forward, op, *twin.results)
+            yield partial(_delete_with_users, op)
+
+    edit_each_op(problem, edits)
+
+
+def _earlier_twin(op: Operation) -> Operation | None:
+    twin = op.prev_op
+    while twin is not None and (type(twin), twin.result_types) != (type(op), op.result_types):
+        twin = twin.prev_op
+    return twin
+
+
+def _forward(op: Operation, *values: SSAValue) -> None:
+    for result, value in zip(op.results, values, strict=True):
+        result.replace_all_uses_with(value)
+    surgery.delete([op])
+
+
+def _delete_with_users(op: Operation) -> bool:
+    doomed = [op]
+    for each in doomed:
+        users = (use.operation for result in each.results for use in result.uses)
+        doomed += [
+            u for u in dict.fromkeys(users) if u not in doomed and not surgery.is_terminator(u)
+        ]
+    surgery.delete(doomed)
+    return len(doomed) > 1
+
+
+def unwrap_ops(problem: Problem) -> None:
+    def edits(op: Operation) -> Iterator[Edit]:
+        if op.parent is None:
+            return
+        for region in op.regions:
+            block = region.first_block
+            if block is None:
+                continue
+            # Arguments read better than the stand-ins that would replace them.
+            needs_values = any(arg.first_use for arg in block.args) or any(
+                map(surgery.is_stand_in, block.ops)
+            )
+            if block is region.last_block and not (needs_values and surgery.signature_of(op)):
+                yield partial(_unwrap, op, block)
+            if not isinstance(op, ModuleOp) and not surgery.signature_of(op):
+                yield partial(_empty, region)
+        if isinstance(op, UnregisteredOp) and surgery.is_terminator(op):
+            yield partial(surgery.delete, [op])
+
+    edit_each_op(problem, edits)
+
+
+def _unwrap(op: Operation, block: Block) -> None:
+    body = [child for child in block.ops if not surgery.is_terminator(child)]
+    for child in body:
+        child.detach()
+    surgery.insert_before(op, *body)
+    surgery.replace_by_stand_ins(block.args, body[0] if body else op)
+    surgery.delete([op])
+
+
+def _empty(region: Region) -> None:
+    surgery.delete_blocks(list(region.blocks))

@@ -1,0 +1,40 @@
+"""The order of the reductions: those that remove the most for the fewest tries come first."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from xdsl.pattern_rewriter import RewritePattern
+
+from repro.reduce.passes import (
+    attributes,
+    blocks,
+    ops,
+    outlining,
+    patterns,
+    stand_ins,
+    steps,
+    values,
+)
+from repro.reduce.problem import Problem
+
+Reduction = Callable[[Problem], None]
+
+
+def all_reductions(users: Sequence[RewritePattern]) -> list[tuple[str, Reduction]]:
+    return [
+        ("dropping steps", steps.drop_steps),
+        ("deleting ops", ops.delete_ops),
+        ("flattening control flow", blocks.flatten_regions),
+        ("dropping locations", attributes.drop_locations),
+        ("dropping options", steps.simplify_steps),
+        ("shrinking signatures", values.shrink_signatures),
+        ("unwrapping regions", ops.unwrap_ops),
+        ("outlining ops", outlining.outline_ops),
+        ("simplifying branches", blocks.simplify_branches),
+        ("bypassing ops", ops.bypass_ops),
+        ("replacing placeholders", stand_ins.replace_stand_ins),
+        ("dropping values", values.drop_values),
+        ("dropping attributes", attributes.drop_attributes),
+        ("shrinking constants", attributes.shrink_constants),
+        ("applying your patterns", partial(patterns.apply_patterns, users)),
+    ]

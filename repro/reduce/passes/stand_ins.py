@@ -1,0 +1,109 @@
+"""Get rid of the casts that stand in for deleted ops."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import islice, takewhile
+from operator import is_not
+
+from xdsl.ir import Attribute, Operation, SSAValue
+
+from repro.ir.symbols import ancestors, is_isolated, walk
+from repro.reduce import surgery
+from repro.reduce.problem import Edit, Problem, edit_each_op, edit_in_chunks
+
+
+def replace_stand_ins(problem: Problem) -> None:
+    """By function arguments where possible; the rest are merged."""
+
+    def used_stand_ins() -> list[Operation]:
+        return [
+            op for op in walk(problem.module) if surgery.is_stand_in(op) and surgery.is_used(op)
+        ]
+
+    in_functions = [op for op in used_stand_ins() if _enclosing_function(op)]
+    edit_in_chunks(problem, in_functions, _make_arguments)
+
+    def edits(op: Operation) -> Iterator[Edit]:
+        if surgery.is_stand_in(op) and (parent := op.parent_op()) is not None:
+            yield partial(_use_visible_values, op)
+            if (
+                is_isolated(parent)
+                and parent.parent is not None
+                and not surgery.signature_of(parent)
+            ):
+                yield partial(_pass_in, op, parent)
+            for other in _stand_ins_before(op):
+                yield partial(_merge_stand_ins, other, op)
+            yield from _reuse_edits(op.results)
+        if surgery.signature_of(op) and (entry := op.regions[0].first_block):
+            yield from _reuse_edits(entry.args)
+
+    edit_each_op(problem, edits)
+
+
+def _use_visible_values(stand_in: Operation) -> bool:
+    """Replace its results by arguments and results from earlier in the block."""
+    block = stand_in.parent
+    assert block is not None
+    earlier = takewhile(partial(is_not, stand_in), block.ops)
+    visible = {v.type: v for v in (*block.args, *(r for op in earlier for r in op.results))}
+    for result in stand_in.results:
+        if result.first_use:
+            if result.type not in visible:
+                return False
+            result.replace_all_uses_with(visible[result.type])
+    stand_in.detach()
+    return True
+
+
+def _pass_in(stand_in: Operation, parent: Operation) -> None:
+    """Hand its values to an isolated region as operands, from a stand-in outside it."""
+    block = stand_in.parent
+    assert block is not None
+    types = [result.type for result in stand_in.results if result.first_use]
+    position = min(len(block.args), len(parent.operands))
+    for offset, result in enumerate(result for result in stand_in.results if result.first_use):
+        result.replace_all_uses_with(block.insert_arg(result.type, position + offset))
+    stand_in.detach()
+    surgery.insert_operands(parent, position, surgery.stand_ins(types, parent))
+
+
+def _enclosing_function(op: Operation) -> Operation | None:
+    return next((outer for outer in ancestors(op) if surgery.signature_of(outer) is not None), None)
+
+
+def _make_arguments(stand_ins: list[Operation]) -> None:
+    for stand_in in stand_ins:
+        function = _enclosing_function(stand_in)
+        assert function is not None
+        entry = function.regions[0].blocks[0]
+        for result in stand_in.results:
+            if result.first_use:
+                result.replace_all_uses_with(entry.insert_arg(result.type, len(entry.args)))
+        stand_in.detach()
+        surgery.set_signature(function, inputs=entry.arg_types)
+
+
+def _stand_ins_before(op: Operation) -> list[Operation]:
+    """The first stand-in of each enclosing block, where it comes before `op`."""
+    found: list[Operation] = []
+    inner: Operation | None = op
+    while inner is not None and inner.parent is not None:
+        earlier = takewhile(partial(is_not, inner), inner.parent.ops)
+        found += islice(filter(surgery.is_stand_in, earlier), 1)
+        inner = inner.parent_op()
+    return found[::-1]
+
+
+def _merge_stand_ins(first: Operation, second: Operation) -> None:
+    surgery.replace_by_stand_ins([*first.results, *second.results], first)
+    first.detach()
+    second.detach()
+
+
+def _reuse_edits(values: Sequence[SSAValue]) -> Iterator[Edit]:
+    """Let one value do for another of its type, which can then be dropped."""
+    first_of_type: dict[Attribute, SSAValue] = {}
+    for value in values:
+        if value.first_use and (first := first_of_type.setdefault(value.type, value)) is not value:
+            yield partial(value.replace_all_uses_with, first)

@@ -1,0 +1,243 @@
+"""One reduction from start to end: check the input, search, keep the best on disk, present it."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import count, cycle
+from pathlib import Path
+from typing import Literal
+
+from xdsl.pattern_rewriter import RewritePattern
+
+from repro.backends.backend import Setup
+from repro.display import plural
+from repro.errors import ReproError
+from repro.failure.model import Failure
+from repro.ir.symbols import count_ops
+from repro.oracles.oracle import Criterion, PassesTest, file_text
+from repro.pipeline.model import Pipeline
+from repro.reduce.confirm import Confirmer
+from repro.reduce.passes.schedule import all_reductions
+from repro.reduce.present import present
+from repro.reduce.search import Best, Search
+from repro.reproducer.model import ReproducerFile
+from repro.system.atomic import is_special
+from repro.system.destination import path_of
+from repro.system.outputs import PathLike, write_output
+from repro.triage.replaying import default_timeout, replay_file
+
+_REPEATS = range(2, 6)
+"""Runs that check the input's reliability: the least, and more while they are quick."""
+_QUICK_SECONDS = 0.15
+_LEAST_CANDIDATE_SECONDS = 2.0
+_LEAST_HANG_SECONDS = 0.25
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reduction:
+    path: Path
+    ops_before: int
+    ops: int
+    steps_before: int
+    pipeline: Pipeline
+    failure: Failure | None
+    tries: int
+    stopped: Literal["interrupt", "max-time"] | None
+    """None if nothing more would go."""
+
+
+class _TooHastyError(Exception):
+    """What a short wait took for a hang was only slow."""
+
+
+class Reducer:
+    def __init__(
+        self,
+        file: ReproducerFile,
+        setup: Setup,
+        criterion: Criterion,
+        output: PathLike,
+        timeout: float | None,
+    ) -> None:
+        self._file, self._setup, self._criterion, self._output = file, setup, criterion, output
+        self._backend = setup.backend()
+        self._asked_timeout = timeout
+        self._timeout = timeout or default_timeout(file)
+        self.on_progress: Callable[[str], None] | None = None
+        self._stage = "checking the input"
+        self._safe = file
+        """The smallest case that is known to hold with the full time limit."""
+        self._safe_best: Best | None = None
+        self._is_checked = False
+        self._save_after = math.inf
+
+    def run(
+        self,
+        patterns: Sequence[RewritePattern] = (),
+        *,
+        jobs: int = 1,
+        max_time: float | None = None,
+        as_test: bool = False,
+    ) -> Reduction:
+        give_up_at = time.monotonic() + (math.inf if max_time is None else max_time)
+        patterns = [*patterns, *self._backend.reductions]
+        with Confirmer(self._setup, self._criterion, self._timeout) as confirmer:
+            ops_before = tries = 0
+            # Each round that proves too hasty with a hang starts again, and waits longer.
+            for patience in count():
+                search = Search(
+                    self._safe,
+                    self._backend,
+                    self._criterion,
+                    jobs=jobs,
+                    timeout=self._timeout,
+                    on_try=self._on_try,
+                )
+                search.give_up_at = give_up_at
+                ops_before = ops_before or count_ops(search.module)
+                try:
+                    stopped = self._search(search, patterns, confirmer, 4**patience)
+                    is_safe = self._save(search)
+                except _TooHastyError:
+                    continue
+                finally:
+                    tries += search.tries
+                if is_safe or stopped:
+                    break
+            file = self._safe
+            if stopped == "interrupt":
+                if not self._is_kept_on_disk():
+                    write_output(file_text(file), self._output)
+            else:
+                self._report("confirming the result", search)
+                file = present(file, self._backend, confirmer, self._output, as_test=as_test)
+        return Reduction(
+            path=Path(self._output),
+            ops_before=ops_before,
+            ops=file.ir.ops or 0,
+            steps_before=len(self._file.pipeline),
+            pipeline=file.pipeline,
+            failure=file.failure,
+            tries=tries,
+            stopped=stopped,
+        )
+
+    def _search(
+        self,
+        search: Search,
+        patterns: Sequence[RewritePattern],
+        confirmer: Confirmer,
+        patience: int,
+    ) -> Literal["interrupt", "max-time"] | None:
+        try:
+            self._check_input(search, patience)
+            reductions = all_reductions(patterns)
+            idle = 0
+            for number, (self._stage, reduction) in enumerate(cycle(reductions)):
+                before = search.successes
+                reduction(search)
+                idle = 0 if search.successes > before else idle + 1
+                if number == 0:
+                    # Now that the pipeline is short, repeats are cheap.
+                    self._check_reliability(search)
+                    self._begin_saving(search)
+                if number == 1:
+                    confirmer.warm_up(self._best(search))
+                if idle == len(reductions):
+                    break
+        except KeyboardInterrupt:
+            if not self._is_checked:
+                raise
+            return "interrupt"
+        except TimeoutError:
+            if not self._is_checked:
+                raise ReproError("the time ran out before the input had been checked") from None
+            return "max-time"
+        return None
+
+    def _check_input(self, search: Search, patience: int) -> None:
+        self._report(self._stage, search)
+        began = time.monotonic()
+        first = search.run_unchanged().checked()
+        if isinstance(self._criterion, PassesTest) and not self._criterion.holds(first):
+            self._criterion.custom_form = True
+            first = search.run_unchanged().checked()
+        took = time.monotonic() - began
+        self._criterion.learn(self._safe, first)
+        search.begin(first)
+        self._safe, self._safe_best, self._is_checked = self._best(search), search.best, True
+        if self._is_hang(search):
+            assert first.evidence is not None
+            before_hang = took - (first.evidence.seconds or [self._timeout])[-1]
+            hasty = max(_LEAST_HANG_SECONDS, 10 * before_hang)
+            search.timeout = min(self._timeout, hasty * patience)
+        elif self._asked_timeout is None:
+            search.timeout = min(self._timeout, max(_LEAST_CANDIDATE_SECONDS, 5 * took))
+
+    def _check_reliability(self, search: Search) -> None:
+        began = time.monotonic()
+        for repeat in range(_REPEATS.stop):
+            if repeat >= _REPEATS.start and time.monotonic() - began > _QUICK_SECONDS:
+                return
+            if not self._criterion.holds(outcome := search.run_unchanged()):
+                raise ReproError(
+                    "the input does not reproduce reliably, so it cannot be reduced: it did at "
+                    f"first, but on a later run {self._criterion.describe(outcome)}"
+                )
+
+    def _is_hang(self, search: Search) -> bool:
+        diagnosis = search.best and search.best.evidence.diagnosis
+        return bool(diagnosis and diagnosis.failure.kind == "timeout")
+
+    def _best(self, search: Search) -> ReproducerFile:
+        assert search.best is not None
+        file = search.best.evidence.reproducer(self._backend.write(search.best.snapshot))
+        return replace(file, step_seconds=[], timeout=file.timeout and self._timeout)
+
+    def _is_hasty(self, search: Search) -> bool:
+        return self._is_hang(search) and search.timeout < self._timeout
+
+    def _begin_saving(self, search: Search) -> None:
+        if self._is_hasty(search):
+            self._write()
+            self._save_after = time.monotonic() + 2 * self._timeout
+        else:
+            self._save(search)
+
+    def _save(self, search: Search) -> bool:
+        """Put the best case on disk. False if it does not hold with the full time limit."""
+        began = time.monotonic()
+        if search.best is not None and search.best is not self._safe_best:
+            file = self._best(search)
+            if self._is_hasty(search):
+                self._report(f"checking that it still hangs for {self._timeout:g} s", search)
+                outcome = replay_file(file, self._backend, self._timeout)
+                if not self._criterion.holds(outcome):
+                    return False
+                file = replace(file, failure=outcome.failure)
+            self._safe, self._safe_best = file, search.best
+        self._write()
+        # At most a tenth of the time goes on this.
+        self._save_after = began + 10 * (time.monotonic() - began)
+        return True
+
+    def _is_kept_on_disk(self) -> bool:
+        return (path := path_of(self._output)) is not None and not is_special(path)
+
+    def _write(self) -> None:
+        if self._is_kept_on_disk():
+            write_output(file_text(self._safe), self._output)
+
+    def _on_try(self, search: Search) -> None:
+        is_due = search.best is not self._safe_best and time.monotonic() > self._save_after
+        if is_due and not self._save(search):
+            raise _TooHastyError
+        self._report(self._stage, search)
+
+    def _report(self, stage: str, search: Search) -> None:
+        if self.on_progress is not None:
+            size = (
+                f"{plural(count_ops(search.module), 'op')}, {plural(len(search.pipeline), 'step')}"
+            )
+            self.on_progress(f"{size} after {search.tries:,} tries; {stage}")

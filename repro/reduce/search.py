@@ -1,0 +1,227 @@
+"""The `Problem` that reductions work on: each candidate is tried in a child forked from it.
+
+The child edits its own copy of the IR. If it stays interesting, the parent makes the same edit.
+With several jobs, later candidates start early and are thrown away if an earlier one succeeds,
+so the result is that of trying them one by one.
+"""
+
+import contextlib
+import logging
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+from typing import NamedTuple
+
+from xdsl.dialects.builtin import ModuleOp
+
+from repro.backends.backend import Backend
+from repro.backends.trial import Outcome, Trial, Work, ample_memory, skip_diagnostic_dumps
+from repro.compat.snapshot import Snapshot
+from repro.errors import ReproError
+from repro.ir.dominance import count_undominated_uses
+from repro.ir.symbols import children, walk
+from repro.oracles.oracle import Criterion, PassesTest
+from repro.pipeline.model import Pipeline
+from repro.reduce import surgery
+from repro.reduce.passes.patterns import PatternError
+from repro.reduce.problem import Edit, Problem
+from repro.reproducer.model import ReproducerFile
+from repro.run.record import Evidence, with_decisions
+from repro.system.child import Send
+
+
+class Best(NamedTuple):
+    """A state that was seen to be interesting. It stays true whatever happens to the IR later."""
+
+    snapshot: Snapshot
+    evidence: Evidence
+
+
+class Search(Problem):
+    def __init__(
+        self,
+        file: ReproducerFile,
+        backend: Backend,
+        criterion: Criterion,
+        *,
+        jobs: int,
+        timeout: float,
+        on_try: Callable[["Search"], None],
+    ) -> None:
+        self._file, self._backend, self._criterion = file, backend, criterion
+        self._jobs = 1 if criterion.is_timed else jobs
+        self._on_try = on_try
+        self.timeout = timeout
+        self.give_up_at = float("inf")
+        self.tries = self.successes = 0
+        self.pipeline = backend.prepare(file)
+        self.module = backend.load(file)
+        self.failing_step = None
+        self.best: Best | None = None
+        self._memory: int | None = None
+        self._must_verify = self._is_child = self._dumps_matter = self._has_warned = False
+        self._undominated = count_undominated_uses(self.module)
+
+    def run_unchanged(self) -> Outcome:
+        self.tries += 1
+        return self._outcome(partial(self._attempt, self.module, self.pipeline, None))
+
+    def begin(self, first: Outcome) -> None:
+        """Start from the input, given the run that showed it to be interesting."""
+        self._accept(self.module, self.pipeline, first)
+        self._memory = ample_memory()
+        failure = first.failure
+        self._dumps_matter = self._criterion.is_timed or "printer.py" in (
+            failure.traceback if failure else ""
+        )
+        if self._run_verifies():
+            self._must_verify = failure is None or failure.kind != "input"
+        else:
+            checked = self._outcome(lambda _: Outcome(value=self._backend.verifies(self.module)))
+            self._must_verify = bool(checked.value)
+
+    def try_edits(self, edits: Iterable[Edit]) -> int | None:
+        tried: list[Edit] = []
+
+        def works() -> Iterator[Work]:
+            for edit in edits:
+                tried.append(edit)
+                yield partial(self._attempt, self.module, self.pipeline, edit)
+
+        if (found := self._first_interesting(works())) is None:
+            return None
+        tried[found[0]]()
+        self._accept(self.module, self.pipeline, found[1])
+        return found[0]
+
+    def try_pipelines(self, pipelines: Iterable[Pipeline]) -> int | None:
+        bound: list[tuple[int, Pipeline]] = []
+        for index, pipeline in enumerate(pipelines):
+            with contextlib.suppress(ReproError):
+                bound.append((index, self._backend.bind(pipeline)))
+        works = (partial(self._attempt, self.module, pipeline, None) for _, pipeline in bound)
+        if (found := self._first_interesting(works)) is None:
+            return None
+        index, pipeline = bound[found[0]]
+        self._accept(self.module, pipeline, found[1])
+        return index
+
+    def keeping_form(self, edit: Edit) -> Edit:
+        def unused_ops() -> int:
+            return sum(not surgery.is_used(op) for op in walk(self.module))
+
+        def guarded() -> object:
+            if not self._is_child:
+                return edit()
+            unused = unused_ops()
+            was_readable = self._backend.survives_custom_form(self.module)
+            return edit() is not False and (
+                not was_readable
+                or unused_ops() > unused
+                or self._backend.survives_custom_form(self.module)
+            )
+
+        return guarded
+
+    def needs_ir(self, pipeline: Pipeline) -> bool:
+        def work(send: Send) -> Outcome:
+            empty = partial(surgery.delete, children(self.module))
+            return self._attempt(self.module, self._backend.bind(pipeline), empty, send)
+
+        return not self._criterion.holds(self._outcome(work))
+
+    def try_skipping(self, steps: int) -> bool:
+        first = self.pipeline._with(*self.pipeline._steps[:steps])
+        rest = self.pipeline._with(*self.pipeline._steps[steps:])
+
+        def work(send: Send) -> Outcome:
+            return Outcome(value=self._backend.output_of(self.module, first, send))
+
+        ir = self._outcome(work).value
+        # IR with a part missing is no starting point.
+        if ir is None or ir.missing:
+            return False
+        try:
+            module = self._backend.load(replace(self._file, ir=ir))
+        except ReproError:
+            return False
+        # An edit that does nothing, so that the new IR is checked like any other candidate.
+        found = self._first_interesting([partial(self._attempt, module, rest, lambda: None)])
+        if found is not None:
+            self._accept(module, rest, found[1])
+        return found is not None
+
+    def _trial(self, work: Work) -> Trial:
+        return Trial(work, self.timeout, memory=self._memory)
+
+    def _outcome(self, work: Work) -> Outcome:
+        with self._trial(work) as trial:
+            return trial.wait(self.give_up_at)
+
+    def _first_interesting(self, works: Iterable[Work]) -> tuple[int, Outcome] | None:
+        waiting = enumerate(works)
+        running: deque[tuple[int, Work, Trial]] = deque()
+        try:
+            while True:
+                for index, work in islice(waiting, self._jobs - len(running)):
+                    running.append((index, work, self._trial(work)))
+                if not running:
+                    return None
+                index, work, trial = running.popleft()
+                with trial:
+                    outcome = trial.wait(self.give_up_at)
+                self.tries += 1
+                self._on_try(self)
+                if isinstance(outcome.problem, PatternError) and not self._has_warned:
+                    self._has_warned = True
+                    logging.getLogger("repro").warning("%s", outcome.problem)
+                if self._criterion.holds_safely(outcome) and self._holds_again(work):
+                    return index, outcome
+                if time.monotonic() > self.give_up_at:
+                    raise TimeoutError
+        finally:
+            for _, _, trial in running:
+                trial.close()
+
+    def _holds_again(self, work: Work) -> bool:
+        """One slow run may be the machine's doing."""
+        return not self._criterion.is_timed or self._criterion.holds_safely(self._outcome(work))
+
+    def _run_verifies(self) -> bool:
+        runs_pipeline = not isinstance(self._criterion, PassesTest)
+        return runs_pipeline and self._file.verify_each and self._backend.runs_in_place
+
+    def _attempt(
+        self, module: ModuleOp, pipeline: Pipeline, edit: Edit | None, send: Send
+    ) -> Outcome:
+        self._is_child = True
+        backend, criterion = self._backend, self._criterion
+        run = partial(criterion.try_module, backend, module, pipeline, self._file.verify_each, send)
+        if edit is None:
+            return run()
+        if not self._dumps_matter:
+            skip_diagnostic_dumps()
+        if edit() is False or count_undominated_uses(module) > self._undominated:
+            return Outcome()
+        if not self._must_verify or self._run_verifies():
+            return run()
+        if backend.runs_in_place:
+            return run() if backend.verifies(module) else Outcome()
+        # Verifying takes as long as running, and most candidates are not interesting anyway.
+        outcome = run()
+        is_known_valid = outcome.evidence is not None and outcome.evidence.tool_read_input
+        if criterion.holds(outcome) and (is_known_valid or backend.verifies(module)):
+            return outcome
+        return Outcome()
+
+    def _accept(self, module: ModuleOp, pipeline: Pipeline, outcome: Outcome) -> None:
+        evidence = outcome.evidence
+        assert evidence is not None
+        self.module, self.pipeline = module, with_decisions(pipeline, evidence.decisions)
+        self.failing_step = outcome.failure.step if outcome.failure else None
+        self._undominated = self._undominated and count_undominated_uses(module)
+        self.best = Best(Snapshot(module), evidence)
+        self.successes += 1

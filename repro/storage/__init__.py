@@ -1,1 +1,0 @@
-"""Atomic files, write-ahead files and the artifact dumper. Knows nothing of IR."""

@@ -1,0 +1,1 @@
+"""Files, destinations and child processes. Knows nothing of IR."""
