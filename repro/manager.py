@@ -45,7 +45,7 @@ class PassManager:
             pipeline=bind(pipeline, trust=trust),
             callback=passes.callback if isinstance(passes, PassPipeline) else None,
             verify_each=verify_each,
-            trusted=trust or not pipeline._stored,
+            trusted=trust or not pipeline.is_stored,
             failure_note=failure_note,
         )
         self._instrumentations: list[PassInstrumentation] = []

@@ -50,7 +50,7 @@ class ToolBackend(Backend):
         self._text = OpaqueText()
 
     def prepare(self, file: ReproducerFile) -> Pipeline:
-        for step in file.pipeline._steps:
+        for step in file.pipeline.steps:
             if step.exact:
                 raise ReproError(f"'{step.name}' has options that MLIR's syntax cannot spell")
             if not self._trust:

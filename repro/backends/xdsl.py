@@ -83,7 +83,7 @@ class XdslBackend(Backend):
         """Stock xdsl-opt, unless the pipeline needs something that only repro-opt has."""
         flags = ["--allow-unregistered-dialect"] * file.ir.allow_unregistered
         flags += ["--disable-verify"] * (not file.verify_each)
-        steps = self.bind(file.pipeline)._steps
+        steps = self.bind(file.pipeline).steps
         with contextlib.suppress(Exception, ArgSpecParseError):
             text = ",".join(str(step.pass_) for step in steps)
             stock = PassPipeline.parse_spec(installed_universe().all_passes, text)

@@ -133,7 +133,7 @@ def replay_command(
     command: tuple[str, ...] | None, file: ReproducerFile, path: Path
 ) -> tuple[str, ...]:
     command = command or ("repro-opt", *file.load_flags())
-    trust = ["--trust"] * any(step.needs_trust for step in file.pipeline._steps)
+    trust = ["--trust"] * any(step.needs_trust for step in file.pipeline.steps)
     name = f"./{path}" if str(path).startswith("-") else str(path)
     return (*command, "--run-reproducer", *trust, name)
 

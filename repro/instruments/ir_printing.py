@@ -51,4 +51,4 @@ class IRPrinting(PassInstrumentation):
 
 
 def _name(event: PassEvent) -> str:
-    return event.pipeline._steps[event.step].name
+    return event.pipeline.steps[event.step].name

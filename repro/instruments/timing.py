@@ -16,7 +16,7 @@ class Timing(PassInstrumentation):
         self._step_began = time.perf_counter()
 
     def after_pass(self, event: PassEvent) -> None:
-        label = event.pipeline._steps[event.step].anchored()
+        label = event.pipeline.steps[event.step].anchored()
         self._rows.append((label, time.perf_counter() - self._step_began))
 
     after_pass_failed = after_pass

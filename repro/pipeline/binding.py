@@ -2,11 +2,9 @@
 
 import logging
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Protocol, TypeAlias
 
-from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass, PassPipeline
 from xdsl.utils.arg_spec import ArgSpec
 
@@ -14,10 +12,9 @@ from repro.compat.contexts import new_context
 from repro.display import suggestion
 from repro.errors import ReproError
 from repro.ir.text import values
-from repro.pipeline.anchors import apply_step
 from repro.pipeline.describe import describe
 from repro.pipeline.fields import REQUIRED, Field, hyphenated, option_fields, reads_its_own_options
-from repro.pipeline.model import Option, Pipeline, PipelineError, Step
+from repro.pipeline.model import Option, Pipeline, PipelineError, Step, StepCarrier
 from repro.pipeline.option_text import convert, is_sequence_type, natural_values
 from repro.pipeline.registry import PassFactories, find_pass
 from repro.pipeline.syntax import parse_pipeline, parse_stored_pipeline
@@ -56,18 +53,6 @@ class HasPipeline(Protocol):
 Passes: TypeAlias = "str | ModulePass | PassPipeline | Pipeline | HasPipeline | Iterable[Passes]"
 
 
-@dataclass(frozen=True)
-class StepAsPass(ModulePass):
-    """Carries an anchored step through xDSL's `PassPipeline`, which knows only passes."""
-
-    name = "anchored-step"
-
-    step: Step
-
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        apply_step(self.step, ctx, op)
-
-
 def as_pipeline(passes: Passes) -> Pipeline:
     """Steps given as text, or read from a file, stay unbound."""
     match passes:
@@ -75,7 +60,7 @@ def as_pipeline(passes: Passes) -> Pipeline:
             return passes
         case str():
             return Pipeline(parse_pipeline(passes))
-        case StepAsPass():
+        case StepCarrier():
             return Pipeline((passes.step,))
         case ModulePass():
             return Pipeline((describe(passes),))
@@ -87,20 +72,20 @@ def as_pipeline(passes: Passes) -> Pipeline:
             return as_pipeline(passes.pipeline)
         case Iterable() if not isinstance(passes, bytes):
             parts = [as_pipeline(part) for part in passes]
-            steps = tuple(step for part in parts for step in part._steps)
-            return Pipeline(steps, any(part._stored for part in parts))
+            steps = tuple(step for part in parts for step in part.steps)
+            return Pipeline(steps, any(part.is_stored for part in parts))
     raise TypeError(f"expected pipeline text, passes or a pipeline, not {type(passes).__name__}")
 
 
 def bind(pipeline: Pipeline, known: PassFactories | None = None, *, trust: bool) -> Pipeline:
-    binder = _Binder(known, trust or not pipeline._stored, pipeline._from_mlir)
-    return pipeline._with(*map(binder.bind, pipeline._steps))
+    binder = _Binder(known, trust or not pipeline.is_stored, pipeline.from_mlir)
+    return pipeline.with_steps(*map(binder.bind, pipeline.steps))
 
 
 def redescribe(pipeline: Pipeline) -> Pipeline:
     """A bound pipeline as its passes are now: an earlier run may have changed their state."""
-    return pipeline._with(
-        *(_described(step, step.pass_) for step in pipeline._steps if step.pass_ is not None)
+    return pipeline.with_steps(
+        *(_described(step, step.pass_) for step in pipeline.steps if step.pass_ is not None)
     )
 
 

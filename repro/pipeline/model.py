@@ -67,17 +67,24 @@ class Step:
         return "".join(f"{name}(" for name in self.anchor) + str(self) + ")" * len(self.anchor)
 
 
+@dataclass(frozen=True)
+class StepCarrier(ModulePass):
+    """A pass that stands for a step, in xDSL's `PassPipeline`, which knows no anchors."""
+
+    step: Step
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Pipeline:
     """Passes and their anchors. Its `str` is MLIR's anchored text, its `len` counts the steps."""
 
-    _steps: tuple[Step, ...]
-    _stored: bool = False
+    steps: tuple[Step, ...]
+    is_stored: bool = False
     """Read from a file, and so not to be trusted."""
-    _from_mlir: bool = False
+    from_mlir: bool = False
 
     def __len__(self) -> int:
-        return len(self._steps)
+        return len(self.steps)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Pipeline) and self._key() == other._key()
@@ -91,7 +98,7 @@ class Pipeline:
     def __str__(self) -> str:
         text = "builtin.module("
         inside: tuple[str, ...] = ()
-        for index, step in enumerate(self._steps):
+        for index, step in enumerate(self.steps):
             shared = len(inside)
             while inside[:shared] != step.anchor[:shared]:
                 shared -= 1
@@ -101,7 +108,7 @@ class Pipeline:
         return text + ")" * (len(inside) + 1)
 
     def _key(self) -> object:
-        return str(self), [step.exact for step in self._steps]
+        return str(self), [step.exact for step in self.steps]
 
-    def _with(self, *steps: Step) -> "Pipeline":
-        return replace(self, _steps=steps)
+    def with_steps(self, *steps: Step) -> "Pipeline":
+        return replace(self, steps=steps)

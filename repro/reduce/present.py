@@ -28,8 +28,8 @@ def present(
     whole, run_line = file, ""
     if as_test:
         # A RUN line has no room for decisions, so the test must fail without them.
-        steps = (replace(step, decisions=None) for step in file.pipeline._steps)
-        file = replace(file, pipeline=file.pipeline._with(*steps))
+        steps = (replace(step, decisions=None) for step in file.pipeline.steps)
+        file = replace(file, pipeline=file.pipeline.with_steps(*steps))
         run_line = _run_line(backend.test_command(file))
     problem = None
     for ir in _forms(file, backend):

@@ -134,8 +134,8 @@ class Search(Problem):
         return not self._criterion.holds(self._outcome(work))
 
     def try_skipping(self, steps: int) -> bool:
-        first = self.pipeline._with(*self.pipeline._steps[:steps])
-        rest = self.pipeline._with(*self.pipeline._steps[steps:])
+        first = self.pipeline.with_steps(*self.pipeline.steps[:steps])
+        rest = self.pipeline.with_steps(*self.pipeline.steps[steps:])
 
         def work(send: Send) -> Outcome:
             return Outcome(value=self._backend.output_of(self.module, first, send))

@@ -77,14 +77,14 @@ def make_reproducer(
     from repro.ir.text.writer import write_ir
 
     pipeline = as_pipeline(passes)
-    if not pipeline._stored:
+    if not pipeline.is_stored:
         pipeline = bind(pipeline, trust=True)
     roots = [op]
     if not isinstance(op, ModuleOp):
         _require_self_contained(op)
         roots += declarations_for(op, enclosing_symbol_table(op))
     ir = write_ir(Snapshot(*roots), current_blobs(None))
-    models = [phrase for step in pipeline._steps for phrase in models_named(step)]
+    models = [phrase for step in pipeline.steps for phrase in models_named(step)]
     file = assemble(ir, pipeline, verify_each=verify_each, also_missing=models)
     deliver(format_reproducer(file), path)
     for phrase in file.missing:

@@ -50,7 +50,7 @@ class ReproducerFile:
             _log.warning("%s lacks %s", self.name, phrase)
 
     def load_flags(self) -> list[str]:
-        origins = [step.origin for step in self.pipeline._steps if step.origin]
+        origins = [step.origin for step in self.pipeline.steps if step.origin]
         origins += [origin for places in self.ir.dialect_origins.values() for origin in places]
         needed = (origin for origin in origins if not origin.startswith("repro_passes."))
         return [f"--load={origin}" for origin in dict.fromkeys(needed)]
@@ -67,7 +67,7 @@ def assemble(
     ir: IRText, pipeline: Pipeline, *, verify_each: bool, also_missing: Iterable[str] = ()
 ) -> ReproducerFile:
     """A new file that records no run yet."""
-    from_steps = (phrase for step in pipeline._steps for phrase in step.missing)
+    from_steps = (phrase for step in pipeline.steps for phrase in step.missing)
     phrases = map(without_home, (*ir.missing, *from_steps, *also_missing))
     missing = list(dict.fromkeys(phrases))
     return ReproducerFile(ir, pipeline, verify_each, missing=missing, versions=current_versions())

@@ -136,7 +136,7 @@ def parse_reproducer(text: str, name: str) -> ReproducerFile:
             "the passes run on the module's children, as `any(...)` says. Until late 2025, "
             "--mlir-generate-reproducer added that anchor by mistake: remove it if so"
         )
-    pipeline = Pipeline(steps, _stored=True, _from_mlir=True)
+    pipeline = Pipeline(steps, is_stored=True, from_mlir=True)
     return ReproducerFile(
         ir, pipeline, verify_each, format_version=None, name=name, remarks=remarks
     )
@@ -185,7 +185,7 @@ class _OurGroup:
                 exact=options.get(key, {}),
                 decisions=tuple(decisions[key]) if key in decisions else None,
             )
-            for key, step in keyed_steps(file.pipeline._steps)
+            for key, step in keyed_steps(file.pipeline.steps)
         ]
         pending = self._entries.get("pending") is True
         failure = self._follow_progress(tail, steps) if pending else self._failure()

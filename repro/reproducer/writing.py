@@ -38,7 +38,7 @@ def format_ir(ir: IRText, groups: dict[str, Group] | None = None) -> str:
 
 def step_line(pipeline: Pipeline, index: int) -> str:
     """Appended to a pending file when a step begins."""
-    name = pipeline._steps[index].name
+    name = pipeline.steps[index].name
     return f"// xdsl-repro: running step {index + 1} of {len(pipeline)}: {name}\n"
 
 
@@ -55,7 +55,7 @@ def keyed_steps(steps: tuple[Step, ...]) -> Iterator[tuple[str, Step]]:
 
 
 def _our_group(file: ReproducerFile) -> Group:
-    steps = dict(keyed_steps(file.pipeline._steps))
+    steps = dict(keyed_steps(file.pipeline.steps))
     notes = vars(file.ir.notes) if file.ir.notes else {}
     # What replay needs comes first, so that it is the last to be lost if the file is cut off.
     structured: dict[str, Any] = {

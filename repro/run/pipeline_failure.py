@@ -93,7 +93,7 @@ def _diagnose(
 ) -> Diagnosis:
     from repro.failure.diagnose import diagnose_exception
     from repro.ir.symbols import describe_op, symbol_name
-    from repro.pipeline.anchors import matches
+    from repro.run.anchors import matches
 
     evidence = run.evidence
     if isinstance(error, PipelineFailure):

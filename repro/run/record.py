@@ -26,15 +26,15 @@ class Saved(NamedTuple):
 
 
 def with_decisions(pipeline: Pipeline, decisions: dict[int, list[str]]) -> Pipeline:
-    steps = list(pipeline._steps)
+    steps = list(pipeline.steps)
     for index, records in decisions.items():
         steps[index] = replace(steps[index], decisions=tuple(records))
-    return pipeline._with(*steps)
+    return pipeline.with_steps(*steps)
 
 
 class Evidence:
     def __init__(self, pipeline: Pipeline, verify_each: bool) -> None:
-        self.pipeline = pipeline._with(*(replace(step, pass_=None) for step in pipeline._steps))
+        self.pipeline = pipeline.with_steps(*(replace(step, pass_=None) for step in pipeline.steps))
         self.verify_each = verify_each
         self.step: int | None = None
         """The step that is running, or that ran last."""
@@ -52,7 +52,7 @@ class Evidence:
 
     @property
     def pass_name(self) -> str | None:
-        return None if self.step is None else self.pipeline._steps[self.step].name
+        return None if self.step is None else self.pipeline.steps[self.step].name
 
     def add_seconds(self, seconds: float) -> None:
         self.seconds.append(seconds)
@@ -63,7 +63,7 @@ class Evidence:
 
     def reproducer(self, ir: IRText, *, local: bool = False) -> ReproducerFile:
         """With `local`, `ir` is from just before the current step, which alone is kept."""
-        steps = list(with_decisions(self.pipeline, self.decisions)._steps)
+        steps = list(with_decisions(self.pipeline, self.decisions).steps)
         failure, failed_on, _, _, _, timeout = self.diagnosis or (None,) * 6
         seconds, narrowed_from = self.seconds, None
         if local and self.step is not None:
@@ -74,7 +74,7 @@ class Evidence:
         verify_each = self.verify_each or (
             failure is not None and failure.kind in ("verify", "input")
         )
-        pipeline = self.pipeline._with(*steps)
+        pipeline = self.pipeline.with_steps(*steps)
         return replace(
             assemble(ir, pipeline, verify_each=verify_each, also_missing=self.missing),
             failure=failure,

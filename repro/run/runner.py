@@ -14,11 +14,11 @@ from xdsl.utils.exceptions import VerifyException
 from repro.errors import UntrustedError
 from repro.instruments.capture import Capture
 from repro.instruments.dumping import DumperCapture
-from repro.pipeline.anchors import apply_step
 from repro.pipeline.describe import describe
 from repro.pipeline.journal import Journal, current_journal
 from repro.pipeline.model import Pipeline
 from repro.pipeline.trust import check_passes_named_in_ir
+from repro.run.anchors import apply_step
 from repro.run.hooks import PassEvent, PassInstrumentation, PipelineEvent
 from repro.run.pipeline_failure import PipelineFailure, is_pass_error, record_failure
 from repro.run.state import Moment, Run
@@ -47,7 +47,7 @@ class Execution:
         ours: Sequence[PassInstrumentation],
     ) -> None:
         self._settings, self._run = settings, run
-        self._steps = settings.pipeline._steps
+        self._steps = settings.pipeline.steps
         self._theirs = list(theirs)
         # Ours are innermost, so that they see the IR as the pass will.
         self._hooks = [*self._theirs, *ours]

@@ -90,7 +90,7 @@ def bisect(
     evidence.diagnosis, evidence.missing = None, []
     write_output(format_reproducer(evidence.reproducer(before, local=True)), output)
     assert evidence.step is not None
-    name = pipeline._steps[evidence.step].name
+    name = pipeline.steps[evidence.step].name
     return Bisection(step=evidence.step, pass_name=name, check_result=result, path=Path(output))
 
 

@@ -147,7 +147,7 @@ class _Profiler:
         steps = tuple(
             StepProfile(
                 step=index,
-                name=self._pipeline._steps[index].anchored(),
+                name=self._pipeline.steps[index].anchored(),
                 seconds=seconds,
                 share=seconds / sum(times),
                 ops_before=counts[index],
@@ -176,7 +176,7 @@ class _Profiler:
         def work(before: Pipeline, send: Send) -> Outcome:
             self._time(before, send)
             with cProfile.Profile() as profiler:
-                self._time(self._pipeline._with(self._pipeline._steps[index]), send)
+                self._time(self._pipeline.with_steps(self._pipeline.steps[index]), send)
             entries = sorted(profiler.getstats(), key=lambda entry: -entry.inlinetime)
             functions = [
                 HotFunction(
@@ -210,7 +210,7 @@ class _Profiler:
     def _run(
         self, steps: int, work: Callable[[Pipeline, Send], Outcome], patience: int = 1
     ) -> Outcome:
-        pipeline = self._pipeline._with(*self._pipeline._steps[:steps])
+        pipeline = self._pipeline.with_steps(*self._pipeline.steps[:steps])
         return run_trial(partial(work, pipeline), self._timeout * patience).checked()
 
     def _time(self, pipeline: Pipeline, send: Send) -> Outcome:

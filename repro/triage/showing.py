@@ -41,7 +41,7 @@ def show(
 
 
 def _rows(file: ReproducerFile, size: dict[str, Any]) -> list[tuple[str, str]]:
-    steps = file.pipeline._steps
+    steps = file.pipeline.steps
     rows = [("pipeline", one_line(str(file.pipeline)))]
     rows += [
         ("option", one_line(f"{name} of {step.name} = {json.dumps(value)}"))
@@ -72,7 +72,7 @@ def _rows(file: ReproducerFile, size: dict[str, Any]) -> list[tuple[str, str]]:
 
 def _replay_command(file: ReproducerFile, name: str) -> str:
     name = "-" if name == "<stdin>" else f"./{name}" if name.startswith("-") else name
-    if file.pipeline._from_mlir:
+    if file.pipeline.from_mlir:
         return shell_command(["repro", "replay", "--tool=mlir-opt", name])
     return shell_command(["repro-opt", "--run-reproducer", *file.load_flags(), name])
 
@@ -80,7 +80,7 @@ def _replay_command(file: ReproducerFile, name: str) -> str:
 def _as_data(file: ReproducerFile, size: dict[str, Any]) -> dict[str, Any]:
     return {
         "pipeline": str(file.pipeline),
-        "steps": [step.anchored() for step in file.pipeline._steps],
+        "steps": [step.anchored() for step in file.pipeline.steps],
         "verify_each": file.verify_each,
         "failure": file.failure and asdict(file.failure),
         "pending": file.pending,

@@ -17,7 +17,7 @@ from xdsl.utils.exceptions import PassFailedException
 from decisions.support import advised_by, parse, read_strictly, step, transform
 from repro.decisions import logging_to, read_log
 from repro.decisions.errors import PolicyError
-from repro.pipeline.journal import MODEL_OPTION
+from repro.pipeline.fields import MODEL_OPTION
 from repro_passes.advised_inline import AdvisedInlinePass
 from repro_passes.advised_score import AdvisedScorePass
 from repro_passes.advised_unroll import AdvisedUnrollPass

@@ -16,7 +16,7 @@ from support.tools import parse
 
 
 def passes_of(manager):
-    return [step.pass_ for step in manager.pipeline._steps]
+    return [step.pass_ for step in manager.pipeline.steps]
 
 
 @pytest.mark.parametrize(

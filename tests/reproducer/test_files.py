@@ -288,7 +288,7 @@ def test_format_version_1_still_opens_whole():
     )
     assert (stored.failure.step, stored.failure.type) == (2, "PassFailedException")
     manager = PassManager(stored)
-    assert manager.pipeline._steps[0].pass_ == passes.Options(count=2, maybe=None)
+    assert manager.pipeline.steps[0].pass_ == passes.Options(count=2, maybe=None)
     ctx, module = stored.load()
     add = next(op for op in module.walk() if op.name == "arith.addi")
     assert (add.result.name_hint, add.attributes["raw"]) == ("aé", builtin.BytesAttr(b"abc"))
@@ -302,5 +302,5 @@ def test_format_version_1_still_opens_whole():
 def test_a_pending_file_of_format_version_1_still_opens_whole():
     stored = read_reproducer(SAMPLES / "version-1.pending.mlir")
     assert (stored.failure.kind, stored.failure.pass_name) == ("died", "test-pass-crash")
-    assert stored.pipeline._steps[0].decisions
+    assert stored.pipeline.steps[0].decisions
     assert structure(stored.load()[1]) == structure(parse()[1])

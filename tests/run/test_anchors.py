@@ -14,7 +14,7 @@ NESTED = f"{FUNCTIONS} builtin.module @inner {{ func.func @deep() {{ func.return
 
 def under(anchor, function):
     pipeline = as_pipeline(Call(function))
-    return PassManager(pipeline._with(dataclasses.replace(pipeline._steps[0], anchor=anchor)))
+    return PassManager(pipeline.with_steps(dataclasses.replace(pipeline.steps[0], anchor=anchor)))
 
 
 def symbols(module):

@@ -36,8 +36,9 @@ from repro.compat.limits import room_to_print
 from repro.compat.parser import describe_parse_error
 from repro.display import shorten
 from repro.errors import ReproError
-from repro.pipeline.binding import StepAsPass, as_pipeline, bind
+from repro.pipeline.binding import as_pipeline, bind
 from repro.reproducer.reading import read_stream
+from repro.run.anchors import StepAsPass
 from repro.run.pipeline_failure import PipelineFailure
 
 
@@ -75,7 +76,7 @@ class ReproducerMixin(xDSLOptMain):
         if getattr(inherited, "__func__", None) is not xDSLOptMain.setup_pipeline:
             inherited()
             return
-        steps = bind(as_pipeline(self.args.passes), self.available_passes, trust=True)._steps
+        steps = bind(as_pipeline(self.args.passes), self.available_passes, trust=True).steps
         passes = [StepAsPass(s) if s.anchor or s.pass_ is None else s.pass_ for s in steps]
         self.pipeline = PassPipeline(tuple(passes))
 

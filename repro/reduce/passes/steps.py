@@ -9,13 +9,13 @@ from repro.reduce.problem import Problem, in_chunks
 
 def drop_steps(problem: Problem) -> None:
     """One step always stays."""
-    steps, failing = problem.pipeline._steps, problem.failing_step
+    steps, failing = problem.pipeline.steps, problem.failing_step
     if len(steps) < 2:
         return
     if failing is not None:
         shorter = [steps[failing : failing + 1], steps[: failing + 1]]
         worth_trying = shorter[: 1 + (0 < failing < len(steps) - 1)]
-        problem.try_pipelines(problem.pipeline._with(*kept) for kept in worth_trying)
+        problem.try_pipelines(problem.pipeline.with_steps(*kept) for kept in worth_trying)
         # Usually the earlier steps only prepare the IR, and then they need never run again.
         if len(problem.pipeline) > 1:
             problem.try_skipping(len(problem.pipeline) - 1)
@@ -32,7 +32,9 @@ def _drop_in_chunks(problem: Problem) -> None:
 
     def try_without(chunks: Iterable[list[int]]) -> int | None:
         choices = [(at, rest) for at, chunk in enumerate(chunks) if (rest := kept - set(chunk))]
-        pipelines = (whole._with(*(whole._steps[i] for i in sorted(rest))) for _, rest in choices)
+        pipelines = (
+            whole.with_steps(*(whole.steps[i] for i in sorted(rest))) for _, rest in choices
+        )
         if (hit := problem.try_pipelines(pipelines)) is None:
             return None
         kept.intersection_update(choices[hit][1])
@@ -51,10 +53,10 @@ def simplify_steps(problem: Problem) -> None:
 
 
 def _simpler_pipelines(pipeline: Pipeline) -> Iterator[Pipeline]:
-    steps = pipeline._steps
+    steps = pipeline.steps
     for index, step in enumerate(steps):
         for simpler in _simpler_steps(step):
-            yield pipeline._with(*steps[:index], simpler, *steps[index + 1 :])
+            yield pipeline.with_steps(*steps[:index], simpler, *steps[index + 1 :])
 
 
 def _simpler_steps(step: Step) -> Iterator[Step]:

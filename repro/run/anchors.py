@@ -25,7 +25,14 @@ from repro.ir.symbols import (
     symbol_name,
 )
 from repro.ir.text.writer import write_ir
-from repro.pipeline.model import Step
+from repro.pipeline.model import Step, StepCarrier
+
+
+class StepAsPass(StepCarrier):
+    name = "anchored-step"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        apply_step(self.step, ctx, op)
 
 
 def matches(anchor: tuple[str, ...], module: Operation) -> list[Operation]:
