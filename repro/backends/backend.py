@@ -8,8 +8,8 @@ from typing import NamedTuple
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.pattern_rewriter import RewritePattern
 
-from repro.compat.ir_text import IRText
 from repro.compat.snapshot import Snapshot
+from repro.ir.text.model import IRText
 from repro.pipeline.model import Pipeline
 from repro.reproducer.model import ReproducerFile
 from repro.run.record import Evidence

@@ -10,13 +10,13 @@ from xdsl.dialects.builtin import ModuleOp
 
 from repro.backends.backend import Backend
 from repro.backends.trial import Outcome, run_trial
-from repro.compat.ir_text import IRText
 from repro.compat.snapshot import Snapshot
 from repro.display import shorten
 from repro.errors import ReproError
 from repro.failure.diagnose import signal_name
 from repro.failure.model import Diagnosis, Failure
 from repro.failure.signature import message_shape, signature
+from repro.ir.text.model import IRText
 from repro.ir.text.opaque import OpaqueText
 from repro.pipeline.model import Pipeline
 from repro.pipeline.trust import check_ir_for_tool, check_step_for_tool

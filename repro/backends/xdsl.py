@@ -10,13 +10,13 @@ from xdsl.utils.exceptions import ArgSpecParseError
 
 from repro.backends.backend import Backend
 from repro.compat.contexts import current_blobs, installed_universe, new_context
-from repro.compat.ir_text import IRText
 from repro.compat.parser import FileParser
 from repro.compat.snapshot import Snapshot
 from repro.errors import ReproError, UntrustedError
 from repro.instruments.progress import ProgressSender
 from repro.instruments.witness import Witness
 from repro.ir.text.loader import load_ir
+from repro.ir.text.model import IRText
 from repro.ir.text.readable import custom_form, meaning
 from repro.ir.text.writer import write_ir
 from repro.manager import PassManager

@@ -1,5 +1,6 @@
 """Contexts for reading IR, and what they hold: dialect classes and resource blobs."""
 
+import contextlib
 import functools
 from collections.abc import Callable, Mapping
 
@@ -10,9 +11,12 @@ from xdsl.dialects.builtin import Builtin, UnregisteredAttr, UnregisteredOp
 from xdsl.ir import Attribute, Dialect, Operation, TypeAttribute
 from xdsl.universe import Universe
 
-from repro.compat.ir_text import Resources
+from repro.compat.relied_on import what_is_missing
 from repro.errors import ReproError
 from repro.system.origins import comes_from, imported_subclasses, is_from_xdsl, load_hint
+
+Resources = dict[str, dict[str, str]]
+"""Blobs as hexadecimal text, by dialect and key."""
 
 Definition = type[Operation] | type[Attribute]
 
@@ -36,8 +40,9 @@ def stock_context() -> Context:
 
 
 def replace_dialect(ctx: Context, dialect: Dialect) -> None:
-    ctx._registered_dialects[dialect.name] = lambda: dialect
-    ctx._loaded_dialects[dialect.name] = dialect
+    if not what_is_missing():
+        ctx._registered_dialects[dialect.name] = lambda: dialect
+        ctx._loaded_dialects[dialect.name] = dialect
     for op in dialect.operations:
         define(ctx, op)
     for attribute in dialect.attributes:
@@ -53,12 +58,24 @@ def _table(ctx: Context, cls: Definition) -> dict[str, Definition]:
 
 def namesake(ctx: Context, cls: Definition) -> Definition | None:
     """The class that `ctx` would give for the name of `cls`."""
-    known = _table(ctx, cls).get(cls.name)
+    known: Definition | None
+    if not what_is_missing():
+        known = _table(ctx, cls).get(cls.name)
+    elif issubclass(cls, Operation):
+        known = ctx.get_optional_op(cls.name)
+    else:
+        is_type = issubclass(cls, TypeAttribute)
+        known = (ctx.get_optional_type if is_type else ctx.get_optional_attr)(cls.name)
     return None if known and issubclass(known, UnregisteredOp | UnregisteredAttr) else known
 
 
 def define(ctx: Context, cls: Definition) -> None:
-    _table(ctx, cls)[cls.name] = cls
+    if not what_is_missing():
+        _table(ctx, cls)[cls.name] = cls
+        return
+    # xDSL's public methods refuse to replace a class.
+    with contextlib.suppress(Exception):
+        ctx.load_op(cls) if issubclass(cls, Operation) else ctx.load_attr_or_type(cls)
 
 
 def supply_dialects(ctx: Context, origins: Mapping[str, list[str]]) -> None:
@@ -86,6 +103,8 @@ def supply_dialects(ctx: Context, origins: Mapping[str, list[str]]) -> None:
 
 def current_blobs(ctx: Context | None) -> Resources:
     """A copy of the blob tables, which live outside the IR and so outside any snapshot."""
+    if what_is_missing():
+        return {}
     return {
         dialect.name: dict(interface._blob_storage)
         for dialect in (Builtin, *(ctx.loaded_dialects if ctx else ()))

@@ -13,11 +13,10 @@ from xdsl.ir import Attribute
 from xdsl.parser import AttrParser
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
-from repro.compat.contexts import store_blob
-from repro.compat.ir_text import Resources
+from repro.compat.contexts import Resources, store_blob
 from repro.compat.lexer import Utf8Lexer
-from repro.compat.literals import unquote
 from repro.compat.parser import FileParser
+from repro.literals import unquote
 
 
 def _float_bytes(text: str, type: AnyFloat) -> bytes:

@@ -8,36 +8,33 @@ import math
 import re
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any, TypeVar
 
 from xdsl.context import Context
+from xdsl.dialects import builtin
 from xdsl.dialects.builtin import (
     ArrayAttr,
     FileLineColLoc,
-    FusedLoc,
     IntAttr,
-    LocationAttr,
     ModuleOp,
-    NameLoc,
     NoneAttr,
     StringAttr,
 )
-from xdsl.ir import Attribute, Region
+from xdsl.ir import Attribute, Operation, Region
 from xdsl.parser import Parser, ParserState
-from xdsl.utils.exceptions import ParseError
-from xdsl.utils.lexer import Input, Span
+from xdsl.utils.lexer import Input
 from xdsl.utils.mlir_lexer import MLIRLexer, MLIRTokenKind
 
 from repro.compat.lexer import QuickLexer
-from repro.compat.limits import MAX_DENSE_BYTES, MAX_REGION_DEPTH
-from repro.compat.literals import unquote_bytes
-from repro.display import shorten
+from repro.compat.links import UNKNOWN_LOCATION
+from repro.limits import MAX_DENSE_BYTES, MAX_REGION_DEPTH
+from repro.literals import unquote_bytes
 
 T = TypeVar("T")
 
 _REGIONS_PER_STACK = 16
 _LOCATION_ALIAS = re.compile(r"^[ \t]*(#[\w$.-]+)\s*=\s*(?=loc\b)", re.MULTILINE)
+_OPS_HAVE_LOCATIONS = hasattr(ModuleOp([]), "location")
 
 
 class FileParser(Parser):
@@ -48,6 +45,11 @@ class FileParser(Parser):
         self._parser_state = ParserState(self.lexer_class(Input(text, name)))
         self._depth = 0
         self._read_ahead: dict[int, int] | None = None
+
+    @property
+    def place(self) -> str:
+        """The file, line and column that the parser has reached."""
+        return str(self._current_token.span.get_location())
 
     def parse_module(self, allow_implicit_module: bool = True) -> ModuleOp:
         try:
@@ -71,6 +73,14 @@ class FileParser(Parser):
             return _on_new_stack(lambda: parse(arguments))
         finally:
             self._depth -= 1
+
+    if not _OPS_HAVE_LOCATIONS:
+
+        def parse_operation(self) -> Operation:
+            """Such a release skips the location of an op only in generic form."""
+            op = super().parse_operation()
+            self.parse_optional_location()
+            return op
 
     def _parse_dense_literal_type(self) -> Any:
         start = self.pos
@@ -97,33 +107,51 @@ class FileParser(Parser):
             self._read_ahead[found.start(1)] = self.pos
         self._resume_from(resume)
 
-    def _parse_location(self) -> LocationAttr:
+    def parse_optional_location(self) -> Any:
+        if not self.parse_optional_keyword("loc"):
+            return None
+        with self.in_parens():
+            return self._parse_inner_location()
+
+    def _parse_inner_location(self) -> Attribute:
         token = self._current_token
         if token.kind in (MLIRTokenKind.STRING_LIT, MLIRTokenKind.BYTES_LIT):
             self._consume_token()
             name = StringAttr(unquote_bytes(token.text).decode(errors="replace"))
             return self._parse_named_location(name)
+        if token.kind is MLIRTokenKind.HASH_IDENT:
+            if token.text not in self.attribute_aliases and self._read_ahead is None:
+                self._read_location_aliases()
+            if not isinstance(aliased := self.parse_attribute(), builtin.LocationAttr):
+                self.raise_error("Expected location alias.")
+            return aliased
+        if self.parse_optional_keyword("unknown"):
+            return UNKNOWN_LOCATION
+        if self.parse_optional_keyword("callsite"):
+            with self.in_parens():
+                callee = self._parse_inner_location()
+                self.parse_keyword("at")
+                return _location("CallSiteLoc", callee, self._parse_inner_location())
         if self.parse_optional_keyword("fused"):
             metadata: Attribute = NoneAttr()
             if self.parse_optional_punctuation("<"):
                 metadata = self.parse_attribute()
                 self.parse_punctuation(">")
-            parts = self.parse_comma_separated_list(self.Delimiter.SQUARE, self._parse_location)
-            return FusedLoc(ArrayAttr(parts), metadata)
-        is_new_alias = (
-            token.kind is MLIRTokenKind.HASH_IDENT and token.text not in self.attribute_aliases
-        )
-        if is_new_alias and self._read_ahead is None:
-            self._read_location_aliases()
-        return super()._parse_location()
+            parts = self.parse_comma_separated_list(
+                self.Delimiter.SQUARE, self._parse_inner_location
+            )
+            return _location("FusedLoc", ArrayAttr(parts), metadata)
+        if self.parse_optional_identifier() is not None:
+            self.raise_error("Unsupported location type.")
+        self.raise_error("Unexpected location syntax.")
 
-    def _parse_named_location(self, name: StringAttr) -> LocationAttr:
+    def _parse_named_location(self, name: StringAttr) -> Attribute:
         if self.parse_optional_punctuation("("):
-            inner = self._parse_location()
+            inner = self._parse_inner_location()
             self.parse_punctuation(")")
-            return NameLoc(name, inner)
+            return _location("NameLoc", name, inner)
         if not self.parse_optional_punctuation(":"):
-            return NameLoc(name, NoneAttr())
+            return _location("NameLoc", name, NoneAttr())
         line = self.parse_integer(False, False)
         column = self.parse_integer(False, False) if self.parse_optional_punctuation(":") else 0
         # xDSL has no ranges, so a range becomes its start.
@@ -134,22 +162,9 @@ class FileParser(Parser):
         return FileLineColLoc(name, IntAttr(line), IntAttr(column))
 
 
-def describe_parse_error(error: Exception, place: str, line_offset: int = 0) -> str:
-    """The place, the cause and a bounded excerpt: one line of IR can be megabytes long."""
-    if not isinstance(error, ParseError):
-        # Ops and attributes raise what they like while they are built.
-        cause = shorten(f"{type(error).__name__}: {error}", lines=3)
-        return f"{place}: the IR cannot be built: {cause}"
-    span: Span[Any] = replace(error.span, line_offset=line_offset)
-    start = max(span.input.get_start_of_line(span.start), span.start - 80)
-    end = min(span.input.get_end_of_line(span.start), span.start + 80)
-    excerpt = Span(start, end, span.input).text.rstrip()
-    cause = shorten(error.msg, lines=3)
-    if "builtin.unregistered does not have a custom format" in cause:
-        cause = "no registered dialect has this op, so it can be read only in generic form"
-    elif cause.endswith("is not registered"):
-        cause += " (see --load and --allow-unregistered-dialect)"
-    return f"{span.get_location()}: {cause}\n  {excerpt}\n  {' ' * (span.start - start)}^"
+def _location(kind: str, *parameters: Attribute) -> Attribute:
+    """A location of a kind that the installed release lacks is read as unknown."""
+    return getattr(builtin, kind)(*parameters) if hasattr(builtin, kind) else UNKNOWN_LOCATION
 
 
 def _on_new_stack(work: Callable[[], T]) -> T:

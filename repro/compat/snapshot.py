@@ -5,12 +5,16 @@ in the same order describe the same IR, and a snapshot can be written out after 
 Flat lists, unlike a tuple for each op, give the garbage collector little to walk.
 """
 
+from collections.abc import Iterable
 from itertools import takewhile
 from operator import is_
 from typing import Any
 
-from xdsl.dialects.builtin import UNKNOWN_LOC
 from xdsl.ir import Attribute, Block, Operation, Region, Use
+
+from repro.compat.links import UNKNOWN_LOCATION, location_of
+from repro.compat.relied_on import what_is_missing
+from repro.compat.stock import print_generic
 
 _OP_FIELDS = (
     *("op", "class", "parent", "location", "operands", "operand_uses"),
@@ -59,8 +63,14 @@ class Snapshot:
         self.op_starts: list[int] = []
         """For each region its first block, and for each block its first op."""
         self._regions: list[object] = []
-        blocks = self._add_ops()
-        self._add_blocks(blocks)
+        self.printed: str | None = None
+        """If xDSL lacks a name that we rely on: its own print of the IR, in place of the tables."""
+        self.classes: list[type[Operation] | type[Attribute]] = []
+        """With `printed`: those of the ops, and of their types and outermost attributes."""
+        if what_is_missing():
+            self._print()
+        else:
+            self._add_blocks(self._add_ops())
 
     def same_as(self, other: "Snapshot") -> bool:
         """An attribute replaced by an equal one counts as a change, since `==` is not exact."""
@@ -77,7 +87,19 @@ class Snapshot:
         return (
             *(self.ops.cells, self.values.cells, self.blocks.cells, self._regions, self.branches),
             *(self.keys, self.use_lists, self.region_starts, self.block_starts, self.op_starts),
+            self.printed,
         )
+
+    def _print(self) -> None:
+        try:
+            self.printed = print_generic(self.roots)
+        except Exception as error:  # Any dialect's printer may raise, above all on invalid IR.
+            self.printed = f"// xDSL could not print this IR: {type(error).__name__}\n"
+        ops = [op for root in self.roots for op in root.walk()]
+        held: Iterable[tuple[Any, ...]] = (
+            (op, *op.result_types, *op.properties.values(), *op.attributes.values()) for op in ops
+        )
+        self.classes = list(dict.fromkeys(type(item) for items in held for item in items))
 
     def _add_ops(self) -> list[Block]:
         """This loop is most of what capture costs, so it is written out in full."""
@@ -91,8 +113,8 @@ class Snapshot:
                 properties, attributes, results = op.properties, op.attributes, op.results
                 try:
                     location = op.location
-                except AttributeError:  # Some passes build ops without calling __init__.
-                    location = UNKNOWN_LOC
+                except AttributeError:  # As `location_of`, without the cost of a call.
+                    location = UNKNOWN_LOCATION
                 ops += (
                     op,
                     type(op),
@@ -151,7 +173,7 @@ class Snapshot:
             )
             for arg in block._args:
                 self.values.cells += (arg, arg._type, arg._name)
-                self.arg_locations.append(arg.location)
+                self.arg_locations.append(location_of(arg))
                 _add_use_list(arg.first_use, self.use_lists)
         for block in blocks:
             _add_use_list(block.first_use, self.use_lists)

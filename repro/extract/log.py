@@ -6,11 +6,11 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from repro.compat.literals import STRING_OR_COMMENT
 from repro.display import plural
 from repro.errors import ReproError
 from repro.extract.log_prefix import prefix_patterns, without_clock
 from repro.extract.trailer_repair import repair_trailer
+from repro.literals import STRING_OR_COMMENT
 from repro.reproducer.reading import OLD_HEADER, is_prose, parse_reproducer, read_text
 from repro.system.destination import numbered
 from repro.system.outputs import refuse_to_overwrite, write_output

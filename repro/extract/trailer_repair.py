@@ -3,8 +3,8 @@
 import re
 from itertools import takewhile
 
-from repro.compat.literals import STRING, STRING_OR_COMMENT
 from repro.errors import ReproError
+from repro.literals import STRING, STRING_OR_COMMENT
 from repro.reproducer.trailer import CutOffError, format_trailer, split_trailers
 
 _UNCLOSED = re.compile(rf'(?:[^"]|{STRING})*+"')

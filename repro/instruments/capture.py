@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from repro.compat.ir_text import IRText
+from repro.ir.text.model import IRText
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.writing import decision_line, format_reproducer, step_line
 from repro.run.hooks import PassEvent, PassInstrumentation, PipelineEvent

@@ -4,9 +4,9 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from repro.compat.ir_text import IRText
 from repro.failure.model import Diagnosis
 from repro.ir.symbols import describe_op, symbol_name
+from repro.ir.text.model import IRText
 from repro.reproducer.model import ReproducerFile
 from repro.run.hooks import PassEvent, PassInstrumentation, PipelineEvent
 from repro.run.record import Evidence

@@ -8,35 +8,17 @@ from xdsl.dialects.builtin import (
     FileLineColLoc,
     StringAttr,
     SymbolRefAttr,
-    UnregisteredOp,
 )
 from xdsl.ir import Attribute, Operation, ParametrizedAttribute, SSAValue, TypedAttribute
 from xdsl.traits import IsolatedFromAbove, SymbolTable
 
-
-def walk(root: Operation) -> Iterator[Operation]:
-    """`root` and the ops in it, in the order of the text. Unlike xDSL's, it does not recurse."""
-    stack = [root]
-    while stack:
-        op = stack.pop()
-        yield op
-        if op is not root and op._next_op is not None:
-            stack.append(op._next_op)
-        for region in reversed(op.regions):
-            block = region._last_block
-            while block is not None:
-                if block._first_op is not None:
-                    stack.append(block._first_op)
-                block = block._prev_block
+from repro.compat.links import location_of
+from repro.compat.links import op_name as op_name
+from repro.compat.links import walk as walk
 
 
 def count_ops(root: Operation) -> int:
     return sum(1 for _ in walk(root))
-
-
-def op_name(op: Operation) -> str:
-    name = op.attributes.get("op_name__") if isinstance(op, UnregisteredOp) else None
-    return name.data if isinstance(name, StringAttr) else op.name
 
 
 def symbol_name(op: Operation) -> str | None:
@@ -47,7 +29,7 @@ def symbol_name(op: Operation) -> str | None:
 def describe_op(op: Operation) -> str:
     symbol = symbol_name(op)
     text = op_name(op) if symbol is None else f"{op_name(op)} @{symbol}"
-    location = getattr(op, "location", None)
+    location = location_of(op)
     if isinstance(location, FileLineColLoc):
         text += f" at {location.filename.data}:{location.line.data}:{location.column.data}"
     return text

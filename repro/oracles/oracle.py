@@ -6,10 +6,10 @@ from xdsl.dialects.builtin import ModuleOp
 
 from repro.backends.backend import Backend
 from repro.backends.trial import Outcome
-from repro.compat.ir_text import IRText
 from repro.compat.snapshot import Snapshot
 from repro.errors import ReproError
 from repro.failure.model import cause_of
+from repro.ir.text.model import IRText
 from repro.oracles.command import run_check
 from repro.pipeline.model import Pipeline
 from repro.reproducer.model import ReproducerFile

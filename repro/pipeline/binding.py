@@ -6,14 +6,14 @@ from dataclasses import replace
 from typing import Any, Protocol, TypeAlias
 
 from xdsl.passes import ModulePass, PassPipeline
-from xdsl.utils.arg_spec import ArgSpec
 
 from repro.compat.contexts import new_context
+from repro.compat.passes import build_from_options, reads_its_own_options
 from repro.display import suggestion
 from repro.errors import ReproError
 from repro.ir.text import values
 from repro.pipeline.describe import describe
-from repro.pipeline.fields import REQUIRED, Field, hyphenated, option_fields, reads_its_own_options
+from repro.pipeline.fields import REQUIRED, Field, hyphenated, option_fields
 from repro.pipeline.model import Option, Pipeline, PipelineError, Step, StepCarrier
 from repro.pipeline.option_text import convert, is_sequence_type, natural_values
 from repro.pipeline.registry import PassFactories, find_pass
@@ -122,7 +122,7 @@ class _Binder:
                 raise PipelineError(f"'{step.name}' needs the option '{key}'", step.place)
         try:
             if custom:
-                return cls.from_pass_spec(ArgSpec(cls.name, given).normalize_parameter_names())
+                return build_from_options(cls, given)
             return cls(**arguments)
         except Exception as error:
             cause = f"'{step.name}' cannot be built: {type(error).__name__}: {error}"

@@ -7,6 +7,7 @@ from typing import Any
 from xdsl.passes import ModulePass
 from xdsl.transforms import get_all_passes
 
+from repro.compat.passes import declared_options, reads_its_own_options
 from repro.ir.text import values
 from repro.pipeline.fields import (
     REQUIRED,
@@ -15,7 +16,6 @@ from repro.pipeline.fields import (
     hyphenated,
     option_fields,
     pass_name,
-    reads_its_own_options,
 )
 from repro.pipeline.model import Option, Step
 from repro.pipeline.option_text import same_value, spell
@@ -80,7 +80,7 @@ def _settings(pass_: ModulePass) -> dict[str, tuple[Field, Any]]:
         scalars = tuple[str | int | float | bool, ...]
         return {
             hyphenated(name): (Field(name, scalars, REQUIRED, False), value)
-            for name, value in pass_.pipeline_pass_spec().parameters.items()
+            for name, value in declared_options(pass_).items()
         }
     return {
         key: (field, value)

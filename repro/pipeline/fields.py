@@ -32,13 +32,6 @@ def pass_name(cls: type[ModulePass]) -> str:
     return re.sub(f"[^{NAME_CHARACTERS}]", "-", name if isinstance(name, str) else cls.__name__)
 
 
-def reads_its_own_options(cls: type[ModulePass]) -> bool:
-    return any(
-        getattr(cls, method).__func__ is not getattr(ModulePass, method).__func__
-        for method in ("from_spec", "from_pass_spec")
-    )
-
-
 def option_fields(cls: type[ModulePass]) -> dict[str, Field]:
     """By the hyphenated name that pipeline text uses."""
     fields = {}

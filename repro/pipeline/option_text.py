@@ -9,8 +9,8 @@ from enum import Enum
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from repro.compat.literals import unquote
 from repro.ir.text.fingerprint import Fingerprints
+from repro.literals import unquote
 from repro.pipeline.model import Option
 from repro.pipeline.syntax import skip_value
 

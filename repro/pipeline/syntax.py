@@ -4,9 +4,9 @@ import re
 from dataclasses import replace
 from typing import NoReturn
 
-from repro.compat.limits import MAX_REGION_DEPTH
-from repro.compat.literals import STRING
 from repro.ir.text import values
+from repro.limits import MAX_REGION_DEPTH
+from repro.literals import STRING
 from repro.pipeline.model import Option, PipelineError, Place, Step
 
 NAME_CHARACTERS = r"\w.$:+@/-"

@@ -7,11 +7,11 @@ from xdsl.dialects.builtin import ModuleOp
 
 from repro.backends.backend import Backend
 from repro.backends.trial import Outcome, run_trial
-from repro.compat.ir_text import IRText
 from repro.compat.snapshot import Snapshot
 from repro.display import shell_command
 from repro.errors import ReproError
 from repro.ir.symbols import walk
+from repro.ir.text.model import IRText
 from repro.ir.text.readable import for_stock_xdsl
 from repro.oracles.oracle import file_text
 from repro.reduce.confirm import Confirmer

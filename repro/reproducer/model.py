@@ -11,8 +11,8 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
 from repro._version import __version__
-from repro.compat.ir_text import IRText
 from repro.failure.model import Failure
+from repro.ir.text.model import IRText
 from repro.pipeline.model import Pipeline
 from repro.system.origins import without_home
 

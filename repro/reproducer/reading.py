@@ -11,12 +11,12 @@ from typing import IO, Any
 
 from xdsl.utils.hints import isa
 
-from repro.compat.ir_text import IRText, Notes
-from repro.compat.limits import MAX_FILE_BYTES
-from repro.compat.literals import STRING, STRING_OR_COMMENT, unquote
 from repro.errors import ReproError
 from repro.failure.model import Failure
 from repro.failure.signature import signature
+from repro.ir.text.model import IRText, Notes
+from repro.limits import MAX_FILE_BYTES
+from repro.literals import STRING, STRING_OR_COMMENT, unquote
 from repro.pipeline.model import Pipeline, PipelineError, Step
 from repro.pipeline.syntax import parse_stored_pipeline
 from repro.reproducer.model import FORMAT_VERSION, ReproducerFile

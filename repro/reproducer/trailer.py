@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable
 from typing import NoReturn
 
-from repro.compat.literals import STRING, STRING_OR_COMMENT, name_or_quoted, quote, unquote
 from repro.errors import ReproError
+from repro.literals import STRING, STRING_OR_COMMENT, name_or_quoted, quote, unquote
 
 Group = dict[str, str | bool]
 Sections = dict[str, dict[str, Group]]

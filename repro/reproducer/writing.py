@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from repro.compat.ir_text import IRText
-from repro.compat.literals import quote
+from repro.ir.text.model import IRText
+from repro.literals import quote
 from repro.pipeline.model import Pipeline, Step
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.trailer import Group, Sections, format_trailer

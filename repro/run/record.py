@@ -7,9 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from repro.compat.ir_text import IRText
 from repro.display import labelled, one_line, printable, shell_command, shorten
 from repro.failure.model import Diagnosis, cause_of, headline
+from repro.ir.text.model import IRText
 from repro.pipeline.model import Pipeline
 from repro.reproducer.model import ReproducerFile, assemble
 from repro.system.origins import without_home

@@ -8,8 +8,8 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
 from repro.compat.contexts import current_blobs
-from repro.compat.ir_text import IRText
 from repro.compat.snapshot import Snapshot
+from repro.ir.text.model import IRText
 from repro.run.record import Evidence
 from repro.system.pending import PendingFile
 

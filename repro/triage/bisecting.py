@@ -9,9 +9,9 @@ from xdsl.dialects.builtin import ModuleOp
 from repro.backends.backend import Setup
 from repro.backends.trial import Outcome, run_trial
 from repro.backends.xdsl import XdslBackend
-from repro.compat.ir_text import IRText
 from repro.compat.snapshot import Snapshot
 from repro.errors import ReproError
+from repro.ir.text.model import IRText
 from repro.ir.text.readable import for_stock_xdsl
 from repro.oracles.command import run_check
 from repro.reproducer.reading import read_file

@@ -7,9 +7,9 @@ from collections.abc import Callable, Collection
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.printer import Printer
 
-from repro.compat.limits import room_to_print
 from repro.display import suggestion
 from repro.errors import ReproError
+from repro.limits import room_to_print
 from repro.pipeline.fields import hyphenated
 from repro.run.hooks import PassEvent, PassInstrumentation
 

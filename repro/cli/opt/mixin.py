@@ -15,7 +15,6 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import PassPipeline
 from xdsl.utils.exceptions import (
-    ArgSpecParseError,
     DiagnosticException,
     ParseError,
     ShrinkException,
@@ -30,14 +29,16 @@ from repro.cli.messages import (
     warnings_as_messages,
 )
 from repro.cli.opt import arguments
-from repro.cli.opt.frontend import ReproducerFrontend
+from repro.cli.opt.frontend import parse_input
 from repro.cli.opt.session import Session
-from repro.compat.limits import room_to_print
-from repro.compat.parser import describe_parse_error
+from repro.compat import driver
+from repro.compat.parse_errors import describe_parse_error
+from repro.compat.passes import PipelineTextError
 from repro.display import shorten
 from repro.errors import ReproError
+from repro.limits import room_to_print
 from repro.pipeline.binding import as_pipeline, bind
-from repro.reproducer.reading import read_stream
+from repro.reproducer.reading import decode, read_stream
 from repro.run.anchors import StepAsPass
 from repro.run.pipeline_failure import PipelineFailure
 
@@ -48,7 +49,7 @@ class ReproducerMixin(xDSLOptMain):
     A failure is reported on standard error, and ends in `SystemExit` with the command's status.
     """
 
-    _has_loaded = False
+    _has_loaded = _reads_text = False
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         self._program = os.path.basename(sys.argv[0])
@@ -57,6 +58,7 @@ class ReproducerMixin(xDSLOptMain):
 
     def register_all_arguments(self, arg_parser: argparse.ArgumentParser) -> None:
         super().register_all_arguments(arg_parser)
+        driver.default_missing_flags(arg_parser)
         arguments.add_arguments(arg_parser)
 
     def _load_user_code(self) -> None:
@@ -73,7 +75,7 @@ class ReproducerMixin(xDSLOptMain):
             self.pipeline = PassPipeline(())
             return
         inherited: Callable[[], None] = super().setup_pipeline
-        if getattr(inherited, "__func__", None) is not xDSLOptMain.setup_pipeline:
+        if not driver.is_stock(inherited):
             inherited()
             return
         steps = bind(as_pipeline(self.args.passes), self.available_passes, trust=True).steps
@@ -97,22 +99,31 @@ class ReproducerMixin(xDSLOptMain):
     @functools.cached_property
     def _session(self) -> Session:
         chunks, extension = super().prepare_input()
-        frontend: Any = self.available_frontends.get("mlir")
-        if getattr(frontend, "__module__", "").startswith("xdsl."):
-            self.available_frontends["mlir"] = lambda: ReproducerFrontend
-        contents = [(chunk.read(), offset) for chunk, offset in chunks]
+        driver.replace_mlir_frontend(self, parse_input)
+        self._reads_text = any(driver.is_text(chunk) for chunk, _ in chunks)
+        contents = [(driver.read_chunk(chunk), offset) for chunk, offset in chunks]
         return Session(self, self._program, contents, extension)
 
-    def get_input_stream(self) -> tuple[IO[bytes], str]:
+    def get_input_stream(self) -> tuple[IO[Any], str]:
         if self.args.input_file == "-":
             self.args.input_file = None
         stream, extension = super().get_input_stream()
+        name = self.args.input_file or "stdin"
+        if extension not in self.available_frontends:
+            extension = "mlir"
         with stream:
-            data = read_stream(stream, self.args.input_file or "stdin")
-        return io.BytesIO(data), extension if extension in self.available_frontends else "mlir"
+            data = read_stream(driver.bytes_under(stream), name)
+        if not driver.is_text(stream):
+            return io.BytesIO(data), extension
+        text = decode(data, name)
+        # Python translates the line ends of a file, but not those of standard input.
+        return io.StringIO(text if self.args.input_file else data.decode("utf-8-sig")), extension
 
-    def prepare_input(self) -> tuple[list[tuple[IO[bytes], int]], str]:
-        return self._session.remaining_chunks(), self._session.extension
+    def prepare_input(self) -> tuple[list[tuple[IO[Any], int]], str]:
+        chunks: list[tuple[IO[Any], int]] = self._session.remaining_chunks()
+        if self._reads_text:
+            chunks = [(io.StringIO(chunk.read().decode()), offset) for chunk, offset in chunks]
+        return chunks, self._session.extension
 
     def prepare_output(self) -> IO[str]:
         return self._session.output_stream()
@@ -135,11 +146,11 @@ class ReproducerMixin(xDSLOptMain):
                 error, describe_parse_error(error, self.args.input_file or "stdin", start_offset)
             )
 
-    def apply_passes(self, prog: ModuleOp) -> None:
+    def apply_passes(self, prog: ModuleOp) -> Any:
         declared = self.pipeline
         self.pipeline = _ManagedPipeline(declared.passes, declared.callback, self._session)
         try:
-            super().apply_passes(prog)
+            return driver.apply_pipeline(self, super().apply_passes, prog)
         except PipelineFailure as failure:
             if self._is_for_xdsl(failure.__cause__):
                 self._session.mention_reproducers(failure)
@@ -175,7 +186,7 @@ class ReproducerMixin(xDSLOptMain):
         except BrokenPipeError:
             silence_closed_pipe()
             sys.exit(1)
-        except (ReproError, OSError, ArgSpecParseError) as error:
+        except (ReproError, OSError, PipelineTextError) as error:
             if hasattr(self, "args") and self.args.traceback:
                 traceback.print_exc()
             say(self._program, "error", cause_of_bad_input(error))

@@ -24,12 +24,11 @@ from xdsl.ir import Attribute, BuiltinAttribute, TypeAttribute
 from xdsl.printer import Printer
 
 from repro.compat.contexts import Definition, define, namesake, stock_context
-from repro.compat.exact_parser import parse_attribute_alone
-from repro.compat.literals import hide_split_marker, name_or_quoted, quote, quote_bytes
 from repro.display import printable, shorten
 from repro.ir.text import values
 from repro.ir.text.fingerprint import Fingerprints
 from repro.ir.text.raw import RawAttribute
+from repro.literals import hide_split_marker, name_or_quoted, quote, quote_bytes
 from repro.system.origins import is_from_xdsl, origin_of
 
 # Beyond this many elements xDSL itself prints hexadecimal, which is exact and quick.
@@ -81,8 +80,8 @@ class _AttributePrinter(Printer):
 
 def _rounds_to(text: str, value: float, type: AnyFloat) -> bool:
     try:
-        return float(text) == value or type.round(float(text)) == value
-    except OverflowError:
+        return float(text) == value or type.unpack(type.pack((float(text),)), 1)[0] == value
+    except (OverflowError, NotImplementedError):  # xDSL cannot pack every float type.
         return False
 
 
@@ -211,6 +210,8 @@ class AttributeWriter:
             yield hide_split_marker(stream.getvalue())
 
     def _parses_to(self, text: str, key: Hashable) -> bool:
+        from repro.compat.exact_parser import parse_attribute_alone
+
         try:
             return self._fingerprints.of(parse_attribute_alone(self._ctx, text)) == key
         except Exception:

@@ -7,11 +7,11 @@ from dataclasses import replace
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.printer import Printer
 
-from repro.compat.ir_text import IRText, Notes
-from repro.compat.limits import room_to_print
-from repro.compat.literals import STRING, STRING_OR_COMMENT, hide_split_marker, quote, unquote_bytes
 from repro.display import printable
 from repro.ir.symbols import walk
+from repro.ir.text.model import IRText, Notes
+from repro.limits import room_to_print
+from repro.literals import STRING, STRING_OR_COMMENT, hide_split_marker, quote, unquote_bytes
 
 _LOCATION_ALIAS = re.compile(r"^[ \t]*#[\w$.-]+ *= *loc\(.*\n?", re.MULTILINE)
 _POSITION = rf"({STRING}):(\d+)(?::(\d+))?(?: to \d*:\d+)?"

@@ -15,21 +15,37 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Attribute, Operation
 
+from repro.compat.contexts import Resources
 from repro.compat.defaults import is_altered, may_be_altered
-from repro.compat.ir_text import IRText, Notes, Resources
-from repro.compat.limits import MAX_REGION_DEPTH
-from repro.compat.literals import name_or_quoted, quote
+from repro.compat.links import UNREGISTERED_NAME
+from repro.compat.relied_on import what_is_missing
 from repro.compat.snapshot import Snapshot
 from repro.ir.text.attribute_writer import AttributeWriter
 from repro.ir.text.layout import Layout
+from repro.ir.text.model import IRText, Notes
 from repro.ir.text.references import References, Rows
-
-_UNREGISTERED_NAME = "op_name__"
+from repro.limits import MAX_REGION_DEPTH
+from repro.literals import hide_split_marker, name_or_quoted, quote
 
 
 def write_ir(snapshot: Snapshot, blobs: Resources) -> IRText:
     """Roots other than a single module are wrapped in one."""
-    return _Writer(snapshot).write(blobs)
+    if snapshot.printed is None:
+        return _Writer(snapshot).write(blobs)
+    attributes = AttributeWriter()
+    unregistered = [cls for cls in snapshot.classes if issubclass(cls, UnregisteredOp)]
+    for cls in snapshot.classes:
+        if cls not in unregistered:
+            attributes.note_class(cls)
+    return IRText(
+        hide_split_marker(snapshot.printed),
+        dialect_origins=attributes.dialect_origins,
+        allow_unregistered=attributes.has_unregistered or bool(unregistered),
+        missing=[
+            "whatever xDSL's own printer loses, so it is perhaps inexact: "
+            f"{what_is_missing()}, which our writer needs"
+        ],
+    )
 
 
 class _Writer:
@@ -130,12 +146,12 @@ class _Writer:
         notes.verbatim = self._ops_that_parsing_alters()
         seen: dict[str, None] = {}
         for op, cls in enumerate(self._classes if unregistered else ()):
-            name = self._entries(op)[1].get(_UNREGISTERED_NAME) if cls in unregistered else None
+            name = self._entries(op)[1].get(UNREGISTERED_NAME) if cls in unregistered else None
             if isinstance(name, StringAttr):
                 names[op], seen[name.data] = quote(name.data), None
                 # The parser puts this attribute back at the end, but keeps its place if written.
                 first, last = starts[2 * op + 1], starts[2 * op + 2] - 1
-                if keys[last] == _UNREGISTERED_NAME:
+                if keys[last] == UNREGISTERED_NAME:
                     self._dictionaries[2 * op + 1] = ", ".join(self._entry_texts[first:last])
         notes.unregistered = list(seen)
         return names

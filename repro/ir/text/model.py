@@ -3,8 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-Resources = dict[str, dict[str, str]]
-"""Blobs as hexadecimal text, by dialect and key."""
+from repro.compat.contexts import Resources
 
 
 @dataclass

@@ -1,0 +1,71 @@
+"""The fields of ops and values that xDSL keeps private, or that not every release has."""
+
+from collections.abc import Iterator
+
+from xdsl.dialects import builtin
+from xdsl.dialects.builtin import StringAttr, UnrealizedConversionCastOp, UnregisteredOp
+from xdsl.ir import Attribute, Block, BlockArgument, IRWithUses, Operation, SSAValue, Use
+
+from repro.compat.relied_on import what_is_missing
+
+UNREGISTERED_NAME = "op_name__"
+"""The attribute in which an unregistered op keeps its name."""
+
+UNKNOWN_LOCATION: builtin.UnknownLoc = getattr(builtin, "UNKNOWN_LOC", builtin.UnknownLoc())
+
+
+def op_name(op: Operation) -> str:
+    name = op.attributes.get(UNREGISTERED_NAME) if isinstance(op, UnregisteredOp) else None
+    return name.data if isinstance(name, StringAttr) else op.name
+
+
+def location_of(item: Operation | BlockArgument) -> Attribute:
+    """Early releases keep no locations, and some passes build ops without calling `__init__`."""
+    return getattr(item, "location", UNKNOWN_LOCATION)
+
+
+def drop_location(item: Operation | BlockArgument) -> None:
+    if hasattr(item, "location"):
+        item.location = UNKNOWN_LOCATION
+
+
+def walk(root: Operation) -> Iterator[Operation]:
+    """`root` and the ops in it, in the order of the text. Unlike xDSL's, it does not recurse."""
+    if what_is_missing():
+        yield from root.walk()
+        return
+    stack = [root]
+    while stack:
+        op = stack.pop()
+        yield op
+        if op is not root and op._next_op is not None:
+            stack.append(op._next_op)
+        for region in reversed(op.regions):
+            block = region._last_block
+            while block is not None:
+                if block._first_op is not None:
+                    stack.append(block._first_op)
+                block = block._prev_block
+
+
+def replace_uses(value: SSAValue, replacement: SSAValue) -> None:
+    method = "replace_all_uses_with" if hasattr(value, "replace_all_uses_with") else "replace_by"
+    getattr(value, method)(replacement)
+
+
+def set_hint(named: SSAValue | Block, hint: str) -> None:
+    """The `name_hint` setter refuses some hints, and strips a `_1` from others."""
+    named._name = hint
+
+
+def set_uses(used: IRWithUses, uses: list[Use]) -> None:
+    used.first_use = None
+    for use in reversed(uses):
+        used.add_use(use)
+
+
+def stray_use(used: SSAValue | Block) -> Use:
+    """A use by an op that is in no module. It keeps `used` alive, as an op left unerased does."""
+    if isinstance(used, Block):
+        return UnrealizedConversionCastOp.create(successors=[used])._successor_uses[0]
+    return UnrealizedConversionCastOp.create(operands=[used])._operand_uses[0]

@@ -1,0 +1,89 @@
+"""The insides of xDSL that we rely on, and whether the installed release still has them.
+
+If one is missing, IR is written by xDSL's own printer and read by its own parser. That is slower
+and not always exact, but a failure still leaves a file.
+"""
+
+import functools
+import logging
+from collections.abc import Callable
+from importlib import import_module
+from importlib.metadata import version
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import Builtin, ModuleOp, UnrealizedConversionCastOp, i1
+from xdsl.ir import Block, Region
+
+NAMES = {
+    "Operation": "_operands _operand_uses _successors _successor_uses _next_op",
+    "OpResult": "_type _name first_use add_use",
+    "Use": "_prev_use _next_use",
+    "Block": "_args _name _first_op _last_op _next_block _prev_block first_use",
+    "Region": "_first_block _last_block",
+    "Context": "_registered_dialects _loaded_dialects _loaded_ops _loaded_attrs _loaded_types",
+    "OpAsmDialectInterface": "_blob_storage",
+    "Parser": """
+        _TensorLiteralElement _consume_token _current_token _get_op_by_name _parse_alias_def
+        _parse_attribute_entry _parse_block _parse_bool_int_or_float _parse_builtin_densearray_attr
+        _parse_dense_literal_type _parse_dialect_resource_handle _parse_generic_operation
+        _parse_optional_block_arg_list _parse_tensor_literal_element _parse_token _parser_state
+        _register_ssa_definition _resume_from attribute_aliases forward_ssa_references
+    """,
+    "MLIRLexer": "_lex_string_literal _unescaped_characters_regex",
+    "xdsl.parser": "AttrParser ParserState",
+    "xdsl.utils.lexer": "Input Span Token",
+    "xdsl.utils.mlir_lexer": "KIND_BY_PUNCTUATION_SPELLING MLIRLexer MLIRToken MLIRTokenKind",
+}
+"""By the class or module that has them. A test checks that no private name is left out."""
+
+
+@functools.cache
+def what_is_missing() -> str | None:
+    """None if xDSL has all the names. Otherwise a clause that says which it lacks, logged once."""
+    missing = [
+        f"{owner}.{name}"
+        for owner, names in NAMES.items()
+        for sample in [_sample_of(owner)]
+        for name in names.split()
+        if not hasattr(sample, name)
+    ]
+    if not missing:
+        return None
+    more = f" and {len(missing) - 3} more" if len(missing) > 3 else ""
+    clause = f"xDSL {xdsl_version()} has no {', '.join(missing[:3])}{more}"
+    logging.getLogger("repro").warning(
+        "%s, which xdsl-repro relies on. It will use xDSL's own printer and parser, "
+        "so reproducers may be inexact. Look for a newer xdsl-repro.",
+        clause,
+    )
+    return clause
+
+
+def xdsl_version() -> str:
+    """For messages and records. Behaviour is chosen by what xDSL has, never by this."""
+    return version("xdsl")
+
+
+def _sample_of(owner: str) -> object:
+    """An instance, as a class does not show the fields that its constructor sets."""
+    block = Block(arg_types=[i1])
+    op = UnrealizedConversionCastOp.create(operands=block.args, result_types=[i1])
+    block.add_op(op)
+    region = ModuleOp(Region(block)).body
+    samples: dict[str, Callable[[], object]] = {
+        "Operation": lambda: op,
+        "OpResult": lambda: op.results[0],
+        "Use": lambda: next(iter(block.args[0].uses)),
+        "Block": lambda: block,
+        "Region": lambda: region,
+        "Context": Context,
+        "OpAsmDialectInterface": lambda: Builtin.get_interface(
+            import_module("xdsl.dialect_interfaces.op_asm").OpAsmDialectInterface
+        ),
+        "Parser": lambda: import_module("xdsl.parser").Parser(Context(), ""),
+        "MLIRLexer": lambda: import_module("xdsl.parser").Parser(Context(), "").lexer,
+    }
+    try:
+        return samples[owner]() if owner in samples else import_module(owner)
+    except (ImportError, AttributeError):
+        return None

@@ -1,0 +1,44 @@
+"""Text out and in as xDSL's own tools do it."""
+
+import io
+from collections.abc import Sequence
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import Builtin, ModuleOp
+from xdsl.ir import Operation
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+
+from repro.compat.contexts import Resources
+from repro.compat.relied_on import what_is_missing
+from repro.literals import name_or_quoted, quote
+
+
+def parse_as_xdsl_opt(ctx: Context, text: str, name: str, implicit_module: bool = True) -> ModuleOp:
+    """Text that xdsl-opt reads gives the same IR. MLIR's locations and deep nests are read too."""
+    if what_is_missing():
+        return Parser(ctx, text, name).parse_module(implicit_module)
+    from repro.compat.parser import FileParser
+
+    return FileParser(ctx, text, name).parse_module(implicit_module)
+
+
+def parse_with_blobs(ctx: Context, text: str, name: str, resources: Resources) -> ModuleOp:
+    """With xDSL's own parser, which takes blobs only from the text."""
+    for dialect, blobs in resources.items():
+        entries = ", ".join(f"{name_or_quoted(key)}: {quote(blob)}" for key, blob in blobs.items())
+        text += f"{{-# dialect_resources: {{ {dialect}: {{ {entries} }} }} #-}}\n"
+    return Parser(ctx, text, name).parse_module()
+
+
+def print_generic(roots: Sequence[Operation]) -> str:
+    """With the builtin dialect's blobs. Roots other than a single module are wrapped in one."""
+    is_wrapped = len(roots) != 1 or not isinstance(roots[0], ModuleOp)
+    printer = Printer(stream := io.StringIO(), print_generic_format=True)
+    stream.write("builtin.module {\n" * is_wrapped)
+    for root in roots:
+        printer.print_op(root)
+        stream.write("\n")
+    stream.write("}\n" * is_wrapped)
+    printer.print_metadata([Builtin])
+    return stream.getvalue().rstrip("\n") + "\n"
