@@ -1,5 +1,7 @@
 """Whether values are defined before they are used, which xDSL's verifier does not check."""
 
+from collections.abc import Sequence
+
 from xdsl.ir import Block, Operation, OpResult, Region, SSAValue
 
 from repro.ir.symbols import walk
@@ -7,7 +9,7 @@ from repro.ir.symbols import walk
 
 def count_undominated_uses(root: Operation) -> int:
     order = {id(op): index for index, op in enumerate(walk(root))}
-    dominators: dict[int, dict[int, set[int]]] = {}
+    spans_by_region: dict[Region, dict[Block, range]] = {}
 
     def is_dominated(user: Operation, value: SSAValue) -> bool:
         owner = value.owner
@@ -17,14 +19,15 @@ def count_undominated_uses(root: Operation) -> int:
         outer: Operation | None = user
         while outer is not None and outer.parent_region() is not block.parent:
             outer = outer.parent_op()
-        if outer is None:
+        if outer is None or outer.parent is None:
             return False
         if outer.parent is block:
             return not isinstance(value, OpResult) or order[id(value.op)] < order[id(outer)]
-        if id(block.parent) not in dominators:
-            dominators[id(block.parent)] = _dominators(block.parent)
-        # Nothing runs in an unreachable block, so anything goes there.
-        return id(block) in dominators[id(block.parent)].get(id(outer.parent), {id(block)})
+        if block.parent not in spans_by_region:
+            spans_by_region[block.parent] = _dominated_spans(block.parent)
+        spans = spans_by_region[block.parent]
+        # Nothing runs in an unreachable block, so it may use any value.
+        return outer.parent not in spans or spans[outer.parent].start in spans.get(block, ())
 
     return sum(not is_dominated(op, value) for op in walk(root) for value in op.operands)
 
@@ -33,22 +36,76 @@ def reachable_blocks(region: Region) -> list[Block]:
     found = dict.fromkeys(filter(None, [region.first_block]))
     queue = list(found)
     for block in queue:
-        for successor in block.last_op.successors if block.last_op else ():
+        for successor in _successors(block):
             if successor not in found:
                 found[successor] = None
                 queue.append(successor)
     return queue
 
 
-def _dominators(region: Region) -> dict[int, set[int]]:
-    entry, *others = reachable_blocks(region)
-    found = {id(entry): {id(entry)}}
-    changed = True
-    while changed:
-        changed = False
-        for block in others:
-            above = [found[id(p)] for p in block.predecessors() if id(p) in found]
-            new = set.intersection(*above) | {id(block)}
-            changed |= found.get(id(block)) != new
-            found[id(block)] = new
-    return found
+def _dominated_spans(region: Region) -> dict[Block, range]:
+    """Numbers the reachable blocks. Each span starts at a block, and holds those it dominates."""
+    blocks, parents = _depth_first(region)
+    dominators = _immediate_dominators(blocks, parents)
+    sizes = [1] * len(blocks)
+    for index in range(len(blocks) - 1, 0, -1):
+        sizes[dominators[index]] += sizes[index]
+    spans, next_free = [range(sizes[0])], [1]
+    for index in range(1, len(blocks)):
+        start = next_free[dominators[index]]
+        next_free[dominators[index]] += sizes[index]
+        spans.append(range(start, start + sizes[index]))
+        next_free.append(start + 1)
+    return dict(zip(blocks, spans, strict=True))
+
+
+def _depth_first(region: Region) -> tuple[list[Block], list[int]]:
+    """The reachable blocks in preorder, and for each the index of the one that led to it."""
+    parents: dict[Block, int] = {}
+    stack = [(region.blocks[0], 0)]
+    while stack:
+        block, parent = stack.pop()
+        if block not in parents:
+            stack += [(successor, len(parents)) for successor in _successors(block)]
+            parents[block] = parent
+    return list(parents), list(parents.values())
+
+
+def _immediate_dominators(blocks: list[Block], parents: list[int]) -> list[int]:
+    """Lengauer and Tarjan's algorithm, as simpler ones are quadratic on a ladder of early exits."""
+    numbers = {block: number for number, block in enumerate(blocks)}
+    predecessors: list[list[int]] = [[] for _ in blocks]
+    for block, number in numbers.items():
+        for successor in _successors(block):
+            predecessors[numbers[successor]].append(number)
+    semi, lowest, dominators = (list(range(len(blocks))) for _ in range(3))
+    ancestors: dict[int, int] = {}
+    waiting: dict[int, list[int]] = {}
+
+    def lowest_above(start: int) -> int:
+        """The block with the least semidominator among `start` and its finished ancestors."""
+        path, node = [], start
+        while ancestors.get(node) in ancestors:
+            path.append(node)
+            node = ancestors[node]
+        for node in reversed(path):
+            above = ancestors[node]
+            lowest[node] = min(lowest[node], lowest[above], key=semi.__getitem__)
+            ancestors[node] = ancestors[above]
+        return lowest[start]
+
+    for node in range(len(blocks) - 1, 0, -1):
+        semi[node] = min(semi[lowest_above(predecessor)] for predecessor in predecessors[node])
+        waiting.setdefault(semi[node], []).append(node)
+        ancestors[node] = parent = parents[node]
+        for other in waiting.pop(parent, ()):
+            best = lowest_above(other)
+            dominators[other] = best if semi[best] < semi[other] else parent
+    for node in range(1, len(blocks)):
+        if dominators[node] != semi[node]:
+            dominators[node] = dominators[dominators[node]]
+    return dominators
+
+
+def _successors(block: Block) -> Sequence[Block]:
+    return block.last_op.successors if block.last_op else ()

@@ -14,10 +14,16 @@ from repro.pipeline.model import Pipeline
 T = TypeVar("T")
 
 Edit = Callable[[], object]
-"""Changes the module in place. It may raise, or return False, to say that it does not apply."""
+"""Changes the module in place, and nothing else. It may raise, or return False, if it cannot."""
 
 
 class Problem(ABC):
+    """A case that is being reduced. Reductions offer it candidates.
+
+    It takes a candidate only if that is smaller (see `order.py`), valid, and still interesting,
+    so a reduction need check none of these.
+    """
+
     module: ModuleOp
     pipeline: Pipeline
     failing_step: int | None
@@ -32,9 +38,10 @@ class Problem(ABC):
 
     @abstractmethod
     def keeping_form(self, edit: Edit) -> Edit:
-        """`edit`, unless it leaves ops that verify but that their custom syntax cannot say.
+        """`edit`, but refused if the result verifies and yet cannot be written in custom form.
 
-        Such IR is hard to read and may be a new bug, so it is taken only if it frees an op.
+        Such IR is hard to read and may be a new bug. It is still taken if the edit leaves an op
+        unused, as that op can then be deleted.
         """
 
     @abstractmethod
@@ -47,12 +54,16 @@ class Problem(ABC):
 
 
 def in_chunks(items: Sequence[T], try_chunks: Callable[[Iterable[list[T]]], int | None]) -> None:
-    """Offer `items` all at once, then by halves, down to one at a time; always last first."""
+    """Offer `items` all at once, then by halves, down to one at a time; always last first.
+
+    `try_chunks` takes the first chunk that it can, and returns its index. A chunk that was taken is
+    not offered again.
+    """
     left = list(items)
     size = len(left)
     while size and left:
         end = len(left)
-        # Once all of them together have been refused, so will all that are left.
+        # A chunk of all that are left has the same effect as the first offer, which was refused.
         while end > 0 and (size < len(left) or size == len(items) == len(left)):
             ends = range(end, 0, -size)
             hit = try_chunks(left[max(0, stop - size) : stop] for stop in ends)

@@ -26,6 +26,8 @@ from repro.ir.symbols import children, walk
 from repro.oracles.oracle import Criterion, PassesTest
 from repro.pipeline.model import Pipeline
 from repro.reduce import surgery
+from repro.reduce.answers import Answers
+from repro.reduce.order import Measurer, ModuleKey, pipeline_key
 from repro.reduce.passes.patterns import PatternError
 from repro.reduce.problem import Edit, Problem
 from repro.reproducer.model import ReproducerFile
@@ -63,7 +65,8 @@ class Search(Problem):
         self.best: Best | None = None
         self._memory: int | None = None
         self._must_verify = self._is_child = self._dumps_matter = self._has_warned = False
-        self._undominated = count_undominated_uses(self.module)
+        self._undominated = 0
+        self._measurer, self._answers = Measurer(), Answers()
 
     def run_unchanged(self) -> Outcome:
         self.tries += 1
@@ -71,6 +74,7 @@ class Search(Problem):
 
     def begin(self, first: Outcome) -> None:
         """Start from the input, given the run that showed it to be interesting."""
+        self._undominated = count_undominated_uses(self.module)
         self._accept(self.module, self.pipeline, first)
         self._memory = ample_memory()
         failure = first.failure
@@ -89,24 +93,29 @@ class Search(Problem):
         def works() -> Iterator[Work]:
             for edit in edits:
                 tried.append(edit)
-                yield partial(self._attempt, self.module, self.pipeline, edit)
+                offer = partial(self._makes_new_smaller_case, edit)
+                yield partial(self._attempt, self.module, self.pipeline, offer)
 
         if (found := self._first_interesting(works())) is None:
             return None
         tried[found[0]]()
-        self._accept(self.module, self.pipeline, found[1])
+        key = self._measurer.key(self.module)
+        if not key < self._key:
+            raise PatternError("a reduction made two different changes to the same IR")
+        self._accept(self.module, self.pipeline, found[1], key)
         return found[0]
 
     def try_pipelines(self, pipelines: Iterable[Pipeline]) -> int | None:
         bound: list[tuple[int, Pipeline]] = []
         for index, pipeline in enumerate(pipelines):
-            with contextlib.suppress(ReproError):
-                bound.append((index, self._backend.bind(pipeline)))
+            if pipeline_key(pipeline) < pipeline_key(self.pipeline):
+                with contextlib.suppress(ReproError):
+                    bound.append((index, self._backend.bind(pipeline)))
         works = (partial(self._attempt, self.module, pipeline, None) for _, pipeline in bound)
         if (found := self._first_interesting(works)) is None:
             return None
         index, pipeline = bound[found[0]]
-        self._accept(self.module, pipeline, found[1])
+        self._accept(self.module, pipeline, found[1], self._key)
         return index
 
     def keeping_form(self, edit: Edit) -> Edit:
@@ -154,6 +163,12 @@ class Search(Problem):
             self._accept(module, rest, found[1])
         return found is not None
 
+    def _makes_new_smaller_case(self, edit: Edit) -> bool:
+        if edit() is False:
+            return False
+        key = self._measurer.key(self.module)
+        return key < self._key and self._answers.is_new(key.text)
+
     def _trial(self, work: Work) -> Trial:
         return Trial(work, self.timeout, memory=self._memory)
 
@@ -167,6 +182,7 @@ class Search(Problem):
         try:
             while True:
                 for index, work in islice(waiting, self._jobs - len(running)):
+                    self._answers.expect(index)
                     running.append((index, work, self._trial(work)))
                 if not running:
                     return None
@@ -180,6 +196,7 @@ class Search(Problem):
                     logging.getLogger("repro").warning("%s", outcome.problem)
                 if self._criterion.holds_safely(outcome) and self._holds_again(work):
                     return index, outcome
+                self._answers.refuse(index)
                 if time.monotonic() > self.give_up_at:
                     raise TimeoutError
         finally:
@@ -217,7 +234,12 @@ class Search(Problem):
             return outcome
         return Outcome()
 
-    def _accept(self, module: ModuleOp, pipeline: Pipeline, outcome: Outcome) -> None:
+    def _accept(
+        self, module: ModuleOp, pipeline: Pipeline, outcome: Outcome, key: ModuleKey | None = None
+    ) -> None:
+        if key is None or pipeline is not self.pipeline:
+            self._answers.forget()
+        self._key = key or self._measurer.key(module)
         evidence = outcome.evidence
         assert evidence is not None
         self.module, self.pipeline = module, with_decisions(pipeline, evidence.decisions)

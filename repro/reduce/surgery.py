@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from xdsl.dialects.builtin import (
     ArrayAttr,
     DenseArrayBase,
+    DenseIntOrFPElementsAttr,
     DictionaryAttr,
     FunctionType,
     ModuleOp,
@@ -25,6 +26,12 @@ def is_stand_in(op: Operation) -> bool:
 
 def is_used(op: Operation) -> bool:
     return any(result.first_use for result in op.results)
+
+
+def is_splat(dense: DenseIntOrFPElementsAttr) -> bool:
+    """Whether it has elements, all the same. Unlike xDSL's, it neither unpacks nor copies them."""
+    data = dense.data.data
+    return bool(data) and data.startswith(memoryview(data)[len(data) // len(dense) :])
 
 
 def is_terminator(op: Operation) -> bool:

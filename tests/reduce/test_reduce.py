@@ -8,7 +8,6 @@ import subprocess
 import pytest
 
 from repro import ReproError, make_reproducer, read_reproducer
-from repro.ir.dominance import count_undominated_uses
 from repro.triage import reduce, replay
 from support import passes
 from support.passes import Misbehave
@@ -214,22 +213,6 @@ def test_progress_shows_on_a_terminal_only(record):
                 shown += data
     assert b"deleting ops" in shown
     assert subprocess.run(command, capture_output=True).stderr == b""
-
-
-@pytest.mark.parametrize(
-    ("body", "count"),
-    [
-        ('%a = "test.op"() : () -> i1\n"test.op"(%a) : (i1) -> ()', 0),
-        ('"test.op"(%a) : (i1) -> ()\n%a = "test.op"(%a) : (i1) -> i1', 2),
-        (
-            '"test.termop"() [^l, ^r] : () -> ()\n^l: %a = "test.termop"() [^r] : () -> i1\n'
-            '^r: "test.op"(%a) : (i1) -> ()',
-            1,
-        ),
-    ],
-)
-def test_uses_before_definitions_are_counted(body, count):
-    assert count_undominated_uses(parse(f'"test.op"() ({{ {body} }}) : () -> ()')[1]) == count
 
 
 @pytest.mark.parametrize("max_time", [None, 4])

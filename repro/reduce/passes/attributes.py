@@ -23,13 +23,13 @@ from xdsl.rewriter import Rewriter
 
 from repro.ir.symbols import walk
 from repro.ir.text.raw import RawAttribute
+from repro.reduce import surgery
 from repro.reduce.problem import Edit, Problem, edit_each_op, edit_in_chunks
 
 _LARGE = 8
 """Elements of a constant. A string is large at four times as many characters."""
-_RAW_CONSTANT = re.compile(
-    r"(?:dense|dense_resource|sparse)<.{40,}?>( : .*)|dense_resource<.*?>( : .*)"
-)
+_WEIGHT_BYTES = 4096
+_FLOAT_ELEMENTS = re.compile(r"[x<][bt]?f\d")
 
 
 def drop_locations(problem: Problem) -> None:
@@ -64,7 +64,60 @@ def _may_go(op: Operation, key: str) -> bool:
     return not is_declaration and (declared is None or isinstance(declared, OptionalDef))
 
 
+def drop_weights(problem: Problem) -> None:
+    """Delete the ops that hold weights, or else make the weights zero.
+
+    Weights rarely matter to a bug, and each try would pay to print, parse or hash them.
+    """
+    weights = [
+        (op, table, key)
+        for op in walk(problem.module)
+        for table in (op.properties, op.attributes)
+        for key, value in table.items()
+        if _is_weight(value)
+    ]
+    constants = list(dict.fromkeys(op for op, _, _ in weights if op.results and not op.regions))
+    if constants and problem.try_edits([partial(surgery.delete, constants)]) is not None:
+        weights = [(op, table, key) for op, table, key in weights if op.parent is not None]
+
+    def make_zero(chunk: list[tuple[Operation, dict[str, Attribute], str]]) -> None:
+        for _, table, key in chunk:
+            if (zeros := _zeros(table[key])) is not None:
+                table[key] = zeros
+
+    edit_in_chunks(problem, weights, make_zero)
+
+
+def _is_weight(value: Attribute) -> bool:
+    match value:
+        case DenseIntOrFPElementsAttr():
+            return len(value.data.data) > _WEIGHT_BYTES and not surgery.is_splat(value)
+        case RawAttribute():
+            is_large = len(value.data) > 2 * _WEIGHT_BYTES
+            is_listed = value.data.startswith(("dense<", "sparse<"))
+            return (is_large and is_listed) or value.data.startswith("dense_resource<")
+    return isinstance(value, DenseResourceAttr)
+
+
+def _zeros(value: Attribute) -> Attribute | None:
+    """A constant of the same type that is short in text, if `value` is a constant."""
+    match value:
+        case DenseIntOrFPElementsAttr():
+            return DenseIntOrFPElementsAttr(value.type, BytesAttr(bytes(len(value.data.data))))
+        case DenseResourceAttr(type=TensorType() as shaped) if hasattr(shaped.element_type, "pack"):
+            size = shaped.element_type.compile_time_size * shaped.element_count()
+            return DenseIntOrFPElementsAttr(shaped, BytesAttr(bytes(size)))
+        case RawAttribute() if value.data.startswith(("dense<", "dense_resource<", "sparse<")):
+            shaped_text = value.data.partition("> : ")[2]
+            zero = "0.0" if _FLOAT_ELEMENTS.search(shaped_text) else "0"
+            element = f"({zero},{zero})" if "complex<" in shaped_text else zero
+            return RawAttribute(f"dense<{element}> : {shaped_text}")
+    return None
+
+
 def shrink_constants(problem: Problem) -> None:
+    """Make large constants uniform, and halve them, and long arrays, dictionaries and strings."""
+
     def edits(op: Operation) -> Iterator[Edit]:
         for table in (op.properties, op.attributes):
             for key, value in table.items():
@@ -84,9 +137,6 @@ def _set(op: Operation, table: dict[str, Attribute], key: str, new: Attribute) -
 
 def _smaller(value: Attribute) -> Iterator[Attribute]:
     match value:
-        case DenseResourceAttr(type=TensorType() as shaped) if hasattr(shaped.element_type, "pack"):
-            size = shaped.element_type.compile_time_size * shaped.element_count()
-            yield DenseIntOrFPElementsAttr(shaped, BytesAttr(bytes(size)))
         case DenseIntOrFPElementsAttr() if len(value) > _LARGE:
             yield from _smaller_dense(value)
         case DenseArrayBase() if len(value) > _LARGE:
@@ -98,18 +148,16 @@ def _smaller(value: Attribute) -> Iterator[Attribute]:
             yield from (DictionaryAttr(dict(half)) for half in _halves(list(value.data.items())))
         case StringAttr() if len(value.data) > 4 * _LARGE:
             yield from map(StringAttr, ("", *_halves(value.data)))
-        case RawAttribute() if found := _RAW_CONSTANT.fullmatch(value.data):
-            yield from (
-                RawAttribute(f"dense<{zero}>{found[1] or found[2]}") for zero in ("0", "0.0")
-            )
+        case RawAttribute() if value.data.find("> : ") > 5 * _LARGE:
+            yield from filter(None, [_zeros(value)])
 
 
 def _smaller_dense(value: DenseIntOrFPElementsAttr) -> Iterator[Attribute]:
     data, shaped = value.data.data, value.type
     size = len(data) // len(value)
-    if data != data[:size] * len(value):
-        for splat in dict.fromkeys((bytes(size), data[:size])):
-            yield DenseIntOrFPElementsAttr(shaped, BytesAttr(splat * len(value)))
+    if not surgery.is_splat(value):
+        for element in dict.fromkeys((bytes(size), data[:size])):
+            yield DenseIntOrFPElementsAttr(shaped, BytesAttr(element * len(value)))
     if isinstance(shaped, TensorType | VectorType):
         for half in _halves(data, size):
             shape = [1] * (shaped.get_num_dims() - 1) + [len(half) // size]

@@ -13,7 +13,7 @@ from repro.reduce.problem import Edit, Problem, edit_each_op, edit_in_chunks
 
 
 def flatten_regions(problem: Problem) -> None:
-    """Most bugs need no control flow, and then one block can hold all the ops."""
+    """Put all the ops of a region into one block, as most bugs need no control flow."""
     regions = [
         r for op in walk(problem.module) for r in op.regions if r.first_block is not r.last_block
     ]
@@ -39,6 +39,35 @@ def _flatten(region: Region) -> None:
         region.detach_block(block)
 
 
+def merge_blocks(problem: Problem) -> None:
+    """Flatten the parts of a region that the bug does not need, many blocks at a try."""
+    regions = (region for op in walk(problem.module) for region in op.regions)
+    blocks = [block for region in regions for block in region.blocks if block.prev_block]
+    edit_in_chunks(problem, blocks, _merge_upwards)
+
+
+def _merge_upwards(blocks: list[Block]) -> None:
+    """Append each block to the one above it in the text, unless another block branches to it."""
+    mergeable = set(blocks)
+    for block in blocks:
+        # A merge drops a branch, which may have been all that kept the block above from merging.
+        while block in mergeable and (above := block.prev_block) and (end := above.last_op):
+            if any(use.operation is not end for use in block.uses):
+                break
+            _replace_by_contents(end, block)
+            surgery.delete_blocks([block])
+            block = above
+
+
+def _replace_by_contents(branch: Operation, block: Block) -> None:
+    if tuple(branch.successors) == (block,) and branch.operand_types == block.arg_types:
+        for arg, operand in zip(block.args, branch.operands, strict=True):
+            arg.replace_all_uses_with(operand)
+    surgery.replace_by_stand_ins(block.args, branch)
+    _move_ops(block, branch)
+    surgery.delete([branch])
+
+
 def _move_ops(block: Block, before: Operation) -> None:
     for op in block.ops:
         op.detach()
@@ -46,29 +75,34 @@ def _move_ops(block: Block, before: Operation) -> None:
 
 
 def simplify_branches(problem: Problem) -> None:
+    """Delete unreachable blocks, and make each branch lead to fewer blocks."""
+
     def edits(op: Operation) -> Iterator[Edit]:
+        exits = surgery.exits(op)
         for region in op.regions:
-            reachable = set(reachable_blocks(region))
-            if dead := [block for block in region.blocks if block not in reachable]:
+            if dead := _unreachable_blocks(region):
                 yield partial(surgery.delete_blocks, dead)
                 yield from (partial(_delete_if_unused, block) for block in dead if len(dead) > 1)
-        if not op.successors or (parent := op.parent_op()) is None:
-            return
-        for end in surgery.exits(parent)[:1]:
-            yield partial(_leave_instead, op, end)
-        for target in dict.fromkeys(op.successors):
-            if target is not op.parent and all(use.operation is op for use in target.uses):
-                yield partial(_merge, op, target)
-            if len(op.successors) > 1 and op_name(op).startswith("cf."):
-                yield partial(_jump, op, target)
-        # Skipping a block is progress only if the block then goes.
-        for index, target in enumerate(op.successors):
-            if target.has_one_use() and target is not op.parent and target.last_op:
-                for beyond in dict.fromkeys(target.last_op.successors):
-                    if beyond.arg_types == target.arg_types:
-                        yield partial(_retarget, op, index, beyond)
+            for block in region.blocks:
+                if block.last_op and block.last_op.successors:
+                    if exits:
+                        yield partial(_leave_instead, block.last_op, exits[0])
+                    yield from _branch_edits(block.last_op)
 
     edit_each_op(problem, edits)
+
+
+def _branch_edits(branch: Operation) -> Iterator[Edit]:
+    for target in dict.fromkeys(branch.successors):
+        if target is not branch.parent and all(use.operation is branch for use in target.uses):
+            yield partial(_merge, branch, target)
+        if len(branch.successors) > 1 and op_name(branch).startswith("cf."):
+            yield partial(_jump, branch, target)
+    for index, target in enumerate(branch.successors):
+        if target.has_one_use() and target is not branch.parent and target.last_op:
+            for beyond in dict.fromkeys(target.last_op.successors):
+                if beyond.arg_types == target.arg_types:
+                    yield partial(_retarget, branch, index, beyond)
 
 
 def _delete_if_unused(block: Block) -> bool:
@@ -77,14 +111,20 @@ def _delete_if_unused(block: Block) -> bool:
     return is_unused
 
 
-def _replace_branch(branch: Operation, new: Operation | None) -> None:
-    region = branch.parent_region()
-    assert region is not None
-    if new is not None:
-        surgery.insert_before(branch, new)
+def _replace_branch(branch: Operation, new: Operation) -> None:
+    surgery.insert_before(branch, new)
     surgery.delete([branch])
+    _delete_unreachable_blocks(new.parent_region())
+
+
+def _delete_unreachable_blocks(region: Region | None) -> None:
+    assert region is not None
+    surgery.delete_blocks(_unreachable_blocks(region))
+
+
+def _unreachable_blocks(region: Region) -> list[Block]:
     reachable = set(reachable_blocks(region))
-    surgery.delete_blocks([block for block in region.blocks if block not in reachable])
+    return [block for block in region.blocks if block not in reachable]
 
 
 def _leave_instead(branch: Operation, end: Operation) -> None:
@@ -102,15 +142,13 @@ def _jump(branch: Operation, target: Block) -> None:
 
 
 def _merge(branch: Operation, target: Block) -> None:
-    if branch.operand_types == target.arg_types:
-        for arg, operand in zip(target.args, branch.operands, strict=True):
-            arg.replace_all_uses_with(operand)
-    surgery.replace_by_stand_ins(target.args, branch)
-    _move_ops(target, branch)
-    _replace_branch(branch, None)
+    region = target.parent
+    _replace_by_contents(branch, target)
+    _delete_unreachable_blocks(region)
 
 
 def _retarget(branch: Operation, index: int, beyond: Block) -> None:
+    """Branch past a block that nothing else leads to, and delete it."""
     skipped = branch.successors[index]
     branch.successors[index] = beyond
     surgery.delete_blocks([skipped])

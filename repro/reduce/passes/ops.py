@@ -43,7 +43,10 @@ def _make_declarations(functions: list[Operation]) -> None:
 
 
 def bypass_ops(problem: Problem) -> None:
-    """For ops that a stand-in cannot replace: where no cast is allowed, or it hides the bug."""
+    """Delete a used op without a stand-in, which may not be allowed there, or may hide the bug.
+
+    Its users get one of its operands, or the results of an earlier op like it, or are deleted too.
+    """
 
     def edits(op: Operation) -> Iterator[Edit]:
         if op.parent is None or not surgery.is_used(op):
@@ -73,17 +76,20 @@ def _forward(op: Operation, *values: SSAValue) -> None:
 
 
 def _delete_with_users(op: Operation) -> bool:
-    doomed = [op]
+    """False if only terminators use `op`, as `delete_ops` has tried that."""
+    doomed, seen = [op], {op}
     for each in doomed:
-        users = (use.operation for result in each.results for use in result.uses)
-        doomed += [
-            u for u in dict.fromkeys(users) if u not in doomed and not surgery.is_terminator(u)
-        ]
+        for user in (use.operation for result in each.results for use in result.uses):
+            if user not in seen and not surgery.is_terminator(user):
+                seen.add(user)
+                doomed.append(user)
     surgery.delete(doomed)
     return len(doomed) > 1
 
 
 def unwrap_ops(problem: Problem) -> None:
+    """Replace an op by the ops in one of its regions, or empty that region."""
+
     def edits(op: Operation) -> Iterator[Edit]:
         if op.parent is None:
             return
@@ -91,7 +97,7 @@ def unwrap_ops(problem: Problem) -> None:
             block = region.first_block
             if block is None:
                 continue
-            # Arguments read better than the stand-ins that would replace them.
+            # A function that provides values stays: its arguments read better than stand-ins.
             needs_values = any(arg.first_use for arg in block.args) or any(
                 map(surgery.is_stand_in, block.ops)
             )

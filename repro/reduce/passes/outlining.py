@@ -11,7 +11,7 @@ from xdsl.dialects.builtin import FunctionType, ModuleOp, StringAttr, Unregister
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Block, Operation, Region, SSAValue
 
-from repro.ir.symbols import children, count_ops, walk
+from repro.ir.symbols import children, walk
 from repro.reduce import surgery
 from repro.reduce.problem import Edit, Problem, edit_each_op
 
@@ -24,18 +24,16 @@ def outline_ops(problem: Problem) -> None:
             return
         if not surgery.is_terminator(op):
             yield partial(_outline, module, [op])
-        elif (
-            len(body := [o for o in op.parent.ops if o is not op and not surgery.is_stand_in(o)])
-            > 1
-        ):
+            return
+        body = [other for other in op.parent.ops if not (other is op or surgery.is_stand_in(other))]
+        if len(body) > 1:
             yield partial(_outline, module, body)
 
     edit_each_op(problem, edits)
 
 
-def _outline(module: ModuleOp, body: list[Operation]) -> bool:
+def _outline(module: ModuleOp, body: list[Operation]) -> None:
     """Leave in the module only a function that holds `body`."""
-    before = count_ops(module)
     inside = {inner for op in body for inner in walk(op)}
     entry = Block()
     arguments: dict[SSAValue, SSAValue] = {}
@@ -61,4 +59,3 @@ def _outline(module: ModuleOp, body: list[Operation]) -> bool:
     signature = FunctionType.from_lists(entry.arg_types, [result.type for result in results])
     properties = {"sym_name": StringAttr("f"), "function_type": signature}
     module.body.block.add_op(function.create(properties=properties, regions=[Region(entry)]))
-    return count_ops(module) < before

@@ -23,8 +23,10 @@ Reduction = Callable[[Problem], None]
 def all_reductions(users: Sequence[RewritePattern]) -> list[tuple[str, Reduction]]:
     return [
         ("dropping steps", steps.drop_steps),
+        ("dropping weights", attributes.drop_weights),
         ("deleting ops", ops.delete_ops),
         ("flattening control flow", blocks.flatten_regions),
+        ("merging blocks", blocks.merge_blocks),
         ("dropping locations", attributes.drop_locations),
         ("dropping options", steps.simplify_steps),
         ("shrinking signatures", values.shrink_signatures),
@@ -32,7 +34,7 @@ def all_reductions(users: Sequence[RewritePattern]) -> list[tuple[str, Reduction
         ("outlining ops", outlining.outline_ops),
         ("simplifying branches", blocks.simplify_branches),
         ("bypassing ops", ops.bypass_ops),
-        ("replacing placeholders", stand_ins.replace_stand_ins),
+        ("replacing stand-ins", stand_ins.replace_stand_ins),
         ("dropping values", values.drop_values),
         ("dropping attributes", attributes.drop_attributes),
         ("shrinking constants", attributes.shrink_constants),

@@ -13,14 +13,9 @@ from repro.reduce.problem import Edit, Problem, edit_each_op, edit_in_chunks
 
 
 def replace_stand_ins(problem: Problem) -> None:
-    """By function arguments where possible; the rest are merged."""
-
-    def used_stand_ins() -> list[Operation]:
-        return [
-            op for op in walk(problem.module) if surgery.is_stand_in(op) and surgery.is_used(op)
-        ]
-
-    in_functions = [op for op in used_stand_ins() if _enclosing_function(op)]
+    """Replace stand-ins by function arguments or by other values. Merge those that must stay."""
+    used = [op for op in walk(problem.module) if surgery.is_stand_in(op) and surgery.is_used(op)]
+    in_functions = [op for op in used if _enclosing_function(op)]
     edit_in_chunks(problem, in_functions, _make_arguments)
 
     def edits(op: Operation) -> Iterator[Edit]:
@@ -102,7 +97,7 @@ def _merge_stand_ins(first: Operation, second: Operation) -> None:
 
 
 def _reuse_edits(values: Sequence[SSAValue]) -> Iterator[Edit]:
-    """Let one value do for another of its type, which can then be dropped."""
+    """Replace a value by the first of its type. It is then unused, and can be dropped."""
     first_of_type: dict[Attribute, SSAValue] = {}
     for value in values:
         if value.first_use and (first := first_of_type.setdefault(value.type, value)) is not value:

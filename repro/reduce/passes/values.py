@@ -10,7 +10,7 @@ from xdsl.irdl import IRDLOperation, VariadicDef
 
 from repro.ir.symbols import symbol_name, walk
 from repro.reduce import surgery
-from repro.reduce.problem import Edit, Problem, edit_each_op, edit_in_chunks
+from repro.reduce.problem import Edit, Problem, edit_each_op, in_chunks
 
 T = TypeVar("T")
 
@@ -35,14 +35,18 @@ def _drop_by_index(
     indices: Sequence[int],
     drop: Callable[[Operation, Collection[int]], object],
 ) -> None:
-    """`indices` count as they did at the start, however many have gone since."""
+    """`indices` are positions before any drop; `drop` is given the positions as they are now."""
     gone: set[int] = set()
 
     def edit(chunk: list[int]) -> None:
         drop(op, {index - sum(earlier < index for earlier in gone) for index in chunk})
-        gone.update(chunk)
 
-    edit_in_chunks(problem, indices, edit)
+    def try_chunks(chunks: list[list[int]]) -> int | None:
+        if (hit := problem.try_edits(partial(edit, chunk) for chunk in chunks)) is not None:
+            gone.update(chunks[hit])
+        return hit
+
+    in_chunks(indices, lambda chunks: try_chunks(list(chunks)))
 
 
 def _calls_to(function: Operation) -> list[Operation]:
@@ -105,7 +109,7 @@ def drop_values(problem: Problem) -> None:
 
 
 def _may_vary(op: Operation, part: str) -> bool:
-    """Saves offering edits that the verifier is sure to refuse."""
+    """Whether the op may have fewer "operands" or "results". If not, no edit would verify."""
     if not isinstance(op, IRDLOperation):
         return True
     return any(isinstance(item, VariadicDef) for _, item in getattr(op.get_irdl_definition(), part))

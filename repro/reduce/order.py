@@ -1,0 +1,156 @@
+"""The one order that says which of two cases is smaller: by pipeline, and then by module.
+
+Only finitely many cases share each set of counts, so no sequence of ever smaller cases is endless.
+The search takes smaller cases only, and so it ends whatever the reductions do.
+"""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from enum import Enum
+from typing import NamedTuple
+
+from xdsl.dialects.builtin import UNKNOWN_LOC, DenseIntOrFPElementsAttr, DenseResourceAttr
+from xdsl.ir import Attribute, Block, Data, Operation, ParametrizedAttribute, SSAValue
+
+from repro.ir.symbols import walk
+from repro.pipeline.model import Pipeline
+from repro.reduce.surgery import is_splat, is_stand_in
+
+_LONGEST_SPELLING = 200
+
+
+class ModuleKey(NamedTuple):
+    """Each field may grow if an earlier one shrinks."""
+
+    ops: int
+    """Not counting stand-ins, so that replacing an op by one is progress."""
+    branches: int
+    """Blocks, and the edges between them."""
+    results: int
+    stand_ins: int
+    """Each counts once for each op around it, so that moving one outwards is progress."""
+    parts: int
+    """Operands, values, values in use, regions, attributes, locations and resource blobs."""
+    length: int
+    """Of the names, types and attributes: about that of their text."""
+    text: str
+    """Settles ties. Modules have the same text only if they differ in use order at most."""
+
+
+def pipeline_key(pipeline: Pipeline) -> tuple[int, int]:
+    """Its steps, and then their anchors and options."""
+    options = sum(len(s.anchor) + len(s.options) + len(s.exact) for s in pipeline.steps)
+    return len(pipeline), options
+
+
+class _Spelling(NamedTuple):
+    length: int
+    text: str
+    """A digest stands for a long text, so that weights and shared locations stay cheap."""
+
+
+class Measurer:
+    """Remembers the attributes that it has seen, so that a forked child spells only new ones.
+
+    It calls no dialect's printer, which may be slow, or the very thing that is broken.
+    """
+
+    def __init__(self) -> None:
+        self._spellings: dict[int, _Spelling] = {}
+        self._keep_ids_unique: list[Attribute] = []
+
+    def key(self, module: Operation) -> ModuleKey:
+        numbers: dict[SSAValue | Block, int] = {}
+        depths: dict[Block | None, int] = {}
+        ops = branches = results = stand_ins = parts = 0
+        names: list[str] = []
+        attributes: list[Attribute] = []
+        links: list[Iterable[SSAValue | Block]] = []
+        shape: list[int] = []
+        for op in walk(module):
+            depth = depths.get(op.parent, 0)
+            if is_stand_in(op):
+                stand_ins += depth
+            else:
+                ops += 1
+                results += len(op.results)
+            values: list[SSAValue] = list(op.results)
+            locations = [getattr(op, "location", UNKNOWN_LOC)]
+            counts = len(op.operands), len(op.properties), len(op.attributes), len(op.regions)
+            shape += (numbers.get(op.parent, -1), len(values), len(op.successors), *counts)  # type: ignore[arg-type]
+            for index, region in enumerate(op.regions):
+                for block in region.blocks:
+                    numbers[block], depths[block] = len(numbers), depth + 1
+                    branches += 1
+                    values += block.args
+                    locations += [getattr(arg, "location", UNKNOWN_LOC) for arg in block.args]
+                    shape += (-2, index, len(block.args))
+            branches += len(op.successors)
+            parts += sum(counts) + len(values)
+            links += (op.operands, op.successors)
+            names += (op.name, *op.properties, *op.attributes)
+            attributes += (*op.properties.values(), *op.attributes.values())
+            for value in values:
+                numbers[value] = len(numbers)
+                parts += value.first_use is not None
+                names.append(value.name_hint or "")
+                attributes.append(value.type)
+            for index, location in enumerate(locations):
+                if type(location) is not type(UNKNOWN_LOC):
+                    parts += 1
+                    shape += (-3, index)
+                    attributes.append(location)
+        parts += list(map(type, attributes)).count(DenseResourceAttr)
+        known = self._spellings.get
+        spellings = [known(id(attribute)) or self._spell(attribute) for attribute in attributes]
+        length = sum(map(len, names)) + sum(spelling.length for spelling in spellings)
+        targets = [numbers.get(target, -1) for link in links for target in link]
+        text = repr((names, [spelling.text for spelling in spellings], targets, shape))
+        return ModuleKey(ops, branches, results, stand_ins, parts, length, text)
+
+    def _spell(self, value: object) -> _Spelling:
+        if isinstance(value, Attribute):
+            if id(value) not in self._spellings:
+                self._spellings[id(value)] = self._spell_attribute(value)
+                self._keep_ids_unique.append(value)
+            return self._spellings[id(value)]
+        if isinstance(value, Enum):
+            text = str(value.value)
+        elif isinstance(value, int):
+            text = f"{value:x}"
+        elif isinstance(value, bytes):
+            return _Spelling(2 * len(value), value.hex() if len(value) < 32 else _digest(value))
+        elif isinstance(value, tuple | list):
+            return _join("", map(self._spell, value))
+        elif isinstance(value, frozenset | set):
+            return _join("", sorted(map(self._spell, value)))
+        elif isinstance(value, Mapping):
+            return _join("", map(self._spell, value.items()))
+        else:
+            text = repr(value)
+        return _Spelling(len(text), text)
+
+    def _spell_attribute(self, attribute: Attribute) -> _Spelling:
+        if isinstance(attribute, DenseIntOrFPElementsAttr) and is_splat(attribute):
+            # Half as long as the same number of mixed elements.
+            data = attribute.data.data
+            element = _Spelling(len(data), data[: len(data) // len(attribute)].hex())
+            return _join(attribute.name, [self._spell(attribute.type), element])
+        if isinstance(attribute, ParametrizedAttribute):
+            return _join(attribute.name, map(self._spell, attribute.parameters))
+        assert isinstance(attribute, Data)
+        return _join(attribute.name, [self._spell(attribute.data)])
+
+
+def _join(name: str, parts: Iterable[_Spelling]) -> _Spelling:
+    """The name adds no length: most names of attributes never show in IR."""
+    length, text = 1, f"{name}<"
+    for part in parts:
+        length += part.length
+        text += f"{part.text},"
+    return _Spelling(length, f"{text}>" if len(text) < _LONGEST_SPELLING else _digest(text))
+
+
+def _digest(data: str | bytes) -> str:
+    data = data.encode(errors="surrogatepass") if isinstance(data, str) else data
+    return hashlib.blake2b(data, digest_size=16).hexdigest()
