@@ -27,12 +27,10 @@ else:
     _SPEC_CLASS, _OPTIONS = "PipelinePassSpec", "args"
 
 
-def parse_as_xdsl(text: str) -> list[tuple[str, Options]]:
-    """The passes that xDSL's own parser finds in pipeline text; none if it refuses the text."""
-    try:
-        return [(spec.name, getattr(spec, _OPTIONS)) for spec in _specs.parse_pipeline(text)]
-    except (PipelineTextError, exceptions.ParseError):
-        return []
+def options_in(spec: object) -> Options:
+    """The options in xDSL's parsed text of one pass."""
+    options: Options = getattr(spec, _OPTIONS)
+    return options
 
 
 def reads_its_own_options(cls: type[ModulePass]) -> bool:
@@ -51,8 +49,7 @@ def build_from_options(cls: type[ModulePass], options: Options) -> ModulePass:
 
 def declared_options(pass_: ModulePass) -> Options:
     """The options that a pass would print for itself."""
-    options: Options = getattr(pass_.pipeline_pass_spec(), _OPTIONS)
-    return options
+    return options_in(pass_.pipeline_pass_spec())
 
 
 def with_ends(callback: Callback) -> Callback:

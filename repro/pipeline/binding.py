@@ -7,18 +7,16 @@ from typing import Any, Protocol, TypeAlias
 
 from xdsl.passes import ModulePass, PassPipeline
 
-from repro.compat.contexts import new_context
 from repro.compat.passes import build_from_options, reads_its_own_options
 from repro.display import suggestion
-from repro.errors import ReproError
-from repro.ir.text import values
 from repro.pipeline.describe import describe
 from repro.pipeline.fields import REQUIRED, Field, hyphenated, option_fields
 from repro.pipeline.model import Option, Pipeline, PipelineError, Step, StepCarrier
 from repro.pipeline.option_text import convert, is_sequence_type, natural_values
 from repro.pipeline.registry import PassFactories, find_pass
-from repro.pipeline.syntax import parse_pipeline, parse_stored_pipeline
-from repro.pipeline.trust import check_pass
+from repro.pipeline.stored_options import OptionDecoder
+from repro.pipeline.syntax import parse_pipeline
+from repro.pipeline.trust import vetted
 
 _log = logging.getLogger("repro")
 
@@ -104,17 +102,20 @@ class _Binder:
         cls = find_pass(step, self._known, from_mlir=self._from_mlir)
         fields = option_fields(cls)
         custom = reads_its_own_options(cls)
-        given = {
-            key: values.decode(data, new_context(), self._decode_pass)
-            for key, data in step.exact.items()
-        }
+        given = {}
+        for key, data in step.exact.items():
+            if not custom and key not in fields:
+                raise PipelineError(f"'{step.name}' has no option '{key}', which the file stores")
+            decoder = OptionDecoder(
+                f"the option '{key}' of '{step.name}'", self.bind, self._trusted
+            )
+            given[key] = decoder.decode(data, fields[key].type if key in fields else None)
         if custom:
             given |= {hyphenated(option.name): natural_values(option) for option in step.options}
         else:
             given |= self._convert_options(step, fields)
         if not self._trusted:
-            models = {key for key, field in fields.items() if field.is_model}
-            check_pass(cls, step.name, {key: given[key] for key in given if key not in models})
+            cls = vetted(cls, given)
         arguments = {}
         for key, field in () if custom else fields.items():
             arguments[field.name] = given.get(key, field.default)
@@ -127,13 +128,6 @@ class _Binder:
         except Exception as error:
             cause = f"'{step.name}' cannot be built: {type(error).__name__}: {error}"
             raise PipelineError(cause, step.place) from error
-
-    def _decode_pass(self, description: Any) -> ModulePass:
-        match description:
-            case {"text": str(text), "exact": dict(exact), "origin": str() | None as origin}:
-                for step in parse_stored_pipeline(text):
-                    return self._build(replace(step, exact=exact, origin=origin))
-        raise ReproError("a pass stored in an option is malformed")
 
     def _convert_options(self, step: Step, fields: dict[str, Field]) -> dict[str, Any]:
         converted: dict[str, Any] = {}

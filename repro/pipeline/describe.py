@@ -7,6 +7,7 @@ from typing import Any
 from xdsl.passes import ModulePass
 from xdsl.transforms import get_all_passes
 
+from repro.compat.interpreted_passes import unguarded
 from repro.compat.passes import declared_options, reads_its_own_options
 from repro.ir.text import values
 from repro.pipeline.fields import (
@@ -19,6 +20,7 @@ from repro.pipeline.fields import (
 )
 from repro.pipeline.model import Option, Step
 from repro.pipeline.option_text import same_value, spell
+from repro.pipeline.stored_options import encode_option
 from repro.pipeline.trust import names_a_file, starts_a_program
 from repro.system.origins import is_from_xdsl, origin_of
 
@@ -26,25 +28,25 @@ _stock_passes = functools.cache(get_all_passes)
 
 
 def describe(pass_: ModulePass, anchor: tuple[str, ...] = ()) -> Step:
-    cls = type(pass_)
+    cls = unguarded(type(pass_))
     name = pass_name(cls)
     options, exact = [], {}
     missing: list[str] = []
     needs_trust = starts_a_program(cls)
 
-    def encode_pass(inner: ModulePass) -> Any:
+    def describe_inner(inner: Step) -> Step:
         nonlocal needs_trust
-        step = describe(inner)
+        step = inner if inner.pass_ is None else describe(inner.pass_, inner.anchor)
         needs_trust |= step.needs_trust
         missing.extend(step.missing)
-        return {"text": str(step), "exact": step.exact, "origin": step.origin}
+        return step
 
     for key, (field, value) in _settings(pass_).items():
         if (text := spell(value, field.type)) is not None:
             options.append(Option(key, text))
         else:
             try:
-                exact[key] = values.encode(value, encode_pass)
+                exact[key] = encode_option(value, describe_inner)
             except (values.UnstorableError, RecursionError) as error:
                 what = error if isinstance(error, values.UnstorableError) else "a cycle"
                 missing.append(f"the option '{key}' of '{name}', which holds {what}")

@@ -37,7 +37,7 @@ def option_fields(cls: type[ModulePass]) -> dict[str, Field]:
     fields = {}
     for field in dataclasses.fields(cls):
         if field.init and field.name != "name":
-            declared, default = _declared_type(cls, field), default_of(field)
+            declared, default = declared_type(cls, field), default_of(field)
             if default is REQUIRED and types.NoneType in typing.get_args(declared):
                 default = None
             is_model = MODEL_OPTION in field.metadata
@@ -49,7 +49,7 @@ def default_of(field: dataclasses.Field[Any]) -> Any:
     return field.default if field.default_factory is REQUIRED else field.default_factory()
 
 
-def _declared_type(cls: type, field: dataclasses.Field[Any]) -> Any:
+def declared_type(cls: type, field: dataclasses.Field[Any]) -> Any:
     """One field at a time, so that an annotation which does not resolve spoils no other."""
     namespace: dict[str, Any] = {}
     for base in reversed(cls.__mro__):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from xdsl.passes import ModulePass
 
 from repro.compat.contexts import installed_universe
+from repro.compat.interpreted_passes import unguarded
 from repro.display import suggestion
 from repro.pipeline.fields import hyphenated, pass_name
 from repro.pipeline.model import PipelineError, Step
@@ -29,11 +30,15 @@ def find_pass(step: Step, known: PassFactories | None, *, from_mlir: bool) -> ty
     imported: list[type[ModulePass]] = [
         cls
         for cls in imported_subclasses(ModulePass)
-        if hyphenated(pass_name(cls)) == wanted and (step.origin or "name" in vars(cls))
+        if hyphenated(pass_name(cls)) == wanted
+        and (step.origin or "name" in vars(cls))
+        and not _is_private(cls)
     ]
     if step.origin is not None:
         if same := [cls for cls in imported if comes_from(cls, step.origin)]:
             return same[-1]
+        if step.origin.startswith("repro."):
+            raise PipelineError(f"a file cannot name '{step.name}', which is private to xdsl-repro")
         # xDSL's pass of the same name is not the one that ran.
         if registered and not is_from_xdsl(registered):
             return registered
@@ -44,6 +49,10 @@ def find_pass(step: Step, known: PassFactories | None, *, from_mlir: bool) -> ty
             return imported[-1]
         raise PipelineError(f"'{step.name}' could be any of {', '.join(places)}", step.place)
     raise PipelineError(_why_unknown(step.name, factories, from_mlir), step.place)
+
+
+def _is_private(cls: type[ModulePass]) -> bool:
+    return cls.__module__.startswith("repro.") or unguarded(cls) is not cls
 
 
 def _why_unknown(name: str, factories: PassFactories, from_mlir: bool) -> str:

@@ -1,20 +1,21 @@
 """A reproducer comes from a stranger: what its pipeline may not do unless the user says so."""
 
+import dataclasses
 import os
 import re
+from collections.abc import Iterator, Mapping
 from pathlib import PurePath
 
+from immutabledict import immutabledict
 from xdsl.dialects.builtin import StringAttr
-from xdsl.ir import Operation
+from xdsl.ir import Attribute, Operation
 from xdsl.passes import ModulePass
-from xdsl.utils.arg_spec import parse_pipeline
-from xdsl.utils.exceptions import ArgSpecParseError, ParseError
 
+from repro.compat.interpreted_passes import guarded
 from repro.display import shell_command
 from repro.errors import UntrustedError
-from repro.ir.symbols import op_name, walk
-from repro.pipeline.fields import hyphenated
-from repro.pipeline.model import Step
+from repro.pipeline.fields import hyphenated, option_fields, pass_name
+from repro.pipeline.model import Pipeline, Step
 from repro.pipeline.option_text import natural_values
 from repro.system.origins import is_from_xdsl
 
@@ -30,21 +31,42 @@ _FILE_NAME = re.compile(
 _SCALAR = re.compile(r"true|false|-?[0-9]+(\.[0-9]*)?(e[-+]?[0-9]+)?", re.IGNORECASE)
 _ENDS_AS_FILE_OPTION = re.compile(r"(name|path|dir|file)s?$")
 _PASS_RUNNER = "transform.apply_registered_pass"
-# These run rewrites or passes held in the IR, which could build a step that we never saw.
-_INTERPRETERS = re.compile(r"transform-interpreter|apply-(eqsat-)?pdl.*")
 
 
 def names_a_file(cls: type[ModulePass] | None, option: str, value: object) -> bool:
     """Exact for xDSL's passes. For others it goes by the option's name, type and value."""
-    if isinstance(value, tuple | list | set | frozenset):
-        return any(names_a_file(cls, option, item) for item in value)
-    if isinstance(value, dict):
-        return any(names_a_file(cls, f"{option}-{key}", item) for key, item in value.items())
+    return any(_is_file_name(cls, *part) for part in _parts(option, value))
+
+
+def _parts(option: str, value: object) -> Iterator[tuple[str, object]]:
+    """A value and everything inside it, each under the name of its option and its own key."""
+    queue, seen = [(option, value)], set()
+    for name, part in queue:
+        yield name, part
+        # A pass in an option is checked when it is built.
+        if id(part) in seen or isinstance(part, ModulePass | Pipeline | type):
+            continue
+        seen.add(id(part))
+        if isinstance(part, tuple | list | set | frozenset):
+            queue += [(name, item) for item in part]
+        elif isinstance(part, dict | immutabledict):
+            queue += [(name, key) for key in part if isinstance(key, PurePath)]
+            queue += [(f"{option}-{key}", item) for key, item in part.items()]
+        elif isinstance(part, Attribute):
+            queue += [(name, part.data)] if isinstance(part, StringAttr) else []
+        elif dataclasses.is_dataclass(part):
+            keys = [field.name for field in dataclasses.fields(part)]
+            queue += [(f"{option}-{hyphenated(key)}", getattr(part, key, None)) for key in keys]
+
+
+def _is_file_name(cls: type[ModulePass] | None, option: str, value: object) -> bool:
     if isinstance(value, PurePath):
         return True
-    if cls is not None and is_from_xdsl(cls):
+    if cls is not None and option.endswith("file") and _xdsl_declares(cls, option):
         # Any value, as `open` takes a number for a file descriptor.
-        return option.endswith("file") and value is not None
+        return value is not None and not isinstance(value, tuple)
+    if cls is not None and is_from_xdsl(cls):
+        return False
     if isinstance(value, bytes):
         value = value.decode(errors="replace")
     if not isinstance(value, str) or not value:
@@ -56,20 +78,36 @@ def names_a_file(cls: type[ModulePass] | None, option: str, value: object) -> bo
     )
 
 
+def _xdsl_declares(cls: type[ModulePass], option: str) -> bool:
+    """Also where `cls` is a user's subclass of one of xDSL's passes."""
+    field = option.replace("-", "_")
+    return any(
+        is_from_xdsl(base) and field in getattr(base, "__dataclass_fields__", ())
+        for base in cls.__mro__
+    )
+
+
 def starts_a_program(cls: type[ModulePass]) -> bool:
     return any(getattr(base, "name", None) == "mlir-opt" for base in cls.__mro__)
 
 
-def check_pass(cls: type[ModulePass], name: str, options: dict[str, object]) -> None:
-    """Called before the pass is built, as its constructor may already act on the options."""
+def vetted(cls: type[ModulePass], options: Mapping[str, object]) -> type[ModulePass]:
+    """The class to build for a stranger, or `UntrustedError`. Every such pass comes through here.
+
+    It is called before the pass is built, as a constructor may already act on the options.
+    """
+    name, fields = pass_name(cls), option_fields(cls)
     if starts_a_program(cls):
         arguments = options.get("arguments", ())
         words = [options.get("executable", "mlir-opt")]
         words += arguments if isinstance(arguments, tuple) else [arguments]
         raise UntrustedError(f"'{name}' would start the program {shell_command(map(str, words))}")
     for option, value in options.items():
-        if names_a_file(cls, option, value):
-            raise _opens(name, option, value)
+        key = hyphenated(option)
+        # An advisor decides for itself whether it may open its model.
+        if not (key in fields and fields[key].is_model) and names_a_file(cls, key, value):
+            raise _opens(name, key, value)
+    return guarded(cls, vetted)
 
 
 def check_step_for_tool(step: Step) -> None:
@@ -86,16 +124,7 @@ def check_step_for_tool(step: Step) -> None:
 
 
 def check_passes_named_in_ir(step: Step, module: Operation) -> None:
-    """`transform-interpreter` runs pipelines that are written in the IR itself."""
-    if step.name != "transform-interpreter":
-        return
-    for op in walk(module):
-        text = op.get_attr_or_prop("pass_name")
-        if op_name(op) == _PASS_RUNNER and isinstance(text, StringAttr) and _is_risky(text.data):
-            raise UntrustedError(
-                f"'{step.name}' would run '{text.data}' from the IR, "
-                "which can start a program or open a file"
-            )
+    """Does nothing: `vetted` checks these. Delete it once the runner no longer calls it."""
 
 
 def check_ir_for_tool(text: str) -> None:
@@ -103,19 +132,6 @@ def check_ir_for_tool(text: str) -> None:
         raise UntrustedError(
             f"the IR holds {_PASS_RUNNER}, which can run any pass with any file as an option"
         )
-
-
-def _is_risky(text: str) -> bool:
-    try:
-        specs = list(parse_pipeline(text))
-    except (ArgSpecParseError, ParseError):
-        return False
-    return any(
-        spec.name == "mlir-opt"
-        or _INTERPRETERS.fullmatch(spec.name)
-        or any(names_a_file(None, *option) for option in spec.parameters.items())
-        for spec in specs
-    )
 
 
 def _opens(pass_name: str, option: str, value: object) -> UntrustedError:

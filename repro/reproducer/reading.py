@@ -19,6 +19,7 @@ from repro.limits import MAX_FILE_BYTES
 from repro.literals import STRING, STRING_OR_COMMENT, unquote
 from repro.pipeline.model import Pipeline, PipelineError, Step
 from repro.pipeline.syntax import parse_stored_pipeline
+from repro.reproducer import format_1
 from repro.reproducer.model import FORMAT_VERSION, ReproducerFile
 from repro.reproducer.trailer import Group, split_trailers
 from repro.reproducer.writing import OUR_GROUP, keyed_steps
@@ -177,6 +178,8 @@ class _OurGroup:
     def apply_to(self, file: ReproducerFile, tail: str) -> ReproducerFile:
         origins = self._data("pass_origins", dict[str, str], {})
         options = self._data("options", dict[str, dict[str, Any]], {})
+        if self._version == 1:
+            options = format_1.upgrade(options)
         decisions = self._data("decisions", dict[str, list[str]], {})
         steps = [
             replace(

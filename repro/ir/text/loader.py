@@ -44,7 +44,7 @@ def load_ir(ctx: Context, ir: IRText, name: str) -> ModuleOp:
             name,
             ir.resources,
             aliases={
-                alias: (text, partial(values.decode, structure, ctx))
+                alias: (text, partial(values.Decoder(ctx).decode, structure))
                 for alias, (text, structure) in notes.attributes.items()
             },
             unregistered=notes.unregistered,

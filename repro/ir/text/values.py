@@ -9,6 +9,7 @@ import json
 import struct
 from collections.abc import Callable
 from enum import Enum
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +19,15 @@ from xdsl.dialects.builtin import UnregisteredAttr
 from xdsl.ir import Attribute, Data, ParametrizedAttribute
 from xdsl.passes import ModulePass
 
+from repro.display import shorten
 from repro.errors import ReproError
 from repro.system.origins import comes_from, imported_subclasses, load_hint, origin_of
 
+OUR_ORIGIN = "repro"
+"""Stands for the module of any class of ours, so that the class is free to move."""
+
+# Part of the file format: these keep their names and fields, and a new field needs a default.
+_OUR_STORED_CLASSES = ("Failure", "Observation", "TensorSpec")
 _SEQUENCES: dict[str, Any] = {"tuple": tuple, "list": list}
 _SETS: dict[str, Any] = {"frozenset": frozenset, "set": set}
 _MAPPINGS: dict[str, Any] = {"dict": dict, "immutabledict": immutabledict}
@@ -30,13 +37,11 @@ class UnstorableError(Exception):
     """The value is not data. The message says what it is."""
 
 
-def _refuse_pass(value: object) -> Any:
-    raise UnstorableError("a pass")
+def encode(value: object, encode_other: Callable[[object], Any] = lambda value: None) -> Any:
+    """`encode_other` gives the data for a kind of value that only the caller knows, or None."""
 
-
-def encode(value: object, encode_pass: Callable[[ModulePass], Any] = _refuse_pass) -> Any:
     def inner(item: object) -> Any:
-        return encode(item, encode_pass)
+        return encode(item, encode_other)
 
     cls = type(value)
     if value is None or cls in (bool, int, str):
@@ -62,64 +67,114 @@ def encode(value: object, encode_pass: Callable[[ModulePass], Any] = _refuse_pas
             return ["attribute", _reference(cls), cls.name, *map(inner, value.parameters)]  # type: ignore[attr-defined]
         case Data():
             return ["attribute", _reference(cls), cls.name, inner(value.data)]  # type: ignore[attr-defined]
-        case ModulePass():
-            return ["pass", encode_pass(value)]
-    if dataclasses.is_dataclass(cls):
-        fields = {f.name: inner(getattr(value, f.name)) for f in dataclasses.fields(cls)}
-        return ["dataclass", _reference(cls), fields]
+    if (data := encode_other(value)) is not None:
+        return data
+    if _is_plain_dataclass(cls):
+        reference, fields = _reference(cls), dataclasses.fields(cls)  # type: ignore[arg-type]
+        return ["dataclass", reference, {f.name: inner(getattr(value, f.name)) for f in fields}]
     raise UnstorableError("a callable" if callable(value) else f"a {cls.__qualname__} object")
 
 
-def decode(data: Any, ctx: Context, decode_pass: Callable[[Any], Any] = _refuse_pass) -> Any:
-    def inner(item: Any) -> Any:
-        return decode(item, ctx, decode_pass)
+class Decoder:
+    """Builds what `encode` wrote. A subclass may hold each class to a `declared` type."""
 
-    match data:
-        case None | bool() | int() | str():
-            return data
-        case [str(kind), *items] if kind in _SEQUENCES or kind in _SETS:
-            return (_SEQUENCES | _SETS)[kind](map(inner, items))
-        case [str(kind), *pairs] if kind in _MAPPINGS:
-            return _MAPPINGS[kind]((inner(key), inner(item)) for key, item in pairs)
-        case ["float", str(bits)]:
-            return struct.unpack(">d", bytes.fromhex(bits))[0]
-        case ["bytes", str(digits)]:
-            return bytes.fromhex(digits)
-        case ["path", str(path)]:
-            return Path(path)
-        case ["enum", str(reference), value]:
-            return _find_class(Enum, reference)(inner(value))
-        case ["unregistered", *items]:
-            name, is_type, *_ = parameters = [inner(item) for item in items]
-            unregistered = UnregisteredAttr.with_name_and_type(name.data, bool(is_type.data))
-            return unregistered.new(parameters)
-        case ["attribute", str(reference), str(name), *items]:
-            ctx.get_optional_dialect(name.partition(".")[0])
-            cls = _find_class(Attribute, reference)
-            parameters = [inner(item) for item in items]
-            return cls.new(parameters[0] if issubclass(cls, Data) else parameters)
-        case ["pass", description]:
-            return decode_pass(description)
-        case ["dataclass", str(reference), dict(fields)]:
-            cls = _find_class(object, reference)
-            if not issubclass(cls, ModulePass) and hasattr(cls, "__dataclass_fields__"):
-                built = object.__new__(cls)
-                for field in dataclasses.fields(cls):
-                    object.__setattr__(built, field.name, inner(fields[field.name]))
-                return built
-    raise ReproError(f"a stored value is malformed: {json.dumps(data)[:80]}")
+    def __init__(self, ctx: Context) -> None:
+        self._ctx = ctx
+
+    def decode(self, data: Any, declared: Any = Any) -> Any:
+        try:
+            return self._build(data, declared)
+        except ReproError:
+            raise
+        except Exception as error:  # An attribute's verifier or a key's hash may raise anything.
+            cause = shorten(f"{type(error).__name__}: {error}", lines=1)
+            raise ReproError(f"a stored value is malformed: {cause}") from None
+
+    def admit(self, cls: type, declared: Any) -> None:
+        """Called before an object of `cls` is built."""
+
+    def field_type(self, cls: type, field: dataclasses.Field[Any]) -> Any:
+        return Any
+
+    def build_other(self, data: Any, declared: Any) -> Any:
+        """For what `encode_other` wrote."""
+        raise ReproError(f"a stored value is malformed: {json.dumps(data)[:80]}")
+
+    def _build(self, data: Any, declared: Any) -> Any:
+        inner = partial(self._build, declared=declared)
+        match data:
+            case None | bool() | int() | str():
+                return data
+            case [str(kind), *items] if kind in _SEQUENCES or kind in _SETS:
+                return (_SEQUENCES | _SETS)[kind](map(inner, items))
+            case [str(kind), *pairs] if kind in _MAPPINGS:
+                return _MAPPINGS[kind]((inner(key), inner(item)) for key, item in pairs)
+            case ["float", str(bits)]:
+                return struct.unpack(">d", bytes.fromhex(bits))[0]
+            case ["bytes", str(digits)]:
+                return bytes.fromhex(digits)
+            case ["path", str(path)]:
+                return Path(path)
+            case ["enum", str(reference), value]:
+                self.admit(cls := _find_class(Enum, reference), declared)
+                return cls(self._build(value, Any))
+            case ["unregistered", *items]:
+                self.admit(UnregisteredAttr, declared)
+                name, is_type, *_ = parameters = [self._build(item, Any) for item in items]
+                unregistered = UnregisteredAttr.with_name_and_type(name.data, bool(is_type.data))
+                return unregistered.new(parameters)
+            case ["attribute", str(reference), str(name), *items]:
+                self._ctx.get_optional_dialect(name.partition(".")[0])
+                self.admit(cls := _find_class(Attribute, reference), declared)
+                parameters = [self._build(item, Any) for item in items]
+                return cls.new(parameters[0] if issubclass(cls, Data) else parameters)
+            case ["dataclass", str(reference), dict(fields)]:
+                if _is_plain_dataclass(cls := _find_class(object, reference)):
+                    self.admit(cls, declared)
+                    return self._build_dataclass(cls, fields)
+        return self.build_other(data, declared)
+
+    def _build_dataclass(self, cls: type, fields: dict[str, Any]) -> Any:
+        built: object = object.__new__(cls)
+        for field in dataclasses.fields(cls):
+            if field.name in fields:
+                value = self._build(fields[field.name], self.field_type(cls, field))
+            elif (value := field.default) is dataclasses.MISSING:
+                raise ReproError(f"a stored {cls.__name__} lacks its field '{field.name}'")
+            object.__setattr__(built, field.name, value)
+        return built
+
+
+def _is_plain_dataclass(cls: type) -> bool:
+    """Not one that is checked as it is built, nor one that acts when it is dropped."""
+    return (
+        dataclasses.is_dataclass(cls)
+        and not issubclass(cls, ModulePass | Attribute)
+        and not hasattr(cls, "__del__")
+    )
+
+
+def _is_ours(cls: type) -> bool:
+    return cls.__module__.startswith(f"{OUR_ORIGIN}.")
 
 
 def _reference(cls: type) -> str:
-    return f"{origin_of(cls)}:{cls.__qualname__}"
+    if not _is_ours(cls):
+        return f"{origin_of(cls)}:{cls.__qualname__}"
+    if cls.__qualname__ not in _OUR_STORED_CLASSES:
+        raise UnstorableError(f"a {cls.__qualname__} object")
+    return f"{OUR_ORIGIN}:{cls.__qualname__}"
 
 
 def _find_class(base: type, reference: str) -> Any:
     origin, _, name = reference.rpartition(":")
+    if origin == OUR_ORIGIN and name not in _OUR_STORED_CLASSES:
+        raise ReproError(f"a file cannot hold an object of xdsl-repro's own class {name}")
     found: list[type] = [
         cls
         for cls in imported_subclasses(base)
-        if cls.__qualname__ == name and comes_from(cls, origin)
+        if cls.__qualname__ == name
+        and (origin == OUR_ORIGIN if _is_ours(cls) else comes_from(cls, origin))
     ]
     if not found:
         raise ReproError(f"the file needs the class {name}: {load_hint(origin)}")
