@@ -156,6 +156,6 @@ def test_other_tools_and_plain_users_import_only_what_they_need():
     code = (
         "import sys, pytest_repro, repro_passes; assert 'repro' not in sys.modules\n"
         "from repro import PassManager; PassManager('cse')\n"
-        "print([m for m in sys.modules if m.startswith(('repro.decisions', 'filelock', 'rich'))])"
+        "print([m for m in sys.modules if m.startswith(('repro.decisions', 'rich'))])"
     )
     assert run("python", "-c", code).stdout == "[]\n"

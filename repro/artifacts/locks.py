@@ -7,6 +7,7 @@ parent's locks. Nobody waits for long.
 import contextlib
 import io
 import os
+import sys
 import time
 from pathlib import Path
 
@@ -17,6 +18,21 @@ _POLL_SECONDS = 0.002
 _OPEN_FLAGS = os.O_RDWR | getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_BINARY", 0)
 
 _open_files: set[io.FileIO] = set()
+
+# Not the filelock package: importing some of its releases makes the host's `os.fork()` raise
+# whenever two threads fork at once.
+if sys.platform == "win32":
+    import msvcrt
+
+    def _set_lock(file: io.FileIO, held: bool) -> None:
+        file.seek(0)
+        msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK if held else msvcrt.LK_UNLCK, 1)
+
+else:
+    import fcntl
+
+    def _set_lock(file: io.FileIO, held: bool) -> None:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB if held else fcntl.LOCK_UN)
 
 
 class LockFile:
@@ -30,9 +46,9 @@ class LockFile:
         _open_files.add(self._file)
 
     def try_lock(self) -> bool:
-        import filelock
-
-        self.locked = filelock.lock_descriptor(self._file.fileno(), blocking=False)
+        with contextlib.suppress(BlockingIOError, PermissionError):  # Someone else holds it.
+            _set_lock(self._file, True)
+            self.locked = True
         return self.locked
 
     def is_empty(self) -> bool:
@@ -54,10 +70,8 @@ class LockFile:
     def close(self) -> None:
         try:
             if self.locked and not self._file.closed:
-                import filelock
-
                 # Closing is not enough while a child that is starting has a copy of the descriptor.
-                filelock.unlock_descriptor(self._file.fileno())
+                _set_lock(self._file, False)
         finally:
             _open_files.discard(self._file)
             self._file.close()

@@ -103,7 +103,6 @@ def test_live_until_its_process_dies_whatever_the_bookkeeping(tmp_path):
 
 def test_host_that_always_dies_is_capped(tmp_path):
     script = """
-        import filelock
         for name in "1", "2", "3", "4", "5", "empty", "6":
             if os.fork() == 0:
                 t = ArtifactDumper(root, retain="crashes", max_count=2).transaction(name)

@@ -1,10 +1,10 @@
 """The dumper's arguments, its folders' names, and faults of the file system."""
 
+import fcntl
 import os
 import shutil
 import time
 
-import filelock
 import pytest
 
 from artifacts.dumper_support import artifacts, finish, keep, names, run, start, transactions
@@ -42,9 +42,21 @@ def test_never_touches_and_imports_nothing(tmp_path):
                 t.retain()
                 assert t.write_artifact("a", "txt", "") is t.allocate_path("a", "txt") is None
                 assert not (dumper.enabled or t.path or t._mark_failed("x"))
-        print(events, "filelock" in sys.modules)
+        print(events)
     """
-    assert run(script, tmp_path) == ("[] False\n", "")
+    assert run(script, tmp_path) == ("[]\n", "")
+
+
+def test_a_transaction_leaves_the_host_free_to_fork(tmp_path):
+    script = """
+        hooks = []
+        sys.addaudithook(lambda event, _: event == "sys.addaudithook" and hooks.append(event))
+        with ArtifactDumper(root).transaction() as t:
+            t.write_artifact("a", "txt", "text")
+        print(hooks)
+    """
+    # An audit hook, such as filelock adds when it is imported, can make `os.fork()` raise.
+    assert run(script, tmp_path) == ("[]\n", "")
 
 
 def test_folder_function_is_asked_once_a_transaction(tmp_path, caplog):
@@ -92,8 +104,8 @@ def test_stuck_locks_are_waited_for_once(tmp_path, caplog):
         (tmp_path / ".xdsl-repro" / "counter").open("r+") as counter,
         (tmp_path / ".xdsl-repro" / "totals").open("r+") as totals,
     ):
-        filelock.lock_descriptor(counter.fileno())
-        filelock.lock_descriptor(totals.fileno())
+        fcntl.flock(counter, fcntl.LOCK_EX)
+        fcntl.flock(totals, fcntl.LOCK_EX)
         began = time.monotonic()
         for number in range(98, 68, -1):
             keep(dumper, str(number))
@@ -134,7 +146,7 @@ def test_folder_deleted_under_a_transaction(tmp_path, caplog):
 
 def test_read_only_folder(tmp_path):
     script = """
-        import datetime, filelock, logging
+        import datetime, logging
         root.chmod(0o555)
         if os.getuid() == 0:  # Root writes anywhere.
             os.setuid(65534)
