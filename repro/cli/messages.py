@@ -30,9 +30,13 @@ def silence_closed_pipe() -> None:
 
 @contextlib.contextmanager
 def warnings_as_messages(program: str) -> Iterator[None]:
+    """May be nested: each warning is still said once."""
+
     class Handler(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
-            say(program, "warning", record.getMessage())
+            if not vars(record).get("was_said"):
+                record.was_said = True
+                say(program, "warning", record.getMessage())
 
     logger, handler = logging.getLogger("repro"), Handler(logging.WARNING)
     logger.addHandler(handler)

@@ -3,9 +3,9 @@
 import contextlib
 import functools
 from collections.abc import Callable, Mapping
+from typing import Any
 
 from xdsl.context import Context
-from xdsl.dialect_interfaces.op_asm import OpAsmDialectInterface
 from xdsl.dialects import get_all_dialects
 from xdsl.dialects.builtin import Builtin, UnregisteredAttr, UnregisteredOp
 from xdsl.ir import Attribute, Dialect, Operation, TypeAttribute
@@ -37,6 +37,21 @@ def new_context() -> Context:
 
 def stock_context() -> Context:
     return _context_with(get_all_dialects())
+
+
+def added_by(universe: Universe, kind: str) -> dict[str, Any]:
+    """Its factories for "dialects", "passes", "targets" or "frontends", less xDSL's own."""
+    factories = getattr(universe, f"all_{kind}", {})  # Early releases have only the first two.
+    return {name: factory for name, factory in factories.items() if not is_from_xdsl(factory)}
+
+
+def offer_dialect(ctx: Context, name: str, factory: Callable[[], Dialect]) -> None:
+    """A factory that raises, say for want of an optional package, raises again only if used."""
+    try:
+        replace_dialect(ctx, factory())
+    except Exception:
+        if not what_is_missing():
+            ctx._registered_dialects[name] = factory
 
 
 def replace_dialect(ctx: Context, dialect: Dialect) -> None:
@@ -105,6 +120,8 @@ def current_blobs(ctx: Context | None) -> Resources:
     """A copy of the blob tables, which live outside the IR and so outside any snapshot."""
     if what_is_missing():
         return {}
+    from xdsl.dialect_interfaces.op_asm import OpAsmDialectInterface
+
     return {
         dialect.name: dict(interface._blob_storage)
         for dialect in (Builtin, *(ctx.loaded_dialects if ctx else ()))
@@ -112,12 +129,12 @@ def current_blobs(ctx: Context | None) -> Resources:
     }
 
 
-def store_blob(interface: OpAsmDialectInterface, key: str, blob: str) -> str:
+def store_blob(interface: Any, key: str, blob: str) -> str:
     """Store `blob` under `key`, or under a new key if that one holds something else.
 
     xDSL keeps one table for the whole process, so other modules may be using the key.
     """
-    table = interface._blob_storage
+    table: dict[str, str] = interface._blob_storage
     free, number = key, 0
     while table.get(free, "") not in ("", blob):
         free, number = f"{key}_{number}", number + 1

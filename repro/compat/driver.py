@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
+from types import ModuleType
 from typing import IO, Any
 
 from xdsl.context import Context
@@ -14,7 +15,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.universe import Universe
 from xdsl.xdsl_opt_main import xDSLOptMain
 
-from repro.compat.contexts import installed_universe
+from repro.compat.contexts import added_by, installed_universe
 
 Frontend = Callable[[Context, bytes, str, bool], ModuleOp]
 """Takes the input, its name, and whether ops outside a module are wrapped in one."""
@@ -32,6 +33,14 @@ def default_missing_flags(parser: argparse.ArgumentParser) -> None:
     """Give a value to the flags that we read and that early releases lack."""
     if parser.get_default("time_passes") is None:
         parser.set_defaults(time_passes=False)
+
+
+def add_targets_and_frontends(tool: xDSLOptMain, module: ModuleType) -> None:
+    """Those of each `Universe` in `module`."""
+    for item in vars(module).values():
+        if isinstance(item, Universe):
+            tool.available_targets.update(added_by(item, "targets"))
+            tool.available_frontends.update(added_by(item, "frontends"))
 
 
 def is_stock(function: object) -> bool:

@@ -14,17 +14,16 @@ from xdsl.utils import exceptions
 Callback: TypeAlias = Callable[[ModulePass | None, ModuleOp, ModulePass | None], None]
 Options: TypeAlias = Mapping[str, tuple[Any, ...]]
 
-PipelineTextError: type[BaseException] = getattr(
-    exceptions,
-    "ArgSpecParseError" if hasattr(exceptions, "ArgSpecParseError") else "PassPipelineParseError",
+PipelineTextError: type[BaseException] = getattr(exceptions, "ArgSpecParseError", None) or getattr(
+    exceptions, "PassPipelineParseError", exceptions.ParseError
 )
 """What xDSL raises for bad pipeline text. It is no `Exception`."""
 
-if find_spec("xdsl.utils.arg_spec"):
-    _specs, _SPEC_CLASS, _OPTIONS = import_module("xdsl.utils.arg_spec"), "ArgSpec", "parameters"
-else:
-    _specs = import_module("xdsl.utils.parse_pipeline")
-    _SPEC_CLASS, _OPTIONS = "PipelinePassSpec", "args"
+_SPEC_MODULE, _SPEC_CLASS, _OPTIONS = (
+    ("xdsl.utils.arg_spec", "ArgSpec", "parameters")
+    if find_spec("xdsl.utils.arg_spec")
+    else ("xdsl.utils.parse_pipeline", "PipelinePassSpec", "args")
+)
 
 
 def options_in(spec: object) -> Options:
@@ -44,7 +43,7 @@ def reads_its_own_options(cls: type[ModulePass]) -> bool:
 def build_from_options(cls: type[ModulePass], options: Options) -> ModulePass:
     """For a pass that reads its own options."""
     named = {name.replace("-", "_"): values for name, values in options.items()}
-    return cls.from_pass_spec(getattr(_specs, _SPEC_CLASS)(cls.name, named))
+    return cls.from_pass_spec(getattr(import_module(_SPEC_MODULE), _SPEC_CLASS)(cls.name, named))
 
 
 def declared_options(pass_: ModulePass) -> Options:

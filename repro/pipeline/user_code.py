@@ -14,7 +14,7 @@ from xdsl.ir import Dialect
 from xdsl.passes import ModulePass
 from xdsl.universe import Universe
 
-from repro.compat.contexts import replace_dialect
+from repro.compat.contexts import added_by, offer_dialect, replace_dialect
 from repro.errors import ReproError
 from repro.pipeline.fields import pass_name
 from repro.system.origins import LOADED_AS, is_from_xdsl, portable_path
@@ -25,12 +25,10 @@ def load_user_code(
 ) -> ModuleType:
     module = _import(source)
     for item in list(vars(module).values()):
-        if isinstance(item, Universe) and not any(
-            factory.__module__.startswith("xdsl.") for factory in item.all_passes.values()
-        ):
-            passes.update(item.all_passes)
-            for factory in item.all_dialects.values():
-                replace_dialect(ctx, factory())
+        if isinstance(item, Universe):
+            passes.update(added_by(item, "passes"))
+            for name, factory in added_by(item, "dialects").items():
+                offer_dialect(ctx, name, factory)
         elif isinstance(item, Dialect):
             if not all(map(is_from_xdsl, [*item.operations, *item.attributes])):
                 replace_dialect(ctx, item)

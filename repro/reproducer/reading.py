@@ -95,8 +95,10 @@ def is_prose(line: str) -> bool:
 
 
 def has_external_resources(text: str) -> bool:
-    pattern = rf"{STRING_OR_COMMENT}|\b(external_resources)\s*:"
-    return "external_resources" in text and any(found[1] for found in re.finditer(pattern, text))
+    if "external_resources" not in text:
+        return False
+    marks = re.findall(rf"{STRING_OR_COMMENT}|(\{{-#|\bexternal_resources(?=\s*:))", text)
+    return "{-#" in marks and "external_resources" in marks[marks.index("{-#") :]
 
 
 def parse_ir_alone(text: str, name: str) -> IRText:

@@ -33,8 +33,8 @@ def portable_path(file: str) -> str:
     return without_home(str(path))
 
 
-def is_from_xdsl(cls: type) -> bool:
-    return cls.__module__.startswith("xdsl.")
+def is_from_xdsl(class_or_function: object) -> bool:
+    return class_or_function.__module__.startswith("xdsl.")
 
 
 def origin_of(cls: type) -> str:

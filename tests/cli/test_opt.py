@@ -53,6 +53,20 @@ def test_the_same_output_as_xdsl_opt(text, flags, capture, here):
     assert opt("in.mlir", *flags.split(), *capture)[:2] == expected[:2]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        '// c\r"test.op"() : () -> ()\n"test.op"() {b} : () -> ()\n',
+        FUNCTIONS.replace("\n", "\r\n"),
+        'func.func @f(%external_resources: i32) { "test.termop"() '
+        "{b = dense<0x7F800000> : tensor<1xf32>} : () -> () }",
+    ],
+)
+def test_plain_ir_is_read_with_the_faults_of_xdsl_opt(text, here):
+    (here / "in.mlir").write_bytes(text.encode())
+    assert opt("in.mlir") == in_process(xDSLOptMain, "in.mlir")
+
+
 def test_a_failure_is_short_and_its_command_replays_it(here):
     flags = [
         "-p",

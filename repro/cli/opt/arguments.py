@@ -3,8 +3,13 @@
 import argparse
 import os
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
+
+from repro.errors import ReproError
+
+Choices = Mapping[str, Collection[str]]
+"""For "target" and "frontend", the names that the tool has."""
 
 
 def seconds(text: str) -> float:
@@ -37,7 +42,7 @@ def add_loading_arguments(add: Any) -> None:
     )
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_arguments(parser: argparse.ArgumentParser, choices: Choices) -> None:
     inherited = set(parser._option_string_actions)
     add = parser.add_argument_group("reproducers").add_argument
     add(
@@ -108,9 +113,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         parsed, unknown = parse([*respelled, *words[end:]], namespace)
         if not unknown:
             _check_usage(parser, parsed)
+        # xDSL would refuse a target or frontend that `--load` is yet to add.
+        parsed.held_back = _unknown_choices(vars(parsed), choices) if parsed.load else {}
+        vars(parsed).update({flag: parser.get_default(flag) for flag in parsed.held_back})
         return parsed, unknown
 
     parser.parse_known_args = parse_respelled  # type: ignore[method-assign, assignment]
+
+
+def restore_held_back(args: argparse.Namespace, choices: Choices) -> None:
+    """Once `--load` has taken effect, check and set `-t` and `-f`."""
+    for flag, value in _unknown_choices(args.held_back, choices).items():
+        raise ReproError(f"unknown {flag} '{value}' (choose from {', '.join(choices[flag])})")
+    vars(args).update(args.held_back)
+
+
+def _unknown_choices(values: Mapping[str, Any], choices: Choices) -> dict[str, str]:
+    return {
+        flag: value
+        for flag, known in choices.items()
+        if (value := values.get(flag)) and value.partition("{")[0] not in known
+    }
 
 
 def _check_usage(parser: argparse.ArgumentParser, args: argparse.Namespace) -> None:

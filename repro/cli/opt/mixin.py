@@ -52,21 +52,30 @@ class ReproducerMixin(xDSLOptMain):
     _has_loaded = _reads_text = False
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        self._program = os.path.basename(sys.argv[0])
         with warnings_as_messages(self._program), self._reporting_errors():
             super().__init__(*args, **kwargs)
+
+    @functools.cached_property
+    def _program(self) -> str:
+        return os.path.basename(sys.argv[0])
+
+    @property
+    def _choices(self) -> arguments.Choices:
+        return {"target": self.available_targets, "frontend": self.available_frontends}
 
     def register_all_arguments(self, arg_parser: argparse.ArgumentParser) -> None:
         super().register_all_arguments(arg_parser)
         driver.default_missing_flags(arg_parser)
-        arguments.add_arguments(arg_parser)
+        arguments.add_arguments(arg_parser, self._choices)
 
     def _load_user_code(self) -> None:
         """In the process that runs the passes: threads that it starts would not survive a fork."""
         from repro.pipeline.user_code import load_user_code
 
         for source in self.args.load:
-            load_user_code(source, self.ctx, self.available_passes)
+            module = load_user_code(source, self.ctx, self.available_passes)
+            driver.add_targets_and_frontends(self, module)
+        arguments.restore_held_back(self.args, self._choices)
         self._has_loaded = True
         self.setup_pipeline()
 
@@ -78,7 +87,9 @@ class ReproducerMixin(xDSLOptMain):
         if not driver.is_stock(inherited):
             inherited()
             return
-        steps = bind(as_pipeline(self.args.passes), self.available_passes, trust=True).steps
+        # A subclass's own `__init__` calls this outside ours.
+        with warnings_as_messages(self._program), self._reporting_errors():
+            steps = bind(as_pipeline(self.args.passes), self.available_passes, trust=True).steps
         passes = [StepAsPass(s) if s.anchor or s.pass_ is None else s.pass_ for s in steps]
         self.pipeline = PassPipeline(tuple(passes))
 
@@ -136,6 +147,9 @@ class ReproducerMixin(xDSLOptMain):
         try:
             if self.args.run_reproducer:
                 return self._session.load_reproducer()
+            suffix = os.path.splitext(self.args.input_file or "")[1][1:]
+            if self._has_loaded and suffix in self.available_frontends and not self.args.frontend:
+                file_extension = suffix
             return super().parse_chunk(chunk, file_extension, start_offset)
         except ReproError as error:
             self._session.fail(error, str(error))
