@@ -1,9 +1,8 @@
 """Remember the modules that were not interesting, so that none is run twice."""
 
-import hashlib
 from mmap import mmap
 
-_DIGEST_BYTES = 16
+from repro.reduce.order import DIGEST_BYTES, digest
 
 
 class Answers:
@@ -18,13 +17,12 @@ class Answers:
 
     def expect(self, candidate: int) -> None:
         """In the parent, just before it forks the child for the candidate with this number."""
-        self._digests[candidate] = self._latest = mmap(-1, _DIGEST_BYTES)
+        self._digests[candidate] = self._latest = mmap(-1, DIGEST_BYTES)
 
     def is_new(self, module_text: str) -> bool:
         """In that child."""
-        digest = hashlib.blake2b(module_text.encode(), digest_size=_DIGEST_BYTES).digest()
-        self._latest[:] = digest
-        return digest not in self._refused
+        self._latest[:] = digest(module_text)
+        return self._latest[:] not in self._refused
 
     def refuse(self, candidate: int) -> None:
         self._refused.add(self._digests.pop(candidate)[:])

@@ -5,8 +5,7 @@ The search takes smaller cases only, and so it ends whatever the reductions do.
 """
 
 import hashlib
-from collections.abc import Iterable, Mapping
-from enum import Enum
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from xdsl.dialects.builtin import UNKNOWN_LOC, DenseIntOrFPElementsAttr, DenseResourceAttr
@@ -16,6 +15,7 @@ from repro.ir.symbols import walk
 from repro.pipeline.model import Pipeline
 from repro.reduce.surgery import is_splat, is_stand_in
 
+DIGEST_BYTES = 16
 _LONGEST_SPELLING = 200
 
 
@@ -60,12 +60,13 @@ class Measurer:
         self._keep_ids_unique: list[Attribute] = []
 
     def key(self, module: Operation) -> ModuleKey:
-        numbers: dict[SSAValue | Block, int] = {}
+        numbers: dict[SSAValue | Block | None, int] = {}
         depths: dict[Block | None, int] = {}
         ops = branches = results = stand_ins = parts = 0
         names: list[str] = []
         attributes: list[Attribute] = []
         links: list[Iterable[SSAValue | Block]] = []
+        # How `names`, `attributes` and `links` divide among the ops. Negative numbers are markers.
         shape: list[int] = []
         for op in walk(module):
             depth = depths.get(op.parent, 0)
@@ -77,7 +78,7 @@ class Measurer:
             values: list[SSAValue] = list(op.results)
             locations = [getattr(op, "location", UNKNOWN_LOC)]
             counts = len(op.operands), len(op.properties), len(op.attributes), len(op.regions)
-            shape += (numbers.get(op.parent, -1), len(values), len(op.successors), *counts)  # type: ignore[arg-type]
+            shape += (numbers.get(op.parent, -1), len(values), len(op.successors), *counts)
             for index, region in enumerate(op.regions):
                 for block in region.blocks:
                     numbers[block], depths[block] = len(numbers), depth + 1
@@ -108,49 +109,53 @@ class Measurer:
         text = repr((names, [spelling.text for spelling in spellings], targets, shape))
         return ModuleKey(ops, branches, results, stand_ins, parts, length, text)
 
-    def _spell(self, value: object) -> _Spelling:
-        if isinstance(value, Attribute):
-            if id(value) not in self._spellings:
-                self._spellings[id(value)] = self._spell_attribute(value)
-                self._keep_ids_unique.append(value)
-            return self._spellings[id(value)]
-        if isinstance(value, Enum):
-            text = str(value.value)
-        elif isinstance(value, int):
-            text = f"{value:x}"
-        elif isinstance(value, bytes):
-            return _Spelling(2 * len(value), value.hex() if len(value) < 32 else _digest(value))
-        elif isinstance(value, tuple | list):
-            return _join("", map(self._spell, value))
-        elif isinstance(value, frozenset | set):
-            return _join("", sorted(map(self._spell, value)))
-        elif isinstance(value, Mapping):
-            return _join("", map(self._spell, value.items()))
-        else:
-            text = repr(value)
-        return _Spelling(len(text), text)
-
-    def _spell_attribute(self, attribute: Attribute) -> _Spelling:
-        if isinstance(attribute, DenseIntOrFPElementsAttr) and is_splat(attribute):
-            # Half as long as the same number of mixed elements.
-            data = attribute.data.data
-            element = _Spelling(len(data), data[: len(data) // len(attribute)].hex())
-            return _join(attribute.name, [self._spell(attribute.type), element])
-        if isinstance(attribute, ParametrizedAttribute):
-            return _join(attribute.name, map(self._spell, attribute.parameters))
-        assert isinstance(attribute, Data)
-        return _join(attribute.name, [self._spell(attribute.data)])
+    def _spell(self, root: Attribute) -> _Spelling:
+        """Without recursion, as locations can nest deeply."""
+        known, stack = self._spellings, [root]
+        while stack:
+            if id(attribute := stack.pop()) in known:
+                continue
+            parts = list(_parts(attribute))
+            if new := [p for p in parts if isinstance(p, Attribute) and id(p) not in known]:
+                stack += [attribute, *new]
+                continue
+            spelled = [known[id(part)] if isinstance(part, Attribute) else part for part in parts]
+            text = f"{attribute.name}<{','.join(part.text for part in spelled)}>"
+            # The name adds no length: most names of attributes never show in IR.
+            known[id(attribute)] = _Spelling(
+                1 + sum(part.length for part in spelled),
+                text if len(text) < _LONGEST_SPELLING else digest(text).hex(),
+            )
+            self._keep_ids_unique.append(attribute)
+        return known[id(root)]
 
 
-def _join(name: str, parts: Iterable[_Spelling]) -> _Spelling:
-    """The name adds no length: most names of attributes never show in IR."""
-    length, text = 1, f"{name}<"
-    for part in parts:
-        length += part.length
-        text += f"{part.text},"
-    return _Spelling(length, f"{text}>" if len(text) < _LONGEST_SPELLING else _digest(text))
+def _parts(attribute: Attribute) -> Iterator[Attribute | _Spelling]:
+    if isinstance(attribute, DenseIntOrFPElementsAttr) and is_splat(attribute):
+        # Half as long as the same number of mixed elements.
+        data = attribute.data.data
+        yield from (attribute.type, _Spelling(len(data), data[: len(data) // len(attribute)].hex()))
+    elif isinstance(attribute, Data):
+        yield from _flatten(attribute.data)
+    elif isinstance(attribute, ParametrizedAttribute):
+        yield from _flatten(attribute.parameters)
 
 
-def _digest(data: str | bytes) -> str:
+def _flatten(value: object) -> Iterator[Attribute | _Spelling]:
+    if isinstance(value, Attribute):
+        yield value
+    elif isinstance(value, bytes):
+        yield _Spelling(2 * len(value), value.hex() if len(value) < 32 else digest(value).hex())
+    elif isinstance(value, tuple | list | Mapping):
+        for item in value.items() if isinstance(value, Mapping) else value:
+            yield from _flatten(item)
+        yield _Spelling(0, ";")
+    else:
+        # Python refuses to write a huge integer in decimal.
+        text = f"{value:x}" if isinstance(value, int) else repr(value)
+        yield _Spelling(len(text), text)
+
+
+def digest(data: str | bytes) -> bytes:
     data = data.encode(errors="surrogatepass") if isinstance(data, str) else data
-    return hashlib.blake2b(data, digest_size=16).hexdigest()
+    return hashlib.blake2b(data, digest_size=DIGEST_BYTES).digest()

@@ -1,0 +1,84 @@
+import os
+
+import pytest
+from xdsl.dialects.builtin import StringAttr, UnitAttr
+from xdsl.pattern_rewriter import RewritePattern
+
+from repro import ReproError
+from repro.reduce.passes.steps import drop_steps
+from repro.triage import reduce
+
+OP = '"test.op"() {word = "b"} : () -> ()'
+CRASH = "test-pass-crash{on=test.op}"
+
+
+def grow(op):
+    op.parent.add_op(op.clone())
+
+
+def lengthen(op):
+    op.attributes["word"] = StringAttr("a" + op.attributes["word"].data)
+
+
+def rotate(op):
+    op.attributes["word"] = StringAttr({"a": "b", "b": "c", "c": "a"}[op.attributes["word"].data])
+
+
+def do_nothing(op):
+    pass
+
+
+@pytest.fixture
+def reduce_by(record, monkeypatch):
+    """Reduce with `reduction` in place of those that shrink IR."""
+
+    def reduce_by(reduction, text=OP, **options):
+        schedule = [("dropping steps", drop_steps), ("testing", reduction)]
+        monkeypatch.setattr("repro.reduce.reducer.all_reductions", lambda _: schedule)
+        return reduce(record(CRASH, text), "out.mlir", max_time=60, **options)
+
+    return reduce_by
+
+
+def test_the_search_ends_though_reductions_grow_cycle_or_do_nothing(reduce_by):
+    def insist(problem):
+        op = problem.module.body.block.first_op
+        for edit in (grow, lengthen, rotate, do_nothing):
+            while problem.try_edits([lambda edit=edit: edit(op)]) is not None:
+                pass
+        steps = problem.pipeline.steps
+        while (
+            problem.try_pipelines(problem.pipeline.with_steps(*steps * n) for n in (2, 1))
+            is not None
+        ):
+            pass
+
+    result = reduce_by(insist, OP.replace('"b"', '"c"'))
+    assert (result.stopped, result.ops, len(result.pipeline)) == (None, 2, 1)
+    assert 'word = "a"' in result.path.read_text()
+
+
+@pytest.mark.parametrize("jobs", [1, 3])
+def test_a_module_that_was_refused_is_not_run_again(jobs, reduce_by, here):
+    def offer_thrice(problem):
+        op = problem.module.body.block.first_op
+        for _ in range(3):
+            problem.try_edits([op.attributes.clear, op.detach])
+
+    reduce_by(offer_thrice, test="grep -q word {} || { echo >> refused; false; }", jobs=jobs)
+    assert (here / "refused").read_text() == "\n\n"
+
+
+def test_a_pattern_that_does_not_repeat_itself_is_an_error(record):
+    parent = os.getpid()
+
+    class Fickle(RewritePattern):
+        def match_and_rewrite(self, op, rewriter):
+            if os.getpid() == parent:
+                op.attributes["more"] = UnitAttr()
+            else:
+                op.results[0].name_hint = None
+
+    path = record(CRASH.replace("test.op", "arith.constant"), "%long = arith.constant 1 : i32")
+    with pytest.raises(ReproError, match="two different changes"):
+        reduce(path, "out.mlir", reductions=[Fickle()])
