@@ -8,9 +8,10 @@ import hashlib
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from xdsl.dialects.builtin import UNKNOWN_LOC, DenseIntOrFPElementsAttr, DenseResourceAttr
+from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, DenseResourceAttr
 from xdsl.ir import Attribute, Block, Data, Operation, ParametrizedAttribute, SSAValue
 
+from repro.compat.links import UNKNOWN_LOCATION, location_of
 from repro.ir.symbols import walk
 from repro.pipeline.model import Pipeline
 from repro.reduce.surgery import is_splat, is_stand_in
@@ -76,7 +77,7 @@ class Measurer:
                 ops += 1
                 results += len(op.results)
             values: list[SSAValue] = list(op.results)
-            locations = [getattr(op, "location", UNKNOWN_LOC)]
+            locations = [location_of(op)]
             counts = len(op.operands), len(op.properties), len(op.attributes), len(op.regions)
             shape += (numbers.get(op.parent, -1), len(values), len(op.successors), *counts)
             for index, region in enumerate(op.regions):
@@ -84,7 +85,7 @@ class Measurer:
                     numbers[block], depths[block] = len(numbers), depth + 1
                     branches += 1
                     values += block.args
-                    locations += [getattr(arg, "location", UNKNOWN_LOC) for arg in block.args]
+                    locations += map(location_of, block.args)
                     shape += (-2, index, len(block.args))
             branches += len(op.successors)
             parts += sum(counts) + len(values)
@@ -97,7 +98,7 @@ class Measurer:
                 names.append(value.name_hint or "")
                 attributes.append(value.type)
             for index, location in enumerate(locations):
-                if type(location) is not type(UNKNOWN_LOC):
+                if type(location) is not type(UNKNOWN_LOCATION):
                     parts += 1
                     shape += (-3, index)
                     attributes.append(location)

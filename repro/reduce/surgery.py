@@ -16,6 +16,7 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue
 from xdsl.traits import IsTerminator
 
+from repro.compat.links import replace_uses
 from repro.ir.symbols import walk
 
 
@@ -56,7 +57,7 @@ def stand_ins(types: Sequence[Attribute], before: Operation) -> Sequence[SSAValu
 def replace_by_stand_ins(values: Iterable[SSAValue], before: Operation) -> None:
     used = [value for value in values if value.first_use]
     for old, new in zip(used, stand_ins([value.type for value in used], before), strict=True):
-        old.replace_all_uses_with(new)
+        replace_uses(old, new)
 
 
 def delete(ops: Sequence[Operation]) -> None:

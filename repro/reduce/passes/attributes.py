@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 from xdsl.dialects.builtin import (
-    UNKNOWN_LOC,
     ArrayAttr,
     BytesAttr,
     DenseArrayBase,
@@ -21,6 +20,7 @@ from xdsl.ir import Attribute, BlockArgument, Operation
 from xdsl.irdl import IRDLOperation, OptionalDef
 from xdsl.rewriter import Rewriter
 
+from repro.compat.links import UNKNOWN_LOCATION, UNREGISTERED_NAME, drop_location, location_of
 from repro.ir.symbols import walk
 from repro.ir.text.raw import RawAttribute
 from repro.reduce import surgery
@@ -35,12 +35,12 @@ _FLOAT_ELEMENTS = re.compile(r"[x<][bt]?f\d")
 def drop_locations(problem: Problem) -> None:
     def drop(chunk: list[Operation | BlockArgument]) -> None:
         for item in chunk:
-            item.location = UNKNOWN_LOC
+            drop_location(item)
 
     ops = list(walk(problem.module))
     args = [arg for op in ops for r in op.regions for block in r.blocks for arg in block.args]
     items: list[Operation | BlockArgument] = [*ops, *args]
-    edit_in_chunks(problem, [item for item in items if item.location != UNKNOWN_LOC], drop)
+    edit_in_chunks(problem, [item for item in items if location_of(item) != UNKNOWN_LOCATION], drop)
 
 
 def drop_attributes(problem: Problem) -> None:
@@ -56,7 +56,7 @@ def drop_attributes(problem: Problem) -> None:
 
 def _may_go(op: Operation, key: str) -> bool:
     if not isinstance(op, IRDLOperation):
-        return key not in ("op_name__", "function_type", "operandSegmentSizes")
+        return key not in (UNREGISTERED_NAME, "function_type", "operandSegmentSizes")
     definition = op.get_irdl_definition()
     declared = definition.properties.get(key) or definition.attributes.get(key)
     # xDSL would accept a public declaration, but MLIR does not.
@@ -121,7 +121,7 @@ def shrink_constants(problem: Problem) -> None:
     def edits(op: Operation) -> Iterator[Edit]:
         for table in (op.properties, op.attributes):
             for key, value in table.items():
-                if key not in ("op_name__", "sym_name", "operandSegmentSizes"):
+                if key not in (UNREGISTERED_NAME, "sym_name", "operandSegmentSizes"):
                     yield from (partial(_set, op, table, key, new) for new in _smaller(value))
 
     edit_each_op(problem, edits)

@@ -6,6 +6,7 @@ from functools import partial
 from xdsl.dialects.builtin import UnregisteredOp
 from xdsl.ir import Block, Operation, Region
 
+from repro.compat.links import replace_uses
 from repro.ir.dominance import reachable_blocks
 from repro.ir.symbols import op_name, walk
 from repro.reduce import surgery
@@ -62,7 +63,7 @@ def _merge_upwards(blocks: list[Block]) -> None:
 def _replace_by_contents(branch: Operation, block: Block) -> None:
     if tuple(branch.successors) == (block,) and branch.operand_types == block.arg_types:
         for arg, operand in zip(block.args, branch.operands, strict=True):
-            arg.replace_all_uses_with(operand)
+            replace_uses(arg, operand)
     surgery.replace_by_stand_ins(block.args, branch)
     _move_ops(block, branch)
     surgery.delete([branch])

@@ -7,6 +7,7 @@ from itertools import count
 from xdsl.dialects.builtin import ModuleOp, StringAttr, UnregisteredOp
 from xdsl.ir import Block, Operation, Region, SSAValue
 
+from repro.compat.links import replace_uses
 from repro.ir.symbols import children, op_name
 from repro.reduce import surgery
 from repro.reduce.problem import Edit, Problem, edit_each_op, edit_in_chunks
@@ -71,7 +72,7 @@ def _earlier_twin(op: Operation) -> Operation | None:
 
 def _forward(op: Operation, *values: SSAValue) -> None:
     for result, value in zip(op.results, values, strict=True):
-        result.replace_all_uses_with(value)
+        replace_uses(result, value)
     surgery.delete([op])
 
 

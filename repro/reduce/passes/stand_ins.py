@@ -7,6 +7,7 @@ from operator import is_not
 
 from xdsl.ir import Attribute, Operation, SSAValue
 
+from repro.compat.links import replace_uses
 from repro.ir.symbols import ancestors, is_isolated, walk
 from repro.reduce import surgery
 from repro.reduce.problem import Edit, Problem, edit_each_op, edit_in_chunks
@@ -46,7 +47,7 @@ def _use_visible_values(stand_in: Operation) -> bool:
         if result.first_use:
             if result.type not in visible:
                 return False
-            result.replace_all_uses_with(visible[result.type])
+            replace_uses(result, visible[result.type])
     stand_in.detach()
     return True
 
@@ -58,7 +59,7 @@ def _pass_in(stand_in: Operation, parent: Operation) -> None:
     types = [result.type for result in stand_in.results if result.first_use]
     position = min(len(block.args), len(parent.operands))
     for offset, result in enumerate(result for result in stand_in.results if result.first_use):
-        result.replace_all_uses_with(block.insert_arg(result.type, position + offset))
+        replace_uses(result, block.insert_arg(result.type, position + offset))
     stand_in.detach()
     surgery.insert_operands(parent, position, surgery.stand_ins(types, parent))
 
@@ -74,7 +75,7 @@ def _make_arguments(stand_ins: list[Operation]) -> None:
         entry = function.regions[0].blocks[0]
         for result in stand_in.results:
             if result.first_use:
-                result.replace_all_uses_with(entry.insert_arg(result.type, len(entry.args)))
+                replace_uses(result, entry.insert_arg(result.type, len(entry.args)))
         stand_in.detach()
         surgery.set_signature(function, inputs=entry.arg_types)
 
@@ -101,4 +102,4 @@ def _reuse_edits(values: Sequence[SSAValue]) -> Iterator[Edit]:
     first_of_type: dict[Attribute, SSAValue] = {}
     for value in values:
         if value.first_use and (first := first_of_type.setdefault(value.type, value)) is not value:
-            yield partial(value.replace_all_uses_with, first)
+            yield partial(replace_uses, value, first)
