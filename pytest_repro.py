@@ -50,7 +50,7 @@ class _Capture:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
-        from repro.instruments.ambient import destination_makers
+        from repro.instruments.destinations import destination_makers
 
         # Tests whose names differ only in punctuation still get a file each.
         name = f"{item.path.name}-{item.nodeid.partition('::')[2]}"

@@ -1,7 +1,7 @@
 """The pass manager: a pipeline, with its hooks and the destinations of its reproducers."""
 
+import logging
 import os
-from typing import Any
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -9,17 +9,17 @@ from xdsl.passes import PassPipeline
 
 from repro.artifacts.dumper import ArtifactDumper
 from repro.artifacts.transaction import Transaction
-from repro.instruments.ambient import ambient_destinations
-from repro.instruments.capture import Capture, Mode
-from repro.instruments.dumping import DumperCapture
-from repro.pipeline.binding import Passes, as_pipeline, bind, redescribe
-from repro.pipeline.journal import current_journal
+from repro.instruments.capture import Mode
+from repro.instruments.destinations import Request, captures_for
+from repro.pipeline.binding import Passes, as_pipeline, bind
 from repro.pipeline.model import Pipeline
 from repro.run.hooks import PassInstrumentation
-from repro.run.record import Evidence
-from repro.run.runner import Execution, Settings
-from repro.run.state import Run
+from repro.run.message import failure_message
+from repro.run.pipeline_failure import PipelineFailure
+from repro.run.runner import Runner, Settings
 from repro.system.destination import Destination
+
+_log = logging.getLogger("repro")
 
 
 class PassManager:
@@ -40,26 +40,22 @@ class PassManager:
 
         `failure_note` is a line of the host's own, added to every failure's message.
         """
-        pipeline = as_pipeline(passes)
         self._settings = Settings(
-            pipeline=bind(pipeline, trust=trust),
-            callback=passes.callback if isinstance(passes, PassPipeline) else None,
+            pipeline=bind(as_pipeline(passes), trust=trust),
             verify_each=verify_each,
-            trusted=trust or not pipeline.is_stored,
+            trust=trust,
+            callback=passes.callback if isinstance(passes, PassPipeline) else None,
             failure_note=failure_note,
         )
-        self._instrumentations: list[PassInstrumentation] = []
-        self._destinations: list[tuple[Any, Mode]] = []
-        # For our own commands.
-        self._observers: list[PassInstrumentation] = []
-        self._use_ambient = True
+        self._hooks: list[PassInstrumentation] = []
+        self._requests: list[Request] = []
 
     @property
     def pipeline(self) -> Pipeline:
         return self._settings.pipeline
 
     def add_instrumentation(self, instrumentation: PassInstrumentation) -> None:
-        self._instrumentations.append(instrumentation)
+        self._hooks.append(instrumentation)
 
     def enable_reproducer(
         self,
@@ -83,24 +79,19 @@ class PassManager:
             )
         if slower_than is not None and not slower_than >= 0:
             raise ValueError(f"slower_than must be a number of seconds, not {slower_than!r}")
-        self._destinations.append((destination, Mode(local, always, write_ahead, slower_than)))
+        self._requests.append((destination, Mode(local, always, write_ahead, slower_than)))
 
     def run(self, ctx: Context, module: ModuleOp) -> None:
         """Change `module` in place. Raises `PipelineFailure` at the first failure."""
         if not isinstance(module, ModuleOp):
             raise TypeError(f"run(ctx, module) needs a ModuleOp, not {type(module).__name__}")
-        destinations = self._destinations
-        # A run inside a pass is reproduced by the outer run's file.
-        if self._use_ambient and current_journal.get() is None:
-            destinations = [*destinations, *ambient_destinations(destinations)]
-        captures = [
-            DumperCapture(place, mode)
-            if isinstance(place, ArtifactDumper | Transaction)
-            else Capture(place, mode)
-            for place, mode in reversed(destinations)
-        ]
-        pipeline = redescribe(self.pipeline) if captures else self.pipeline
-        run = Run(ctx, module, Evidence(pipeline, self._settings.verify_each))
-        Execution(
-            self._settings, run, self._instrumentations, [*captures, *self._observers]
-        ).execute()
+        runner = Runner(self._settings, ctx, module, self._hooks, captures_for(self._requests))
+        try:
+            runner.run()
+        except PipelineFailure:
+            raise
+        except BaseException:
+            # Ctrl-C, or an error in a hook, goes on as itself, and so cannot name the reproducer.
+            if (record := runner.record()) is not None and record.saved:
+                _log.warning("%s", failure_message(record))
+            raise

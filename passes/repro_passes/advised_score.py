@@ -19,12 +19,9 @@ class AdvisedScorePass(ModulePass):
     name = "advised-score"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        if (journal := current_journal.get()) is not None:
-            # Under an anchor, the first function's size would reward every function's decisions.
-            if journal.state is not None:
-                raise PassFailedException(
-                    "advised-score gives one reward for the whole module: "
-                    "run this pass at module level"
-                )
-            journal.state = self
+        # Under an anchor, the first function's size would reward every function's decisions.
+        if (journal := current_journal.get()) is not None and journal.targets > 1:
+            raise PassFailedException(
+                "advised-score gives one reward for the whole module: run this pass at module level"
+            )
         log_reward(count_ops(op))

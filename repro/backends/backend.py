@@ -1,9 +1,7 @@
 """What runs a reproducer's pipeline: xDSL's passes in this Python, or an outside tool."""
 
-import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.pattern_rewriter import RewritePattern
@@ -12,31 +10,8 @@ from repro.compat.snapshot import Snapshot
 from repro.ir.text.model import IRText
 from repro.pipeline.model import Pipeline
 from repro.reproducer.model import ReproducerFile
-from repro.run.record import Evidence
+from repro.run.record import Record
 from repro.system.child import Send
-
-
-class Setup(NamedTuple):
-    """The user's choices. A worker process builds its own backend from them."""
-
-    tool: str | None = None
-    load: tuple[str, ...] = ()
-    trust: bool = False
-
-    @staticmethod
-    def of(
-        tool: str | os.PathLike[str] | None, load: Iterable[str | os.PathLike[str]], trust: bool
-    ) -> "Setup":
-        sources = [load] if isinstance(load, str | os.PathLike) else load
-        return Setup(os.fspath(tool) if tool else None, tuple(os.fspath(s) for s in sources), trust)
-
-    def backend(self) -> "Backend":
-        from repro.backends.tool import ToolBackend
-        from repro.backends.xdsl import XdslBackend
-
-        return (
-            ToolBackend(self.tool, self.trust) if self.tool else XdslBackend(self.load, self.trust)
-        )
 
 
 class Backend(ABC):
@@ -56,7 +31,7 @@ class Backend(ABC):
         return pipeline
 
     @abstractmethod
-    def replay(self, file: ReproducerFile, pipeline: Pipeline, send: Send) -> Evidence: ...
+    def replay(self, file: ReproducerFile, pipeline: Pipeline, send: Send) -> Record: ...
 
     @abstractmethod
     def load(self, file: ReproducerFile) -> ModuleOp: ...
@@ -80,7 +55,7 @@ class Backend(ABC):
     def verifies(self, module: ModuleOp) -> bool: ...
 
     @abstractmethod
-    def run(self, module: ModuleOp, pipeline: Pipeline, verify_each: bool, send: Send) -> Evidence:
+    def run(self, module: ModuleOp, pipeline: Pipeline, verify_each: bool, send: Send) -> Record:
         """Run on IR that is being reduced."""
 
     @abstractmethod

@@ -13,9 +13,7 @@ from repro.backends.trial import Outcome, run_trial
 from repro.compat.snapshot import Snapshot
 from repro.display import shorten
 from repro.errors import ReproError
-from repro.failure.diagnose import signal_name
-from repro.failure.model import Diagnosis, Failure
-from repro.failure.signature import message_shape, signature
+from repro.failure.tool import diagnose_tool, stated_cause
 from repro.ir.text.model import IRText
 from repro.ir.text.opaque import OpaqueText
 from repro.pipeline.model import Pipeline
@@ -23,13 +21,12 @@ from repro.pipeline.trust import check_ir_for_tool, check_step_for_tool
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.reading import parse_ir_alone
 from repro.reproducer.writing import format_ir
-from repro.run.record import Evidence
+from repro.run.events import Event, Failed, RunBegan, RunEnded, ToolTimed
+from repro.run.record import Record
 from repro.system.child import Send
-from repro.system.origins import without_home
+from repro.system.death import Death
 
 _GENERIC = ("--mlir-print-op-generic", "--mlir-print-debuginfo")
-_ASSERTION = re.compile(r"Assertion .*|LLVM ERROR: .*|UNREACHABLE executed.*")
-_ERROR = re.compile(r"(?<=error: ).*")
 _DUMP_HEADER = re.compile(r"^// -----// IR Dump Before .* \(([\w-]+)\)", re.MULTILINE)
 _TIMING_RULE = f"==={'-' * 73}==="
 _TIMING_ROW = re.compile(r"^ *([\d.]+) \( *[\d.]+%\)  (\S.*)", re.MULTILINE)
@@ -59,11 +56,11 @@ class ToolBackend(Backend):
             check_ir_for_tool(file.ir.text)
         return file.pipeline
 
-    def replay(self, file: ReproducerFile, pipeline: Pipeline, send: Send) -> Evidence:
-        evidence = self._run_text(file.ir, pipeline, file.verify_each, send)
-        if evidence.diagnosis is not None:
+    def replay(self, file: ReproducerFile, pipeline: Pipeline, send: Send) -> Record:
+        record = self._run_text(file.ir, pipeline, file.verify_each, send)
+        if record.failure is not None:
             self._print(file.ir)
-        return evidence
+        return record
 
     def load(self, file: ReproducerFile) -> ModuleOp:
         printed = run_trial(lambda _: Outcome(value=self._print(file.ir, *_GENERIC)), 60)
@@ -83,33 +80,31 @@ class ToolBackend(Backend):
     def verifies(self, module: ModuleOp) -> bool:
         return self._call(self.write(Snapshot(module))).returncode == 0
 
-    def run(self, module: ModuleOp, pipeline: Pipeline, verify_each: bool, send: Send) -> Evidence:
+    def run(self, module: ModuleOp, pipeline: Pipeline, verify_each: bool, send: Send) -> Record:
         return self._run_text(self.write(Snapshot(module)), pipeline, verify_each, send)
 
     def output_of(self, module: ModuleOp, pipeline: Pipeline, send: Send) -> IRText | None:
         result = self._call(self.write(Snapshot(module)), f"--pass-pipeline={pipeline}", *_GENERIC)
         return None if result.returncode else parse_ir_alone(result.stdout, self._name)
 
-    def _run_text(self, ir: IRText, pipeline: Pipeline, verify_each: bool, send: Send) -> Evidence:
-        evidence = Evidence(pipeline, verify_each)
-        send(("began", evidence, None, {}))
+    def _run_text(self, ir: IRText, pipeline: Pipeline, verify_each: bool, send: Send) -> Record:
+        send(began := RunBegan(pipeline, verify_each))
         flags = (f"--pass-pipeline={pipeline}", f"--verify-each={int(verify_each)}")
         result = self._call(ir, *flags, "--mlir-timing")
-        send(("ended",))
+        send(RunEnded())
         said, _, timing = result.stderr.partition(_TIMING_RULE)
-        times = [
-            float(took) for took, name in _TIMING_ROW.findall(timing) if name not in _NOT_PASSES
-        ]
-        evidence.total_seconds, evidence.tool_read_input = sum(times), bool(times)
+        rows = _TIMING_ROW.findall(timing)
+        times = [float(took) for took, name in rows if name not in _NOT_PASSES]
+        events: list[Event] = [began, *[ToolTimed(sum(times))] * bool(times)]
         if result.returncode:
             if bad := _BAD_PIPELINE.search(said):
                 raise ReproError(f"{self._name} does not take the pipeline: {bad[0].strip()}")
-            found = _ASSERTION.search(said) or _ERROR.search(said)
+            cause = stated_cause(said)
             # With no message, only the pass tells one failure from another.
-            dumps = "" if found else self._call(ir, *flags, "--mlir-print-ir-before-all").stderr
+            dumps = "" if cause else self._call(ir, *flags, "--mlir-print-ir-before-all").stderr
             running = [None, *_DUMP_HEADER.findall(dumps)][-1]
-            evidence.diagnosis = Diagnosis(_failure(result.returncode, said, found, running))
-        return evidence
+            events.append(Failed(diagnose_tool(Death.of(result.returncode), said, running)))
+        return Record.of(events)
 
     def _print(self, ir: IRText, *flags: str) -> IRText:
         result = self._call(ir, *flags)
@@ -128,19 +123,3 @@ class ToolBackend(Backend):
             errors="replace",
             env=os.environ | {"LLVM_DISABLE_SYMBOLIZATION": "1"},
         )
-
-
-def _failure(code: int, said: str, found: re.Match[str] | None, pass_name: str | None) -> Failure:
-    status = signal_name(-code) if code < 0 else f"exit status {code}"
-    message = found[0] if found else ""
-    return Failure(
-        step=None,
-        pass_name=pass_name,
-        kind="tool",
-        type=status,
-        message=without_home(shorten(message, lines=1, width=2000)),
-        traceback=without_home(shorten(said, lines=60)),
-        signature=signature(
-            pass_name, "tool", status, facts=[message_shape(message)] * bool(found)
-        ),
-    )

@@ -6,33 +6,30 @@ import importlib
 import linecache
 import os
 import sys
-import time
 from collections.abc import Callable
-from typing import Any, NamedTuple, NoReturn, Self, cast
+from typing import Any, NamedTuple, Self, cast
 
-from xdsl.utils.diagnostic import Diagnostic
-
+from repro.backends.watcher import Watcher
 from repro.errors import ReproError
-from repro.failure.diagnose import signal_name
 from repro.failure.model import Failure
-from repro.instruments.progress import Progress
-from repro.run.record import Evidence
-from repro.system.child import Child, Send, fork_lock
+from repro.reproducer.model import ReproducerFile
+from repro.run.record import Record
+from repro.system.child import Returned, Send, fork_lock
 
 _SPARE_BYTES = 2 << 30
 _LEAST_SECONDS_TO_PREPARE = 60.0
+_LEAST_DEFAULT_TIMEOUT = 60.0
 
 
 class Outcome(NamedTuple):
-    evidence: Evidence | None = None
+    record: Record | None = None
     """None if no pipeline ran to an end, good or bad."""
     value: Any = None
     problem: ReproError | None = None
 
     @property
     def failure(self) -> Failure | None:
-        diagnosis = self.evidence and self.evidence.diagnosis
-        return diagnosis.failure if diagnosis else None
+        return self.record.failure if self.record else None
 
     def checked(self) -> Self:
         if self.problem is not None:
@@ -41,7 +38,7 @@ class Outcome(NamedTuple):
 
 
 Work = Callable[[Send], Outcome]
-"""Runs in the child. What it sends is for a `Progress`."""
+"""Runs in the child. It sends the events of its runs."""
 
 
 class Trial:
@@ -49,9 +46,11 @@ class Trial:
 
     def __init__(self, work: Work, timeout: float | None, *, memory: int | None = None) -> None:
         """`memory` is in bytes. No child gets more than half of the machine's."""
-        self._timeout, self._progress = timeout, Progress()
-        self._child = Child(lambda send: _quietly(work, send, memory))
-        self._allow_time_to_prepare()
+        self._watcher = Watcher(
+            lambda send: _quietly(work, send, memory),
+            timeout=timeout,
+            idle_timeout=timeout and max(10 * timeout, _LEAST_SECONDS_TO_PREPARE),
+        )
 
     def __enter__(self) -> Self:
         return self
@@ -60,37 +59,24 @@ class Trial:
         self.close()
 
     def close(self) -> None:
-        self._child.close()
+        self._watcher.close()
 
     def wait(self, give_up_at: float = float("inf")) -> Outcome:
-        self._child.give_up_at = give_up_at
-        ending = self._child.wait(self._receive)
-        if ending.finished:
-            outcome, modules, sources = ending.result
+        ending = self._watcher.wait(give_up_at)
+        if isinstance(ending, Returned):
+            outcome, modules, sources = ending.value
             _load_for_later_children(modules, sources)
             return cast(Outcome, outcome)
-        if self._progress.evidence is not None:
-            self._progress.diagnose(ending, self._timeout)
-            return Outcome(self._progress.evidence)
-        how = (
-            "ran out of time"
-            if ending.timed_out
-            else f"died of {signal_name(ending.signal_number)}"
-            if ending.signal_number
-            else f"exited with status {ending.exit_code}"
-        )
+        if (record := self._watcher.finish_run(ending)) is not None:
+            return Outcome(record)
+        how = "ran out of time" if ending.timed_out else f"ended by {ending}"
         return Outcome(problem=ReproError(f"the process {how} while no pass was running"))
 
-    def _receive(self, message: tuple[Any, ...]) -> None:
-        self._progress.receive(message)
-        if self._progress.evidence is None:
-            self._allow_time_to_prepare()
-        else:
-            self._child.deadline = self._timeout and self._progress.began_at + self._timeout
 
-    def _allow_time_to_prepare(self) -> None:
-        seconds = self._timeout and max(10 * self._timeout, _LEAST_SECONDS_TO_PREPARE)
-        self._child.deadline = seconds and time.monotonic() + seconds
+def default_timeout(file: ReproducerFile) -> float:
+    # The time of a step that was interrupted says nothing about how long it needs.
+    finished = file.step_seconds[:-1] if file.failure else file.step_seconds
+    return file.timeout or max(_LEAST_DEFAULT_TIMEOUT, 10 * sum(finished))
 
 
 def run_trial(work: Work, timeout: float | None) -> Outcome:
@@ -105,15 +91,6 @@ def ample_memory() -> int:
     whose = (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
     peak = max(resource.getrusage(who).ru_maxrss for who in whose)
     return _SPARE_BYTES + 4 * peak * (1 if sys.platform == "darwin" else 1024)
-
-
-def skip_diagnostic_dumps() -> None:
-    """For a child only. xDSL prints the whole module into each error, and nobody will read it."""
-
-    def raise_exception(self: Diagnostic, ir: object, underlying_error: Exception) -> NoReturn:
-        raise underlying_error
-
-    Diagnostic.raise_exception = raise_exception  # type: ignore[method-assign]
 
 
 def _quietly(work: Work, send: Send, memory: int | None) -> tuple[Outcome, list[str], list[str]]:

@@ -3,30 +3,30 @@
 import contextlib
 import re
 from collections.abc import Iterable, Sequence
+from typing import cast
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import PassPipeline
 from xdsl.utils.exceptions import ArgSpecParseError
 
 from repro.backends.backend import Backend
+from repro.backends.watcher import Relay
 from repro.compat.contexts import current_blobs, installed_universe, new_context
 from repro.compat.parser import FileParser
 from repro.compat.snapshot import Snapshot
 from repro.errors import ReproError, UntrustedError
-from repro.instruments.progress import ProgressSender
-from repro.instruments.witness import Witness
 from repro.ir.text.loader import load_ir
 from repro.ir.text.model import IRText
 from repro.ir.text.readable import custom_form, meaning
 from repro.ir.text.writer import write_ir
-from repro.manager import PassManager
 from repro.pipeline.binding import as_pipeline, bind
 from repro.pipeline.model import Pipeline
 from repro.pipeline.user_code import load_user_code
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.writing import format_ir
 from repro.run.hooks import PassInstrumentation
-from repro.run.record import Evidence
+from repro.run.record import Record
+from repro.run.runner import Runner, Settings
 from repro.system.child import Send, fork_lock
 
 _DIALECT_PREFIX = re.compile(r"\b([a-z]\w*)\.[a-z]")
@@ -56,7 +56,7 @@ class XdslBackend(Backend):
     def bind(self, pipeline: Pipeline) -> Pipeline:
         return bind(pipeline, self._passes, trust=self._trust)
 
-    def replay(self, file: ReproducerFile, pipeline: Pipeline, send: Send) -> Evidence:
+    def replay(self, file: ReproducerFile, pipeline: Pipeline, send: Send) -> Record:
         return self.execute(self.load(file), pipeline, file.verify_each, send)
 
     def load(self, file: ReproducerFile) -> ModuleOp:
@@ -100,7 +100,7 @@ class XdslBackend(Backend):
             return False
         return True
 
-    def run(self, module: ModuleOp, pipeline: Pipeline, verify_each: bool, send: Send) -> Evidence:
+    def run(self, module: ModuleOp, pipeline: Pipeline, verify_each: bool, send: Send) -> Record:
         return self.execute(module, pipeline, verify_each, send, lenient=True)
 
     def output_of(self, module: ModuleOp, pipeline: Pipeline, send: Send) -> IRText | None:
@@ -116,18 +116,16 @@ class XdslBackend(Backend):
         *,
         lenient: bool = False,
         hooks: Sequence[PassInstrumentation] = (),
-    ) -> Evidence:
-        manager = PassManager(pipeline, verify_each=verify_each, trust=self._trust)
-        manager._use_ambient = False
-        manager._settings = manager._settings._replace(lenient_decisions=lenient)
-        manager._instrumentations += hooks
-        manager._observers += [witness := Witness(), ProgressSender(send)]
+    ) -> Record:
+        settings = Settings(
+            self.bind(pipeline), verify_each, self._trust, lenient_decisions=lenient
+        )
+        runner = Runner(settings, self.ctx, module, hooks, [Relay(send)])
         try:
-            manager.run(self.ctx, module)
+            runner.run()
         except UntrustedError:
             raise
         except BaseException:
-            if witness.evidence is None or witness.evidence.diagnosis is None:
+            if (record := runner.record()) is None or record.failure is None:
                 raise
-        assert witness.evidence is not None
-        return witness.evidence
+        return cast(Record, runner.record())

@@ -1,4 +1,4 @@
-"""Interpreter settings for our own commands. The library and the mixin change none."""
+"""Garbage collector settings for our own two commands. A tool built on the mixin keeps its own."""
 
 import atexit
 import gc

@@ -9,23 +9,13 @@ from typing import Self
 
 from repro.decisions.errors import PolicyError
 from repro.decisions.policy import PolicyFactory, RichPolicy, check_mask, enrich, mask_allows
-from repro.decisions.stored.lines import Answer, LineWriter, NoPolicy, Question, Topic
-from repro.decisions.stored.replay import LenientReplay, StrictReplay
+from repro.decisions.stored.lines import Answer, NoPolicy, Question, Topic
+from repro.decisions.stored.replay import StrictReplay
+from repro.decisions.stored.steps import StoredDecisions
 from repro.decisions.tensors import Layout, TensorSpec, Value, is_scalar, normalize, zeros
 from repro.decisions.training_log import run_log
 from repro.display import one_line
 from repro.errors import ReproError, UntrustedError
-from repro.pipeline.journal import Journal, current_journal
-
-
-class _Step:
-    """What the advisors of one pipeline step share."""
-
-    def __init__(self, journal: Journal) -> None:
-        self.lines = LineWriter(journal.record)
-        self.replay: StrictReplay | None = None
-        if journal.stored is not None:
-            self.replay = (LenientReplay if journal.lenient else StrictReplay)(journal.stored)
 
 
 class Advisor:
@@ -50,15 +40,12 @@ class Advisor:
         self._default = TensorSpec(default_name, decision.type, decision.shape)
         self._mask = mask
         self._check_specs()
-        journal = current_journal.get() or Journal(lambda line: None)
-        if journal.state is None:
-            journal.state = _Step(journal)
-        self._step: _Step = journal.state
+        self._stored = StoredDecisions(self._topic)
         self._policy: RichPolicy | None = None
         self._outputs: tuple[TensorSpec, ...] = ()
         try:
-            self._start(policy, journal.trusted)
-            self._number = self._step.lines.advisor(self._topic, self._outputs)
+            self._start(policy)
+            self._stored.describe_advisor(self._outputs)
             self._log = run_log.observer(self._logged_specs())
         except BaseException:
             self.close()
@@ -76,14 +63,14 @@ class Advisor:
         if not self._is_legal(question, question.default):
             raise ReproError(f"the mask forbids {default}, the default for {decision.name!r}")
         original = None
-        if self._step.replay is not None:
-            answer = self._recall(self._step.replay, question)
+        if self._stored.replay is not None:
+            answer = self._recall(self._stored.replay, question)
         else:
             try:
                 answer = self._ask(question)
             except Exception as error:
                 answer, original = Answer(question, error=_explain(error)), error
-        self._step.lines.answer(self._number, answer)
+        self._stored.add_answer(answer, self._outputs)
         # Raised from the same lines in a live run and in its replay, so that the two fail alike.
         if answer.error is not None:
             raise _failure(answer.error, original)
@@ -118,13 +105,13 @@ class Advisor:
         specs = *self._topic.features, *self._outputs, self._default, self._topic.decision
         return Layout(specs).specs
 
-    def _start(self, factory: PolicyFactory | None, trusted: bool) -> None:
+    def _start(self, factory: PolicyFactory | None) -> None:
         failure = original = None
-        if self._step.replay is not None:
-            failure = self._step.replay.start(self._topic)
-            self._outputs = self._step.replay.outputs(self._topic)
+        if self._stored.replay is not None:
+            failure = self._stored.replay.start(self._topic)
+            self._outputs = self._stored.replay.outputs(self._topic)
         elif factory is not None:
-            if not trusted:
+            if not self._stored.trusted:
                 # Any factory is refused: it may use an option that `model_option` let through.
                 unknown = "it would start a policy, which may open a file or run a program"
                 raise UntrustedError(getattr(factory, "_action", unknown))
@@ -136,7 +123,7 @@ class Advisor:
             except Exception as error:
                 failure, original = NoPolicy(self._topic, _explain(error)), error
         if failure is not None:
-            self._step.lines.no_policy(failure)
+            self._stored.add_no_policy(failure)
             raise _failure(failure.error, original)
 
     def _inputs(self, question: Question) -> dict[str, Value]:

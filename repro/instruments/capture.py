@@ -1,23 +1,21 @@
-"""Reproducer capture: snapshots while the pipeline runs, and a file when one is called for.
-
-Nothing here raises. A problem is recorded for the message, or logged.
-"""
+"""Capture: snapshots while the pipeline runs, and a reproducer when one is called for."""
 
 import contextlib
 import logging
 import os
 import time
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from repro.ir.text.model import IRText
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.writing import decision_line, format_reproducer, step_line
-from repro.run.hooks import PassEvent, PassInstrumentation, PipelineEvent
-from repro.run.record import Evidence, Saved
-from repro.run.state import Moment
+from repro.run.events import Decided, Event, RunBegan, RunEnded, Saved, StepBegan
+from repro.run.instrument import RunView
+from repro.run.record import Record
+from repro.run.snapshots import ModuleSnapshot
 from repro.system.atomic import is_special
 from repro.system.destination import Destination, deliver, name_of, os_cause, path_of
 from repro.system.pending import PendingFile
@@ -34,119 +32,125 @@ class Mode(NamedTuple):
     """The tool that replays the file, with its `--load` flags. By default, worked out."""
 
 
-class Capture(PassInstrumentation):
-    """Captures one run to one destination."""
+@dataclass(frozen=True)
+class CaptureBegan(Event):
+    """Where a reproducer is to go. With this, a watcher can write it for a process that died."""
+
+    destination: Destination
+    name: str
+    mode: Mode
+    pending: PendingFile | None = None
+
+    def save(self, record: Record, get_ir: Callable[[bool], IRText | None]) -> Saved:
+        """`get_ir(True)` is the IR before the last step, and `get_ir(False)` is the input."""
+        local = self.mode.local and record.failure is not None and record.step is not None
+        try:
+            if (ir := get_ir(local)) is None:
+                raise ValueError("the IR is too broken to be walked")
+            file = record.reproducer(ir, local=local)
+            deliver(format_reproducer(file), self.destination)
+        except Exception as error:
+            problem = os_cause(error)
+            if self.pending is not None:
+                problem += f". The input and the whole pipeline are in {self.pending.path}"
+            return Saved(self.name, problem=problem)
+        # Only now, so that a death at any moment leaves one file or the other.
+        self.discard()
+        if (path := path_of(self.destination)) is None:
+            return Saved(self.name, missing=tuple(file.missing))
+        shown = _as_given(self.name, path)
+        replay = _replay_command(self.mode.command, file, shown)
+        return Saved(str(shown), shown, None, replay, tuple(file.missing))
+
+    def discard(self) -> None:
+        if self.pending is not None:
+            with contextlib.suppress(OSError):
+                self.pending.remove()
+
+
+class Capture:
+    """The instrument that captures one run to one destination."""
 
     def __init__(self, destination: Destination, mode: Mode) -> None:
-        self.destination, self.mode = destination, mode
-        self.pending: PendingFile | None = None
-        self._input: Moment | None = None
-        self._before_step: Moment | None = None
-        self._target = destination
-        self._start = 0.0
+        self._began = CaptureBegan(destination, name_of(destination), mode)
+        self._input: ModuleSnapshot | None = None
+        self._before_step: ModuleSnapshot | None = None
+        self._began_at = time.perf_counter()
 
-    def before_pipeline(self, event: PipelineEvent) -> None:
-        run = event._run
-        self._input = run.moment()
-        with _best_effort("write ahead"):
-            if (path := path_of(self.destination)) is not None:
-                # A pass may change the working directory.
-                self._target = path = path.absolute()
-                if self.mode.write_ahead and not is_special(path):
-                    file = replace(run.evidence.reproducer(_ir(self._input)), pending=True)
-                    self.pending = PendingFile(path, format_reproducer(file).encode())
-                    run.pending_files[name_of(self.destination)] = self.pending
-                    run.on_decision.append(lambda record: self._append(decision_line(record)))
-        self._start = time.perf_counter()
+    def observe(self, event: Event, run: RunView) -> Event | None:
+        match event:
+            case RunBegan():
+                self._pipeline, self._input = event.pipeline, run.snapshot()
+                self._write_ahead(run.record())
+                self._began_at = time.perf_counter()
+                return self._began
+            case StepBegan(step):
+                if self._began.mode.local:
+                    self._before_step = run.snapshot()
+                self._append(step_line(self._pipeline, step))
+            case Decided(line):
+                self._append(decision_line(line))
+            case RunEnded(refused):
+                record = run.record()
+                if record.failure is not None or (not refused and self.keeps_success()):
+                    return self.save_and_warn(record)
+                self.discard()
+        return None
 
-    def before_pass(self, event: PassEvent) -> None:
-        if self.mode.local:
-            self._before_step = event._run.moment()
-        self._append(step_line(event.pipeline, event.step))
+    def keeps_success(self) -> bool:
+        mode, took = self._began.mode, time.perf_counter() - self._began_at
+        return mode.always or (mode.slower_than is not None and took > mode.slower_than)
 
-    def after_pipeline(self, event: PipelineEvent) -> None:
-        evidence = event._run.evidence
-        if evidence.diagnosis is not None:
-            evidence.saved.append(self.save(evidence))
-        elif event.error is None and self.keeps_success():
-            saved = self.save(evidence)
-            evidence.saved.append(saved)
+    def save(self, record: Record) -> Saved:
+        def get_ir(local: bool) -> IRText | None:
+            snapshot = self._before_step if local else self._input
+            return snapshot.ir() if snapshot else None
+
+        return self._began.save(record, get_ir)
+
+    def save_and_warn(self, record: Record) -> Saved:
+        """A run that succeeded has no message to say what went wrong with its file."""
+        saved = self.save(record)
+        if record.failure is None:
             if saved.problem is not None:
                 _log.warning("could not write the reproducer to %s: %s", saved.name, saved.problem)
             for phrase in saved.missing:
                 _log.warning("the reproducer at %s lacks %s", saved.name, phrase)
-        else:
-            self.discard()
-
-    def keeps_success(self) -> bool:
-        limit = self.mode.slower_than
-        return self.mode.always or (limit is not None and time.perf_counter() - self._start > limit)
-
-    def save(self, evidence: Evidence) -> Saved:
-        local = self._before_step is not None and evidence.diagnosis is not None
-        moment = self._before_step if local else self._input
-        return write_out(
-            lambda: evidence.reproducer(_ir(moment), local=local),
-            self._target,
-            name_of(self.destination),
-            self.mode.command,
-            self.pending,
-        )
+        return saved
 
     def discard(self) -> None:
-        if self.pending is not None:
-            with _best_effort("remove the pending file"):
-                self.pending.remove()
+        self._began.discard()
+
+    def _write_ahead(self, record: Record) -> None:
+        if (path := path_of(self._began.destination)) is None:
+            return
+        try:
+            # A pass may change the working directory.
+            self._began = replace(self._began, destination=(path := path.absolute()))
+            if self._began.mode.write_ahead and self._input and not is_special(path):
+                file = replace(record.reproducer(self._input.ir()), pending=True)
+                pending = PendingFile(path, format_reproducer(file).encode())
+                self._began = replace(self._began, pending=pending)
+        except Exception:  # If the run fails, saving meets the same problem and reports it.
+            _log.debug("could not write ahead", exc_info=True)
 
     def _append(self, line: str) -> None:
-        if self.pending is not None:
-            with _best_effort("append to the pending file"):
-                self.pending.append(line.encode())
+        if self._began.pending is not None:
+            self._began.pending.append(line.encode())
 
 
-def write_out(
-    make_file: Callable[[], ReproducerFile],
-    destination: Destination,
-    name: str,
-    command: tuple[str, ...] | None,
-    pending: PendingFile | None,
-) -> Saved:
-    """Write the reproducer, and only then remove the pending file that stood in for it."""
-    try:
-        file = make_file()
-        deliver(format_reproducer(file), destination)
-    except Exception as error:
-        problem = os_cause(error)
-        if pending is not None:
-            problem += f". The input and the whole pipeline are in {pending.path}"
-        return Saved(name, problem=problem)
-    if pending is not None:
-        with _best_effort("remove the pending file"):
-            pending.remove()
-    if (path := path_of(destination)) is None:
-        return Saved(name, missing=tuple(file.missing))
-    shown = Path(name) if os.path.abspath(name) == os.path.abspath(path) else path
-    return Saved(str(shown), shown, None, replay_command(command, file, shown), tuple(file.missing))
+def _as_given(name: str, path: Path) -> Path:
+    """The name that the user gave, unless the working directory has changed or gone since."""
+    with contextlib.suppress(OSError):
+        if os.path.abspath(name) == os.path.abspath(path):
+            return Path(name)
+    return path
 
 
-def replay_command(
+def _replay_command(
     command: tuple[str, ...] | None, file: ReproducerFile, path: Path
 ) -> tuple[str, ...]:
     command = command or ("repro-opt", *file.load_flags())
     trust = ["--trust"] * any(step.needs_trust for step in file.pipeline.steps)
     name = f"./{path}" if str(path).startswith("-") else str(path)
     return (*command, "--run-reproducer", *trust, name)
-
-
-def _ir(moment: Moment | None) -> IRText:
-    if moment is None:
-        raise ValueError("the IR is too broken to be walked")
-    return moment.ir()
-
-
-@contextlib.contextmanager
-def _best_effort(what: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception:
-        _log.debug("could not %s", what, exc_info=True)

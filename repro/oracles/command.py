@@ -1,20 +1,113 @@
-"""Run a user's shell command on a file: `--test` and `--check`."""
+"""The oracles that ask the user's own shell command: `--test` and `--check`."""
 
+import logging
 import re
+import shlex
 import subprocess
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
+from xdsl.dialects.builtin import ModuleOp
+
+from repro.backends.backend import Backend
+from repro.backends.trial import Outcome
+from repro.compat.snapshot import Snapshot
 from repro.display import shorten
+from repro.errors import ReproError
+from repro.ir.text.model import IRText
+from repro.ir.text.readable import for_stock_xdsl
+from repro.oracles.oracle import Oracle
+from repro.pipeline.model import Pipeline
+from repro.reproducer.model import ReproducerFile
+from repro.reproducer.writing import file_text, format_ir
+from repro.run.events import RunBegan
+from repro.run.record import Record
+from repro.system.child import Send
+
+_log = logging.getLogger("repro")
 
 
-def run_check(command: str, text: str) -> str | None:
-    """None if `command` exits with 0 on `text`, and otherwise how it ended.
+class PassesTest(Oracle):
+    """The command exits with 0 on the reproducer. An outcome's value says how else it ended."""
 
-    The file's name replaces `{}`, or is `$1`, or else is added at the end. It is also stdin.
-    """
+    runs_pipeline = False
+
+    def __init__(self, command: str) -> None:
+        self._script = _as_script(command)
+        self._needs_custom_form = False
+
+    def try_module(
+        self, backend: Backend, module: ModuleOp, pipeline: Pipeline, verify_each: bool, send: Send
+    ) -> Outcome:
+        if self._needs_custom_form:
+            return self._test(backend.write_for_people(module), pipeline, verify_each, send)
+        return self._test(backend.write(Snapshot(module)), pipeline, verify_each, send)
+
+    def try_file(
+        self, backend: Backend, file: ReproducerFile, pipeline: Pipeline, send: Send
+    ) -> Outcome:
+        return self._test(file.ir, pipeline, file.verify_each, send)
+
+    def calibrate(self, file: ReproducerFile, try_input: Callable[[], Outcome]) -> Outcome:
+        if not self.holds(first := try_input()):
+            # The test may look for text that generic form does not have.
+            self._needs_custom_form = True
+            first = try_input()
+        if not self.holds(first):
+            raise ReproError(f"the test must exit with 0 on the input, but {self.describe(first)}")
+        return first
+
+    def holds(self, outcome: Outcome) -> bool:
+        return outcome.record is not None and not outcome.failure and outcome.value is None
+
+    def describe(self, outcome: Outcome) -> str:
+        return f"it ended with {outcome.value}" if outcome.value else super().describe(outcome)
+
+    def _test(self, ir: IRText, pipeline: Pipeline, verify_each: bool, send: Send) -> Outcome:
+        # To the watcher this is a run, so that the time limit holds for the command.
+        send(began := RunBegan(pipeline.without_passes(), verify_each))
+        record = Record.of([began])
+        return Outcome(record, _run(self._script, file_text(record.reproducer(ir))))
+
+
+class FailsCheck(Oracle):
+    """The command does not exit with 0 on the IR."""
+
+    def __init__(self, command: str) -> None:
+        self._script = _as_script(command)
+
+    def fault_in(self, backend: Backend, module: ModuleOp) -> str | None:
+        # As xdsl-opt would print it, unless that would hand the check a different program.
+        is_safe = backend.survives_custom_form(module)
+        ir = backend.write_for_people(module) if is_safe else backend.write(Snapshot(module))
+        return _run(self._script, for_stock_xdsl(format_ir(ir)))
+
+
+def _as_script(command: str) -> str:
+    """The file's name replaces `{}`, or is `$1`, or else is added at the end."""
     script = re.sub(r"""(['"]?)\{\}\1""", '"$1"', command)
-    script += ' "$1"' * ("$1" not in script)
+    if "$1" in script:
+        return script
+    if _ends_in_a_pipe(script):
+        _log.warning(
+            "the file's name is added after the last command of the pipe, which may then read "
+            "the file and not the pipe. Write {} where the name belongs"
+        )
+    return f'{script} "$1"'
+
+
+def _ends_in_a_pipe(script: str) -> bool:
+    words = shlex.shlex(script, punctuation_chars=True)
+    try:
+        operators = [word for word in words if word in ("|", "|&", "||", "&&", ";")]
+    except ValueError:  # An open quote, of which the shell will complain.
+        return False
+    return operators[-1:] in (["|"], ["|&"])
+
+
+def _run(script: str, text: str) -> str | None:
+    """None if `script` exits with 0, and otherwise how it ended. The file is also its stdin."""
     with tempfile.TemporaryDirectory(prefix="repro-") as folder:
         path = Path(folder, "candidate.mlir")
         path.write_bytes(text.encode())

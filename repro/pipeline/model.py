@@ -1,6 +1,6 @@
 """A pipeline is a flat list of steps, each an anchor path and a pass."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -112,3 +112,13 @@ class Pipeline:
 
     def with_steps(self, *steps: Step) -> "Pipeline":
         return replace(self, steps=steps)
+
+    def with_decisions(self, decisions: Mapping[int, Sequence[str]]) -> "Pipeline":
+        steps = list(self.steps)
+        for index, lines in decisions.items():
+            steps[index] = replace(steps[index], decisions=tuple(lines))
+        return self.with_steps(*steps)
+
+    def without_passes(self) -> "Pipeline":
+        """Its description alone, which can be pickled."""
+        return self.with_steps(*(replace(step, pass_=None) for step in self.steps))

@@ -11,10 +11,10 @@ import sys
 from dataclasses import replace
 from typing import Self
 
-from repro.backends.backend import Backend, Setup
-from repro.backends.trial import run_trial
+from repro.backends.backend import Backend
+from repro.backends.setup import Setup
 from repro.errors import ReproError
-from repro.oracles.oracle import Criterion
+from repro.oracles.oracle import Oracle
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.reading import NoPipelineError, parse_ir_alone, parse_reproducer
 from repro.system.destination import path_of
@@ -25,8 +25,8 @@ _PIPE_BYTES = 16_000
 
 
 class Confirmer:
-    def __init__(self, setup: Setup, criterion: Criterion, timeout: float) -> None:
-        self._setup, self._criterion, self._timeout = setup, criterion, timeout
+    def __init__(self, setup: Setup, oracle: Oracle, timeout: float) -> None:
+        self._setup, self._oracle, self._timeout = setup, oracle, timeout
         # Started now, so that its start-up is over when it is needed.
         self._process = self._start()
 
@@ -40,7 +40,7 @@ class Confirmer:
 
     def warm_up(self, file: ReproducerFile) -> None:
         """Have the process import the passes and dialects while the search goes on."""
-        request = pickle.dumps((None, file, self._setup, self._criterion, self._timeout))
+        request = pickle.dumps((None, file, self._setup, self._oracle, self._timeout))
         # More than a pipe holds would make us wait for it.
         if len(request) < _PIPE_BYTES and self._process.stdin and self._process.poll() is None:
             with contextlib.suppress(OSError):
@@ -50,7 +50,7 @@ class Confirmer:
     def in_child(self, text: str, file: ReproducerFile, backend: Backend) -> str | None:
         """None if `text`, which is `file` as written, is still interesting; otherwise why not."""
         try:
-            return _objection(text, file, backend, self._criterion, self._timeout)
+            return _objection(text, file, backend, self._oracle, self._timeout)
         except ReproError as error:
             return str(error)
 
@@ -59,7 +59,7 @@ class Confirmer:
             self._process = self._start()
         if (written := path_of(path)) is not None and written.is_file():
             text = written.read_bytes().decode()
-        request = (text, file, self._setup, self._criterion, self._timeout)
+        request = (text, file, self._setup, self._oracle, self._timeout)
         said, _ = self._process.communicate(pickle.dumps(request))
         if self._process.returncode == _CANNOT_LOAD and file.load_flags():
             # The passes are defined in the calling program, so only its own child can run them.
@@ -79,7 +79,7 @@ class Confirmer:
 
 
 def _objection(
-    text: str, file: ReproducerFile, backend: Backend, criterion: Criterion, timeout: float
+    text: str, file: ReproducerFile, backend: Backend, oracle: Oracle, timeout: float
 ) -> str | None:
     try:
         file = parse_reproducer(text, "the result")
@@ -88,21 +88,20 @@ def _objection(
             parse_ir_alone(text, "the result"), allow_unregistered=file.ir.allow_unregistered
         )
         file = replace(file, ir=ir, is_plain_ir=True)
-    pipeline = backend.prepare(file)
-    outcome = run_trial(lambda send: criterion.try_file(backend, file, pipeline, send), timeout)
-    return None if criterion.holds(outcome.checked()) else criterion.describe(outcome)
+    outcome = oracle.try_in_child(backend, file, timeout)
+    return None if oracle.holds(outcome) else oracle.describe(outcome)
 
 
 def _main() -> None:
     backend = None
     while True:
-        text, file, setup, criterion, timeout = pickle.load(sys.stdin.buffer)
+        text, file, setup, oracle, timeout = pickle.load(sys.stdin.buffer)
         try:
             backend = backend or setup.backend()
             if text is None:
                 backend.prepare(file)
                 continue
-            objection = _objection(text, file, backend, criterion, timeout)
+            objection = _objection(text, file, backend, oracle, timeout)
             status = int(objection is not None)
         except ReproError as error:
             if text is None:

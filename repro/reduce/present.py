@@ -13,10 +13,9 @@ from repro.errors import ReproError
 from repro.ir.symbols import walk
 from repro.ir.text.model import IRText
 from repro.ir.text.readable import for_stock_xdsl
-from repro.oracles.oracle import file_text
 from repro.reduce.confirm import Confirmer
 from repro.reproducer.model import ReproducerFile
-from repro.reproducer.writing import format_ir
+from repro.reproducer.writing import file_text, format_ir
 from repro.system.outputs import PathLike, write_output
 
 _PRINT_SECONDS = 60

@@ -10,22 +10,23 @@ from typing import Literal
 
 from xdsl.pattern_rewriter import RewritePattern
 
-from repro.backends.backend import Setup
+from repro.backends.setup import Setup
+from repro.backends.trial import default_timeout
 from repro.display import plural
 from repro.errors import ReproError
 from repro.failure.model import Failure
 from repro.ir.symbols import count_ops
-from repro.oracles.oracle import Criterion, PassesTest, file_text
+from repro.oracles.oracle import Oracle
 from repro.pipeline.model import Pipeline
 from repro.reduce.confirm import Confirmer
 from repro.reduce.passes.schedule import all_reductions
 from repro.reduce.present import present
 from repro.reduce.search import Best, Search
 from repro.reproducer.model import ReproducerFile
+from repro.reproducer.writing import file_text
 from repro.system.atomic import is_special
 from repro.system.destination import path_of
 from repro.system.outputs import PathLike, write_output
-from repro.triage.replaying import default_timeout, replay_file
 
 _REPEATS = range(2, 6)
 """Runs that check the input's reliability: the least, and more while they are quick."""
@@ -56,11 +57,11 @@ class Reducer:
         self,
         file: ReproducerFile,
         setup: Setup,
-        criterion: Criterion,
+        oracle: Oracle,
         output: PathLike,
         timeout: float | None,
     ) -> None:
-        self._file, self._setup, self._criterion, self._output = file, setup, criterion, output
+        self._file, self._setup, self._oracle, self._output = file, setup, oracle, output
         self._backend = setup.backend()
         self._asked_timeout = timeout
         self._timeout = timeout or default_timeout(file)
@@ -82,14 +83,14 @@ class Reducer:
     ) -> Reduction:
         give_up_at = time.monotonic() + (math.inf if max_time is None else max_time)
         patterns = [*patterns, *self._backend.reductions]
-        with Confirmer(self._setup, self._criterion, self._timeout) as confirmer:
+        with Confirmer(self._setup, self._oracle, self._timeout) as confirmer:
             ops_before = tries = 0
             # Each round that proves too hasty with a hang starts again, and waits longer.
             for patience in count():
                 search = Search(
                     self._safe,
                     self._backend,
-                    self._criterion,
+                    self._oracle,
                     jobs=jobs,
                     timeout=self._timeout,
                     on_try=self._on_try,
@@ -159,17 +160,13 @@ class Reducer:
     def _check_input(self, search: Search, patience: int) -> None:
         self._report(self._stage, search)
         began = time.monotonic()
-        first = search.run_unchanged().checked()
-        if isinstance(self._criterion, PassesTest) and not self._criterion.holds(first):
-            self._criterion.custom_form = True
-            first = search.run_unchanged().checked()
+        first = self._oracle.calibrate(self._safe, lambda: search.run_unchanged().checked())
         took = time.monotonic() - began
-        self._criterion.learn(self._safe, first)
         search.begin(first)
         self._safe, self._safe_best, self._is_checked = self._best(search), search.best, True
         if self._is_hang(search):
-            assert first.evidence is not None
-            before_hang = took - (first.evidence.seconds or [self._timeout])[-1]
+            assert first.record is not None
+            before_hang = took - (first.record.seconds or [self._timeout])[-1]
             hasty = max(_LEAST_HANG_SECONDS, 10 * before_hang)
             search.timeout = min(self._timeout, hasty * patience)
         elif self._asked_timeout is None:
@@ -180,19 +177,19 @@ class Reducer:
         for repeat in range(_REPEATS.stop):
             if repeat >= _REPEATS.start and time.monotonic() - began > _QUICK_SECONDS:
                 return
-            if not self._criterion.holds(outcome := search.run_unchanged()):
+            if not self._oracle.holds(outcome := search.run_unchanged()):
                 raise ReproError(
                     "the input does not reproduce reliably, so it cannot be reduced: it did at "
-                    f"first, but on a later run {self._criterion.describe(outcome)}"
+                    f"first, but on a later run {self._oracle.describe(outcome)}"
                 )
 
     def _is_hang(self, search: Search) -> bool:
-        diagnosis = search.best and search.best.evidence.diagnosis
-        return bool(diagnosis and diagnosis.failure.kind == "timeout")
+        failure = search.best and search.best.record.failure
+        return bool(failure and failure.kind == "timeout")
 
     def _best(self, search: Search) -> ReproducerFile:
         assert search.best is not None
-        file = search.best.evidence.reproducer(self._backend.write(search.best.snapshot))
+        file = search.best.record.reproducer(self._backend.write(search.best.snapshot))
         return replace(file, step_seconds=[], timeout=file.timeout and self._timeout)
 
     def _is_hasty(self, search: Search) -> bool:
@@ -212,8 +209,8 @@ class Reducer:
             file = self._best(search)
             if self._is_hasty(search):
                 self._report(f"checking that it still hangs for {self._timeout:g} s", search)
-                outcome = replay_file(file, self._backend, self._timeout)
-                if not self._criterion.holds(outcome):
+                outcome = self._oracle.try_in_child(self._backend, file, self._timeout)
+                if not self._oracle.holds(outcome):
                     return False
                 file = replace(file, failure=outcome.failure)
             self._safe, self._safe_best = file, search.best

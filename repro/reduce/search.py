@@ -18,12 +18,13 @@ from typing import NamedTuple
 from xdsl.dialects.builtin import ModuleOp
 
 from repro.backends.backend import Backend
-from repro.backends.trial import Outcome, Trial, Work, ample_memory, skip_diagnostic_dumps
+from repro.backends.trial import Outcome, Trial, Work, ample_memory
+from repro.compat.patches import skip_diagnostic_dumps
 from repro.compat.snapshot import Snapshot
 from repro.errors import ReproError
 from repro.ir.dominance import count_undominated_uses
 from repro.ir.symbols import children, walk
-from repro.oracles.oracle import Criterion, PassesTest
+from repro.oracles.oracle import Oracle
 from repro.pipeline.model import Pipeline
 from repro.reduce import surgery
 from repro.reduce.answers import Answers
@@ -31,7 +32,7 @@ from repro.reduce.order import Measurer, ModuleKey, pipeline_key
 from repro.reduce.passes.patterns import PatternError
 from repro.reduce.problem import Edit, Problem
 from repro.reproducer.model import ReproducerFile
-from repro.run.record import Evidence, with_decisions
+from repro.run.record import Record
 from repro.system.child import Send
 
 
@@ -39,7 +40,7 @@ class Best(NamedTuple):
     """A state that was seen to be interesting. It stays true whatever happens to the IR later."""
 
     snapshot: Snapshot
-    evidence: Evidence
+    record: Record
 
 
 class Search(Problem):
@@ -47,14 +48,14 @@ class Search(Problem):
         self,
         file: ReproducerFile,
         backend: Backend,
-        criterion: Criterion,
+        oracle: Oracle,
         *,
         jobs: int,
         timeout: float,
         on_try: Callable[["Search"], None],
     ) -> None:
-        self._file, self._backend, self._criterion = file, backend, criterion
-        self._jobs = 1 if criterion.is_timed else jobs
+        self._file, self._backend, self._oracle = file, backend, oracle
+        self._jobs = 1 if oracle.is_timed else jobs
         self._on_try = on_try
         self.timeout = timeout
         self.give_up_at = float("inf")
@@ -78,7 +79,7 @@ class Search(Problem):
         self._accept(self.module, self.pipeline, first)
         self._memory = ample_memory()
         failure = first.failure
-        self._dumps_matter = self._criterion.is_timed or "printer.py" in (
+        self._dumps_matter = self._oracle.is_timed or "printer.py" in (
             failure.traceback if failure else ""
         )
         if self._run_verifies():
@@ -140,7 +141,7 @@ class Search(Problem):
             empty = partial(surgery.delete, children(self.module))
             return self._attempt(self.module, self._backend.bind(pipeline), empty, send)
 
-        return not self._criterion.holds(self._outcome(work))
+        return not self._oracle.holds(self._outcome(work))
 
     def try_skipping(self, steps: int) -> bool:
         first = self.pipeline.with_steps(*self.pipeline.steps[:steps])
@@ -194,7 +195,7 @@ class Search(Problem):
                 if isinstance(outcome.problem, PatternError) and not self._has_warned:
                     self._has_warned = True
                     logging.getLogger("repro").warning("%s", outcome.problem)
-                if self._criterion.holds_safely(outcome) and self._holds_again(work):
+                if self._oracle.holds_safely(outcome) and self._holds_again(work):
                     return index, outcome
                 self._answers.refuse(index)
                 if time.monotonic() > self.give_up_at:
@@ -205,18 +206,17 @@ class Search(Problem):
 
     def _holds_again(self, work: Work) -> bool:
         """One slow run may be the machine's doing."""
-        return not self._criterion.is_timed or self._criterion.holds_safely(self._outcome(work))
+        return not self._oracle.is_timed or self._oracle.holds_safely(self._outcome(work))
 
     def _run_verifies(self) -> bool:
-        runs_pipeline = not isinstance(self._criterion, PassesTest)
-        return runs_pipeline and self._file.verify_each and self._backend.runs_in_place
+        return self._oracle.runs_pipeline and self._file.verify_each and self._backend.runs_in_place
 
     def _attempt(
         self, module: ModuleOp, pipeline: Pipeline, edit: Edit | None, send: Send
     ) -> Outcome:
         self._is_child = True
-        backend, criterion = self._backend, self._criterion
-        run = partial(criterion.try_module, backend, module, pipeline, self._file.verify_each, send)
+        backend, oracle = self._backend, self._oracle
+        run = partial(oracle.try_module, backend, module, pipeline, self._file.verify_each, send)
         if edit is None:
             return run()
         if not self._dumps_matter:
@@ -229,8 +229,8 @@ class Search(Problem):
             return run() if backend.verifies(module) else Outcome()
         # Verifying takes as long as running, and most candidates are not interesting anyway.
         outcome = run()
-        is_known_valid = outcome.evidence is not None and outcome.evidence.tool_read_input
-        if criterion.holds(outcome) and (is_known_valid or backend.verifies(module)):
+        is_known_valid = outcome.record is not None and outcome.record.tool_seconds is not None
+        if oracle.holds(outcome) and (is_known_valid or backend.verifies(module)):
             return outcome
         return Outcome()
 
@@ -240,10 +240,10 @@ class Search(Problem):
         if key is None or pipeline is not self.pipeline:
             self._answers.forget()
         self._key = key or self._measurer.key(module)
-        evidence = outcome.evidence
-        assert evidence is not None
-        self.module, self.pipeline = module, with_decisions(pipeline, evidence.decisions)
+        record = outcome.record
+        assert record is not None
+        self.module, self.pipeline = module, pipeline.with_decisions(record.decisions)
         self.failing_step = outcome.failure.step if outcome.failure else None
         self._undominated = self._undominated and count_undominated_uses(module)
-        self.best = Best(Snapshot(module), evidence)
+        self.best = Best(Snapshot(module), record)
         self.successes += 1

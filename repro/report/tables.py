@@ -6,10 +6,10 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from repro.backends.profiler import Profile
 from repro.display import labelled, one_line, plural, shorten
 from repro.failure.model import cause_of
-from repro.triage.grouping import Triage
-from repro.triage.profiling import Profile
+from repro.report.groups import Triage
 
 _WIDTH_IN_A_PIPE = 1000
 

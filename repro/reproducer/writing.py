@@ -27,6 +27,11 @@ def format_reproducer(file: ReproducerFile) -> str:
     return format_ir(file.ir, groups)
 
 
+def file_text(file: ReproducerFile) -> str:
+    """IR that came with no pipeline stays plain IR."""
+    return format_reproducer(file) if len(file.pipeline) or file.failure else format_ir(file.ir)
+
+
 def format_ir(ir: IRText, groups: dict[str, Group] | None = None) -> str:
     """With no `groups`, the IR and its blobs alone, which stock xdsl-opt can open."""
     sections: Sections = {

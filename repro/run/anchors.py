@@ -4,7 +4,7 @@ xDSL's passes take a module, so any other op is moved into a scratch module for 
 declarations of the symbols that it uses.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -32,7 +32,7 @@ class StepAsPass(StepCarrier):
     name = "anchored-step"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        apply_step(self.step, ctx, op)
+        apply_step(self.step, ctx, matches(self.step.anchor, op))
 
 
 def matches(anchor: tuple[str, ...], module: Operation) -> list[Operation]:
@@ -50,12 +50,10 @@ def matches(anchor: tuple[str, ...], module: Operation) -> list[Operation]:
 def apply_step(
     step: Step,
     ctx: Context,
-    module: ModuleOp,
+    targets: Sequence[Operation],
     on_target: Callable[[Operation], None] = lambda target: None,
-) -> int:
-    """Returns the number of ops that the pass ran on."""
+) -> None:
     assert step.pass_ is not None
-    targets = matches(step.anchor, module)
     parent, table = None, {}
     for target in targets:
         on_target(target)
@@ -67,7 +65,6 @@ def apply_step(
         for replacement in _apply_in_scratch_module(step.pass_, ctx, target, table):
             if (name := symbol_name(replacement)) in table:
                 table[name] = replacement
-    return len(targets)
 
 
 def _apply_in_scratch_module(

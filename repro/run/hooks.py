@@ -7,7 +7,6 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from repro.pipeline.model import Pipeline
-from repro.run.state import Run
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -17,7 +16,6 @@ class PipelineEvent:
     pipeline: Pipeline
     error: BaseException | None = None
     """In `after_pipeline`, what the run will raise. In `after_pass_failed`, the error itself."""
-    _run: Run = field(repr=False)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -1,106 +1,105 @@
-"""What is known about a run, and the reproducers and the message that are made from it.
+"""The record of a run: what its events add up to, and the reproducer that is made from it."""
 
-It holds no IR and no pass, so it can be sent to a watching process or pickled in an exception.
-"""
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
-from dataclasses import replace
-from pathlib import Path
-from typing import NamedTuple
-
-from repro.display import labelled, one_line, printable, shell_command, shorten
-from repro.failure.model import Diagnosis, cause_of, headline
+from repro.failure.model import Diagnosis, Failure
 from repro.ir.text.model import IRText
 from repro.pipeline.model import Pipeline
 from repro.reproducer.model import ReproducerFile, assemble
+from repro.run.events import (
+    Decided,
+    Event,
+    Failed,
+    InnerRunFailed,
+    NotStored,
+    PassEnded,
+    RunBegan,
+    Saved,
+    StepBegan,
+    ToolTimed,
+)
 from repro.system.origins import without_home
 
 
-class Saved(NamedTuple):
-    """One attempt to write a reproducer."""
+@dataclass(frozen=True)
+class Record:
+    pipeline: Pipeline
+    verify_each: bool
+    step: int | None = None
+    """The step that is running, or that ran last."""
+    seconds: Sequence[float] = ()
+    """Of each step's pass, without verification or capture."""
+    tool_seconds: float | None = None
+    """Of all the passes, if an outside tool got as far as running them."""
+    decisions: Mapping[int, Sequence[str]] = field(default_factory=dict)
+    missing: Sequence[str] = ()
+    diagnosis: Diagnosis | None = None
+    inner: "Record | None" = None
+    """The run within the failing pass that failed."""
+    saved: Sequence[Saved] = ()
 
-    name: str
-    path: Path | None = None
-    problem: str | None = None
-    replay: tuple[str, ...] = ()
-    missing: tuple[str, ...] = ()
+    @staticmethod
+    def of(events: Iterable[Event]) -> "Record":
+        """`events` begin with `RunBegan`."""
+        facts: dict[str, Any] = {"seconds": [], "decisions": {}, "missing": [], "saved": []}
+        for event in events:
+            match event:
+                case RunBegan(pipeline, verify_each):
+                    facts |= {"pipeline": pipeline, "verify_each": verify_each}
+                case StepBegan(step):
+                    facts["step"] = step
+                case Decided(line):
+                    facts["decisions"].setdefault(facts["step"], []).append(line)
+                case PassEnded(seconds):
+                    facts["seconds"].append(seconds)
+                case ToolTimed(seconds):
+                    facts["tool_seconds"] = seconds
+                case NotStored(phrase):
+                    facts["missing"].append(phrase)
+                case InnerRunFailed(inner_events):
+                    facts["inner"] = Record.of(inner_events)
+                case Failed(diagnosis):
+                    facts["diagnosis"] = diagnosis
+                case Saved():
+                    facts["saved"].append(event)
+        return Record(**facts)
 
-
-def with_decisions(pipeline: Pipeline, decisions: dict[int, list[str]]) -> Pipeline:
-    steps = list(pipeline.steps)
-    for index, records in decisions.items():
-        steps[index] = replace(steps[index], decisions=tuple(records))
-    return pipeline.with_steps(*steps)
-
-
-class Evidence:
-    def __init__(self, pipeline: Pipeline, verify_each: bool) -> None:
-        self.pipeline = pipeline.with_steps(*(replace(step, pass_=None) for step in pipeline.steps))
-        self.verify_each = verify_each
-        self.step: int | None = None
-        """The step that is running, or that ran last."""
-        self.seconds: list[float] = []
-        self.total_seconds = 0.0
-        """In the passes, without verification or capture."""
-        self.tool_read_input = False
-        """An outside tool got as far as the passes, so it had found the input valid."""
-        self.decisions: dict[int, list[str]] = {}
-        self.missing: list[str] = []
-        self.diagnosis: Diagnosis | None = None
-        self.inner: list[Evidence] = []
-        """The runs within the failing pass that failed, outermost first."""
-        self.saved: list[Saved] = []
+    @property
+    def failure(self) -> Failure | None:
+        return self.diagnosis.failure if self.diagnosis else None
 
     @property
     def pass_name(self) -> str | None:
         return None if self.step is None else self.pipeline.steps[self.step].name
 
-    def add_seconds(self, seconds: float) -> None:
-        self.seconds.append(seconds)
-        self.total_seconds += seconds
+    @property
+    def total_seconds(self) -> float:
+        return self.tool_seconds or sum(self.seconds)
 
-    def add_decision(self, record: str) -> None:
-        self.decisions.setdefault(self.step or 0, []).append(record)
+    def with_inner_runs(self) -> list["Record"]:
+        """Outermost first."""
+        return [self, *(self.inner.with_inner_runs() if self.inner else ())]
 
     def reproducer(self, ir: IRText, *, local: bool = False) -> ReproducerFile:
         """With `local`, `ir` is from just before the current step, which alone is kept."""
-        steps = list(with_decisions(self.pipeline, self.decisions).steps)
-        failure, failed_on, _, _, _, timeout = self.diagnosis or (None,) * 6
-        seconds, narrowed_from = self.seconds, None
+        pipeline = self.pipeline.with_decisions(self.decisions)
+        failure, seconds, narrowed_from = self.failure, self.seconds, None
         if local and self.step is not None:
             narrowed_from = without_home(f"step {self.step + 1} of {self.pipeline}")
-            steps, seconds = [steps[self.step]], seconds[self.step :]
+            pipeline, seconds = pipeline.with_steps(pipeline.steps[self.step]), seconds[self.step :]
             failure = failure and replace(failure, step=0)
         # A callback may have been what verified, and it is not stored.
         verify_each = self.verify_each or (
             failure is not None and failure.kind in ("verify", "input")
         )
-        pipeline = self.pipeline.with_steps(*steps)
+        failed_on = self.diagnosis.target if self.diagnosis else None
         return replace(
             assemble(ir, pipeline, verify_each=verify_each, also_missing=self.missing),
             failure=failure,
             failed_on=failed_on and without_home(failed_on),
-            timeout=timeout,
+            timeout=self.diagnosis.timeout if self.diagnosis else None,
             step_seconds=list(seconds),
             narrowed_from=narrowed_from,
         )
-
-    def message(self, *extra_rows: tuple[str, str]) -> str:
-        assert self.diagnosis is not None
-        innermost = self.inner[-1].diagnosis if self.inner else None
-        failure, _, _, op, place, _ = innermost or self.diagnosis
-        rows = [("within it", run._headline()) for run in self.inner]
-        rows.append(("cause", shorten(cause_of(failure), lines=4)))
-        rows += [(label, text) for label, text in (("op", op), ("source", place)) if text]
-        for saved in (saved for run in (self, *self.inner) for saved in run.saved):
-            if saved.problem is not None:
-                rows.append(("reproducer", f"could not write {saved.name}: {saved.problem}"))
-                continue
-            rows.append(("reproducer", one_line(saved.name)))
-            rows += [("not stored", phrase) for phrase in saved.missing]
-            rows += [("replay", shell_command(saved.replay))] * bool(saved.replay)
-        return f"{printable(self._headline())}\n{labelled([*rows, *extra_rows])}"
-
-    def _headline(self) -> str:
-        assert self.diagnosis is not None
-        text = headline(self.diagnosis.failure, len(self.pipeline))
-        return one_line(f"{text} on {self.diagnosis.target}" if self.diagnosis.target else text)

@@ -1,124 +1,150 @@
-"""One run of a pipeline: run steps, verify, call hooks. Nothing else."""
+"""One run of a pipeline: run the steps, verify, call the hooks and emit the events."""
 
-import contextlib
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 from xdsl.passes import PassPipelineCallbackType
-from xdsl.utils.exceptions import VerifyException
+from xdsl.utils.exceptions import ArgSpecParseError, VerifyException
 
 from repro.errors import UntrustedError
-from repro.instruments.capture import Capture
-from repro.instruments.dumping import DumperCapture
-from repro.pipeline.describe import describe
+from repro.ir.symbols import describe_op, symbol_name
+from repro.pipeline.binding import redescribe
 from repro.pipeline.journal import Journal, current_journal
-from repro.pipeline.model import Pipeline
+from repro.pipeline.model import Pipeline, Step
 from repro.pipeline.trust import check_passes_named_in_ir
-from repro.run.anchors import apply_step
+from repro.run import events
+from repro.run.anchors import apply_step, matches
+from repro.run.diagnosis import diagnose
 from repro.run.hooks import PassEvent, PassInstrumentation, PipelineEvent
-from repro.run.pipeline_failure import PipelineFailure, is_pass_error, record_failure
-from repro.run.state import Moment, Run
+from repro.run.instrument import EventStream, Instrument
+from repro.run.pipeline_failure import PipelineFailure
+from repro.run.record import Record
+from repro.run.snapshots import ModuleSnapshot, Snapshots
 
 _log = logging.getLogger("repro")
 
 
 class Settings(NamedTuple):
     pipeline: Pipeline
-    callback: PassPipelineCallbackType | None
+    """With its passes built."""
     verify_each: bool
-    trusted: bool
-    failure_note: str | None
-    log_interrupts: bool = True
+    trust: bool
+    callback: PassPipelineCallbackType | None = None
+    failure_note: str | None = None
     lenient_decisions: bool = False
 
 
-class Execution:
-    """One run. `_kind` is what an error raised at this point would be, or None in a hook."""
+def is_pass_error(error: BaseException) -> bool:
+    """Anything else, such as `KeyboardInterrupt`, is a request to stop and goes on as itself."""
+    return isinstance(error, Exception | ArgSpecParseError)
 
+
+def _as_it_is_now(pipeline: Pipeline) -> Pipeline:
+    try:
+        return redescribe(pipeline)
+    except Exception:  # Another thread may be changing a pass's options as we read them.
+        _log.debug("cannot describe the passes again", exc_info=True)
+        return pipeline
+
+
+class Runner:
     def __init__(
         self,
         settings: Settings,
-        run: Run,
-        theirs: Sequence[PassInstrumentation],
-        ours: Sequence[PassInstrumentation],
+        ctx: Context,
+        module: ModuleOp,
+        hooks: Sequence[PassInstrumentation] = (),
+        instruments: Sequence[Instrument] = (),
     ) -> None:
-        self._settings, self._run = settings, run
+        self._settings, self._ctx, self._module, self._hooks = settings, ctx, module, list(hooks)
         self._steps = settings.pipeline.steps
-        self._theirs = list(theirs)
-        # Ours are innermost, so that they see the IR as the pass will.
-        self._hooks = [*self._theirs, *ours]
-        self._is_capturing = any(isinstance(hook, Capture | DumperCapture) for hook in ours)
-        self._kind: str | None = None
+        self._has_instruments = bool(instruments)
+        self._snapshots = Snapshots(ctx, module)
+        self._stream = EventStream(instruments, self._snapshots)
+        self._index: int | None = None
         self._target: Operation | None = None
-        self._verified: Moment | None = None
+        self._failure_kind: str | None = None
+        """What an error raised at this point would count as. None while a hook runs."""
+        self._has_failed = False
+        self._verified: ModuleSnapshot | None = None
         self._matched: set[tuple[str, ...]] = set()
 
-    def execute(self) -> None:
-        run, settings = self._run, self._settings
-        event = PipelineEvent(ctx=run.ctx, module=run.module, pipeline=settings.pipeline, _run=run)
+    def record(self) -> Record | None:
+        """None if the run never began, as a `before_pipeline` hook raised."""
+        return self._stream.record() if self._stream.events else None
+
+    def run(self) -> None:
+        settings, emit = self._settings, self._stream.emit
+        event = PipelineEvent(ctx=self._ctx, module=self._module, pipeline=settings.pipeline)
         entered: list[PassInstrumentation] = []
         try:
+            # Instruments come after the hooks, so that they see the IR as the passes will.
             self._enter("before_pipeline", event, entered)
-            self._check_between(-1)
+            described = _as_it_is_now(event.pipeline) if self._has_instruments else event.pipeline
+            emit(events.RunBegan(described.without_passes(), settings.verify_each))
+            self._check_after(-1)
             for index in range(len(self._steps)):
                 self._run_step(index, event)
         except BaseException as error:
-            self._record(error)
-            if self._kind is None or not is_pass_error(error) or isinstance(error, UntrustedError):
+            is_refusal = isinstance(error, UntrustedError)
+            if self._stream.events:
+                self._emit_failure(error)
+                emit(events.RunEnded(refused=is_refusal))
+            if self._failure_kind is None or not is_pass_error(error) or is_refusal:
                 self._leave("after_pipeline", replace(event, error=error), entered)
-                if run.evidence.saved and settings.log_interrupts:
-                    _log.warning("%s", run.evidence.message())
                 raise
-            failure = PipelineFailure(run.evidence, settings.failure_note)
+            failure = PipelineFailure(self._stream.events, settings.failure_note)
             failure.__cause__ = error.__cause__ if isinstance(error, PipelineFailure) else error
             self._leave("after_pipeline", replace(event, error=failure), entered)
             raise failure from failure.__cause__
+        emit(events.RunEnded())
         self._leave("after_pipeline", event, entered)
 
     def _run_step(self, index: int, outer: PipelineEvent) -> None:
-        run, pass_ = self._run, self._steps[index].pass_
-        assert pass_ is not None
-        event = PassEvent(**vars(outer), step=index, pass_=pass_)
+        step = self._steps[index]
+        assert step.pass_ is not None
+        event = PassEvent(**vars(outer), step=index, pass_=step.pass_)
         entered: list[PassInstrumentation] = []
-        run.evidence.step, self._target = index, None
+        self._index, self._target = index, None
         try:
-            self._enter("before_pass", event, entered)
-            # Only the user's hooks ask whether the IR changed.
-            before = run.moment() if self._theirs else None
-            self._apply(index)
-            self._check_between(index)
+            try:
+                self._enter("before_pass", event, entered)
+            finally:
+                self._stream.emit(events.StepBegan(index))
+            # Only hooks are told whether the IR changed.
+            before = self._snapshots.now() if self._hooks else None
+            self._apply(index, step)
+            self._check_after(index)
         except BaseException as error:
-            self._record(error)
+            self._emit_failure(error)
             self._leave("after_pass_failed", replace(event, error=error), entered)
             raise
-        changed = before is None or run.moment() is not before
+        self._stream.emit(events.StepEnded())
+        changed = before is None or self._snapshots.now() is not before
         self._leave("after_pass", replace(event, changed=changed), entered)
 
-    def _apply(self, index: int) -> None:
-        run, step, settings = self._run, self._steps[index], self._settings
-        if not settings.trusted:
-            check_passes_named_in_ir(step, run.module)
-        lenient = settings.lenient_decisions
-        journal = Journal(
-            run.record_decision,
-            # Reducing may reach a step that the recorded run did not; it takes the defaults.
-            stored=step.decisions or (() if lenient and not settings.trusted else None),
-            lenient=lenient,
-            trusted=settings.trusted,
-        )
-        self._kind = "exception"
+    def _apply(self, index: int, step: Step) -> None:
+        self._failure_kind = "exception"
+        targets = matches(step.anchor, self._module)
+        journal = self._open_journal(step, len(targets))
+        if not journal.trusted:
+            check_passes_named_in_ir(step, self._module)
         token, began = current_journal.set(journal), time.perf_counter()
         try:
-            matches = apply_step(step, run.ctx, run.module, self._set_target)
+            apply_step(step, self._ctx, targets, self._enter_target)
         finally:
-            run.evidence.add_seconds(time.perf_counter() - began)
+            seconds = time.perf_counter() - began
             current_journal.reset(token)
-            run.may_have_changed()
-        if matches:
+            self._snapshots.may_have_changed()
+            self._stream.emit(events.PassEnded(seconds))
+        if targets:
             self._matched.add(step.anchor)
         elif step.anchor in self._matched:
             _log.warning(
@@ -128,84 +154,95 @@ class Execution:
                 step.anchored(),
             )
 
-    def _set_target(self, target: Operation) -> None:
-        self._target = target
-        for listener in self._run.on_anchor if target is not self._run.module else ():
-            listener(target)
+    def _open_journal(self, step: Step, targets: int) -> Journal:
+        settings, outer, emit = self._settings, current_journal.get(), self._stream.emit
+        trusted = settings.trust or not settings.pipeline.is_stored
+        # Reducing may reach a step that the recorded run did not; it takes the defaults.
+        takes_defaults = settings.lenient_decisions and not trusted
+        return Journal(
+            lambda line: emit(events.Decided(line)),
+            stored=step.decisions or (() if takes_defaults else None),
+            lenient=settings.lenient_decisions,
+            trusted=trusted and (outer is None or outer.trusted),
+            targets=targets,
+            outer=outer,
+        )
 
-    def _check_between(self, index: int) -> None:
+    def _enter_target(self, target: Operation) -> None:
+        self._target = target
+        if self._has_instruments and target is not self._module:
+            self._stream.emit(events.AnchorEntered(describe_op(target), symbol_name(target)))
+
+    def _check_after(self, index: int) -> None:
         """Call the callback and verify, after step `index` or, for -1, before the first."""
-        run, invalid = self._run, "verify" if index >= 0 else "input"
+        invalid = "verify" if index >= 0 else "input"
         if (callback := self._settings.callback) is not None:
             passes = [None, *(step.pass_ for step in self._steps), None]
+            call = partial(callback, passes[index + 1], self._module, passes[index + 2])
             try:
-                with self._noting_changes("the pipeline's callback"):
-                    callback(passes[index + 1], run.module, passes[index + 2])
+                self._call_users_code("the pipeline's callback", call)
             except VerifyException:
-                self._kind = invalid
+                self._failure_kind = invalid
                 raise
             except BaseException:
-                self._kind = "exception"
-                run.evidence.missing.append("the pipeline's callback, which is what raised")
+                self._failure_kind = "exception"
+                self._stream.emit(events.NotStored("the pipeline's callback, which is what raised"))
                 raise
-        self._kind = invalid
+        self._failure_kind = invalid
         # IR that is link for link what the verifier last accepted need not be verified again.
         if self._settings.verify_each and (
-            (now := run.moment()) is None or now is not self._verified
+            (now := self._snapshots.now()) is None or now is not self._verified
         ):
-            run.module.verify()
+            self._module.verify()
             self._verified = now
-        self._kind = None
+        self._failure_kind = None
 
-    def _record(self, error: BaseException) -> None:
-        evidence = self._run.evidence
-        if evidence.diagnosis is not None or isinstance(error, UntrustedError):
+    def _emit_failure(self, error: BaseException) -> None:
+        if self._has_failed or isinstance(error, UntrustedError):
             return
-        if self._kind is None and is_pass_error(error):
-            evidence.missing.append("the instrumentation that raised this error")
-        kind = (self._kind or "exception") if is_pass_error(error) else "interrupt"
-        step = None if evidence.step is None else self._steps[evidence.step]
-        earlier = self._steps[: evidence.step or 0]
-        if step and step.pass_ and any(other.pass_ is step.pass_ for other in earlier):
+        self._has_failed, emit, index = True, self._stream.emit, self._index
+        if self._failure_kind is None and is_pass_error(error):
+            emit(events.NotStored("the instrumentation that raised this error"))
+        step = None if index is None else self._steps[index]
+        if step and any(earlier.pass_ is step.pass_ for earlier in self._steps[:index]):
             # A replay builds the pass anew for each step, so what it learned in this run is lost.
-            evidence.missing += describe(step.pass_).missing
-        record_failure(self._run, error, kind, step, self._target)
+            for phrase in _as_it_is_now(Pipeline((step,))).steps[0].missing:
+                emit(events.NotStored(phrase))
+        if isinstance(error, PipelineFailure):
+            emit(events.InnerRunFailed(error._events))
+        kind = (self._failure_kind or "exception") if is_pass_error(error) else "interrupt"
+        emit(events.Failed(diagnose(error, kind, index, step, self._module, self._target)))
 
-    @contextlib.contextmanager
-    def _noting_changes(self, who: str) -> Iterator[None]:
-        """Around the user's code that is not a pass, and so is not in the reproducer."""
-        run = self._run
-        before = run.moment() if self._is_capturing else None
+    def _call_users_code(self, who: str, call: Callable[[], object]) -> None:
+        """For code that is not a pass, and so is not in the reproducer."""
+        before = self._snapshots.now() if self._stream.is_ir_observed else None
         try:
-            yield
+            call()
         finally:
-            run.may_have_changed()
-        if before is not None and run.moment() is not before:
-            run.evidence.missing.append(f"{who}, which changed the IR")
+            self._snapshots.may_have_changed()
+        if before is not None and self._snapshots.now() is not before:
+            self._stream.emit(events.NotStored(f"{who}, which changed the IR"))
 
-    def _call(self, instrumentation: PassInstrumentation, hook: str, event: PipelineEvent) -> None:
-        method = getattr(instrumentation, hook)
-        is_default = getattr(method, "__func__", None) is getattr(PassInstrumentation, hook)
-        if is_default or all(instrumentation is not theirs for theirs in self._theirs):
-            method(event)
-            return
-        with self._noting_changes(f"the instrumentation {type(instrumentation).__name__}"):
-            method(event)
+    def _call(self, hooks: PassInstrumentation, name: str, event: PipelineEvent) -> None:
+        method = getattr(hooks, name)
+        if getattr(method, "__func__", None) is not getattr(PassInstrumentation, name):
+            who = f"the instrumentation {type(hooks).__name__}"
+            self._call_users_code(who, partial(method, event))
 
-    def _enter(self, hook: str, event: PipelineEvent, entered: list[PassInstrumentation]) -> None:
-        for instrumentation in self._hooks:
-            self._call(instrumentation, hook, event)
-            entered.append(instrumentation)
+    def _enter(self, name: str, event: PipelineEvent, entered: list[PassInstrumentation]) -> None:
+        for hooks in self._hooks:
+            self._call(hooks, name, event)
+            entered.append(hooks)
 
-    def _leave(self, hook: str, event: PipelineEvent, entered: list[PassInstrumentation]) -> None:
+    def _leave(self, name: str, event: PipelineEvent, entered: list[PassInstrumentation]) -> None:
         """Call every hook. An error in one is raised only if it would hide no other."""
         errors: list[Exception] = []
-        for instrumentation in reversed(entered):
+        for hooks in reversed(entered):
             try:
-                self._call(instrumentation, hook, event)
+                self._call(hooks, name, event)
             except Exception as error:
                 if event.error is not None or errors:
-                    _log.warning("%s.%s raised %r", type(instrumentation).__name__, hook, error)
+                    _log.warning("%s.%s raised %r", type(hooks).__name__, name, error)
                 errors.append(error)
         if errors and event.error is None:
             raise errors[0]

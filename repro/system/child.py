@@ -19,6 +19,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, NoReturn, Self
 
 from repro.errors import ReproError
+from repro.system.death import Death
 
 Send = Callable[[Any], None]
 
@@ -36,14 +37,8 @@ def can_fork() -> bool:
     return hasattr(os, "fork")
 
 
-class Ending(NamedTuple):
-    finished: bool
-    """The function returned, and `result` is its value."""
-    result: Any = None
-    exit_code: int | None = None
-    signal_number: int | None = None
-    timed_out: bool = False
-    stack: str = ""
+class Returned(NamedTuple):
+    value: Any
 
 
 class Child:
@@ -89,7 +84,7 @@ class Child:
             self._kill_at = time.monotonic() + _GRACE_SECONDS
             os.kill(self.pid, signal.SIGUSR1)
 
-    def wait(self, on_message: Send = lambda message: None) -> Ending:
+    def wait(self, on_message: Send = lambda message: None) -> Returned | Death:
         buffer = bytearray()
         results = []
         timed_out = False
@@ -118,7 +113,7 @@ class Child:
         if not results:
             self._kill()
         self._reap(0)
-        return Ending(True, results[0]) if results else self._describe_death(timed_out)
+        return Returned(results[0]) if results else self._describe_death(timed_out)
 
     def close(self) -> None:
         if self._status is None:
@@ -129,19 +124,13 @@ class Child:
                 _parent_descriptors.discard(descriptor)
                 os.close(descriptor)
 
-    def _describe_death(self, timed_out: bool) -> Ending:
+    def _describe_death(self, timed_out: bool) -> Death:
         os.set_blocking(self._stack, False)
         stack = b""
         with contextlib.suppress(BlockingIOError):
             stack = os.read(self._stack, 1 << 16)
         code = os.waitstatus_to_exitcode(self._status or 0)
-        return Ending(
-            finished=False,
-            exit_code=code if code >= 0 else None,
-            signal_number=-code if code < 0 else None,
-            timed_out=timed_out,
-            stack=stack.decode(errors="replace"),
-        )
+        return Death.of(code, timed_out=timed_out, stack=stack.decode(errors="replace"))
 
     def _reap(self, flags: int) -> None:
         if self._status is None:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+from xdsl.utils.exceptions import ArgSpecParseError
 from xdsl.xdsl_opt_main import xDSLOptMain
 
 from repro import read_reproducer
@@ -23,7 +24,13 @@ def test_the_output_and_verdict_are_xdsl_opts_and_so_are_the_replays(pipelines_c
     # The watched child goes first, so that it and xdsl-opt both start from this process's blobs.
     first = in_process(ReproducerMixin, *arguments, "--generate-reproducer=r.mlir")
     if not pipelines_case["succeeds"]:
-        assert first[0] == 1
+        with pytest.raises((Exception, ArgSpecParseError)) as raised:
+            in_process(xDSLOptMain, *arguments)
+        assert first[:2] == (1, "")
+        failure = read_reproducer("r.mlir").failure
+        assert failure.type == type(raised.value).__name__
+        assert str(raised.value).strip().partition("\n")[0] in failure.message
+        assert replay("r.mlir").verdict == "same"
         return
     assert first[:2] == in_process(xDSLOptMain, *arguments)[:2]
     assert in_process(ReproducerMixin, "--run-reproducer", "r.mlir")[:2] == first[:2]

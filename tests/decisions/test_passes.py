@@ -12,15 +12,17 @@ from xdsl.interpreters.arith import ArithFunctions
 from xdsl.interpreters.cf import CfFunctions
 from xdsl.interpreters.func import FuncFunctions
 from xdsl.interpreters.scf import ScfFunctions
-from xdsl.utils.exceptions import PassFailedException
+from xdsl.passes import ModulePass
 
 from decisions.support import advised_by, parse, read_strictly, step, transform
+from repro import PassManager, PipelineFailure
 from repro.decisions import logging_to, read_log
 from repro.decisions.errors import PolicyError
 from repro.pipeline.fields import MODEL_OPTION
 from repro_passes.advised_inline import AdvisedInlinePass
 from repro_passes.advised_score import AdvisedScorePass
 from repro_passes.advised_unroll import AdvisedUnrollPass
+from support import tools
 
 ALWAYS_INLINE = advised_by(AdvisedInlinePass, lambda inputs: 1)
 LARGEST_FACTOR = advised_by(AdvisedUnrollPass, lambda inputs: inputs["mask"].index(1))
@@ -238,7 +240,19 @@ def test_the_score_rewards_both_passes_with_the_final_op_count(tmp_path):
 
 
 def test_the_score_is_not_for_each_function():
-    with step():
-        transform(AdvisedScorePass(), SMALL)
-        with pytest.raises(PassFailedException, match="run this pass at module level"):
-            transform(AdvisedScorePass(), SMALL)
+    with pytest.raises(PipelineFailure, match="run this pass at module level"):
+        PassManager("builtin.module(func.func(advised-score))").run(*tools.parse())
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_one_pass_may_call_two_advised_passes(order):
+    class Both(ModulePass):
+        name = "both"
+
+        def apply(self, ctx, op):
+            for pass_ in [ALWAYS_INLINE, AdvisedScorePass()][::order]:
+                pass_.apply(ctx, op)
+
+    ctx, module = tools.parse()
+    PassManager(Both()).run(ctx, module)
+    assert "func.call" not in str(module)

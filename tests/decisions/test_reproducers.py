@@ -4,11 +4,13 @@ import shutil
 from pathlib import Path
 
 import pytest
+from xdsl.passes import ModulePass
 
 from decisions.support import read_strictly
-from repro import ReproError, make_reproducer
+from repro import PassManager, ReproError, make_reproducer
+from repro.decisions import Advisor, TensorSpec
 from repro.triage import reduce, replay
-from support.tools import FUNCTIONS, parse, run
+from support.tools import FUNCTIONS, capture, parse, run
 
 LOOP = """
 func.func @loop(%x: i32) -> i32 {
@@ -92,3 +94,30 @@ def test_a_model_that_never_starts_leaves_an_older_log(models, here):
         "repro-opt", "in.mlir", "-p", "advised-inline{model=typo}", "--decision-log=run.log"
     )
     assert (result.returncode, (here / "run.log").read_text()) == (1, "older")
+
+
+class Asks(ModulePass):
+    name = "asks"
+    answer = 0
+
+    def apply(self, ctx, op):
+        def policy(*_):
+            return lambda inputs: Asks.answer
+
+        with Advisor([TensorSpec("x")], TensorSpec("d"), policy=policy) as advisor:
+            if advisor.decide({"x": 1}, default=0):
+                raise RuntimeError("bad advice")
+
+
+class RunsAsks(ModulePass):
+    name = "runs-asks"
+
+    def apply(self, ctx, op):
+        PassManager(Asks()).run(ctx, op)
+
+
+def test_the_decisions_of_a_run_inside_a_pass_reach_the_outer_file(here, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(Asks, "answer", 1)
+        assert "bad advice" in str(capture(RunsAsks(), "r.mlir"))
+    assert replay("r.mlir").verdict == "same"

@@ -11,32 +11,42 @@ from repro.display import suggestion
 from repro.errors import ReproError
 from repro.limits import room_to_print
 from repro.pipeline.fields import hyphenated
+from repro.run.events import Event, StepEnded
 from repro.run.hooks import PassEvent, PassInstrumentation
+from repro.run.instrument import Instrument, RunView
 
 
-class _XdslFlags(PassInstrumentation):
-    """`--time-passes` and `--print-between-passes`, printed as xdsl-opt prints them."""
+class _TimePasses:
+    """`--time-passes`, printed as xdsl-opt prints it."""
 
-    def __init__(self, args: argparse.Namespace) -> None:
-        self._args = args
+    def observe(self, event: Event, run: RunView) -> None:
+        if isinstance(event, StepEnded):
+            record = run.record()
+            print(f"Pass {record.pass_name} took {record.seconds[-1]} seconds")
+
+
+class _PrintBetweenPasses(PassInstrumentation):
+    """`--print-between-passes`, printed as xdsl-opt prints it."""
 
     def after_pass(self, event: PassEvent) -> None:
-        if self._args.time_passes:
-            print(f"Pass {event.pass_.name} took {event._run.evidence.seconds[-1]} seconds")
-        if self._args.print_between_passes and event.step + 1 < len(event.pipeline):
+        if event.step + 1 < len(event.pipeline):
             print(f"IR after {event.pass_.name}:")
             with room_to_print():
                 Printer().print_op(event.module)
             print("\n\n\n")
 
 
-def instrumentations_for(
+def instruments_for(args: argparse.Namespace, *, has_callback: bool) -> list[Instrument]:
+    """A project's own callback is left to deal with xDSL's flags."""
+    return [_TimePasses()] if args.time_passes and not has_callback else []
+
+
+def hooks_for(
     args: argparse.Namespace, known: Collection[str], *, has_callback: bool
 ) -> list[PassInstrumentation]:
-    """A project's own callback is left to deal with xDSL's flags."""
     found: list[PassInstrumentation] = []
-    if (args.time_passes or args.print_between_passes) and not has_callback:
-        found.append(_XdslFlags(args))
+    if args.print_between_passes and not has_callback:
+        found.append(_PrintBetweenPasses())
     modified = args.mlir_print_ir_after_change or args.mlir_print_ir_after_failure
     after_all = args.mlir_print_ir_after_all or (modified and not args.mlir_print_ir_after)
     before_all = args.mlir_print_ir_before_all

@@ -167,7 +167,7 @@ class ReproducerMixin(xDSLOptMain):
             return driver.apply_pipeline(self, super().apply_passes, prog)
         except PipelineFailure as failure:
             if self._is_for_xdsl(failure.__cause__):
-                self._session.mention_reproducers(failure)
+                self._session.mention_reproducers()
                 raise cast(Exception, failure.__cause__) from None
             self._session.fail_in_pipeline(failure, prog)
         except ReproError as error:

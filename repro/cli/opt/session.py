@@ -11,31 +11,33 @@ import sys
 import traceback
 from collections.abc import Callable
 from pathlib import Path
-from typing import IO, Any, NoReturn, cast
+from typing import IO, Any, NamedTuple, NoReturn, cast
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import PassPipeline
 from xdsl.xdsl_opt_main import xDSLOptMain
 
-from repro.backends.watch import Chunk, Death, Relay, watch
+from repro.backends.program import ForwardingStream, run_as_program
+from repro.backends.watcher import Relay, TimeLimit
 from repro.cli.messages import say
-from repro.cli.opt.dumps import instrumentations_for
+from repro.cli.opt.dumps import hooks_for, instruments_for
 from repro.compat.snapshot import Snapshot
 from repro.errors import ReproError
 from repro.failure.model import HARD_KINDS
 from repro.instruments.capture import Mode
-from repro.instruments.progress import ProgressSender
-from repro.instruments.witness import Witness
-from repro.manager import PassManager
-from repro.pipeline.binding import bind
+from repro.instruments.destinations import Request, captures_for
+from repro.pipeline.binding import as_pipeline, bind
 from repro.pipeline.model import Pipeline
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.reading import decode, parse_reproducer
+from repro.run.message import failure_message
 from repro.run.pipeline_failure import PipelineFailure
-from repro.run.record import Evidence
+from repro.run.record import Record
+from repro.run.runner import Runner, Settings
 from repro.system.atomic import write_atomically
 from repro.system.child import Send, can_fork
+from repro.system.death import Death
 from repro.system.destination import cannot_write, numbered
 
 _log = logging.getLogger("repro")
@@ -43,6 +45,19 @@ _log = logging.getLogger("repro")
 
 class _ChunkFailedError(Exception):
     """The failure has been reported."""
+
+
+class _ChunksTaken(NamedTuple):
+    number: int
+
+
+class _Output(NamedTuple):
+    text: str
+
+
+class _Status(NamedTuple):
+    code: Any
+    output_is_whole: bool
 
 
 class Session:
@@ -56,6 +71,8 @@ class Session:
         self._done = 0
         """How many chunks have been taken up."""
         self._skip_one = self._has_failed = False
+        self._record = Record(Pipeline(()), verify_each=False)
+        """Of the latest run."""
         self._send: Send | None = None
         self._output: list[str] = []
         self._status: Any = 0
@@ -91,13 +108,13 @@ class Session:
             self._skip_one = False
             return False
         self._done += 1
-        self._tell(("took", self._done))
+        self._tell(_ChunksTaken(self._done))
         return True
 
     def output_stream(self) -> IO[str]:
         if self._args.output_file in (None, "-"):
             return sys.stdout
-        return cast(IO[str], Relay(lambda text: self._tell(("output", text))))
+        return cast(IO[str], ForwardingStream(lambda text: self._tell(_Output(text))))
 
     def load_reproducer(self) -> ModuleOp:
         file = self._file(self._done - 1)
@@ -106,17 +123,18 @@ class Session:
         return file.load(self._tool.ctx)
 
     def apply(self, declared: PassPipeline, ctx: Context, module: ModuleOp) -> None:
-        manager, witness = self._manager(declared), Witness()
-        manager._observers.append(witness)
+        runner = self._runner(declared, ctx, module)
         self._open_decision_log()
         try:
-            manager.run(ctx, module)
+            runner.run()
         except (KeyboardInterrupt, SystemExit):
-            if witness.evidence is not None and witness.evidence.diagnosis is not None:
-                self._say(witness.evidence.message())
+            if (record := runner.record()) is not None and record.failure is not None:
+                self._say(failure_message(record))
             raise
-        if witness.evidence and any(saved.problem for saved in witness.evidence.saved):
-            self._tell(("status", 1, True))
+        finally:
+            self._record = runner.record() or self._record
+        if any(saved.problem for saved in self._record.saved):
+            self._tell(_Status(1, output_is_whole=True))
 
     def fail(self, error: BaseException, message: str) -> NoReturn:
         if self._args.traceback:
@@ -135,15 +153,15 @@ class Session:
                 cause.add_note(
                     f"\nThe IR after the failure:\n{write_ir(Snapshot(module), {}).text}"
                 )
-        self.fail(cause, self._message(failure._evidence))
+        self.fail(cause, self._message(self._record))
 
-    def mention_reproducers(self, failure: PipelineFailure) -> None:
-        for saved in failure._evidence.saved:
+    def mention_reproducers(self) -> None:
+        for saved in self._record.saved:
             if saved.problem is None:
                 say(self._program, "note", f"wrote a reproducer to {saved.name}")
             else:
                 _log.warning("could not write the reproducer to %s: %s", saved.name, saved.problem)
-                self._tell(("status", int(bool(self._args.generate_reproducer)), True))
+                self._tell(_Status(int(bool(self._args.generate_reproducer)), output_is_whole=True))
 
     def _run_chunks(self, xdsl_loop: Callable[[], None]) -> None:
         self._log_path = self._args.decision_log
@@ -156,9 +174,9 @@ class Session:
                     xdsl_loop()
                     return
                 except _ChunkFailedError:
-                    self._tell(("status", 1, False))
+                    self._tell(_Status(1, output_is_whole=False))
         except SystemExit as stop:
-            self._tell(("status", stop.code, False))
+            self._tell(_Status(stop.code, output_is_whole=False))
         finally:
             # After a failure, a log that never began leaves the older one as it was.
             error = _ChunkFailedError() if self._has_failed else None
@@ -180,31 +198,32 @@ class Session:
             self._send = send
             self._run_chunks(xdsl_loop)
 
-        while (death := watch(work, self._receive)) is not None:
-            self._report(death)
-            if death.was_asked_to_stop or not death.evidence or self._done == len(self._chunks):
+        while (ending := run_as_program(work, self._receive)) is not None:
+            death, record = ending
+            self._report(death, record)
+            if death.was_asked_to_stop or record is None or self._done == len(self._chunks):
                 return
 
-    def _report(self, death: Death) -> None:
+    def _report(self, death: Death, record: Record | None) -> None:
         self._status, self._output_is_whole = death.status, False
-        if death.evidence is None or death.evidence.diagnosis is None:
-            self._say(f"ended by {death.cause} while no pass was running")
+        if record is None or record.failure is None:
+            self._say(f"ended by {death} while no pass was running")
             return
         if self._args.traceback:
-            sys.stderr.write(death.evidence.diagnosis.failure.traceback + "\n")
-        self._say(self._message(death.evidence))
+            sys.stderr.write(record.failure.traceback + "\n")
+        self._say(self._message(record))
 
-    def _tell(self, message: tuple[Any, ...]) -> None:
+    def _tell(self, message: object) -> None:
         """To the process that will exit: this one, or the watcher."""
         (self._send or self._receive)(message)
 
-    def _receive(self, message: tuple[Any, ...]) -> None:
+    def _receive(self, message: object) -> None:
         match message:
-            case ("took", done):
+            case _ChunksTaken(done):
                 self._done = done
-            case ("output", text):
+            case _Output(text):
                 self._output.append(text)
-            case ("status", status, output_is_whole):
+            case _Status(status, output_is_whole):
                 self._status = self._status or status
                 self._output_is_whole &= output_is_whole
 
@@ -224,33 +243,29 @@ class Session:
             self._files[index] = parse_reproducer("\n" * offset + decode(data, name), name)
         return self._files[index]
 
-    def _manager(self, declared: PassPipeline) -> PassManager:
+    def _runner(self, declared: PassPipeline, ctx: Context, module: ModuleOp) -> Runner:
         args, file = self._args, self._files.get(self._done - 1)
         # xdsl-opt's callback only verifies and prints, and we do both ourselves.
         is_stock = getattr(declared.callback, "__module__", None) == xDSLOptMain.__module__
         callback = None if is_stock or file else declared.callback
-        manager = PassManager(
-            self._replayed
-            if file and self._replayed is not None
-            else PassPipeline(declared.passes, callback),
+        pipeline = self._replayed if file and self._replayed is not None else as_pipeline(declared)
+        settings = Settings(
+            bind(pipeline, trust=args.trust),
             verify_each=not args.disable_verify and (file is None or file.verify_each),
             trust=args.trust,
+            callback=callback,
         )
-        manager._settings = manager._settings._replace(log_interrupts=False)
-        known = self._tool.available_passes
-        manager._instrumentations += instrumentations_for(args, known, has_callback=bool(callback))
-        manager._destinations += (destinations := self._destinations())
+        hooks = hooks_for(args, self._tool.available_passes, has_callback=bool(callback))
+        instruments = [
+            *instruments_for(args, has_callback=bool(callback)),
+            *captures_for(self._requests()),
+        ]
         if (send := self._send) is not None:
-            send(Chunk(args.timeout or (file.timeout if file else None), destinations))
-            sender = ProgressSender(
-                lambda report: send(("progress", report)),
-                input_ir=bool(destinations),
-                step_ir=args.local_reproducer,
-            )
-            manager._observers.append(sender)
-        return manager
+            send(TimeLimit(args.timeout or (file.timeout if file else None)))
+            instruments.append(Relay(send))
+        return Runner(settings, ctx, module, hooks, instruments)
 
-    def _destinations(self) -> list[tuple[str, Mode]]:
+    def _requests(self) -> list[Request]:
         args = self._args
         tool = ("python", sys.argv[0]) if self._program.endswith(".py") else (self._program,)
         command = (*tool, *(f"--load={source}" for source in args.load))
@@ -263,10 +278,11 @@ class Session:
             for path in filter(None, always)
         ]
 
-    def _message(self, evidence: Evidence) -> str:
-        if evidence.saved or self._args.run_reproducer:
-            return evidence.message()
-        return evidence.message(("reproducer", "none; --crash-reproducer=FILE would write one"))
+    def _message(self, record: Record) -> str:
+        if record.saved or self._args.run_reproducer:
+            return failure_message(record)
+        hint = "none; --crash-reproducer=FILE would write one"
+        return failure_message(record, ("reproducer", hint))
 
     def _say(self, message: str) -> None:
         chunk = f"chunk {self._done}: " if len(self._chunks) > 1 else ""

@@ -22,6 +22,9 @@ class StrictReplay:
         self._events = deque(events)
         self._taken = 0
 
+    def knows(self, topic: Topic) -> bool:
+        return any(known == topic for known, _ in self._advisors)
+
     def outputs(self, topic: Topic) -> tuple[TensorSpec, ...]:
         """The extra outputs that the recorded policy had."""
         return next((outputs for known, outputs in self._advisors if known == topic), ())

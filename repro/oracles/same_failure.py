@@ -1,18 +1,15 @@
-"""`repro replay`: does the file still fail as it records?"""
+"""The oracle for a failure: the pipeline still fails as the file records."""
 
-from collections.abc import Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from repro.backends.backend import Backend, Setup
-from repro.backends.trial import Outcome, run_trial
+from repro.backends.trial import Outcome
 from repro.display import labelled, one_line, shorten
+from repro.errors import ReproError
 from repro.failure.model import Failure, cause_of, headline, is_same_failure
+from repro.oracles.oracle import Oracle
 from repro.reproducer.model import ReproducerFile, current_versions
-from repro.reproducer.reading import read_file
-from repro.system.outputs import PathLike
-
-_LEAST_DEFAULT_TIMEOUT = 60.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,31 +43,27 @@ class Replay:
         return f"{title}\n{labelled(rows)}".rstrip()
 
 
-def replay(
-    path: PathLike,
-    *,
-    tool: PathLike | None = None,
-    load: Iterable[PathLike] = (),
-    trust: bool = False,
-    timeout: float | None = None,
-) -> Replay:
-    """Raises `ReproError` if the file cannot be run here."""
-    file = read_file(path)
-    file.warn_of_gaps()
-    observed = replay_file(file, Setup.of(tool, load, trust).backend(), timeout).failure
-    return compare(file, observed)
+class SameFailure(Oracle):
+    _signature = ""
 
+    def calibrate(self, file: ReproducerFile, try_input: Callable[[], Outcome]) -> Outcome:
+        first = try_input()
+        replay = compare(file, first.failure)
+        if first.failure is None:
+            raise ReproError(
+                f"there is no failure to keep: the pipeline {replay}\n"
+                "--slower-than keeps a slow pass slow, and --test keeps what your own check wants."
+            )
+        if replay.verdict == "different":
+            raise ReproError(
+                f"the input does not reproduce: it {replay}\nTo reduce the new failure, record it "
+                "first with repro-opt --run-reproducer --crash-reproducer=FILE."
+            )
+        self._signature = first.failure.signature
+        return first
 
-def replay_file(file: ReproducerFile, backend: Backend, timeout: float | None) -> Outcome:
-    pipeline = backend.prepare(file)
-    limit = timeout or default_timeout(file)
-    return run_trial(lambda send: Outcome(backend.replay(file, pipeline, send)), limit).checked()
-
-
-def default_timeout(file: ReproducerFile) -> float:
-    # The time of a step that was interrupted says nothing about how long it needs.
-    finished = file.step_seconds[:-1] if file.failure else file.step_seconds
-    return file.timeout or max(_LEAST_DEFAULT_TIMEOUT, 10 * sum(finished))
+    def holds(self, outcome: Outcome) -> bool:
+        return outcome.failure is not None and outcome.failure.signature == self._signature
 
 
 def compare(file: ReproducerFile, observed: Failure | None) -> Replay:

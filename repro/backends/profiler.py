@@ -1,16 +1,13 @@
-"""`repro profile`: where a reproducer's pipeline spends its time."""
+"""Measure where a reproducer's pipeline spends its time."""
 
 import json
-import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
-from itertools import product
 from types import CodeType
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from repro.backends.backend import Setup
-from repro.backends.trial import Outcome, run_trial
+from repro.backends.trial import Outcome, default_timeout, run_trial
 from repro.backends.xdsl import XdslBackend
 from repro.compat.snapshot import Snapshot
 from repro.errors import ReproError
@@ -18,14 +15,12 @@ from repro.failure.model import HARD_KINDS, Failure
 from repro.ir.symbols import count_ops
 from repro.pipeline.model import Pipeline
 from repro.reproducer.model import ReproducerFile
-from repro.reproducer.reading import parse_reproducer, read_file, read_text
 from repro.reproducer.writing import format_reproducer
 from repro.run.hooks import PassEvent, PassInstrumentation
-from repro.run.record import Evidence
+from repro.run.message import failure_message
+from repro.run.record import Record
 from repro.system.child import Send
 from repro.system.origins import package_path
-from repro.system.outputs import PathLike, refuse_to_overwrite, write_output
-from repro.triage.replaying import default_timeout
 
 T = TypeVar("T")
 
@@ -71,40 +66,6 @@ class Profile:
         return json.dumps({"profile_version": 1, **asdict(self)}, indent=2)
 
 
-def profile(
-    path: PathLike,
-    *,
-    repeats: int = 3,
-    against: PathLike | None = None,
-    trace: PathLike | None = None,
-    step: int | None = None,
-    output: PathLike | None = None,
-    load: Iterable[PathLike] = (),
-    trust: bool = False,
-    timeout: float | None = None,
-) -> Profile:
-    """`against` is another reproducer, or a saved `to_json`. `trace` is written for Perfetto.
-
-    `output` receives the local reproducer of `step`, an index from 0, or of the slowest step.
-    """
-    if repeats < 1:
-        raise ReproError("repeats must be at least 1")
-    if step is not None and output is None:
-        raise ReproError("a step was chosen, but no file to write its reproducer to")
-    for source, written in product(filter(None, (path, against)), filter(None, (trace, output))):
-        refuse_to_overwrite(source, written)
-    backend = XdslBackend(Setup.of(None, load, trust).load, trust)
-    theirs = None if against is None else _read_other(against, backend, repeats, timeout)
-    profiler = _Profiler(read_file(path), backend, timeout)
-    result = profiler.measure(repeats)
-    result = replace(result, hottest=profiler.hottest(result))
-    if trace is not None:
-        write_output(_trace(result), trace)
-    if output is not None:
-        write_output(profiler.reproducer(result.slowest_step if step is None else step), output)
-    return result if theirs is None else _compared(result, theirs)
-
-
 class _CountOps(PassInstrumentation):
     def __init__(self) -> None:
         self.counts: list[int] = []
@@ -113,7 +74,7 @@ class _CountOps(PassInstrumentation):
         self.counts.append(count_ops(event.module))
 
 
-class _Profiler:
+class Profiler:
     """Each run is a child forked from the same loaded module."""
 
     def __init__(self, file: ReproducerFile, backend: XdslBackend, timeout: float | None) -> None:
@@ -128,10 +89,10 @@ class _Profiler:
 
         # The first run also warms up, by importing what the passes import.
         first = self._run(len(self._pipeline), self._count_ops)
-        if first.evidence is None or not first.evidence.seconds:
-            why = first.evidence.message() if first.evidence and first.failure else "it is empty"
+        if first.record is None or not first.record.seconds:
+            why = failure_message(first.record) if first.record and first.failure else "it is empty"
             raise ReproError(f"the pipeline ran no step: {why}")
-        reached = len(first.evidence.seconds)
+        reached = len(first.record.seconds)
         # A step that died or hung is not run again.
         died = first.value is None
         again = reached - died
@@ -139,10 +100,10 @@ class _Profiler:
             count_ops(self._module),
             *(self._run(again, self._count_ops) if died else first).value,
         ]
-        runs = [self._run(again, self._time).evidence for _ in range(repeats)]
+        runs = [self._run(again, self._time).record for _ in range(repeats)]
         times = [
             statistics.median([r.seconds[i] for r in runs if r and i < len(r.seconds)] or [once])
-            for i, once in enumerate(first.evidence.seconds)
+            for i, once in enumerate(first.record.seconds)
         ]
         steps = tuple(
             StepProfile(
@@ -197,15 +158,15 @@ class _Profiler:
 
         def work(before: Pipeline, send: Send) -> Outcome:
             return Outcome(
-                self._time(before, send).evidence, self._backend.write(Snapshot(self._module))
+                self._time(before, send).record, self._backend.write(Snapshot(self._module))
             )
 
         outcome = self._run(index, work)
-        if outcome.evidence is not None and outcome.failure is not None:
-            raise ReproError(f"that step is never reached: {outcome.evidence.message()}")
-        evidence = Evidence(self._pipeline, self._file.verify_each)
-        evidence.step, evidence.seconds = index, self._file.step_seconds[: index + 1]
-        return format_reproducer(evidence.reproducer(outcome.value, local=True))
+        if outcome.record is not None and outcome.failure is not None:
+            raise ReproError(f"that step is never reached: {failure_message(outcome.record)}")
+        seconds = self._file.step_seconds[: index + 1]
+        record = Record(self._pipeline, self._file.verify_each, step=index, seconds=seconds)
+        return format_reproducer(record.reproducer(outcome.value, local=True))
 
     def _run(
         self, steps: int, work: Callable[[Pipeline, Send], Outcome], patience: int = 1
@@ -218,8 +179,8 @@ class _Profiler:
 
     def _count_ops(self, pipeline: Pipeline, send: Send) -> Outcome:
         counter, verify_each = _CountOps(), self._file.verify_each
-        evidence = self._backend.execute(self._module, pipeline, verify_each, send, hooks=[counter])
-        return Outcome(evidence, counter.counts)
+        record = self._backend.execute(self._module, pipeline, verify_each, send, hooks=[counter])
+        return Outcome(record, counter.counts)
 
 
 def _item(items: Sequence[T], index: int) -> T | None:
@@ -232,20 +193,7 @@ def _function_name(code: CodeType | str) -> str:
     return f"{code.co_qualname} ({package_path(code.co_filename)}:{code.co_firstlineno})"
 
 
-def _read_other(
-    path: PathLike, backend: XdslBackend, repeats: int, timeout: float | None
-) -> list[tuple[str, float]]:
-    text, name = read_text(path)
-    if not re.match(r'\s*\{\s*"', text):
-        measured = _Profiler(parse_reproducer(text, name), backend, timeout).measure(repeats)
-        return [(step.name, step.seconds) for step in measured.steps]
-    try:
-        return [(str(step["name"]), float(step["seconds"])) for step in json.loads(text)["steps"]]
-    except (ValueError, KeyError, TypeError, RecursionError):
-        raise ReproError(f"{name} is not what `repro profile --json` writes") from None
-
-
-def _compared(ours: Profile, theirs: list[tuple[str, float]]) -> Profile:
+def compared(ours: Profile, theirs: list[tuple[str, float]]) -> Profile:
     """Pair the nth run of a pass with its nth run on the other side, whatever its options."""
     unpaired: dict[str, list[float]] = {}
     for name, seconds in theirs:
@@ -257,17 +205,3 @@ def _compared(ours: Profile, theirs: list[tuple[str, float]]) -> Profile:
 
     total = sum(seconds for _, seconds in theirs)
     return replace(ours, steps=tuple(map(paired, ours.steps)), against_seconds=total)
-
-
-def _trace(measured: Profile) -> str:
-    """Chrome's trace events, with the median times laid end to end."""
-    events: list[dict[str, Any]] = []
-    now = 0.0
-    for step in measured.steps:
-        at = {"pid": 1, "tid": 1, "ts": now}
-        events.append(
-            {**at, "ph": "X", "name": step.name, "dur": step.seconds * 1e6, "args": asdict(step)}
-        )
-        events.append({**at, "ph": "C", "name": "ops", "args": {"ops": step.ops_before}})
-        now += step.seconds * 1e6
-    return json.dumps({"traceEvents": events, "displayTimeUnit": "ms"}) + "\n"

@@ -4,9 +4,12 @@ from collections.abc import Callable, Iterable
 
 from xdsl.pattern_rewriter import RewritePattern
 
-from repro.backends.backend import Setup
+from repro.backends.setup import Setup
 from repro.errors import ReproError
-from repro.oracles.oracle import Criterion, PassesTest, SameFailure, StaysSlow
+from repro.oracles.command import PassesTest
+from repro.oracles.oracle import Oracle
+from repro.oracles.same_failure import SameFailure
+from repro.oracles.slow import StaysSlow
 from repro.pipeline.model import Pipeline
 from repro.reduce.reducer import Reducer, Reduction
 from repro.reproducer.model import ReproducerFile
@@ -47,12 +50,12 @@ def reduce(
     refuse_to_overwrite(path, output)
     file = _read(path, needs_pipeline=test is None or as_test)
     file.warn_of_gaps()
-    criterion: Criterion = SameFailure()
+    oracle: Oracle = SameFailure()
     if test is not None:
-        criterion = PassesTest(test)
+        oracle = PassesTest(test)
     elif slower_than is not None:
-        criterion = StaysSlow(slower_than)
-    reducer = Reducer(file, Setup.of(tool, load, trust), criterion, output, timeout)
+        oracle = StaysSlow(slower_than)
+    reducer = Reducer(file, Setup.of(tool, load, trust), oracle, output, timeout)
     reducer.on_progress = on_progress
     return reducer.run(list(reductions), jobs=jobs, max_time=max_time, as_test=as_test)
 

@@ -1,31 +1,24 @@
-"""`repro show`: what a reproducer holds, without loading any pass or dialect."""
+"""What a reproducer holds: for people, for scripts, or as a bug report."""
 
 import json
-import os
 import re
 from dataclasses import asdict
-from typing import Any, Literal
+from typing import Any
 
 from repro.display import labelled, one_line, plural, printable, shell_command
 from repro.errors import ReproError
 from repro.failure.model import cause_of, headline
 from repro.ir.text.readable import escape_controls, for_stock_xdsl
 from repro.reproducer.model import ReproducerFile
-from repro.reproducer.reading import decode, parse_reproducer, read_bytes
 from repro.reproducer.writing import format_ir
 
 # GitHub takes 65,536 characters in an issue.
 _MOST_INLINE_CHARACTERS = 50_000
 
 
-def show(
-    path: str | os.PathLike[str], *, format: Literal["text", "json", "markdown", "ir"] = "text"
-) -> str:
-    """A summary for people or for scripts, a bug report, or the IR alone."""
-    data, name = read_bytes(path)
-    text = decode(data, name)
-    file = parse_reproducer(text, name)
-    size = {"bytes": len(data), "lines": text.count("\n"), "ops": file.ir.ops}
+def summary(file: ReproducerFile, bytes_: int, text: str, format: str) -> str:
+    """`text` is the whole file."""
+    size = {"bytes": bytes_, "lines": text.count("\n"), "ops": file.ir.ops}
     match format:
         case "text":
             traceback = file.failure.traceback if file.failure else ""

@@ -1,24 +1,29 @@
-"""What a triage worker does with one file. A result that is a string says why there is none.
+"""The workers of `repro triage`. A result that is a string says why there is none.
 
+Workers get the contents of files, never their paths, so they need no shared disk.
 A worker starts up once and then forks for each file, so nothing in a file can bring it down.
 """
 
 import functools
 import os
 import tempfile
+from collections.abc import Callable
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from repro.backends.backend import Backend, Setup
-from repro.backends.trial import Outcome, run_trial
+from repro.backends.backend import Backend
+from repro.backends.setup import Setup
+from repro.backends.trial import Outcome, default_timeout, run_trial
 from repro.errors import ReproError
 from repro.failure.model import Failure
-from repro.oracles.oracle import SameFailure
+from repro.oracles.same_failure import SameFailure
 from repro.reduce.reducer import Reducer
-from repro.reproducer.reading import decode, parse_reproducer
+from repro.reproducer.reading import decode, parse_reproducer, read_bytes
 from repro.system.child import fork_lock
-from repro.triage.replaying import default_timeout, replay_file
+
+_MOST_IN_FLIGHT = 256
 
 
 class Job(NamedTuple):
@@ -41,12 +46,41 @@ class Examined(NamedTuple):
     bytes: int
 
 
+def distribute(
+    function: Callable[[Job], Any], paths: list[Path], template: Job, executor: Executor
+) -> dict[Path, Any]:
+    """Each result, or a string that says why there is none."""
+    results: dict[Path, Any] = {}
+    running: dict[Future[Any], Path] = {}
+
+    def collect() -> None:
+        for future in wait(running, return_when=FIRST_COMPLETED).done:
+            path = running.pop(future)
+            try:
+                results[path] = future.result()
+            except Exception as error:
+                results[path] = f"its worker failed: {type(error).__name__}: {error}"
+
+    for path in paths:
+        try:
+            job = template._replace(name=str(path), data=read_bytes(path)[0])
+            running[executor.submit(function, job)] = path
+        except (OSError, ReproError, RuntimeError) as error:
+            results[path] = str(error)
+        if len(running) >= _MOST_IN_FLIGHT:
+            collect()
+    while running:
+        collect()
+    return results
+
+
 def examine(job: Job) -> Examined | str:
     try:
         file = parse_reproducer(decode(job.data, job.name), job.name)
         with fork_lock:
             _, backend, _ = _start_up(job.setup, job.sources)
-        return Examined(replay_file(file, backend, job.timeout).failure, file.ir.ops, len(job.data))
+        outcome = SameFailure().try_in_child(backend, file, job.timeout or default_timeout(file))
+        return Examined(outcome.failure, file.ir.ops, len(job.data))
     except ReproError as error:
         return str(error)
 

@@ -1,0 +1,96 @@
+"""Do a command's work in a watched child that behaves as the command itself would."""
+
+import atexit
+import contextlib
+import io
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+from repro.backends.watcher import Watcher
+from repro.run.record import Record
+from repro.system.child import Returned, Send
+from repro.system.death import Death
+
+
+class ForwardingStream(io.TextIOBase):
+    def __init__(self, deliver: Callable[[str], object]) -> None:
+        self._deliver = deliver
+
+    def write(self, text: str) -> int:
+        self._deliver(text)
+        return len(text)
+
+
+class _Printed(NamedTuple):
+    stream: str
+    text: str
+
+
+def run_as_program(
+    work: Callable[[Send], None], on_message: Send
+) -> tuple[Death, Record | None] | None:
+    """None if `work` returned. Otherwise how the child died, and the run that it was in."""
+
+    def receive(message: object) -> None:
+        if isinstance(message, _Printed):
+            getattr(sys, message.stream).write(message.text)
+        else:
+            on_message(message)
+
+    # A child in the terminal's own group can be stopped at a breakpoint, or with Ctrl-Z.
+    own_group = not os.isatty(0)
+    with (
+        Watcher(partial(_be_program, work), own_group=own_group, on_message=receive) as watcher,
+        _stopping_on_signals(watcher) as received,
+    ):
+        ending = watcher.wait()
+        if isinstance(ending, Returned):
+            if not received:
+                return None
+            ending = Death()
+        if received:
+            ending = ending._replace(signal_number=received[0], timed_out=False)
+        return ending, watcher.finish_run(ending)
+
+
+def _be_program(work: Callable[[Send], None], send: Send) -> None:
+    def forward(stream: str, text: str) -> None:
+        send(_Printed(stream, text))
+
+    for name in ("stdout", "stderr"):
+        try:
+            getattr(sys, name).fileno()
+        except (AttributeError, OSError):
+            # The caller is collecting our output in memory that the child does not share.
+            setattr(sys, name, ForwardingStream(partial(forward, name)))
+    # The child ends with `os._exit`, so it must do what Python does at exit: wait for the threads
+    # that the passes started, and call their exit functions, but not those of the parent.
+    atexit._clear()
+    work(send)
+    threading._shutdown()  # type: ignore[attr-defined]
+    atexit._run_exitfuncs()
+
+
+@contextlib.contextmanager
+def _stopping_on_signals(watcher: Watcher) -> Iterator[list[int]]:
+    """Yields the list of the signals received."""
+    received: list[int] = []
+
+    def stop(number: int, _: object) -> None:
+        received.append(number)
+        watcher.stop()
+
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    numbers += [signal.SIGHUP] * (signal.getsignal(signal.SIGHUP) is signal.SIG_DFL)
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    previous = {number: signal.signal(number, stop) for number in numbers if in_main_thread}
+    try:
+        yield received
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

@@ -1,0 +1,142 @@
+"""The one watcher: it follows the runs of a child, and speaks for one that dies or hangs."""
+
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
+
+from repro.instruments.capture import CaptureBegan
+from repro.ir.text.model import IRText
+from repro.run import events
+from repro.run.instrument import RunView
+from repro.run.record import Record
+from repro.run.snapshots import ModuleSnapshot
+from repro.system.child import Child, Returned, Send
+from repro.system.death import Death
+
+
+class TimeLimit(NamedTuple):
+    """A child sends this to set the limit for its next runs."""
+
+    seconds: float | None
+
+
+class Relay:
+    """The instrument in the child. It comes last, so that the limit does not count capture."""
+
+    def __init__(self, send: Send) -> None:
+        self._send = send
+        self._sends_each_step = False
+        self._sent: ModuleSnapshot | None = None
+
+    def observe(self, event: events.Event, run: RunView) -> None:
+        try:
+            if isinstance(event, CaptureBegan):
+                self._sends_each_step |= event.mode.local
+                self._send_ir(run.snapshot())
+            elif isinstance(event, events.StepBegan) and self._sends_each_step:
+                self._send_ir(run.snapshot())
+        finally:
+            self._send(event)
+
+    def _send_ir(self, snapshot: ModuleSnapshot | None) -> None:
+        if snapshot is not None and snapshot is not self._sent:
+            self._sent = snapshot
+            self._send(snapshot.ir())
+
+
+class Watcher:
+    """Starts `work` in a child. Time limits count from the start of each run, after any parsing."""
+
+    def __init__(
+        self,
+        work: Callable[[Send], Any],
+        *,
+        timeout: float | None = None,
+        idle_timeout: float | None = None,
+        own_group: bool = True,
+        on_message: Send = lambda message: None,
+    ) -> None:
+        """`idle_timeout` holds between runs. `on_message` gets all that is not about a run."""
+        self._timeout, self._idle_timeout, self._on_message = timeout, idle_timeout, on_message
+        self._events: list[events.Event] = []
+        """Of the run that is under way."""
+        self._input_ir: IRText | None = None
+        self._step_ir: IRText | None = None
+        self._step_began_at = 0.0
+        self._child = Child(work, own_group=own_group)
+        self._allow(idle_timeout)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._child.close()
+
+    def stop(self) -> None:
+        """Ask the child to leave its stack and die. Safe in a signal handler."""
+        self._child.stop()
+
+    def wait(self, give_up_at: float = float("inf")) -> Returned | Death:
+        """Raises `TimeoutError` at `give_up_at`, by `time.monotonic`."""
+        self._child.give_up_at = give_up_at
+        return self._child.wait(self._receive)
+
+    def finish_run(self, death: Death) -> Record | None:
+        """End the run that `death` cut short, if there was one, and write its reproducers."""
+        if not self._events:
+            return None
+        record = Record.of(self._events)
+        if record.step is not None and len(record.seconds) <= record.step:
+            self._events.append(events.PassEnded(time.monotonic() - self._step_began_at))
+        self._events.append(self._failure_of(death, record))
+        record = Record.of(self._events)
+        for capture in [event for event in self._events if isinstance(event, CaptureBegan)]:
+            self._events.append(capture.save(record, self._ir))
+        return Record.of(self._events)
+
+    def _failure_of(self, death: Death, record: Record) -> events.Failed:
+        from repro.failure.diagnose import diagnose_death
+
+        diagnosis = diagnose_death(
+            record.step,
+            record.pass_name,
+            death.stack,
+            signal_number=death.signal_number,
+            exit_code=death.exit_code,
+            timeout=self._timeout if death.timed_out else None,
+        )
+        for event in reversed(self._events):
+            if isinstance(event, events.AnchorEntered):
+                diagnosis = diagnosis._replace(target=event.description, symbol=event.symbol)
+            if isinstance(event, events.AnchorEntered | events.StepBegan):
+                break
+        return events.Failed(diagnosis)
+
+    def _ir(self, local: bool) -> IRText | None:
+        return self._step_ir if local else self._input_ir
+
+    def _receive(self, message: object) -> None:
+        match message:
+            case TimeLimit(seconds):
+                self._timeout = seconds
+            case events.RunBegan():
+                self._events, self._input_ir, self._step_ir = [message], None, None
+                self._allow(self._timeout)
+            case events.RunEnded():
+                self._events = []
+                self._allow(self._idle_timeout)
+            case events.Event():
+                if isinstance(message, events.StepBegan):
+                    self._step_began_at = time.monotonic()
+                if self._events:
+                    self._events.append(message)
+            case IRText():
+                self._input_ir, self._step_ir = self._input_ir or message, message
+            case _:
+                self._on_message(message)
+
+    def _allow(self, seconds: float | None) -> None:
+        self._child.deadline = seconds and time.monotonic() + seconds

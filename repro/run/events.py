@@ -1,0 +1,93 @@
+"""What happens in a run, in order. `Record.of` adds the events up.
+
+An event holds no IR and no pass, so it can be pickled for a watching process.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from repro.failure.model import Diagnosis
+from repro.pipeline.model import Pipeline
+
+
+class Event:
+    """An instrument may define events of its own, which the record passes over."""
+
+
+@dataclass(frozen=True)
+class RunBegan(Event):
+    pipeline: Pipeline
+    verify_each: bool
+
+
+@dataclass(frozen=True)
+class StepBegan(Event):
+    step: int
+
+
+@dataclass(frozen=True)
+class AnchorEntered(Event):
+    """The step's pass is about to run on one of the ops that its anchor matches."""
+
+    description: str
+    symbol: str | None
+
+
+@dataclass(frozen=True)
+class Decided(Event):
+    line: str
+
+
+@dataclass(frozen=True)
+class PassEnded(Event):
+    """The pass has returned, raised or died. Its output is not yet verified."""
+
+    seconds: float
+
+
+@dataclass(frozen=True)
+class StepEnded(Event):
+    """The pass's output has been accepted."""
+
+
+@dataclass(frozen=True)
+class ToolTimed(Event):
+    """An outside tool ran the passes, so it had found its input valid."""
+
+    seconds: float
+
+
+@dataclass(frozen=True)
+class NotStored(Event):
+    """Something played a part in the run that no reproducer can hold."""
+
+    phrase: str
+
+
+@dataclass(frozen=True)
+class InnerRunFailed(Event):
+    """The pass ran a pass manager of its own, and fails because that run did."""
+
+    events: tuple[Event, ...]
+
+
+@dataclass(frozen=True)
+class Failed(Event):
+    diagnosis: Diagnosis
+
+
+@dataclass(frozen=True)
+class RunEnded(Event):
+    refused: bool = False
+    """The run stopped at something that needs `--trust`, so it neither failed nor succeeded."""
+
+
+@dataclass(frozen=True)
+class Saved(Event):
+    """One attempt to write a reproducer. It follows `RunEnded`."""
+
+    name: str
+    path: Path | None = None
+    problem: str | None = None
+    replay: tuple[str, ...] = ()
+    missing: tuple[str, ...] = ()

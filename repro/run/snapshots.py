@@ -1,0 +1,59 @@
+"""Snapshots of a run's module, taken only when someone asks and the IR may have changed."""
+
+import logging
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+
+from repro.compat.contexts import current_blobs
+from repro.compat.snapshot import Snapshot
+from repro.ir.text.model import IRText
+
+_log = logging.getLogger("repro")
+
+
+class ModuleSnapshot:
+    """A module with its blobs. Its text is written at most once, and only when needed."""
+
+    def __init__(self, ctx: Context, module: ModuleOp) -> None:
+        self._snapshot = Snapshot(module)
+        self._blobs = current_blobs(ctx)
+        self._allow_unregistered = ctx.allow_unregistered
+        self._ir: IRText | None = None
+
+    def ir(self) -> IRText:
+        from repro.ir.text.writer import write_ir
+
+        if self._ir is None:
+            self._ir = write_ir(self._snapshot, self._blobs)
+            self._ir.allow_unregistered |= self._allow_unregistered
+        return self._ir
+
+    def same_as(self, other: "ModuleSnapshot") -> bool:
+        return self._snapshot.same_as(other._snapshot) and self._blobs == other._blobs
+
+
+class Snapshots:
+    def __init__(self, ctx: Context, module: ModuleOp) -> None:
+        self._ctx, self._module = ctx, module
+        self._latest: ModuleSnapshot | None = None
+        self._is_current = False
+
+    def now(self) -> ModuleSnapshot | None:
+        """The same object for as long as the IR is unchanged.
+
+        None for IR so broken that it cannot be walked, which is for the verifier to report.
+        """
+        if not self._is_current:
+            try:
+                now = ModuleSnapshot(self._ctx, self._module)
+                if self._latest is None or not now.same_as(self._latest):
+                    self._latest = now
+            except Exception:
+                _log.debug("cannot take a snapshot", exc_info=True)
+                self._latest = None
+            self._is_current = True
+        return self._latest
+
+    def may_have_changed(self) -> None:
+        self._is_current = False

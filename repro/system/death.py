@@ -1,0 +1,39 @@
+"""How a process ended that did not finish its work."""
+
+import signal
+from typing import NamedTuple
+
+_TIMED_OUT = 124
+
+
+class Death(NamedTuple):
+    exit_code: int | None = None
+    signal_number: int | None = None
+    timed_out: bool = False
+    stack: str = ""
+    """What `faulthandler` wrote, if it had the chance."""
+
+    @staticmethod
+    def of(returncode: int, *, timed_out: bool = False, stack: str = "") -> "Death":
+        """From a code as `subprocess` gives it: negative for a signal."""
+        if returncode < 0:
+            return Death(None, -returncode, timed_out, stack)
+        return Death(returncode, None, timed_out, stack)
+
+    @property
+    def status(self) -> int:
+        """For a command to exit with, as `timeout` and the shells do."""
+        if self.timed_out:
+            return _TIMED_OUT
+        return 128 + self.signal_number if self.signal_number else 1
+
+    @property
+    def was_asked_to_stop(self) -> bool:
+        requests = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+        return not self.timed_out and self.signal_number in requests
+
+    def __str__(self) -> str:
+        if self.signal_number is None:
+            return f"exit status {self.exit_code}"
+        names = (known.name for known in signal.Signals if known == self.signal_number)
+        return next(names, f"signal {self.signal_number}")

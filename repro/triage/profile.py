@@ -1,0 +1,62 @@
+"""`repro profile`: where a reproducer's pipeline spends its time."""
+
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import product
+
+from repro.backends.profiler import Profile, Profiler, compared
+from repro.backends.setup import Setup
+from repro.backends.xdsl import XdslBackend
+from repro.errors import ReproError
+from repro.report.perfetto import perfetto_trace
+from repro.reproducer.reading import parse_reproducer, read_file, read_text
+from repro.system.outputs import PathLike, refuse_to_overwrite, write_output
+
+
+def profile(
+    path: PathLike,
+    *,
+    repeats: int = 3,
+    against: PathLike | None = None,
+    trace: PathLike | None = None,
+    step: int | None = None,
+    output: PathLike | None = None,
+    load: Iterable[PathLike] = (),
+    trust: bool = False,
+    timeout: float | None = None,
+) -> Profile:
+    """`against` is another reproducer, or a saved `to_json`. `trace` is written for Perfetto.
+
+    `output` receives the local reproducer of `step`, an index from 0, or of the slowest step.
+    """
+    if repeats < 1:
+        raise ReproError("repeats must be at least 1")
+    if step is not None and output is None:
+        raise ReproError("a step was chosen, but no file to write its reproducer to")
+    for source, written in product(filter(None, (path, against)), filter(None, (trace, output))):
+        refuse_to_overwrite(source, written)
+    backend = Setup.of(None, load, trust).xdsl_backend()
+    theirs = None if against is None else _read_other(against, backend, repeats, timeout)
+    profiler = Profiler(read_file(path), backend, timeout)
+    result = profiler.measure(repeats)
+    result = replace(result, hottest=profiler.hottest(result))
+    if trace is not None:
+        write_output(perfetto_trace(result), trace)
+    if output is not None:
+        write_output(profiler.reproducer(result.slowest_step if step is None else step), output)
+    return result if theirs is None else compared(result, theirs)
+
+
+def _read_other(
+    path: PathLike, backend: XdslBackend, repeats: int, timeout: float | None
+) -> list[tuple[str, float]]:
+    text, name = read_text(path)
+    if not re.match(r'\s*\{\s*"', text):
+        measured = Profiler(parse_reproducer(text, name), backend, timeout).measure(repeats)
+        return [(step.name, step.seconds) for step in measured.steps]
+    try:
+        return [(str(step["name"]), float(step["seconds"])) for step in json.loads(text)["steps"]]
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise ReproError(f"{name} is not what `repro profile --json` writes") from None

@@ -1,0 +1,25 @@
+"""`repro replay`: does the file still fail as it records?"""
+
+from collections.abc import Iterable
+
+from repro.backends.setup import Setup
+from repro.backends.trial import default_timeout
+from repro.oracles.same_failure import Replay, SameFailure, compare
+from repro.reproducer.reading import read_file
+from repro.system.outputs import PathLike
+
+
+def replay(
+    path: PathLike,
+    *,
+    tool: PathLike | None = None,
+    load: Iterable[PathLike] = (),
+    trust: bool = False,
+    timeout: float | None = None,
+) -> Replay:
+    """Raises `ReproError` if the file cannot be run here."""
+    file = read_file(path)
+    file.warn_of_gaps()
+    backend = Setup.of(tool, load, trust).backend()
+    outcome = SameFailure().try_in_child(backend, file, timeout or default_timeout(file))
+    return compare(file, outcome.failure)
