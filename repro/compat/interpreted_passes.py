@@ -15,6 +15,7 @@ from xdsl.transforms import get_all_passes
 
 from repro.compat.passes import options_in
 from repro.errors import UntrustedError
+from repro.system.origins import is_from_xdsl
 
 Vet = Callable[[type[ModulePass], Mapping[str, object]], type[ModulePass]]
 """Given a pass class and its options, returns the class to build, or raises."""
@@ -26,8 +27,10 @@ _GUARDS = "_repro_guards"
 
 def guarded(cls: type[ModulePass], vet: Vet) -> type[ModulePass]:
     """`cls`, or if it runs passes that the IR names, a subclass that shows each one to `vet`."""
-    is_interpreter = any(vars(base).get("name") == _INTERPRETER for base in cls.__mro__)
-    return _guarded_subclass(cls, vet) if is_interpreter else cls
+    for base in cls.__mro__:
+        if vars(base).get("name") == _INTERPRETER and is_from_xdsl(base):
+            return _guarded_subclass(cls, base, vet)
+    return cls
 
 
 def unguarded(cls: type[ModulePass]) -> type[ModulePass]:
@@ -36,11 +39,8 @@ def unguarded(cls: type[ModulePass]) -> type[ModulePass]:
 
 
 @functools.cache
-def _guarded_subclass(cls: type[ModulePass], vet: Vet) -> type[ModulePass]:
-    stock = get_all_passes()[_INTERPRETER]()
+def _guarded_subclass(cls: type[ModulePass], stock: type[ModulePass], vet: Vet) -> type[ModulePass]:
     apply: Any = stock.apply
-    if not issubclass(cls, stock):
-        return cls
     if _PASS_TABLE not in apply.__code__.co_names:
         raise UntrustedError(f"this xDSL's '{_INTERPRETER}' could run any pass, unchecked")
 

@@ -59,7 +59,12 @@ def headline(failure: Failure, steps: int) -> str:
 
 
 def is_same_failure(recorded: Failure, observed: Failure) -> bool:
+    from repro.failure import format_1
+
     if recorded.signature == observed.signature:
+        return True
+    texts = (format_1.Texts(f.signature, f.message, f.traceback) for f in (recorded, observed))
+    if format_1.is_same_bug(*texts):
         return True
     # A dead process could not say how it died, and people interrupt a pass that hangs.
     stands_for = {"died": (*HARD_KINDS, "interrupt"), "interrupt": ("timeout",)}

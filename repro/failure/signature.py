@@ -1,14 +1,16 @@
 """A failure's signature: `pass:kind:type:function:digest`.
 
-It is made from what identifies the bug (the source text of the lines that failed, and the shape of
-the message) and not from what varies (line numbers, paths, addresses, names in the IR).
+It is made from what identifies the bug (the statements that failed, and the shape of the message)
+and not from what varies (comments, layout, line numbers, paths, addresses, names in the IR).
 """
 
+import hashlib
 import re
 import zlib
 from collections.abc import Collection, Iterable
 
-_OP_DUMP = re.compile(r'(%[\w$.-]+(:\d+)?(, %[\w$.-]+)* = |"\w+\.[\w.]+"\().*')
+from repro.compat.frames import PRINTED_OP
+
 _VARYING = [
     (re.compile(r"<[A-Za-z_][\w.]*(\[| \d| object| at 0x).*>"), "<object>"),
     (re.compile(r"\{.*\}"), "{}"),
@@ -20,19 +22,34 @@ _WORD = re.compile(r"[\w$.-]*\w")
 
 
 def signature(
-    pass_name: str | None, kind: str, type: str, function: str = "", facts: Iterable[str] = ()
+    pass_name: str | None,
+    kind: str,
+    type: str,
+    function: str = "",
+    facts: Iterable[str] = (),
+    code: Iterable[str] | None = None,
 ) -> str:
+    """A digest that covers `code` has ten digits. Format 1's had eight, which tells them apart."""
     parts = [pass_name or "pipeline", kind, type, function]
-    if facts := list(facts):
-        parts.append(f"{zlib.crc32(chr(0).join(facts).encode(errors='replace')):08x}")
+    known = [*facts, *(code or ())]
+    data = "\0".join(known).encode(errors="replace")
+    if code is not None:
+        parts.append(hashlib.blake2b(data, digest_size=5).hexdigest())
+    elif known:
+        parts.append(f"{zlib.crc32(data):08x}")
     return re.sub(r"\s+", "-", ":".join(filter(None, parts)))
+
+
+def opening_clause(message: str) -> str:
+    """What one of our messages says went wrong, without the advice that may follow."""
+    return re.split(r"\. |; |\n", message, maxsplit=1)[0]
 
 
 def message_shape(
     message: str, literals: Collection[str] = (), ir_names: Collection[str] = ()
 ) -> str:
     """The first line, less what varies. `literals` are the strings in the code that raised it."""
-    line = _OP_DUMP.sub("", message.strip().partition("\n")[0][:1000])
+    line = PRINTED_OP.sub("", message.strip().partition("\n")[0][:1000])
     if line.startswith("assert "):  # Under pytest, a bare assert explains itself.
         return ""
     phrases = (text for text in literals if " " in text.lstrip() and text.strip() in line)

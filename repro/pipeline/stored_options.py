@@ -61,7 +61,8 @@ class OptionDecoder(values.Decoder):
         match data:
             case ["pipeline", *steps]:
                 self.admit(Pipeline, declared)
-                return Pipeline(tuple(self._bind(self._step(step)) for step in steps), True)
+                bound = tuple(self._bind(self._step(step)) for step in steps)
+                return Pipeline(bound, is_stored=not self._trusted)
             case ["pass", description]:
                 step = self._bind(self._step(description))
                 # The class that can run an anchor belongs to run/, which pipeline/ cannot import.

@@ -16,7 +16,7 @@ from repro.ir.text.model import IRText
 from repro.pipeline.model import Pipeline
 from repro.system.origins import without_home
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _log = logging.getLogger("repro")
 

@@ -8,7 +8,7 @@ from typing import Any
 from repro.ir.text.model import IRText
 from repro.literals import quote
 from repro.pipeline.model import Pipeline, Step
-from repro.reproducer.model import ReproducerFile
+from repro.reproducer.model import FORMAT_VERSION, ReproducerFile
 from repro.reproducer.trailer import Group, Sections, format_trailer
 
 OUR_GROUP = "xdsl_repro"
@@ -75,7 +75,7 @@ def _our_group(file: ReproducerFile) -> Group:
         "timeout": file.timeout,
     }
     group: Group = {
-        "format_version": str(file.format_version),
+        "format_version": str(FORMAT_VERSION),
         "allow_unregistered_dialect": file.ir.allow_unregistered,
     }
     if file.pending:
