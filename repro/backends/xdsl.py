@@ -7,12 +7,12 @@ from typing import cast
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import PassPipeline
-from xdsl.utils.exceptions import ArgSpecParseError
 
 from repro.backends.backend import Backend
 from repro.backends.watcher import Relay
 from repro.compat.contexts import current_blobs, installed_universe, new_context
 from repro.compat.parser import FileParser
+from repro.compat.passes import PipelineTextError
 from repro.compat.snapshot import Snapshot
 from repro.errors import ReproError, UntrustedError
 from repro.ir.text.loader import load_ir
@@ -84,7 +84,7 @@ class XdslBackend(Backend):
         flags = ["--allow-unregistered-dialect"] * file.ir.allow_unregistered
         flags += ["--disable-verify"] * (not file.verify_each)
         steps = self.bind(file.pipeline).steps
-        with contextlib.suppress(Exception, ArgSpecParseError):
+        with contextlib.suppress(Exception, PipelineTextError):
             text = ",".join(str(step.pass_) for step in steps)
             stock = PassPipeline.parse_spec(installed_universe().all_passes, text)
             if as_pipeline(stock) == file.pipeline and not file.load_flags():

@@ -76,10 +76,10 @@ class Snapshot:
         """An attribute replaced by an equal one counts as a change, since `==` is not exact."""
         return self._links() == other._links() and all(
             len(mine) == len(theirs) and all(map(is_, mine, theirs))
-            for mine, theirs in zip(self._attributes(), other._attributes(), strict=True)
+            for mine, theirs in zip(self._held_attributes(), other._held_attributes(), strict=True)
         )
 
-    def _attributes(self) -> tuple[list[Attribute], ...]:
+    def _held_attributes(self) -> tuple[list[Attribute], ...]:
         return self.entries, self.values["type"], self.ops["location"], self.arg_locations
 
     def _links(self) -> tuple[object, ...]:

@@ -10,9 +10,9 @@ from typing import NamedTuple
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
-from xdsl.passes import PassPipelineCallbackType
-from xdsl.utils.exceptions import ArgSpecParseError, VerifyException
+from xdsl.utils.exceptions import VerifyException
 
+from repro.compat.passes import Callback, PipelineTextError, with_ends
 from repro.errors import UntrustedError
 from repro.ir.symbols import describe_op, symbol_name
 from repro.pipeline.binding import redescribe
@@ -36,14 +36,14 @@ class Settings(NamedTuple):
     """With its passes built."""
     verify_each: bool
     trust: bool
-    callback: PassPipelineCallbackType | None = None
+    callback: Callback | None = None
     failure_note: str | None = None
     lenient_decisions: bool = False
 
 
 def is_pass_error(error: BaseException) -> bool:
     """Anything else, such as `KeyboardInterrupt`, is a request to stop and goes on as itself."""
-    return isinstance(error, Exception | ArgSpecParseError)
+    return isinstance(error, Exception | PipelineTextError)
 
 
 def _as_it_is_now(pipeline: Pipeline) -> Pipeline:
@@ -178,7 +178,7 @@ class Runner:
         invalid = "verify" if index >= 0 else "input"
         if (callback := self._settings.callback) is not None:
             passes = [None, *(step.pass_ for step in self._steps), None]
-            call = partial(callback, passes[index + 1], self._module, passes[index + 2])
+            call = partial(with_ends(callback), passes[index + 1], self._module, passes[index + 2])
             try:
                 self._call_users_code("the pipeline's callback", call)
             except VerifyException:

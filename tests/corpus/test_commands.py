@@ -3,11 +3,11 @@
 from pathlib import Path
 
 import pytest
-from xdsl.utils.exceptions import ArgSpecParseError
 from xdsl.xdsl_opt_main import xDSLOptMain
 
 from repro import read_reproducer
 from repro.cli import ReproducerMixin
+from repro.compat.passes import PipelineTextError
 from repro.triage import replay
 from support.tools import in_process, run
 
@@ -24,7 +24,7 @@ def test_the_output_and_verdict_are_xdsl_opts_and_so_are_the_replays(pipelines_c
     # The watched child goes first, so that it and xdsl-opt both start from this process's blobs.
     first = in_process(ReproducerMixin, *arguments, "--generate-reproducer=r.mlir")
     if not pipelines_case["succeeds"]:
-        with pytest.raises((Exception, ArgSpecParseError)) as raised:
+        with pytest.raises((Exception, PipelineTextError)) as raised:
             in_process(xDSLOptMain, *arguments)
         assert first[:2] == (1, "")
         failure = read_reproducer("r.mlir").failure

@@ -187,7 +187,7 @@ types = st.sampled_from(
     [b.i1, b.i32, b.NoneType(), b.NoneAttr(), b.FunctionType.from_lists([b.i32], [b.i32])]
 ) | st.builds(b.TensorType, st.just(b.f32), st.just([2]), leaves)
 hints = st.none() | st.from_regex(r"(a|bb[01]|_)(é|_[01]){0,3}", fullmatch=True)
-locations = st.just(b.UNKNOWN_LOC) | st.builds(place, st.text(max_size=3), st.integers(-1, 9))
+locations = st.just(b.UnknownLoc()) | st.builds(place, st.text(max_size=3), st.integers(-1, 9))
 
 
 @st.composite

@@ -22,6 +22,7 @@ from repro.backends.program import ForwardingStream, run_as_program
 from repro.backends.watcher import Relay, TimeLimit
 from repro.cli.messages import say
 from repro.cli.opt.dumps import hooks_for, instruments_for
+from repro.compat.driver import is_stock
 from repro.compat.snapshot import Snapshot
 from repro.errors import ReproError
 from repro.failure.model import HARD_KINDS
@@ -246,8 +247,7 @@ class Session:
     def _runner(self, declared: PassPipeline, ctx: Context, module: ModuleOp) -> Runner:
         args, file = self._args, self._files.get(self._done - 1)
         # xdsl-opt's callback only verifies and prints, and we do both ourselves.
-        is_stock = getattr(declared.callback, "__module__", None) == xDSLOptMain.__module__
-        callback = None if is_stock or file else declared.callback
+        callback = None if is_stock(declared.callback) or file else declared.callback
         pipeline = self._replayed if file and self._replayed is not None else as_pipeline(declared)
         settings = Settings(
             bind(pipeline, trust=args.trust),

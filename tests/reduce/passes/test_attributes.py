@@ -1,5 +1,5 @@
 import pytest
-from xdsl.dialects.builtin import UNKNOWN_LOC, FileLineColLoc, IntAttr, StringAttr
+from xdsl.dialects.builtin import FileLineColLoc, IntAttr, StringAttr, UnknownLoc
 
 from repro.ir.text.raw import RawAttribute
 from repro.reduce.passes.attributes import (
@@ -20,7 +20,7 @@ def test_locations_go_from_ops_and_arguments():
     for item in items:
         item.location = FileLineColLoc(StringAttr("k.py"), IntAttr(1), IntAttr(2))
     drop_locations(problem)
-    assert [item.location for item in items] == [UNKNOWN_LOC] * 2
+    assert [item.location for item in items] == [UnknownLoc()] * 2
 
 
 def test_optional_attributes_go_but_a_declaration_stays_private():
