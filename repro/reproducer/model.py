@@ -14,11 +14,21 @@ from repro._version import __version__
 from repro.failure.model import Failure
 from repro.ir.text.model import IRText
 from repro.pipeline.model import Pipeline
+from repro.reproducer.entries import Seconds
 from repro.system.origins import without_home
 
 FORMAT_VERSION = 2
+STORED_AS = "key"
 
 _log = logging.getLogger("repro")
+
+
+def stored(key: str | None = None) -> dict[str, str | None]:
+    """Metadata for a field that is one key of the `xdsl_repro` group, by default its own name.
+
+    The field's type says what is accepted on reading. An empty value is not written.
+    """
+    return {STORED_AS: key}
 
 
 @dataclass(frozen=True)
@@ -27,13 +37,13 @@ class ReproducerFile:
     pipeline: Pipeline
     verify_each: bool = True
     failure: Failure | None = None
-    failed_on: str | None = None
-    timeout: float | None = None
-    step_seconds: list[float] = field(default_factory=list)
-    missing: list[str] = field(default_factory=list)
-    narrowed_from: str | None = None
+    failed_on: str | None = field(default=None, metadata=stored("failure.on"))
+    timeout: Seconds | None = field(default=None, metadata=stored())
+    step_seconds: list[Seconds] = field(default_factory=list, metadata=stored())
+    missing: list[str] = field(default_factory=list, metadata=stored())
+    narrowed_from: str | None = field(default=None, metadata=stored())
     """For a local reproducer: which step of which pipeline it was."""
-    pending: bool = False
+    pending: bool = field(default=False, metadata=stored())
     format_version: int | None = FORMAT_VERSION
     """None for a file that MLIR wrote."""
     versions: dict[str, str] = field(default_factory=dict)

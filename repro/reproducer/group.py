@@ -1,0 +1,159 @@
+"""The `xdsl_repro` group, from a `ReproducerFile` and back. docs/file-format.md has every key.
+
+To add a key, give `ReproducerFile` a field with `metadata=stored()`; nothing here changes.
+"""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Annotated, Any
+
+from repro.errors import ReproError
+from repro.failure.model import Failure
+from repro.ir.text.model import IRText, Notes
+from repro.pipeline.model import Pipeline, Step
+from repro.reproducer import format_1
+from repro.reproducer.entries import Count, Entries, entry_of
+from repro.reproducer.model import FORMAT_VERSION, STORED_AS, ReproducerFile
+from repro.reproducer.trailer import Group
+
+_NOTE_SHAPES: dict[str, Any] = {
+    "hints": dict[str, str],
+    "use_order": dict[str, list[int]],
+    "attributes": dict[str, tuple[str, Any]],
+    "absent": dict[str, str],
+    "blocks": dict[str, str | None],
+    "verbatim": list[str],
+    "unregistered": list[str],
+}
+_FAILURE_TEXTS = ("type", "message", "traceback")
+_STORED_FIELDS = {
+    field.metadata[STORED_AS] or field.name: field
+    for field in dataclasses.fields(ReproducerFile)
+    if STORED_AS in field.metadata
+}
+
+
+def write_group(file: ReproducerFile) -> Group:
+    steps = dict(_keyed_steps(file.pipeline.steps))
+    notes = vars(file.ir.notes) if file.ir.notes else {}
+    file = replace(file, step_seconds=[round(seconds, 6) for seconds in file.step_seconds])
+    # What replay needs comes first, so that it is the last to be lost if the file is cut off.
+    values: dict[str, Any] = {
+        "pass_origins": {step.name: step.origin for step in steps.values() if step.origin},
+        "dialect_origins": file.ir.dialect_origins,
+        "options": {key: step.exact for key, step in steps.items() if step.exact},
+        **{f"ir.{key}": value for key, value in notes.items()},
+        "decisions": {k: step.decisions for k, step in steps.items() if step.decisions is not None},
+        **{key: getattr(file, field.name) for key, field in _STORED_FIELDS.items()},
+        "ops": file.ir.ops,
+        **{f"version.{name}": version for name, version in file.versions.items()},
+    }
+    if (failure := file.failure) is not None:
+        values |= {
+            "failure.kind": failure.kind,
+            "failure.signature": failure.signature,
+            "failure.step": failure.step,
+            "failure.pass": failure.pass_name,
+            **{f"failure.{name}": getattr(failure, name) for name in _FAILURE_TEXTS},
+        }
+    return {
+        "format_version": str(FORMAT_VERSION),
+        "allow_unregistered_dialect": file.ir.allow_unregistered,
+        **{key: entry_of(value) for key, value in values.items() if not _is_empty(value)},
+    }
+
+
+def read_ir_notes(ir: IRText, group: Group, name: str) -> IRText:
+    entries = Entries(group, name)
+    _read_version(entries, name)
+    empty = vars(Notes())
+    notes = {key: entries.get(f"ir.{key}", kind, empty[key]) for key, kind in _NOTE_SHAPES.items()}
+    return replace(
+        ir,
+        notes=Notes(**notes),
+        dialect_origins=entries.get("dialect_origins", dict[str, list[str]], {}),
+        allow_unregistered=entries.get("allow_unregistered_dialect", bool, False),
+        ops=entries.get("ops", Count),
+    )
+
+
+def read_group(file: ReproducerFile, group: Group) -> ReproducerFile:
+    """`file` with all that the group says, each value checked for its type and range."""
+    entries = Entries(group, file.name)
+    version = _read_version(entries, file.name)
+    failure = _read_failure(entries)
+    steps = _read_steps(entries, file.pipeline.steps, version)
+    stored = {
+        field.name: entries.get(key, field.type, getattr(file, field.name))
+        for key, field in _STORED_FIELDS.items()
+    }
+    return replace(
+        file,
+        ir=read_ir_notes(file.ir, group, file.name),
+        pipeline=Pipeline(steps, True, failure is not None and failure.kind == "tool"),
+        failure=failure,
+        format_version=version,
+        versions={
+            key.removeprefix("version."): entries.get(key, str)
+            for key in entries.keys_under("version.")
+        },
+        **stored,
+    )
+
+
+def _read_version(entries: Entries, name: str) -> int:
+    version: int = entries.get("format_version", Annotated[int, 1, 10**9], 1)
+    if version > FORMAT_VERSION:
+        writer = entries.get("version.xdsl_repro", str)
+        raise ReproError(
+            f"{name} has format version {version}"
+            + (f" (from xdsl-repro {writer})" if writer else "")
+            + f", and this xdsl-repro reads up to version {FORMAT_VERSION}; upgrade it"
+        )
+    return version
+
+
+def _read_steps(entries: Entries, steps: tuple[Step, ...], version: int) -> tuple[Step, ...]:
+    origins = entries.get("pass_origins", dict[str, str], {})
+    options = entries.get("options", dict[str, dict[str, Any]], {})
+    decisions = entries.get("decisions", dict[str, list[str]], {})
+    try:
+        options = format_1.upgrade(options) if version == 1 else options
+    except RecursionError:
+        raise entries.malformed("options", "it is nested too deeply") from None
+    return tuple(
+        replace(
+            step,
+            origin=origins.get(step.name),
+            exact=options.get(key, {}),
+            decisions=tuple(decisions[key]) if key in decisions else None,
+        )
+        for key, step in _keyed_steps(steps)
+    )
+
+
+def _read_failure(entries: Entries) -> Failure | None:
+    kind, signature = entries.get("failure.kind", str), entries.get("failure.signature", str)
+    if kind is None or signature is None:
+        return None
+    return Failure(
+        step=entries.get("failure.step", Count),
+        pass_name=entries.get("failure.pass", str),
+        kind=kind,
+        signature=signature,
+        **{name: entries.get(f"failure.{name}", str, "") for name in _FAILURE_TEXTS},
+    )
+
+
+def _keyed_steps(steps: tuple[Step, ...]) -> Iterator[tuple[str, Step]]:
+    """Keys such as `cse#2`, which still fit after someone deletes other passes from the text."""
+    seen: Counter[str] = Counter()
+    for step in steps:
+        seen[step.name] += 1
+        yield f"{step.name}#{seen[step.name]}", step
+
+
+def _is_empty(value: object) -> bool:
+    return not value and type(value) not in (int, float)
