@@ -40,12 +40,10 @@ def walk(root: Operation) -> Iterator[Operation]:
         yield op
         if op is not root and op._next_op is not None:
             stack.append(op._next_op)
-        for region in reversed(op.regions):
-            block = region._last_block
-            while block is not None:
-                if block._first_op is not None:
-                    stack.append(block._first_op)
-                block = block._prev_block
+        if op.regions:
+            # Not by the backward links, which early releases leave in a loop when a block moves.
+            firsts = [block.first_op for region in op.regions for block in region.blocks]
+            stack += [first for first in reversed(firsts) if first is not None]
 
 
 def replace_uses(value: SSAValue, replacement: SSAValue) -> None:

@@ -18,7 +18,7 @@ NAMES = {
     "Operation": "_operands _operand_uses _successors _successor_uses _next_op",
     "OpResult": "_type _name first_use add_use",
     "Use": "_prev_use _next_use",
-    "Block": "_args _name _first_op _last_op _next_block _prev_block first_use",
+    "Block": "_args _name _first_op _last_op _next_block first_use",
     "Region": "_first_block _last_block",
     "Context": "_registered_dialects _loaded_dialects _loaded_ops _loaded_attrs _loaded_types",
     "OpAsmDialectInterface": "_blob_storage",
