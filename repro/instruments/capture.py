@@ -18,6 +18,7 @@ from repro.run.record import Record
 from repro.run.snapshots import ModuleSnapshot
 from repro.system.atomic import is_special
 from repro.system.destination import Destination, deliver, name_of, os_cause, path_of
+from repro.system.guard import Guard
 from repro.system.pending import PendingFile
 
 _log = logging.getLogger("repro")
@@ -124,15 +125,14 @@ class Capture:
     def _write_ahead(self, record: Record) -> None:
         if (path := path_of(self._began.destination)) is None:
             return
-        try:
+        # If the run fails, saving meets the same problem and reports it.
+        with Guard("write ahead"):
             # A pass may change the working directory.
             self._began = replace(self._began, destination=(path := path.absolute()))
             if self._began.mode.write_ahead and self._input and not is_special(path):
                 file = replace(record.reproducer(self._input.ir()), pending=True)
                 pending = PendingFile(path, format_reproducer(file).encode())
                 self._began = replace(self._began, pending=pending)
-        except Exception:  # If the run fails, saving meets the same problem and reports it.
-            _log.debug("could not write ahead", exc_info=True)
 
     def _append(self, line: str) -> None:
         if self._began.pending is not None:

@@ -14,6 +14,7 @@ from repro.instruments.dumping import DumperCapture
 from repro.pipeline.journal import current_journal
 from repro.run.instrument import Instrument
 from repro.system.destination import Destination
+from repro.system.guard import Guard
 
 _log = logging.getLogger("repro")
 
@@ -25,13 +26,17 @@ destination_makers: list[Callable[[], Path]] = []
 
 def captures_for(requests: Sequence[Request]) -> list[Instrument]:
     # A run inside a pass is reproduced by the outer run's file.
-    ambient = _ambient(requests) if current_journal.get() is None else []
-    return [
-        DumperCapture(place, mode)
-        if isinstance(place, ArtifactDumper | Transaction)
-        else Capture(place, mode)
-        for place, mode in (*requests, *ambient)
-    ]
+    if current_journal.get() is None:
+        with Guard("find the destinations that every run gets"):
+            requests = [*requests, *_ambient(requests)]
+    captures: list[Instrument] = []
+    for place, mode in requests:
+        with Guard("set up a capture"):
+            if isinstance(place, ArtifactDumper | Transaction):
+                captures.append(DumperCapture(place, mode))
+            else:
+                captures.append(Capture(place, mode))
+    return captures
 
 
 def _ambient(own: Sequence[Request]) -> list[Request]:

@@ -10,7 +10,7 @@ from xdsl.passes import ModulePass, PassPipeline
 from repro.compat.passes import build_from_options, reads_its_own_options
 from repro.display import suggestion
 from repro.pipeline.describe import describe
-from repro.pipeline.fields import REQUIRED, Field, hyphenated, option_fields
+from repro.pipeline.fields import COMPUTED, REQUIRED, Field, hyphenated, option_fields
 from repro.pipeline.model import Option, Pipeline, PipelineError, Step, StepCarrier
 from repro.pipeline.option_text import convert, is_sequence_type, natural_values
 from repro.pipeline.registry import PassFactories, find_pass
@@ -118,9 +118,10 @@ class _Binder:
             cls = vetted(cls, given)
         arguments = {}
         for key, field in () if custom else fields.items():
-            arguments[field.name] = given.get(key, field.default)
-            if arguments[field.name] is REQUIRED:
+            if (value := given.get(key, field.default)) is REQUIRED:
                 raise PipelineError(f"'{step.name}' needs the option '{key}'", step.place)
+            if value is not COMPUTED:
+                arguments[field.name] = value
         try:
             if custom:
                 return build_from_options(cls, given)

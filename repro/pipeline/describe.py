@@ -1,7 +1,12 @@
-"""Describe a pass object as a step, and say what about it cannot be stored."""
+"""Describe a pass object as a step, and say what about it cannot be stored.
 
+Describing only reads: it calls no `default_factory`, and no method of an option's value.
+"""
+
+import contextlib
 import dataclasses
 import functools
+import json
 from typing import Any
 
 from xdsl.passes import ModulePass
@@ -19,15 +24,26 @@ from repro.pipeline.fields import (
     pass_name,
 )
 from repro.pipeline.model import Option, Step
-from repro.pipeline.option_text import same_value, spell
+from repro.pipeline.option_text import spell
 from repro.pipeline.stored_options import encode_option
 from repro.pipeline.trust import names_a_file, starts_a_program
+from repro.system.guard import Guard
 from repro.system.origins import is_from_xdsl, origin_of
 
 _stock_passes = functools.cache(get_all_passes)
 
 
 def describe(pass_: ModulePass, anchor: tuple[str, ...] = ()) -> Step:
+    """Never raises: a pass that cannot be described can still be run."""
+    with Guard("describe a pass"):
+        return _describe(pass_, anchor)
+    cls = unguarded(type(pass_))
+    name = pass_name(cls)
+    missing = (f"the options of '{name}', which could not be read",)
+    return Step(anchor, name, origin=origin_of(cls), missing=missing, pass_=pass_)
+
+
+def _describe(pass_: ModulePass, anchor: tuple[str, ...]) -> Step:
     cls = unguarded(type(pass_))
     name = pass_name(cls)
     options, exact = [], {}
@@ -36,20 +52,19 @@ def describe(pass_: ModulePass, anchor: tuple[str, ...] = ()) -> Step:
 
     def describe_inner(inner: Step) -> Step:
         nonlocal needs_trust
-        step = inner if inner.pass_ is None else describe(inner.pass_, inner.anchor)
+        step = inner if inner.pass_ is None else _describe(inner.pass_, inner.anchor)
         needs_trust |= step.needs_trust
         missing.extend(step.missing)
         return step
 
     for key, (field, value) in _settings(pass_).items():
-        if (text := spell(value, field.type)) is not None:
-            options.append(Option(key, text))
-        else:
-            try:
+        try:
+            if (text := spell(value, field.type)) is not None:
+                options.append(Option(key, text))
+            else:
                 exact[key] = encode_option(value, describe_inner)
-            except (values.UnstorableError, RecursionError) as error:
-                what = error if isinstance(error, values.UnstorableError) else "a cycle"
-                missing.append(f"the option '{key}' of '{name}', which holds {what}")
+        except Exception as error:
+            missing.append(f"the option '{key}' of '{name}', which {_why_not_stored(error)}")
         if not field.is_model and names_a_file(cls, key, value):
             needs_trust = True
             missing.append(_contents_of(value, key, name))
@@ -72,6 +87,15 @@ def models_named(step: Step) -> list[str]:
     ]
 
 
+def _why_not_stored(error: Exception) -> str:
+    if isinstance(error, values.UnstorableError):
+        return f"holds {error}"
+    if isinstance(error, RecursionError):
+        return "holds a cycle"
+    # Another thread may be changing the value as we read it.
+    return f"could not be read ({type(error).__name__})"
+
+
 def _contents_of(file: object, option: str, pass_name: str) -> str:
     return f"the contents of '{file}', named by the option '{option}' of '{pass_name}'"
 
@@ -87,8 +111,27 @@ def _settings(pass_: ModulePass) -> dict[str, tuple[Field, Any]]:
     return {
         key: (field, value)
         for key, field in option_fields(type(pass_)).items()
-        if not same_value(value := getattr(pass_, field.name, field.default), field.default)
+        if not _is_default(value := getattr(pass_, field.name, field.default), field.default)
     }
+
+
+def _is_default(value: object, default: object) -> bool:
+    """Compared as stored data, because `==`, `hash` and `repr` may be the user's code."""
+
+    def stored(item: object) -> str:
+        return json.dumps(encode_option(item, describe_inner))
+
+    def describe_inner(inner: Step) -> Step:
+        step = inner if inner.pass_ is None else _describe(inner.pass_, inner.anchor)
+        if step.missing:
+            raise values.UnstorableError
+        return step
+
+    if value is default:
+        return True
+    with contextlib.suppress(Exception):  # Describing the option will meet it again, and say so.
+        return type(value) is type(default) and stored(value) == stored(default)
+    return False
 
 
 def _hidden_state(pass_: ModulePass) -> list[str]:
@@ -98,6 +141,6 @@ def _hidden_state(pass_: ModulePass) -> list[str]:
         if (field := fields.get(name)) is None:
             is_cache = isinstance(getattr(type(pass_), name, None), functools.cached_property)
             return not (is_cache or name.startswith("__"))
-        return not (field.init or same_value(value, default_of(field)))
+        return not (field.init or _is_default(value, default_of(field)))
 
     return [name for name, value in vars(pass_).items() if is_hidden(name, value)]

@@ -12,8 +12,12 @@ from xdsl.passes import ModulePass
 from repro.pipeline.syntax import NAME_CHARACTERS
 
 REQUIRED = dataclasses.MISSING
+COMPUTED = object()
+"""The default of a field whose `default_factory` only the building of a pass may call."""
 MODEL_OPTION = "repro.model"
 """Key in a dataclass field's metadata: only an advisor opens the file that this option names."""
+
+_CONTAINERS = (tuple, list, set, frozenset, dict)
 
 
 class Field(NamedTuple):
@@ -46,7 +50,19 @@ def option_fields(cls: type[ModulePass]) -> dict[str, Field]:
 
 
 def default_of(field: dataclasses.Field[Any]) -> Any:
-    return field.default if field.default_factory is REQUIRED else field.default_factory()
+    if (factory := field.default_factory) is REQUIRED:
+        return field.default
+    return factory() if _has_no_effects(factory) else COMPUTED
+
+
+def _has_no_effects(factory: object) -> bool:
+    """True of `list`, `dict[str, int]` and `lambda: [1, 2]`."""
+    if isinstance(factory, types.FunctionType):
+        code = factory.__code__
+        has_inner_code = any(isinstance(constant, types.CodeType) for constant in code.co_consts)
+        takes_values = code.co_freevars or factory.__defaults__ or factory.__kwdefaults__
+        return not (code.co_names or takes_values or has_inner_code)
+    return any((typing.get_origin(factory) or factory) is container for container in _CONTAINERS)
 
 
 def declared_type(cls: type, field: dataclasses.Field[Any]) -> Any:

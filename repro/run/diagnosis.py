@@ -5,11 +5,14 @@ from dataclasses import replace
 
 from xdsl.ir import Operation
 
+from repro.display import shorten
 from repro.failure.model import Diagnosis, Failure
 from repro.ir.symbols import describe_op, symbol_name
 from repro.pipeline.model import Step
 from repro.run.anchors import matches
 from repro.run.pipeline_failure import PipelineFailure
+from repro.system.guard import Guard
+from repro.system.origins import without_home
 
 
 def diagnose(
@@ -24,21 +27,23 @@ def diagnose(
     if isinstance(error, MemoryError):
         # The frames still hold whatever used the memory up.
         traceback.clear_frames(error.__traceback__)
-    try:
+    with Guard("diagnose the error"):
         return _diagnose(error, kind, index, step, module, target)
-    except Exception:  # However odd the error, it must reach the user.
-        name, pass_name = type(error).__name__, step.name if step else None
-        return Diagnosis(
-            Failure(
-                step=index,
-                pass_name=pass_name,
-                kind=kind,
-                type=name,
-                message="",
-                traceback="",
-                signature=f"{pass_name}:{kind}:{name}",
-            )
+    # However odd the error, it must reach the user.
+    name, pass_name, message = type(error).__name__, step.name if step else None, ""
+    with Guard("read the error's message"):
+        message = without_home(shorten(str(error), lines=4))
+    return Diagnosis(
+        Failure(
+            step=index,
+            pass_name=pass_name,
+            kind=kind,
+            type=name,
+            message=message,
+            traceback="",
+            signature=f"{pass_name}:{kind}:{name}",
         )
+    )
 
 
 def _diagnose(

@@ -1,6 +1,5 @@
 """Instruments read the events of a run. They are ours, and unlike hooks they cannot affect it."""
 
-import logging
 import os
 from collections.abc import Sequence
 from typing import Protocol
@@ -8,8 +7,7 @@ from typing import Protocol
 from repro.run.events import Event
 from repro.run.record import Record
 from repro.run.snapshots import ModuleSnapshot, Snapshots
-
-_log = logging.getLogger("repro")
+from repro.system.guard import Guard
 
 
 class RunView(Protocol):
@@ -35,17 +33,20 @@ class EventStream:
         self._instruments, self._snapshots = instruments, snapshots
         self._pid = os.getpid()
 
+    @property
+    def is_forked(self) -> bool:
+        """Whether this process is a copy, made by a pass, of the one that began the run."""
+        return os.getpid() != self._pid
+
     def emit(self, event: Event) -> None:
         self.events.append(event)
         # A process that a pass has forked must leave the run's files and its watcher alone.
-        if os.getpid() != self._pid:
+        if self.is_forked:
             return
         replies = []
         for instrument in self._instruments:
-            try:
+            with Guard("show an event to an instrument"):
                 replies.append(instrument.observe(event, self))
-            except Exception:
-                _log.debug("%s failed", type(instrument).__name__, exc_info=True)
         for reply in filter(None, replies):
             self.emit(reply)
 

@@ -27,6 +27,7 @@ from repro.run.instrument import EventStream, Instrument
 from repro.run.pipeline_failure import PipelineFailure
 from repro.run.record import Record
 from repro.run.snapshots import ModuleSnapshot, Snapshots
+from repro.system.guard import Guard
 
 _log = logging.getLogger("repro")
 
@@ -44,14 +45,6 @@ class Settings(NamedTuple):
 def is_pass_error(error: BaseException) -> bool:
     """Anything else, such as `KeyboardInterrupt`, is a request to stop and goes on as itself."""
     return isinstance(error, Exception | PipelineTextError)
-
-
-def _as_it_is_now(pipeline: Pipeline) -> Pipeline:
-    try:
-        return redescribe(pipeline)
-    except Exception:  # Another thread may be changing a pass's options as we read them.
-        _log.debug("cannot describe the passes again", exc_info=True)
-        return pipeline
 
 
 class Runner:
@@ -87,7 +80,7 @@ class Runner:
         try:
             # Instruments come after the hooks, so that they see the IR as the passes will.
             self._enter("before_pipeline", event, entered)
-            described = _as_it_is_now(event.pipeline) if self._has_instruments else event.pipeline
+            described = redescribe(event.pipeline) if self._has_instruments else event.pipeline
             emit(events.RunBegan(described.without_passes(), settings.verify_each))
             self._check_after(-1)
             for index in range(len(self._steps)):
@@ -171,7 +164,8 @@ class Runner:
     def _enter_target(self, target: Operation) -> None:
         self._target = target
         if self._has_instruments and target is not self._module:
-            self._stream.emit(events.AnchorEntered(describe_op(target), symbol_name(target)))
+            with Guard("describe the anchor"):
+                self._stream.emit(events.AnchorEntered(describe_op(target), symbol_name(target)))
 
     def _check_after(self, index: int) -> None:
         """Call the callback and verify, after step `index` or, for -1, before the first."""
@@ -200,13 +194,15 @@ class Runner:
     def _emit_failure(self, error: BaseException) -> None:
         if self._has_failed or isinstance(error, UntrustedError):
             return
+        if self._stream.is_forked and not is_pass_error(error):
+            return  # A helper that the pass forked is ending with `sys.exit`.
         self._has_failed, emit, index = True, self._stream.emit, self._index
         if self._failure_kind is None and is_pass_error(error):
             emit(events.NotStored("the instrumentation that raised this error"))
         step = None if index is None else self._steps[index]
         if step and any(earlier.pass_ is step.pass_ for earlier in self._steps[:index]):
             # A replay builds the pass anew for each step, so what it learned in this run is lost.
-            for phrase in _as_it_is_now(Pipeline((step,))).steps[0].missing:
+            for phrase in redescribe(Pipeline((step,))).steps[0].missing:
                 emit(events.NotStored(phrase))
         if isinstance(error, PipelineFailure):
             emit(events.InnerRunFailed(error._events))

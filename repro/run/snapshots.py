@@ -1,15 +1,12 @@
 """Snapshots of a run's module, taken only when someone asks and the IR may have changed."""
 
-import logging
-
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
 from repro.compat.contexts import current_blobs
 from repro.compat.snapshot import Snapshot
 from repro.ir.text.model import IRText
-
-_log = logging.getLogger("repro")
+from repro.system.guard import Guard
 
 
 class ModuleSnapshot:
@@ -45,13 +42,10 @@ class Snapshots:
         None for IR so broken that it cannot be walked, which is for the verifier to report.
         """
         if not self._is_current:
-            try:
+            earlier, self._latest = self._latest, None
+            with Guard("take a snapshot"):
                 now = ModuleSnapshot(self._ctx, self._module)
-                if self._latest is None or not now.same_as(self._latest):
-                    self._latest = now
-            except Exception:
-                _log.debug("cannot take a snapshot", exc_info=True)
-                self._latest = None
+                self._latest = earlier if earlier is not None and now.same_as(earlier) else now
             self._is_current = True
         return self._latest
 

@@ -25,8 +25,10 @@ def without_home(text: str) -> str:
 
 
 def portable_path(file: str) -> str:
-    path = Path(os.path.abspath(file))
-    here, home = Path.cwd(), os.path.expanduser("~")
+    try:
+        path, here, home = Path(os.path.abspath(file)), Path.cwd(), os.path.expanduser("~")
+    except FileNotFoundError:  # The working directory has been deleted.
+        return without_home(file)
     # Seen from above the home directory, a relative path would spell that directory out.
     if path.is_relative_to(here) and (here.is_relative_to(home) or not path.is_relative_to(home)):
         return path.relative_to(here).as_posix()
