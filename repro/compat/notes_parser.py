@@ -9,11 +9,11 @@ from xdsl.ir import Attribute, Block, IRWithUses, Operation, SSAValue
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
 from repro.compat.contexts import Resources
-from repro.compat.exact_parser import ExactParser
 from repro.compat.links import replace_uses
+from repro.compat.shape_parser import ShapeParser
 
 
-class NotesParser(ExactParser):
+class NotesParser(ShapeParser):
     def __init__(
         self,
         ctx: Context,
@@ -60,8 +60,11 @@ class NotesParser(ExactParser):
             self._resolve_out_of_scope_uses()
         return op
 
+    def keeps_verbatim(self, cls: type[Operation]) -> bool:
+        return cls.name in self._verbatim
+
     def _parse_generic_operation(self, op_type: type[Operation]) -> Operation:
-        if op_type.name not in self._verbatim:
+        if not self.keeps_verbatim(op_type):
             return super()._parse_generic_operation(op_type)
         plain = super()._parse_generic_operation(_Verbatim)
         plain.__class__ = op_type

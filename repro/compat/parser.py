@@ -34,7 +34,7 @@ T = TypeVar("T")
 
 _REGIONS_PER_STACK = 16
 _LOCATION_ALIAS = re.compile(r"^[ \t]*(#[\w$.-]+)\s*=\s*(?=loc\b)", re.MULTILINE)
-_OPS_HAVE_LOCATIONS = hasattr(ModuleOp([]), "location")
+OPS_HAVE_LOCATIONS = hasattr(ModuleOp([]), "location")
 
 
 class FileParser(Parser):
@@ -74,7 +74,7 @@ class FileParser(Parser):
         finally:
             self._depth -= 1
 
-    if not _OPS_HAVE_LOCATIONS:
+    if not OPS_HAVE_LOCATIONS:
 
         def parse_operation(self) -> Operation:
             """Such a release skips the location of an op only in generic form."""

@@ -1,12 +1,15 @@
 """Real IR, before and after every real pass, comes back from a reproducer as it was."""
 
 import contextlib
+import io
 
 from xdsl.passes import PassPipeline
+from xdsl.printer import Printer
 from xdsl.transforms import get_all_passes
 
+from repro.compat.shape_parser import ShapeParser
 from support.structure import structure
-from support.tools import parse, round_trip
+from support.tools import context, parse, round_trip
 
 
 def check_every_stage(case, folder):
@@ -27,3 +30,11 @@ def test_pipelines(pipelines_case, tmp_path):
 
 def test_crashes(crashes_case, tmp_path):
     check_every_stage(crashes_case, tmp_path)
+
+
+def test_parsing_each_shape_once_gives_what_xdsl_gives(pipelines_case):
+    lenient = pipelines_case["allow_unregistered"]
+    Printer(generic := io.StringIO(), True).print_op(parse(pipelines_case["text"], lenient)[1])
+    for text in (pipelines_case["text"], generic.getvalue()):
+        ours = ShapeParser(context(lenient), text, "", None).parse_module()
+        assert structure(ours) == structure(parse(text, lenient)[1])

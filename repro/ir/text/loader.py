@@ -32,11 +32,11 @@ def load_ir(ctx: Context, ir: IRText, name: str) -> ModuleOp:
         if what_is_missing():
             return parse_with_blobs(ctx, for_stock_xdsl(ir.text), name, ir.resources)
         # Only now: these modules cannot be imported if xDSL lacks a name.
-        from repro.compat.exact_parser import ExactParser
         from repro.compat.notes_parser import NotesParser
+        from repro.compat.shape_parser import ShapeParser
 
         if (notes := ir.notes) is None:
-            parser = ExactParser(ctx, ir.text, name, ir.resources)
+            parser = ShapeParser(ctx, ir.text, name, ir.resources)
             return parser.parse_module()
         parser = NotesParser(
             ctx,
