@@ -1,7 +1,10 @@
 """The pytest plug-in: reproducers for failing tests, and reproducers as regression tests.
 
 Every pytest run loads this file, so it imports `repro` only once it has been asked for something.
+It uses nothing that pytest 7.0 and pluggy 1.0 lack.
 """
+
+from __future__ import annotations
 
 import contextlib
 import itertools
@@ -11,6 +14,7 @@ import sys
 import zlib
 from collections.abc import Generator, Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import pytest
 
@@ -35,7 +39,8 @@ def pytest_configure(config: pytest.Config) -> None:
             if not folder.is_dir():
                 raise pytest.UsageError(f"repro_regressions: '{folder}' is not a folder")
         config.pluginmanager.register(_Regressions([folder.resolve() for folder in folders]))
-        if config.args_source is pytest.Config.ArgsSource.TESTPATHS:
+        # With no paths given, pytest would look only in `testpaths`.
+        if not config.option.file_or_dir and config.invocation_params.dir == config.rootpath:
             roots = [(config.rootpath / path).resolve() for path in config.args]
             config.args += [
                 str(f) for f in folders if not any(map(f.resolve().is_relative_to, roots))
@@ -48,8 +53,8 @@ class _Capture:
         self._unclaimed: dict[Path, None] = {}
         """The files that the running test may have left, and that no failure has claimed."""
 
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Iterator[None]:
         from repro.instruments.destinations import destination_makers
 
         # Tests whose names differ only in punctuation still get a file each.
@@ -67,18 +72,16 @@ class _Capture:
         _remove(path for path in self._folder.glob(f"{stem}*.mlir") if ".pending-" not in path.name)
         destination_makers.append(free_path)
         try:
-            return (yield)
+            yield
         finally:
             destination_makers.pop()
             # The test expected these pipelines to fail.
             _remove(self._unclaimed)
             self._unclaimed.clear()
 
-    @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_runtest_makereport(
-        self, call: pytest.CallInfo[None]
-    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-        report = yield
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
+        report = (yield).get_result()
         if report.failed:
             written = [path for path in self._unclaimed if path.exists()]
             said = "\n".join(map(str, _chain(call.excinfo.value if call.excinfo else None)))
@@ -86,7 +89,6 @@ class _Capture:
                 del self._unclaimed[path]
                 report.sections.append(("xdsl-repro", f"reproducer: {path}"))
                 report.user_properties.append(("reproducer", str(path)))
-        return report
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         """From the reports, which under pytest-xdist are all that reaches this process."""
