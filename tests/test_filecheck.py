@@ -10,6 +10,8 @@ import pytest
 
 from support.tools import BIN
 
+pytestmark = pytest.mark.each_xdsl
+
 FILES = sorted((Path(__file__).parent / "filecheck").glob("*.mlir"))
 
 

@@ -12,6 +12,8 @@ from repro import PassInstrumentation, PassManager, PipelineFailure, read_reprod
 from support.passes import Call, Misbehave
 from support.tools import FUNCTIONS, parse, run
 
+pytestmark = pytest.mark.each_xdsl
+
 HOOKS = ("before_pipeline", "after_pipeline", "before_pass", "after_pass", "after_pass_failed")
 
 

@@ -3,6 +3,8 @@ import pytest
 from repro import make_reproducer, read_reproducer
 from support.tools import parse, run
 
+pytestmark = pytest.mark.floors
+
 TESTS = """
 import pytest
 from xdsl.context import Context

@@ -82,6 +82,19 @@ class FileParser(Parser):
             self.parse_optional_location()
             return op
 
+        def parse_comma_separated_list(
+            self, delimiter: Parser.Delimiter, parse: Callable[[], T], context_msg: str = ""
+        ) -> list[T]:
+            """Nor does it skip the location of a function's argument."""
+
+            def parse_located() -> T:
+                item = parse()
+                self.parse_optional_location()
+                return item
+
+            each = parse_located if delimiter is self.Delimiter.PAREN else parse
+            return super().parse_comma_separated_list(delimiter, each, context_msg)
+
     def _parse_dense_literal_type(self) -> Any:
         start = self.pos
         shaped = super()._parse_dense_literal_type()

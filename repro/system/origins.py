@@ -72,7 +72,14 @@ def imported_subclasses(base: type) -> Iterator[Any]:
             if id(subclass) not in seen:
                 seen.add(id(subclass))
                 queue.append(subclass)
-                yield subclass
+                if not _was_replaced(subclass):
+                    yield subclass
+
+
+def _was_replaced(cls: type) -> bool:
+    """A class decorator may return a subclass of the same name, and leave this one unfinished."""
+    heirs: list[type] = type.__subclasses__(cls)
+    return (cls.__module__, cls.__name__) in ((heir.__module__, heir.__name__) for heir in heirs)
 
 
 def load_hint(origin: str) -> str:

@@ -46,6 +46,7 @@ def opt(*args):
         ("module {}", "--no-implicit-module -f mlir"),
     ],
 )
+@pytest.mark.each_xdsl
 def test_the_same_output_as_xdsl_opt(text, flags, capture, here):
     (here / "in.mlir").write_text(text)
     expected = in_process(xDSLOptMain, "in.mlir", *flags.split())
@@ -62,6 +63,7 @@ def test_the_same_output_as_xdsl_opt(text, flags, capture, here):
         "{b = dense<0x7F800000> : tensor<1xf32>} : () -> () }",
     ],
 )
+@pytest.mark.each_xdsl
 def test_plain_ir_is_read_with_the_faults_of_xdsl_opt(text, here):
     (here / "in.mlir").write_bytes(text.encode())
     assert opt("in.mlir") == in_process(xDSLOptMain, "in.mlir")
@@ -126,6 +128,7 @@ def test_a_replay_names_the_load_that_it_lacks_and_imports_nothing(here):
         ("in.mlir --timeout=0", 2, "positive number"),
     ],
 )
+@pytest.mark.each_xdsl
 def test_bad_input_gets_its_cause_and_leaves_the_output_alone(flags, status, cause, here):
     (here / "bad.mlir").write_text("module {\n  %0 = \n}")
     (here / "bytecode").write_bytes(b"ML\xefR")
@@ -136,6 +139,7 @@ def test_bad_input_gets_its_cause_and_leaves_the_output_alone(flags, status, cau
     assert "Traceback" not in errors
 
 
+@pytest.mark.each_xdsl
 def test_mlirs_spellings_with_both_destinations(here):
     status, _, _ = opt(
         "in.mlir",
@@ -161,6 +165,7 @@ def test_a_reproducer_on_stdout_can_be_piped_into_a_replay():
     assert run("repro-opt", stdin=written.stdout).stdout == opt("in.mlir")[1]
 
 
+@pytest.mark.each_xdsl
 def test_a_replay_needs_no_other_flag(here):
     (here / "in.mlir").write_text('"a.b"() : () -> ()\n' + INVALID)
     flags = ["--allow-unregistered-dialect", "--disable-verify", "--generate-reproducer=r.txt"]
@@ -169,6 +174,7 @@ def test_a_replay_needs_no_other_flag(here):
 
 
 @pytest.mark.parametrize(("how", "status"), [("raise", 1), ("kill", 137)])
+@pytest.mark.each_xdsl
 def test_each_failing_chunk_gets_its_own_file(how, status, here):
     (here / "in.mlir").write_text("// -----\n".join([FUNCTIONS, "module @fine {}\n", FUNCTIONS]))
     pipeline = f"test-pass-crash{{how={how} on=arith.muli}}"
@@ -209,6 +215,7 @@ def test_trust_is_needed_on_every_path_that_replays(here):
         ("--mlir-print-ir-after-failure", ["After test-pass-failure"]),
     ],
 )
+@pytest.mark.each_xdsl
 def test_ir_dumps(flags, titles):
     _, output, errors = opt("in.mlir", "-p", "cse,cse,test-pass-failure", *flags.split())
     headers = [line.split() for line in errors.splitlines() if "IR Dump" in line]
@@ -216,17 +223,22 @@ def test_ir_dumps(flags, titles):
     assert (output, errors.count("builtin.module {")) == ("", len(titles))
 
 
+@pytest.mark.each_xdsl
 def test_timing():
-    _, output, errors = opt("in.mlir", "-p", "cse,func.func(dce)", "--mlir-timing", "--time")
+    errors = opt("in.mlir", "-p", "cse,func.func(dce)", "--mlir-timing")[2]
     assert [line.split()[-1] for line in errors.splitlines()[-4:]] == [
         "cse",
         "func.func(dce)",
         "Rest",
         "Total",
     ]
-    assert output.startswith("Pass cse took ")
 
 
+def test_xdsls_own_timing():
+    assert opt("in.mlir", "-p", "cse", "--time")[1].startswith("Pass cse took ")
+
+
+@pytest.mark.each_xdsl
 def test_a_project_keeps_its_own_pipeline_and_shrink():
     def interesting(ctx, op):
         raise ShrinkException

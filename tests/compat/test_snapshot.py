@@ -23,6 +23,8 @@ from support.passes import Call
 from support.structure import structure
 from support.tools import parse
 
+pytestmark = pytest.mark.each_xdsl
+
 TEXT = """
 func.func @f(%x: i32, %c: i1) -> i32 {
   %k = arith.constant 1 : i32

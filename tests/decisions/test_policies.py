@@ -17,6 +17,8 @@ from repro.decisions import (
 from repro.decisions.errors import PolicyError
 from support.tools import is_running
 
+pytestmark = pytest.mark.floors
+
 FEATURES = [TensorSpec("size"), TensorSpec("embedding", "float", (3,))]
 SITUATIONS = [{"size": 10, "embedding": [1, 5, 2]}, {"size": 4, "embedding": [0, 1, 8]}]
 

@@ -6,6 +6,8 @@ import pytest
 
 from repro.triage import replay
 
+pytestmark = pytest.mark.each_xdsl
+
 GOLDEN = Path(__file__).parent / "golden"
 FILES = sorted(path for path in GOLDEN.glob("*.mlir") if path.stem != "tool")
 
@@ -14,6 +16,10 @@ FILES = sorted(path for path in GOLDEN.glob("*.mlir") if path.stem != "tool")
 def test_a_released_file_fails_as_recorded(path, here):
     result = replay(path, load=[GOLDEN / "golden_passes.py"])
     assert result.recorded is not None
+    if result.verdict == "different" and result.recorded.message.startswith(
+        f"{result.failure.message}: expected ["
+    ):
+        pytest.skip("this xDSL's verifier says less, and a message is part of a signature")
     assert result.verdict == "same", str(result)
 
 

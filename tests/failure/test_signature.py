@@ -25,6 +25,7 @@ def test_two_bare_asserts_in_one_function_differ():
     assert signature_of(passes.TwoBugs()) != signature_of(passes.TwoBugs(), without_first)
 
 
+@pytest.mark.each_xdsl
 def test_two_errors_from_the_rewrite_driver_differ():
     def lowering(op):
         text = f"func.func @f(%x: i32, %c: i1) -> i32 {{ %r = {op} : i32 func.return %r : i32 }}"
@@ -39,6 +40,7 @@ def test_one_line_that_gives_two_messages_is_two_bugs():
     )
 
 
+@pytest.mark.each_xdsl
 def test_names_numbers_addresses_and_paths_do_not_count():
     def bug(ctx, module):
         op = module.ops.first.body.block.first_op
@@ -67,6 +69,7 @@ def test_line_numbers_and_install_paths_do_not_count(here):
     assert run("repro", "replay", "--load=moved/passes.py", "r.mlir").returncode == 1
 
 
+@pytest.mark.each_xdsl
 def test_a_recursion_error_is_the_same_from_any_depth():
     def from_depth(depth):
         return from_depth(depth - 1) if depth else signature_of(passes.Misbehave("recurse"))

@@ -5,7 +5,7 @@
 // CHECK-LABEL: builtin.module
 // CHECK-NOT:     @double
 // CHECK:         func.func @same
-// CHECK:         func.func @straight(%a: i32) -> i32 {
+// CHECK:         func.func @straight(%a{{ ?}}: i32) -> i32 {
 // CHECK-NEXT:      %[[SUM:.*]] = arith.addi %a, %a : i32
 // CHECK-NEXT:      func.return %[[SUM]] : i32
 func.func private @double(%x: i32) -> i32 {
@@ -69,7 +69,7 @@ func.func @left_alone() {
 
 // Several blocks fit in a function's body, but not in an `scf.if`.
 
-// CHECK-LABEL: func.func @branches(%c: i1, %a: i32, %b: i32) -> i32 {
+// CHECK-LABEL: func.func @branches(
 // CHECK-NEXT:    cf.cond_br %c, ^[[YES:\w+]], ^[[NO:\w+]]
 // CHECK-NEXT:  ^[[YES]]:
 // CHECK-NEXT:    cf.br ^[[AFTER:\w+]](%a : i32)

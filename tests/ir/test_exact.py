@@ -19,6 +19,8 @@ from repro import PassManager, PipelineFailure, make_reproducer, read_reproducer
 from support.structure import structure
 from support.tools import parse, round_trip
 
+pytestmark = pytest.mark.each_xdsl
+
 ODD_NAN = struct.unpack(">d", bytes.fromhex("7ff8000000000123"))[0]
 
 
@@ -62,8 +64,9 @@ ATTRIBUTES = [
             1, 0, (AffineBinaryOpExpr(AffineBinaryOpKind.Add, *[AffineExpr.constant(1)] * 2),)
         )
     ),
-    b.FusedLoc((place("é.py"), place("b")), b.StringAttr("why")),
 ]
+if hasattr(b, "FusedLoc"):
+    ATTRIBUTES.append(b.FusedLoc((place("é.py"), place("b")), b.StringAttr("why")))
 
 
 @pytest.mark.parametrize("attribute", ATTRIBUTES, ids=lambda attribute: type(attribute).__name__)
@@ -203,9 +206,10 @@ def modules(draw):
         op = draw(st.sampled_from([test.TestOp, b.ModuleOp, arith.AddiOp])).create(
             result_types=draw(st.lists(types, max_size=2)),
             attributes=draw(st.dictionaries(keys, attributes, max_size=2)),
-            location=draw(locations),
             regions=regions,
         )
+        if hasattr(op, "location"):
+            op.location = draw(locations)
         ops.append(op)
         return op
 

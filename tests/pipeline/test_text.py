@@ -14,6 +14,8 @@ from support.passes import Call, Colour, Options
 from support.structure import plain
 from support.tools import parse
 
+pytestmark = pytest.mark.each_xdsl
+
 
 def passes_of(manager):
     return [step.pass_ for step in manager.pipeline.steps]

@@ -83,6 +83,7 @@ def test_it_does_not_slip_to_another_bug_in_the_same_pass(record):
     assert op_names() == ["func.func", "arith.muli", "func.return"]
 
 
+@pytest.mark.each_xdsl
 def test_invalid_output(record):
     assert reduce(record("cse,test-pass-create-invalid-ir"), "out.mlir").failure.kind == "verify"
     assert op_names() == ["func.func", "func.return"]
@@ -140,6 +141,7 @@ def test_the_users_own_check_also_on_plain_ir(test, record, here):
     assert "arith.muli" in run("xdsl-opt", "out.mlir").stdout
 
 
+@pytest.mark.each_xdsl
 def test_large_constants_shrink(record):
     values = list(range(300))
     text = f"%0 = arith.constant dense<{values}> : tensor<300xi32>"
@@ -161,6 +163,7 @@ def test_a_users_reduction_and_dialect(here):
 @pytest.mark.parametrize(
     ("pipeline", "program"), [(f"func.func({BAD})", "xdsl-opt"), (passes.TwoBugs(), "repro-opt")]
 )
+@pytest.mark.each_xdsl
 def test_as_a_test(pipeline, program, record):
     text = reduce(record(pipeline, FUNCTIONS + LOOPS), "out.mlir", as_test=True).path.read_text()
     assert text.startswith(f"// RUN: {program} %s -p ")
@@ -201,6 +204,7 @@ def test_stopping_early_leaves_the_best_so_far(stop, record, here):
     assert len(op_names()) > 3
 
 
+@pytest.mark.floors
 def test_progress_shows_on_a_terminal_only(record):
     command = [BIN / "repro", "reduce", record(BAD, LOOPS), "-o", "out.mlir"]
     screen, terminal = pty.openpty()

@@ -22,6 +22,8 @@ from support import passes
 from support.structure import structure
 from support.tools import FUNCTIONS, parse, run
 
+pytestmark = pytest.mark.each_xdsl
+
 SAMPLES = Path(__file__).parent / "samples"
 
 
@@ -115,8 +117,9 @@ def test_we_run_real_mlir_opts_crash_reproducer(here, mlir_opt):
     function, first, second, end, *_ = list(stored.load()[1].walk())[1:]
     assert function.attributes["note"] == builtin.StringAttr('é"')
     assert first.value.get_values() == (float("inf"), 1.0)
-    assert (first.location.filename.data, first.location.column.data) == ("é.py", 2)
-    assert (second.location.metadata.data, type(end.location)) == ("m", builtin.CallSiteLoc)
+    if hasattr(first, "location"):  # Early releases of xDSL keep none.
+        assert (first.location.filename.data, first.location.column.data) == ("é.py", 2)
+        assert (second.location.metadata.data, type(end.location)) == ("m", builtin.CallSiteLoc)
 
     # Without the pass that was there to fail.
     Path("r.mlir").write_text(

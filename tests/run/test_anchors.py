@@ -9,6 +9,8 @@ from repro.pipeline.binding import as_pipeline
 from support.passes import Call
 from support.tools import FUNCTIONS, parse
 
+pytestmark = pytest.mark.each_xdsl
+
 NESTED = f"{FUNCTIONS} builtin.module @inner {{ func.func @deep() {{ func.return }} }}"
 
 

@@ -62,6 +62,7 @@ def test_bisect_says_when_there_is_no_such_step(pipeline, check, cause, record):
         bisect(record(pipeline), "out.mlir", check=check)
 
 
+@pytest.mark.floors
 def test_profile(record, here):
     path = record(["cse", Misbehave("dawdle"), "dce"])
     result = profile(path, repeats=2, trace="trace.json", output="slowest.mlir")
@@ -145,6 +146,7 @@ def test_triage_on_workers_that_see_none_of_the_files(folder, here):
     check(json.loads(result.to_json()))
 
 
+@pytest.mark.floors
 def test_triage_on_dask(folder):
     distributed = pytest.importorskip("distributed")
     options = {"n_workers": 1, "threads_per_worker": 2, "dashboard_address": None}
