@@ -1,8 +1,28 @@
 """Errors for bad input. Their messages are written for the user and need no traceback."""
 
+import shlex
+
 
 class ReproError(ValueError):
     """A file, a pipeline or an argument cannot be used, for the reason in the message."""
+
+
+class MissingCodeError(ReproError):
+    """A file names a class of the user's, which only the user may choose to load."""
+
+    def __init__(self, what: str, origin: str, flags: list[str]) -> None:
+        super().__init__(what, origin, flags)
+        self.what, self.origin, self.flags = what, origin, flags
+
+    def __str__(self) -> str:
+        if self.flags:
+            advice = f"add {shlex.join(self.flags)} (in Python, driver= and load=, or import it)"
+        else:
+            advice = (
+                "it was defined in a notebook or on Python's command line. Call "
+                "repro.triage.replay there, or copy it to a file and give that to --load"
+            )
+        return f"the file needs {self.what}: {advice}"
 
 
 class UntrustedError(ReproError):

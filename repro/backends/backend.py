@@ -49,7 +49,7 @@ class Backend(ABC):
 
     @abstractmethod
     def test_command(self, file: ReproducerFile) -> list[str]:
-        """The program and flags that run the file's pipeline on plain IR."""
+        """The command that runs the file's pipeline on plain IR, for which `%s` stands."""
 
     @abstractmethod
     def verifies(self, module: ModuleOp) -> bool: ...

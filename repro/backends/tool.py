@@ -75,7 +75,7 @@ class ToolBackend(Backend):
 
     def test_command(self, file: ReproducerFile) -> list[str]:
         flags = ["--allow-unregistered-dialect", *["--verify-each=0"] * (not file.verify_each)]
-        return [os.path.basename(self._tool), f"--pass-pipeline={file.pipeline}", *flags]
+        return [os.path.basename(self._tool), "%s", f"--pass-pipeline={file.pipeline}", *flags]
 
     def verifies(self, module: ModuleOp) -> bool:
         return self._call(self.write(Snapshot(module))).returncode == 0

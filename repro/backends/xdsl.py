@@ -6,22 +6,23 @@ from collections.abc import Iterable, Sequence
 from typing import cast
 
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.passes import PassPipeline
 
 from repro.backends.backend import Backend
+from repro.backends.run_line import test_command
 from repro.backends.watcher import Relay
-from repro.compat.contexts import current_blobs, installed_universe, new_context
+from repro.compat.contexts import current_blobs
+from repro.compat.driver import attribute_checks_skipped
 from repro.compat.parser import FileParser
-from repro.compat.passes import PipelineTextError
 from repro.compat.snapshot import Snapshot
 from repro.errors import ReproError, UntrustedError
 from repro.ir.text.loader import load_ir
 from repro.ir.text.model import IRText
 from repro.ir.text.readable import custom_form, meaning
 from repro.ir.text.writer import write_ir
-from repro.pipeline.binding import as_pipeline, bind
+from repro.pipeline.binding import bind
+from repro.pipeline.driver import load_driver, project_of
 from repro.pipeline.model import Pipeline
-from repro.pipeline.user_code import load_user_code
+from repro.reproducer.commands import naming_all_flags, warn_of_another_context
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.writing import format_ir
 from repro.run.hooks import PassInstrumentation
@@ -35,18 +36,25 @@ _DIALECT_PREFIX = re.compile(r"\b([a-z]\w*)\.[a-z]")
 class XdslBackend(Backend):
     runs_in_place = True
 
-    def __init__(self, load: Iterable[str], trust: bool) -> None:
+    def __init__(self, driver: str | None, load: Iterable[str], trust: bool) -> None:
         self._trust = trust
         with fork_lock:
-            self.ctx = new_context()
-            self._passes = dict(installed_universe().all_passes)
-            modules = [load_user_code(source, self.ctx, self._passes) for source in load]
-        self.reductions = [r for module in modules for r in getattr(module, "REPRO_REDUCTIONS", ())]
+            self.driver = load_driver(driver)
+            self.driver.load(load)
+        self.ctx, self._passes = self.driver.ctx, self.driver.passes
+        self.reductions = [
+            reduction
+            for module in self.driver.modules
+            for reduction in getattr(module, "REPRO_REDUCTIONS", ())
+        ]
+        self._skips_attribute_checks = False
+        """As the file that was loaded last says."""
 
     def prepare(self, file: ReproducerFile) -> Pipeline:
         if file.failure is not None and file.failure.kind == "tool":
             raise ReproError(f"{file.name} records a failure of an MLIR tool; name it with --tool")
-        with fork_lock:
+        warn_of_another_context(file, self.driver)
+        with fork_lock, naming_all_flags(file, self.driver):
             # Import the dialects once here, and not in each child. The child reports any fault.
             for name in set(_DIALECT_PREFIX.findall(file.ir.text)):
                 with contextlib.suppress(Exception):
@@ -60,12 +68,16 @@ class XdslBackend(Backend):
         return self.execute(self.load(file), pipeline, file.verify_each, send)
 
     def load(self, file: ReproducerFile) -> ModuleOp:
-        if file.is_plain_ir:
-            return FileParser(self.ctx, format_ir(file.ir), file.name).parse_module()
-        return file.load(self.ctx)
+        self._skips_attribute_checks = file.ir.project.skips_attribute_checks
+        with self._as_recorded(), naming_all_flags(file, self.driver):
+            if file.is_plain_ir:
+                return FileParser(self.ctx, format_ir(file.ir), file.name).parse_module()
+            return file.load(self.ctx)
 
     def write(self, snapshot: Snapshot) -> IRText:
-        ir = write_ir(snapshot, current_blobs(self.ctx))
+        with self._as_recorded():
+            ir = write_ir(snapshot, current_blobs(self.ctx))
+            ir.project = project_of(self.ctx)
         ir.allow_unregistered |= self.ctx.allow_unregistered
         return ir
 
@@ -75,23 +87,16 @@ class XdslBackend(Backend):
     def survives_custom_form(self, module: ModuleOp) -> bool:
         try:
             text = custom_form(module, IRText("", current_blobs(self.ctx)))
-            return meaning(load_ir(self.ctx, text, "")) == meaning(module)
+            with self._as_recorded():
+                return meaning(load_ir(self.ctx, text, "")) == meaning(module)
         except Exception:
             return False
 
     def test_command(self, file: ReproducerFile) -> list[str]:
-        """Stock xdsl-opt, unless the pipeline needs something that only repro-opt has."""
-        flags = ["--allow-unregistered-dialect"] * file.ir.allow_unregistered
-        flags += ["--disable-verify"] * (not file.verify_each)
-        steps = self.bind(file.pipeline).steps
-        with contextlib.suppress(Exception, PipelineTextError):
-            text = ",".join(str(step.pass_) for step in steps)
-            stock = PassPipeline.parse_spec(installed_universe().all_passes, text)
-            if as_pipeline(stock) == file.pipeline and not file.load_flags():
-                return ["xdsl-opt", "-p", text, *flags]
-        if any(step.exact for step in steps):
-            raise ReproError("no RUN line can spell this pipeline's options; leave out --as-test")
-        return ["repro-opt", "-p", str(file.pipeline), *file.load_flags(), *flags]
+        return test_command(file, self.bind(file.pipeline), self.driver)
+
+    def _as_recorded(self) -> contextlib.AbstractContextManager[None]:
+        return attribute_checks_skipped(self._skips_attribute_checks)
 
     def verifies(self, module: ModuleOp) -> bool:
         try:
@@ -122,7 +127,8 @@ class XdslBackend(Backend):
         )
         runner = Runner(settings, self.ctx, module, hooks, [Relay(send)])
         try:
-            runner.run()
+            with self._as_recorded():
+                runner.run()
         except UntrustedError:
             raise
         except BaseException:

@@ -6,7 +6,8 @@ import os
 import sys
 from collections.abc import Iterator
 
-from repro.display import printable
+from repro.display import printable, shell_command
+from repro.errors import MissingCodeError
 
 INTERRUPTED = 130
 
@@ -20,7 +21,19 @@ def say(program: str, level: str, text: str) -> None:
 def cause_of_bad_input(error: BaseException) -> str:
     if isinstance(error, OSError) and error.filename is not None:
         return f"cannot open '{error.filename}': {error.strerror}"
-    return str(error)
+    return str(error) + _command_with(error.flags if isinstance(error, MissingCodeError) else [])
+
+
+def _command_with(flags: list[str]) -> str:
+    """A line with the user's own command, made complete."""
+    script = sys.argv[0]
+    if script.endswith("__main__.py"):
+        program = ["python", "-m", os.path.basename(os.path.dirname(script))]
+    else:
+        program = ["python", script] if script.endswith(".py") else [os.path.basename(script)]
+    end = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
+    command = shell_command([*program, *sys.argv[1:end], *flags, *sys.argv[end:]])
+    return f"\n  run: {command}" if flags else ""
 
 
 def silence_closed_pipe() -> None:
@@ -36,7 +49,8 @@ def warnings_as_messages(program: str) -> Iterator[None]:
         def emit(self, record: logging.LogRecord) -> None:
             if not vars(record).get("was_said"):
                 record.was_said = True
-                say(program, "warning", record.getMessage())
+                text = record.getMessage() + _command_with(getattr(record, "flags", []))
+            say(program, "warning", text)
 
     logger, handler = logging.getLogger("repro"), Handler(logging.WARNING)
     logger.addHandler(handler)

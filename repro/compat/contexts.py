@@ -12,8 +12,7 @@ from xdsl.ir import Attribute, Dialect, Operation, TypeAttribute
 from xdsl.universe import Universe
 
 from repro.compat.relied_on import what_is_missing
-from repro.errors import ReproError
-from repro.system.origins import comes_from, imported_subclasses, is_from_xdsl, load_hint
+from repro.system.origins import comes_from, imported_subclasses, is_from_xdsl, missing_code
 
 Resources = dict[str, dict[str, str]]
 """Blobs as hexadecimal text, by dialect and key."""
@@ -109,7 +108,7 @@ def supply_dialects(ctx: Context, origins: Mapping[str, list[str]]) -> None:
                 if str(vars(cls).get("name")).partition(".")[0] == name and comes_from(cls, origin)
             ]
             if not classes and all(map(is_from_xdsl, members)):
-                raise ReproError(f"the file needs the dialect '{name}': {load_hint(origin)}")
+                raise missing_code(f"the dialect '{name}'", origin)
             for cls in reversed(classes):
                 known = namesake(ctx, cls)
                 if known is None or (is_from_xdsl(known) and not is_from_xdsl(cls)):

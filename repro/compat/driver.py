@@ -1,10 +1,12 @@
 """How `xDSLOptMain` differs between releases, and what we assume about its methods."""
 
 import argparse
+import contextlib
 import inspect
 import io
+import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from importlib import import_module
 from types import ModuleType
@@ -12,6 +14,7 @@ from typing import IO, Any
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Attribute
 from xdsl.universe import Universe
 from xdsl.xdsl_opt_main import xDSLOptMain
 
@@ -41,6 +44,36 @@ def add_targets_and_frontends(tool: xDSLOptMain, module: ModuleType) -> None:
         if isinstance(item, Universe):
             tool.available_targets.update(added_by(item, "targets"))
             tool.available_frontends.update(added_by(item, "frontends"))
+
+
+def running_tool(ctx: Context) -> xDSLOptMain | None:
+    """The driver that owns `ctx`, if its loop has led to this call."""
+    frame = sys._getframe().f_back
+    while frame is not None:
+        if frame.f_code.co_name in ("apply_passes", "output_resulting_program", "run"):
+            tool = frame.f_locals.get("self")
+            if isinstance(tool, xDSLOptMain) and getattr(tool, "ctx", None) is ctx:
+                return tool
+        frame = frame.f_back
+    return None
+
+
+def skips_attribute_checks() -> bool:
+    """`--disable-verify` replaces the method that verifies each attribute as it is made."""
+    return Attribute.__post_init__.__module__ != Attribute.__module__
+
+
+@contextlib.contextmanager
+def attribute_checks_skipped(is_wanted: bool) -> Iterator[None]:
+    """Do for a while what `--disable-verify` does for good."""
+    check = Attribute.__post_init__
+    if is_wanted:
+        Attribute.__post_init__ = lambda self: None  # type: ignore[method-assign]
+    try:
+        yield
+    finally:
+        if is_wanted:
+            Attribute.__post_init__ = check  # type: ignore[method-assign]
 
 
 def is_stock(function: object) -> bool:

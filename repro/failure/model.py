@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from repro.pipeline.model import EMITTER, Pipeline
+
 HARD_KINDS = ("signal", "exit", "timeout", "died")
 """The kinds of failure after which no Python code runs."""
 
@@ -40,7 +42,7 @@ def cause_of(failure: Failure) -> str:
     return ": ".join(filter(None, (failure.type, failure.message)))
 
 
-def headline(failure: Failure, steps: int) -> str:
+def headline(failure: Failure, pipeline: Pipeline) -> str:
     if failure.kind == "input":
         return "the input IR does not verify"
     verb = {
@@ -53,9 +55,12 @@ def headline(failure: Failure, steps: int) -> str:
     }.get(failure.kind, "failed")
     if failure.kind == "tool":
         return "the tool failed" + f" in '{failure.pass_name}'" * bool(failure.pass_name)
+    if failure.pass_name == EMITTER:
+        targets = (option.value for step in pipeline.steps[-1:] for option in step.options)
+        return f"the target '{next(targets, '')}' {verb}"
     if failure.step is None:
         return f"the pipeline {verb}"
-    return f"pass '{failure.pass_name}' (step {failure.step + 1} of {steps}) {verb}"
+    return f"pass '{failure.pass_name}' (step {failure.step + 1} of {len(pipeline)}) {verb}"
 
 
 def is_same_failure(recorded: Failure, observed: Failure) -> bool:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from repro.ir.text.model import IRText
-from repro.reproducer.model import ReproducerFile
+from repro.reproducer.commands import replay_advice
 from repro.reproducer.writing import decision_line, format_reproducer, step_line
 from repro.run.events import Decided, Event, RunBegan, RunEnded, Saved, StepBegan
 from repro.run.instrument import RunView
@@ -60,7 +60,7 @@ class CaptureBegan(Event):
         if (path := path_of(self.destination)) is None:
             return Saved(self.name, missing=tuple(file.missing))
         shown = _as_given(self.name, path)
-        replay = _replay_command(self.mode.command, file, shown)
+        replay = replay_advice(file, str(shown), self.mode.command)
         return Saved(str(shown), shown, None, replay, tuple(file.missing))
 
     def discard(self) -> None:
@@ -145,12 +145,3 @@ def _as_given(name: str, path: Path) -> Path:
         if os.path.abspath(name) == os.path.abspath(path):
             return Path(name)
     return path
-
-
-def _replay_command(
-    command: tuple[str, ...] | None, file: ReproducerFile, path: Path
-) -> tuple[str, ...]:
-    command = command or ("repro-opt", *file.load_flags())
-    trust = ["--trust"] * any(step.needs_trust for step in file.pipeline.steps)
-    name = f"./{path}" if str(path).startswith("-") else str(path)
-    return (*command, "--run-reproducer", *trust, name)

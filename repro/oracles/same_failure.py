@@ -9,6 +9,7 @@ from repro.display import labelled, one_line, shorten
 from repro.errors import ReproError
 from repro.failure.model import Failure, cause_of, headline, is_same_failure
 from repro.oracles.oracle import Oracle
+from repro.pipeline.model import Pipeline
 from repro.reproducer.model import ReproducerFile, current_versions
 
 
@@ -19,7 +20,7 @@ class Replay:
     recorded: Failure | None
     observed: Failure | None
     notes: tuple[str, ...]
-    _steps: int = field(repr=False)
+    _pipeline: Pipeline = field(repr=False)
 
     @property
     def exit_code(self) -> int:
@@ -34,7 +35,7 @@ class Replay:
         for label, failure in (("recorded", self.recorded), ("now", self.observed)):
             if failure is not None and (label == "now" or self.verdict != "same"):
                 lines = [
-                    one_line(headline(failure, self._steps)),
+                    one_line(headline(failure, self._pipeline)),
                     shorten(cause_of(failure), lines=4),
                     one_line(f"signature {failure.signature}"),
                 ]
@@ -78,5 +79,5 @@ def compare(file: ReproducerFile, observed: Failure | None) -> Replay:
         recorded=file.failure,
         observed=observed,
         notes=notes,
-        _steps=len(file.pipeline),
+        _pipeline=file.pipeline,
     )

@@ -9,6 +9,9 @@ from xdsl.passes import ModulePass
 from repro.display import printable
 from repro.errors import ReproError
 
+EMITTER = "repro-emit"
+"""The name of the step that stands for `-t`."""
+
 
 class Place(NamedTuple):
     """A position in pipeline text."""

@@ -9,7 +9,7 @@ from repro.compat.interpreted_passes import unguarded
 from repro.display import suggestion
 from repro.pipeline.fields import hyphenated, pass_name
 from repro.pipeline.model import PipelineError, Step
-from repro.system.origins import comes_from, imported_subclasses, is_from_xdsl, load_hint
+from repro.system.origins import comes_from, imported_subclasses, is_from_xdsl, missing_code
 
 PassFactories = Mapping[str, Callable[[], type[ModulePass]]]
 
@@ -24,7 +24,11 @@ def find_pass(step: Step, known: PassFactories | None, *, from_mlir: bool) -> ty
     factory = factories.get(step.name) or next(
         (factory for name, factory in factories.items() if hyphenated(name) == wanted), None
     )
-    registered = factory() if factory else None
+    try:
+        registered = factory() if factory else None
+    except (Exception, SystemExit) as error:
+        cause = f"{type(error).__name__}: {error}"
+        raise PipelineError(f"cannot import the pass '{step.name}': {cause}") from error
     if registered and (step.origin is None or comes_from(registered, step.origin)):
         return registered
     imported: list[type[ModulePass]] = [
@@ -42,7 +46,7 @@ def find_pass(step: Step, known: PassFactories | None, *, from_mlir: bool) -> ty
         # xDSL's pass of the same name is not the one that ran.
         if registered and not is_from_xdsl(registered):
             return registered
-        raise PipelineError(f"the file needs the pass '{step.name}': {load_hint(step.origin)}")
+        raise missing_code(f"the pass '{step.name}'", step.origin)
     if known is None and imported:
         places = sorted({f"{cls.__module__}.{cls.__qualname__}" for cls in imported})
         if len(places) == 1:

@@ -15,7 +15,7 @@ from repro.compat.interpreted_passes import guarded
 from repro.display import shell_command
 from repro.errors import UntrustedError
 from repro.pipeline.fields import hyphenated, option_fields, pass_name
-from repro.pipeline.model import Pipeline, Step
+from repro.pipeline.model import EMITTER, Pipeline, Step
 from repro.pipeline.option_text import natural_values
 from repro.system.origins import is_from_xdsl
 
@@ -31,6 +31,8 @@ _FILE_NAME = re.compile(
 _SCALAR = re.compile(r"true|false|-?[0-9]+(\.[0-9]*)?(e[-+]?[0-9]+)?", re.IGNORECASE)
 _ENDS_AS_FILE_OPTION = re.compile(r"(name|path|dir|file)s?$")
 _PASS_RUNNER = "transform.apply_registered_pass"
+# Early releases of xDSL have a target that emulates the program, system calls included.
+_PLAIN_TARGET = re.compile(r"(?!riscemu)[\w.-]*")
 
 
 def names_a_file(cls: type[ModulePass] | None, option: str, value: object) -> bool:
@@ -102,6 +104,8 @@ def vetted(cls: type[ModulePass], options: Mapping[str, object]) -> type[ModuleP
         words = [options.get("executable", "mlir-opt")]
         words += arguments if isinstance(arguments, tuple) else [arguments]
         raise UntrustedError(f"'{name}' would start the program {shell_command(map(str, words))}")
+    if name == EMITTER and not _PLAIN_TARGET.fullmatch(target := str(options.get("target", ""))):
+        raise UntrustedError(f"the target '{target}' may run the IR or open a file")
     for option, value in options.items():
         key = hyphenated(option)
         # An advisor decides for itself whether it may open its model.

@@ -6,8 +6,9 @@ import inspect
 import os
 import sys
 from collections.abc import Callable, MutableMapping
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 
 from xdsl.context import Context
 from xdsl.ir import Dialect
@@ -16,14 +17,15 @@ from xdsl.universe import Universe
 
 from repro.compat.contexts import added_by, offer_dialect, replace_dialect
 from repro.errors import ReproError
+from repro.pipeline.definitions import definitions_in
 from repro.pipeline.fields import pass_name
-from repro.system.origins import LOADED_AS, is_from_xdsl, portable_path
+from repro.system.origins import CLASSES_ONLY, LOADED_AS, UNSAVED, is_from_xdsl, portable_path
 
 
 def load_user_code(
     source: str, ctx: Context, passes: MutableMapping[str, Callable[[], type[ModulePass]]]
 ) -> ModuleType:
-    module = _import(source)
+    module = import_source(source)
     for item in list(vars(module).values()):
         if isinstance(item, Universe):
             passes.update(added_by(item, "passes"))
@@ -45,9 +47,13 @@ def _constant(cls: type[ModulePass]) -> Callable[[], type[ModulePass]]:
     return lambda: cls
 
 
-def _import(source: str) -> ModuleType:
-    path = Path(os.path.expanduser(source))
-    is_file = source.endswith(".py") or os.sep in source
+def import_source(source: str, needed: str | None = None) -> ModuleType:
+    """`needed` is a name to define even where only a script's classes are loaded."""
+    suffix = CLASSES_ONLY if source.endswith(CLASSES_ONLY) else ""
+    path = Path(os.path.expanduser(source.removesuffix(suffix)))
+    is_file = bool(suffix) or source.endswith(".py") or os.sep in source
+    if source == UNSAVED:
+        raise ReproError("--load cannot reach another program's __main__: give it a file")
     if is_file and not path.is_file():
         raise ReproError(f"cannot load '{source}': no such file")
     # Last, so that a script named repro.py or the like shadows nothing.
@@ -55,25 +61,28 @@ def _import(source: str) -> ModuleType:
     if folder not in sys.path:
         sys.path.append(folder)
     try:
-        module = _import_file(path.resolve()) if is_file else importlib.import_module(source)
+        code = definitions_in(path.resolve(), needed) if suffix else None
+        module = _import_file(path.resolve(), code) if is_file else importlib.import_module(source)
     except (Exception, SystemExit) as error:
         raise ReproError(f"cannot load '{source}': {type(error).__name__}: {error}") from error
-    setattr(module, LOADED_AS, portable_path(str(path)) if is_file else source)
+    setattr(module, LOADED_AS, portable_path(str(path)) + suffix if is_file else source)
     return module
 
 
-def _import_file(path: Path) -> ModuleType:
+def _import_file(path: Path, code: CodeType | None) -> ModuleType:
     name = path.stem
     while name in sys.modules:
         if getattr(sys.modules[name], "__file__", None) == str(path):
             return sys.modules[name]
         name += "_"
-    spec = importlib.util.spec_from_file_location(name, path)
+    # A script need not end in .py.
+    loader = SourceFileLoader(name, str(path)) if code else None
+    spec = importlib.util.spec_from_file_location(name, path, loader=loader)
     if spec is None or spec.loader is None:
         raise ImportError("not a Python file")
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     try:
-        spec.loader.exec_module(module)
+        exec(code, vars(module)) if code else spec.loader.exec_module(module)
     except BaseException:
         del sys.modules[name]
         raise

@@ -61,7 +61,7 @@ class Confirmer:
             text = written.read_bytes().decode()
         request = (text, file, self._setup, self._oracle, self._timeout)
         said, _ = self._process.communicate(pickle.dumps(request))
-        if self._process.returncode == _CANNOT_LOAD and file.load_flags():
+        if self._process.returncode == _CANNOT_LOAD and file.origins():
             # The passes are defined in the calling program, so only its own child can run them.
             return None
         return (said.decode() or "the process died") if self._process.returncode else None

@@ -45,8 +45,8 @@ def present(
 
 def _run_line(command: list[str]) -> str:
     """lit expands `%s` to the test's path, and `%%` to `%`."""
-    program, *flags = (word.replace("%", "%%") for word in command)
-    return f"// RUN: {shell_command([program, '%s', *flags])}\n\n"
+    words = (word if word == "%s" else word.replace("%", "%%") for word in command)
+    return f"// RUN: {shell_command(words)}\n\n"
 
 
 def _forms(file: ReproducerFile, backend: Backend) -> Iterator[IRText]:

@@ -9,6 +9,7 @@ from repro.display import labelled, one_line, plural, printable, shell_command
 from repro.errors import ReproError
 from repro.failure.model import cause_of, headline
 from repro.ir.text.readable import escape_controls, for_stock_xdsl
+from repro.reproducer.commands import as_argument, replay_advice
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.writing import format_ir
 
@@ -47,7 +48,7 @@ def _rows(file: ReproducerFile, size: dict[str, Any]) -> list[tuple[str, str]]:
         rows.append(("failure", "none recorded"))
     else:
         on = f" on {file.failed_on}" if file.failed_on else ""
-        rows.append(("failure", one_line(headline(failure, len(steps)) + on)))
+        rows.append(("failure", one_line(headline(failure, file.pipeline) + on)))
         rows += [("cause", cause_of(failure)), ("signature", one_line(failure.signature))]
     times = zip(steps, file.step_seconds, strict=False)
     if file.step_seconds:
@@ -56,6 +57,9 @@ def _rows(file: ReproducerFile, size: dict[str, Any]) -> list[tuple[str, str]]:
         rows.append(("decisions", f"stored for {', '.join(decided)}"))
     versions = ", ".join(f"{name} {version}" for name, version in file.versions.items())
     rows.append(("versions", one_line(versions) or "not recorded (MLIR's own format)"))
+    project = file.ir.project
+    rows += [("driver", one_line(project.driver))] if project.driver else []
+    rows += [("context", one_line(project.context_class))] if project.context_class else []
     counts = (plural(count, unit[:-1]) for unit, count in reversed(size.items()) if count)
     rows.append(("size", ", ".join(counts)))
     rows += [("not stored", phrase) for phrase in file.missing]
@@ -64,10 +68,9 @@ def _rows(file: ReproducerFile, size: dict[str, Any]) -> list[tuple[str, str]]:
 
 
 def _replay_command(file: ReproducerFile, name: str) -> str:
-    name = "-" if name == "<stdin>" else f"./{name}" if name.startswith("-") else name
     if file.pipeline.from_mlir:
-        return shell_command(["repro", "replay", "--tool=mlir-opt", name])
-    return shell_command(["repro-opt", "--run-reproducer", *file.load_flags(), name])
+        return shell_command(["repro", "replay", "--tool=mlir-opt", as_argument(name)])
+    return replay_advice(file, name)
 
 
 def _as_data(file: ReproducerFile, size: dict[str, Any]) -> dict[str, Any]:
@@ -80,6 +83,8 @@ def _as_data(file: ReproducerFile, size: dict[str, Any]) -> dict[str, Any]:
         "step_seconds": file.step_seconds,
         "format_version": file.format_version,
         "versions": file.versions,
+        "driver": file.ir.project.driver,
+        "context_class": file.ir.project.context_class,
         "size": size,
         "missing": file.missing,
         "notes": file.remarks,

@@ -20,6 +20,7 @@ from repro.ir.symbols import (
 )
 from repro.pipeline.binding import Passes, as_pipeline, bind
 from repro.pipeline.describe import models_named
+from repro.pipeline.driver import project_of
 from repro.pipeline.model import Pipeline
 from repro.reproducer.model import ReproducerFile, assemble
 from repro.reproducer.writing import format_reproducer
@@ -84,6 +85,7 @@ def make_reproducer(
         _require_self_contained(op)
         roots += declarations_for(op, enclosing_symbol_table(op))
     ir = write_ir(Snapshot(*roots), current_blobs(None))
+    ir.project = project_of(None)
     models = [phrase for step in pipeline.steps for phrase in models_named(step)]
     file = assemble(ir, pipeline, verify_each=verify_each, also_missing=models)
     deliver(format_reproducer(file), path)

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 from repro.errors import ReproError
 from repro.failure.model import Failure
-from repro.ir.text.model import IRText, Notes
+from repro.ir.text.model import IRText, Notes, Project
 from repro.pipeline.model import Pipeline, Step
 from repro.reproducer import format_1
 from repro.reproducer.entries import Count, Entries, entry_of
@@ -43,6 +43,7 @@ def write_group(file: ReproducerFile) -> Group:
     values: dict[str, Any] = {
         "pass_origins": {step.name: step.origin for step in steps.values() if step.origin},
         "dialect_origins": file.ir.dialect_origins,
+        **file.ir.project._asdict(),
         "options": {key: step.exact for key, step in steps.items() if step.exact},
         **{f"ir.{key}": value for key, value in notes.items()},
         "decisions": {k: step.decisions for k, step in steps.items() if step.decisions is not None},
@@ -76,6 +77,12 @@ def read_ir_notes(ir: IRText, group: Group, name: str) -> IRText:
         dialect_origins=entries.get("dialect_origins", dict[str, list[str]], {}),
         allow_unregistered=entries.get("allow_unregistered_dialect", bool, False),
         ops=entries.get("ops", Count),
+        project=Project(
+            driver=entries.get("driver", str),
+            context_class=entries.get("context_class", str),
+            load=tuple(entries.get("load", list[str], [])),
+            skips_attribute_checks=entries.get("skips_attribute_checks", bool, False),
+        ),
     )
 
 

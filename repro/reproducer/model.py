@@ -15,7 +15,7 @@ from repro.failure.model import Failure
 from repro.ir.text.model import IRText
 from repro.pipeline.model import Pipeline
 from repro.reproducer.entries import Seconds
-from repro.system.origins import without_home
+from repro.system.origins import UNSAVED, without_home
 
 FORMAT_VERSION = 2
 STORED_AS = "key"
@@ -59,11 +59,21 @@ class ReproducerFile:
         for phrase in self.missing:
             _log.warning("%s lacks %s", self.name, phrase)
 
-    def load_flags(self) -> list[str]:
+    def origins(self) -> list[str]:
+        """Of its passes and dialects that are neither xDSL's nor ours."""
         origins = [step.origin for step in self.pipeline.steps if step.origin]
         origins += [origin for places in self.ir.dialect_origins.values() for origin in places]
-        needed = (origin for origin in origins if not origin.startswith("repro_passes."))
-        return [f"--load={origin}" for origin in dict.fromkeys(needed)]
+        return [each for each in dict.fromkeys(origins) if not each.startswith("repro_passes.")]
+
+    def load_flags(self) -> list[str]:
+        """The `--driver` and `--load`s that it takes to run the file."""
+        project = self.ir.project
+        # A driver registers the project's passes and dialects. A context class alone does not.
+        driver, sources = project.driver, project.load
+        if driver is None:
+            driver, sources = project.context_class, (*sources, *self.origins())
+        flags = [f"--load={source}" for source in dict.fromkeys(sources) if source != UNSAVED]
+        return [f"--driver={driver}", *flags] if driver else flags
 
     def load(self, ctx: Context) -> ModuleOp:
         from repro.ir.text.loader import load_ir

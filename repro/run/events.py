@@ -89,5 +89,5 @@ class Saved(Event):
     name: str
     path: Path | None = None
     problem: str | None = None
-    replay: tuple[str, ...] = ()
+    replay: str | None = None
     missing: tuple[str, ...] = ()

@@ -1,6 +1,6 @@
 """The message for a run that failed."""
 
-from repro.display import labelled, one_line, printable, shell_command, shorten
+from repro.display import labelled, one_line, printable, shorten
 from repro.failure.model import cause_of, headline
 from repro.run.events import Saved
 from repro.run.record import Record
@@ -19,7 +19,7 @@ def failure_message(record: Record, *extra_rows: tuple[str, str]) -> str:
 
 def _headline(record: Record) -> str:
     assert record.diagnosis is not None
-    text, target = headline(record.diagnosis.failure, len(record.pipeline)), record.diagnosis.target
+    text, target = headline(record.diagnosis.failure, record.pipeline), record.diagnosis.target
     return one_line(f"{text} on {target}" if target else text)
 
 
@@ -28,4 +28,4 @@ def _saved_rows(saved: Saved) -> list[tuple[str, str]]:
         return [("reproducer", f"could not write {saved.name}: {saved.problem}")]
     rows = [("reproducer", one_line(saved.name))]
     rows += [("not stored", phrase) for phrase in saved.missing]
-    return [*rows, ("replay", shell_command(saved.replay))] if saved.replay else rows
+    return [*rows, ("replay", saved.replay)] if saved.replay else rows

@@ -17,8 +17,7 @@ from repro.errors import UntrustedError
 from repro.ir.symbols import describe_op, symbol_name
 from repro.pipeline.binding import redescribe
 from repro.pipeline.journal import Journal, current_journal
-from repro.pipeline.model import Pipeline, Step
-from repro.pipeline.trust import check_passes_named_in_ir
+from repro.pipeline.model import EMITTER, Pipeline, Step
 from repro.run import events
 from repro.run.anchors import apply_step, matches
 from repro.run.diagnosis import diagnose
@@ -80,10 +79,7 @@ class Runner:
         try:
             # Instruments come after the hooks, so that they see the IR as the passes will.
             self._enter("before_pipeline", event, entered)
-            described = redescribe(event.pipeline) if self._has_instruments else event.pipeline
-            emit(events.RunBegan(described.without_passes(), settings.verify_each))
-            self._check_after(-1)
-            for index in range(len(self._steps)):
+            for index in range(self._begin(), len(self._steps)):
                 self._run_step(index, event)
         except BaseException as error:
             is_refusal = isinstance(error, UntrustedError)
@@ -99,6 +95,14 @@ class Runner:
             raise failure from failure.__cause__
         emit(events.RunEnded())
         self._leave("after_pipeline", event, entered)
+
+    def _begin(self) -> int:
+        """Returns the index of the first step to run."""
+        pipeline, verify_each = self._settings.pipeline, self._settings.verify_each
+        described = redescribe(pipeline) if self._has_instruments else pipeline
+        self._stream.emit(events.RunBegan(described.without_passes(), verify_each))
+        self._check_after(-1)
+        return 0
 
     def _run_step(self, index: int, outer: PipelineEvent) -> None:
         step = self._steps[index]
@@ -126,17 +130,11 @@ class Runner:
     def _apply(self, index: int, step: Step) -> None:
         self._failure_kind = "exception"
         targets = matches(step.anchor, self._module)
-        journal = self._open_journal(step, len(targets))
-        if not journal.trusted:
-            check_passes_named_in_ir(step, self._module)
-        token, began = current_journal.set(journal), time.perf_counter()
+        self._pass_begins(step, len(targets))
         try:
             apply_step(step, self._ctx, targets, self._enter_target)
         finally:
-            seconds = time.perf_counter() - began
-            current_journal.reset(token)
-            self._snapshots.may_have_changed()
-            self._stream.emit(events.PassEnded(seconds))
+            self._pass_ends()
         if targets:
             self._matched.add(step.anchor)
         elif step.anchor in self._matched:
@@ -146,6 +144,16 @@ class Runner:
                 index + 1,
                 step.anchored(),
             )
+
+    def _pass_begins(self, step: Step, targets: int) -> None:
+        self._journal_token = current_journal.set(self._open_journal(step, targets))
+        self._pass_began_at = time.perf_counter()
+
+    def _pass_ends(self) -> None:
+        seconds = time.perf_counter() - self._pass_began_at
+        current_journal.reset(self._journal_token)
+        self._snapshots.may_have_changed()
+        self._stream.emit(events.PassEnded(seconds))
 
     def _open_journal(self, step: Step, targets: int) -> Journal:
         settings, outer, emit = self._settings, current_journal.get(), self._stream.emit
@@ -184,7 +192,8 @@ class Runner:
                 raise
         self._failure_kind = invalid
         # IR that is link for link what the verifier last accepted need not be verified again.
-        if self._settings.verify_each and (
+        is_emitted = index >= 0 and self._steps[index].name == EMITTER
+        if (self._settings.verify_each and not is_emitted) and (
             (now := self._snapshots.now()) is None or now is not self._verified
         ):
             self._module.verify()

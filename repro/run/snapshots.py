@@ -5,15 +5,16 @@ from xdsl.dialects.builtin import ModuleOp
 
 from repro.compat.contexts import current_blobs
 from repro.compat.snapshot import Snapshot
-from repro.ir.text.model import IRText
+from repro.ir.text.model import IRText, Project
+from repro.pipeline.driver import project_of
 from repro.system.guard import Guard
 
 
 class ModuleSnapshot:
     """A module with its blobs. Its text is written at most once, and only when needed."""
 
-    def __init__(self, ctx: Context, module: ModuleOp) -> None:
-        self._snapshot = Snapshot(module)
+    def __init__(self, ctx: Context, module: ModuleOp, project: Project) -> None:
+        self._snapshot, self._project = Snapshot(module), project
         self._blobs = current_blobs(ctx)
         self._allow_unregistered = ctx.allow_unregistered
         self._ir: IRText | None = None
@@ -24,6 +25,7 @@ class ModuleSnapshot:
         if self._ir is None:
             self._ir = write_ir(self._snapshot, self._blobs)
             self._ir.allow_unregistered |= self._allow_unregistered
+            self._ir.project = self._project
         return self._ir
 
     def same_as(self, other: "ModuleSnapshot") -> bool:
@@ -34,6 +36,8 @@ class Snapshots:
     def __init__(self, ctx: Context, module: ModuleOp) -> None:
         self._ctx, self._module = ctx, module
         self._latest: ModuleSnapshot | None = None
+        self._first: ModuleSnapshot | None = None
+        self._project: Project | None = None
         self._is_current = False
 
     def now(self) -> ModuleSnapshot | None:
@@ -44,10 +48,16 @@ class Snapshots:
         if not self._is_current:
             earlier, self._latest = self._latest, None
             with Guard("take a snapshot"):
-                now = ModuleSnapshot(self._ctx, self._module)
+                self._project = self._project or project_of(self._ctx)
+                now = ModuleSnapshot(self._ctx, self._module, self._project)
                 self._latest = earlier if earlier is not None and now.same_as(earlier) else now
+                self._first = self._first or now
             self._is_current = True
         return self._latest
+
+    def rewind_to(self, earlier: "Snapshots") -> None:
+        """Until the next change, answer with the first snapshot of an earlier run."""
+        self._latest, self._is_current = earlier._first, True
 
     def may_have_changed(self) -> None:
         self._is_current = False

@@ -4,6 +4,7 @@ Also finds such a class again among those already imported. Nothing here imports
 """
 
 import functools
+import linecache
 import os
 import re
 import sys
@@ -11,10 +12,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from repro.display import shell_command
+from repro.errors import MissingCodeError
 
 LOADED_AS = "__repro_loaded_as__"
 """Set on a module to the text that `--load` was given for it."""
+UNSAVED = "__main__"
+"""The origin of a class in a notebook cell or in `python -c`, which nothing can load."""
+CLASSES_ONLY = ":classes"
+"""After the name of a script that would do its work again if it were imported."""
+
+_MAIN_GUARD = re.compile(r"if .*__name__")
 
 
 def without_home(text: str) -> str:
@@ -50,14 +57,24 @@ def origin_of(cls: type) -> str:
     in_package = getattr(sys.modules.get(getattr(spec, "parent", "")), "__file__", None)
     if file is None or in_package or Path(file).parent.name.endswith("-packages"):
         return name
-    return portable_path(file)
+    if file.startswith("<"):
+        return UNSAVED
+    is_guarded = any(_MAIN_GUARD.match(line) for line in linecache.getlines(file))
+    return portable_path(file) + CLASSES_ONLY * (cls.__module__ == "__main__" and not is_guarded)
+
+
+def reference_to(cls: type) -> str | None:
+    """`MODULE:NAME`, if `cls` can be found again that way."""
+    origin = origin_of(cls)
+    is_reachable = origin != UNSAVED and "<locals>" not in cls.__qualname__
+    return f"{origin}:{cls.__qualname__}" if is_reachable else None
 
 
 def comes_from(cls: type, origin: str) -> bool:
     """Compares only the last name, as a file may move or be imported as a module."""
 
     def last_name(text: str) -> str:
-        return re.split(r"[./\\]", text.removesuffix(".py"))[-1]
+        return re.split(r"[./\\]", text.removesuffix(CLASSES_ONLY).removesuffix(".py"))[-1]
 
     return last_name(origin_of(cls)) == last_name(origin)
 
@@ -82,8 +99,8 @@ def _was_replaced(cls: type) -> bool:
     return (cls.__module__, cls.__name__) in ((heir.__module__, heir.__name__) for heir in heirs)
 
 
-def load_hint(origin: str) -> str:
-    return f"add {shell_command([f'--load={origin}'])} (in Python, import it first)"
+def missing_code(what: str, origin: str) -> MissingCodeError:
+    return MissingCodeError(what, origin, [f"--load={origin}"] * (origin != UNSAVED))
 
 
 def package_path(file: str) -> str:

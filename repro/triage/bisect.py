@@ -14,6 +14,7 @@ def bisect(
     output: PathLike,
     *,
     check: str,
+    driver: str | None = None,
     load: Iterable[PathLike] = (),
     trust: bool = False,
     timeout: float | None = None,
@@ -25,5 +26,5 @@ def bisect(
     refuse_to_overwrite(path, output)
     file = read_file(path)
     file.warn_of_gaps()
-    backend = Setup.of(None, load, trust).xdsl_backend()
+    backend = Setup.of(None, load, trust, driver).xdsl_backend()
     return find_step(file, backend, FailsCheck(check), output, timeout)

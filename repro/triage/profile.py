@@ -23,6 +23,7 @@ def profile(
     trace: PathLike | None = None,
     step: int | None = None,
     output: PathLike | None = None,
+    driver: str | None = None,
     load: Iterable[PathLike] = (),
     trust: bool = False,
     timeout: float | None = None,
@@ -37,7 +38,7 @@ def profile(
         raise ReproError("a step was chosen, but no file to write its reproducer to")
     for source, written in product(filter(None, (path, against)), filter(None, (trace, output))):
         refuse_to_overwrite(source, written)
-    backend = Setup.of(None, load, trust).xdsl_backend()
+    backend = Setup.of(None, load, trust, driver).xdsl_backend()
     theirs = None if against is None else _read_other(against, backend, repeats, timeout)
     profiler = Profiler(read_file(path), backend, timeout)
     result = profiler.measure(repeats)

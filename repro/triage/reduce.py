@@ -34,6 +34,7 @@ def reduce(
     jobs: int = 1,
     max_time: float | None = None,
     timeout: float | None = None,
+    driver: str | None = None,
     load: Iterable[PathLike] = (),
     trust: bool = False,
     on_progress: Callable[[str], None] | None = None,
@@ -55,7 +56,7 @@ def reduce(
         oracle = PassesTest(test)
     elif slower_than is not None:
         oracle = StaysSlow(slower_than)
-    reducer = Reducer(file, Setup.of(tool, load, trust), oracle, output, timeout)
+    reducer = Reducer(file, Setup.of(tool, load, trust, driver), oracle, output, timeout)
     reducer.on_progress = on_progress
     return reducer.run(list(reductions), jobs=jobs, max_time=max_time, as_test=as_test)
 

@@ -13,6 +13,7 @@ def replay(
     path: PathLike,
     *,
     tool: PathLike | None = None,
+    driver: str | None = None,
     load: Iterable[PathLike] = (),
     trust: bool = False,
     timeout: float | None = None,
@@ -20,6 +21,6 @@ def replay(
     """Raises `ReproError` if the file cannot be run here."""
     file = read_file(path)
     file.warn_of_gaps()
-    backend = Setup.of(tool, load, trust).backend()
+    backend = Setup.of(tool, load, trust, driver).backend()
     outcome = SameFailure().try_in_child(backend, file, timeout or default_timeout(file))
     return compare(file, outcome.failure)

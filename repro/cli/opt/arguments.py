@@ -27,7 +27,16 @@ def file_name(text: str) -> str:
     return text
 
 
-def add_loading_arguments(add: Any) -> None:
+def add_loading_arguments(add: Any, taken: Collection[str] = ()) -> None:
+    # A project's tool may have a flag of this name already, and is its own driver anyway.
+    if "--driver" not in taken:
+        add(
+            "--driver",
+            dest="repro_driver",
+            metavar="MODULE:NAME",
+            help="run passes as this xDSLOptMain subclass does, or in the Context that this "
+            "function returns",
+        )
     add(
         "--load",
         metavar="MODULE_OR_FILE",
@@ -66,7 +75,8 @@ def add_arguments(parser: argparse.ArgumentParser, choices: Choices) -> None:
         help="on failure, keep only the failing step and the IR from just before it",
     )
     add("--run-reproducer", action="store_true", help="run the pipeline stored in the input")
-    add_loading_arguments(add)
+    add_loading_arguments(add, inherited)
+    parser.set_defaults(repro_driver=None)
     add(
         "--timeout",
         metavar="SECONDS",
@@ -114,7 +124,8 @@ def add_arguments(parser: argparse.ArgumentParser, choices: Choices) -> None:
         if not unknown:
             _check_usage(parser, parsed)
         # xDSL would refuse a target or frontend that `--load` is yet to add.
-        parsed.held_back = _unknown_choices(vars(parsed), choices) if parsed.load else {}
+        loads = parsed.load or parsed.repro_driver
+        parsed.held_back = _unknown_choices(vars(parsed), choices) if loads else {}
         vars(parsed).update({flag: parser.get_default(flag) for flag in parsed.held_back})
         return parsed, unknown
 

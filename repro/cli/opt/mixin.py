@@ -34,10 +34,11 @@ from repro.cli.opt.session import Session
 from repro.compat import driver
 from repro.compat.parse_errors import describe_parse_error
 from repro.compat.passes import PipelineTextError
-from repro.display import shorten
 from repro.errors import ReproError
 from repro.limits import room_to_print
 from repro.pipeline.binding import as_pipeline, bind
+from repro.pipeline.driver import Driver, load_driver, name_of
+from repro.pipeline.journal import current_journal
 from repro.reproducer.reading import decode, read_stream
 from repro.run.anchors import StepAsPass
 from repro.run.pipeline_failure import PipelineFailure
@@ -68,19 +69,35 @@ class ReproducerMixin(xDSLOptMain):
         driver.default_missing_flags(arg_parser)
         arguments.add_arguments(arg_parser, self._choices)
 
-    def _load_user_code(self) -> None:
-        """In the process that runs the passes: threads that it starts would not survive a fork."""
-        from repro.pipeline.user_code import load_user_code
+    @property
+    def _has_code_to_load(self) -> bool:
+        return bool(self.args.load or self.args.repro_driver) and not self._has_loaded
 
-        for source in self.args.load:
-            module = load_user_code(source, self.ctx, self.available_passes)
-            driver.add_targets_and_frontends(self, module)
-        arguments.restore_held_back(self.args, self._choices)
-        self._has_loaded = True
-        self.setup_pipeline()
+    def _take_up_driver(self) -> Driver:
+        """In the process that runs the passes: threads that it starts would not survive a fork."""
+        if self.args.repro_driver is None:
+            taken = Driver(self.ctx, self.available_passes, name_of(self))
+        else:
+            taken = load_driver(self.args.repro_driver)
+            taken.ctx.allow_unregistered |= self.ctx.allow_unregistered
+            self.ctx, self.available_passes = taken.ctx, taken.passes
+            if (tool := taken.tool) is not None:
+                # Its targets and frontends may read its flags.
+                vars(tool.args).update(vars(self.args))
+                self.available_targets = tool.available_targets
+                self.available_frontends = tool.available_frontends
+                driver.replace_mlir_frontend(self, parse_input)
+        if self._has_code_to_load:
+            taken.load(self.args.load)
+            for module in taken.modules:
+                driver.add_targets_and_frontends(self, module)
+            arguments.restore_held_back(self.args, self._choices)
+            self._has_loaded = True
+            self.setup_pipeline()
+        return taken
 
     def setup_pipeline(self) -> None:
-        if self.args.load and not self._has_loaded:
+        if self._has_code_to_load:
             self.pipeline = PassPipeline(())
             return
         inherited: Callable[[], None] = super().setup_pipeline
@@ -98,8 +115,7 @@ class ReproducerMixin(xDSLOptMain):
 
         def load_and_run() -> None:
             with self._reporting_errors():
-                if self.args.load and not self._has_loaded:
-                    self._load_user_code()
+                self._session.driver = self._session.driver or self._take_up_driver()
                 xdsl_loop()
 
         with warnings_as_messages(self._program), self._reporting_errors():
@@ -152,7 +168,7 @@ class ReproducerMixin(xDSLOptMain):
                 file_extension = suffix
             return super().parse_chunk(chunk, file_extension, start_offset)
         except ReproError as error:
-            self._session.fail(error, str(error))
+            self._session.fail(error, cause_of_bad_input(error))
         except Exception as error:
             if self._is_for_xdsl(error):
                 raise
@@ -164,26 +180,45 @@ class ReproducerMixin(xDSLOptMain):
         declared = self.pipeline
         self.pipeline = _ManagedPipeline(declared.passes, declared.callback, self._session)
         try:
-            return driver.apply_pipeline(self, super().apply_passes, prog)
+            with self._reporting_failures(prog):
+                return driver.apply_pipeline(self, super().apply_passes, prog)
+        finally:
+            self.pipeline = declared
+
+    def output_resulting_program(self, prog: ModuleOp) -> str:
+        inherited: Callable[[ModuleOp], str] = super().output_resulting_program
+        outputs: list[str] = []
+
+        def emit() -> None:
+            with room_to_print():
+                outputs.append(inherited(prog))
+
+        if current_journal.get() is not None:
+            # This tool is another command's `--driver`, and a step of that is emitting.
+            emit()
+        elif self.args.target == "mlir":
+            # Capture is not worth its cost for plain printing, until that has failed once.
+            with contextlib.suppress(Exception):
+                emit()
+        if not outputs:
+            # A subclass that applies the passes itself may have done more to the IR than they did.
+            is_plain = type(self).apply_passes is ReproducerMixin.apply_passes
+            continues = is_plain and driver.is_stock(super().apply_passes)
+            with self._reporting_failures(prog):
+                self._session.emit(self.ctx, prog, emit, continues=continues)
+        return outputs[0]
+
+    @contextlib.contextmanager
+    def _reporting_failures(self, prog: ModuleOp) -> Iterator[None]:
+        try:
+            yield
         except PipelineFailure as failure:
             if self._is_for_xdsl(failure.__cause__):
                 self._session.mention_reproducers()
                 raise cast(Exception, failure.__cause__) from None
             self._session.fail_in_pipeline(failure, prog)
         except ReproError as error:
-            self._session.fail(error, str(error))
-        finally:
-            self.pipeline = declared
-
-    def output_resulting_program(self, prog: ModuleOp) -> str:
-        try:
-            with room_to_print():
-                return super().output_resulting_program(prog)
-        except Exception as error:
-            if self._is_for_xdsl(error):
-                raise
-            cause = shorten(f"{type(error).__name__}: {error}", lines=4)
-            self._session.fail(error, f"the target '{self.args.target}' failed: {cause}")
+            self._session.fail(error, cause_of_bad_input(error))
 
     def _is_for_xdsl(self, error: BaseException | None) -> bool:
         """Whether one of xDSL's own flags turns this error into output."""

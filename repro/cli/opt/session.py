@@ -22,20 +22,24 @@ from repro.backends.program import ForwardingStream, run_as_program
 from repro.backends.watcher import Relay, TimeLimit
 from repro.cli.messages import say
 from repro.cli.opt.dumps import hooks_for, instruments_for
-from repro.compat.driver import is_stock
+from repro.compat.driver import attribute_checks_skipped, is_stock
 from repro.compat.snapshot import Snapshot
 from repro.errors import ReproError
 from repro.failure.model import HARD_KINDS
 from repro.instruments.capture import Mode
 from repro.instruments.destinations import Request, captures_for
 from repro.pipeline.binding import as_pipeline, bind
-from repro.pipeline.model import Pipeline
+from repro.pipeline.driver import Driver
+from repro.pipeline.model import EMITTER, Pipeline
+from repro.reproducer.commands import naming_all_flags, warn_of_another_context
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.reading import decode, parse_reproducer
+from repro.run.instrument import Instrument
 from repro.run.message import failure_message
 from repro.run.pipeline_failure import PipelineFailure
 from repro.run.record import Record
 from repro.run.runner import Runner, Settings
+from repro.run.sequel import Sequel
 from repro.system.atomic import write_atomically
 from repro.system.child import Send, can_fork
 from repro.system.death import Death
@@ -80,6 +84,9 @@ class Session:
         self._output_is_whole = True
         self._log_path: str | None = None
         self._cleanup = contextlib.ExitStack()
+        self._for_this_chunk = self._cleanup.enter_context(contextlib.ExitStack())
+        self._latest: Runner | None = None
+        self.driver: Driver | None = None
 
     def run(self, xdsl_loop: Callable[[], None]) -> Any:
         """Returns the exit status."""
@@ -108,7 +115,8 @@ class Session:
         if self._skip_one:
             self._skip_one = False
             return False
-        self._done += 1
+        self._for_this_chunk.close()
+        self._done, self._latest = self._done + 1, None
         self._tell(_ChunksTaken(self._done))
         return True
 
@@ -120,12 +128,38 @@ class Session:
     def load_reproducer(self) -> ModuleOp:
         file = self._file(self._done - 1)
         file.warn_of_gaps()
-        self._replayed = bind(file.pipeline, self._tool.available_passes, trust=self._args.trust)
-        return file.load(self._tool.ctx)
+        assert self.driver is not None
+        warn_of_another_context(file, self.driver)
+        self._for_this_chunk.enter_context(
+            attribute_checks_skipped(file.ir.project.skips_attribute_checks)
+        )
+        with naming_all_flags(file, self.driver):
+            self._replayed = bind(file.pipeline, self.driver.passes, trust=self._args.trust)
+            return file.load(self._tool.ctx)
 
     def apply(self, declared: PassPipeline, ctx: Context, module: ModuleOp) -> None:
-        runner = self._runner(declared, ctx, module)
+        self._latest = self._runner(declared, ctx, module)
         self._open_decision_log()
+        self._run(self._latest)
+
+    def emit(
+        self, ctx: Context, module: ModuleOp, emit: Callable[[], None], *, continues: bool
+    ) -> None:
+        """Call `emit` as one more step: of the latest run if it `continues` that, or else alone."""
+        assert self.driver is not None
+        self.driver.on_emit = lambda module, target: emit()
+        emitter: Any = self.driver.passes[EMITTER]()
+        [step] = as_pipeline(emitter(self._args.target)).steps
+        # What --generate-reproducer has written stays, unless there is a failure to add to it.
+        requests = [(place, mode._replace(always=False)) for place, mode in self._requests()]
+        instruments = self._capturing(requests)
+        if continues and self._latest is not None:
+            self._run(Sequel(self._latest, ctx, step, instruments))
+        else:
+            settings = Settings(Pipeline((step,)), verify_each=False, trust=True)
+            self._run(Runner(settings, ctx, module, (), instruments))
+
+    def _run(self, runner: Runner) -> None:
         try:
             runner.run()
         except (KeyboardInterrupt, SystemExit):
@@ -256,19 +290,22 @@ class Session:
             callback=callback,
         )
         hooks = hooks_for(args, self._tool.available_passes, has_callback=bool(callback))
-        instruments = [
-            *instruments_for(args, has_callback=bool(callback)),
-            *captures_for(self._requests()),
-        ]
-        if (send := self._send) is not None:
-            send(TimeLimit(args.timeout or (file.timeout if file else None)))
-            instruments.append(Relay(send))
+        instruments = instruments_for(args, has_callback=bool(callback))
+        instruments += self._capturing(self._requests())
         return Runner(settings, ctx, module, hooks, instruments)
+
+    def _capturing(self, requests: list[Request]) -> list[Instrument]:
+        if (send := self._send) is None:
+            return captures_for(requests)
+        file = self._files.get(self._done - 1)
+        send(TimeLimit(self._args.timeout or (file.timeout if file else None)))
+        return [*captures_for(requests), Relay(send)]
 
     def _requests(self) -> list[Request]:
         args = self._args
         tool = ("python", sys.argv[0]) if self._program.endswith(".py") else (self._program,)
-        command = (*tool, *(f"--load={source}" for source in args.load))
+        driver = [f"--driver={args.repro_driver}"] * bool(args.repro_driver)
+        command = (*tool, *driver, *(f"--load={source}" for source in args.load))
         always = {args.crash_reproducer: False, args.generate_reproducer: True}
         return [
             (

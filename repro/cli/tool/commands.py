@@ -17,9 +17,8 @@ from repro.errors import ReproError
 
 
 def _running(args: argparse.Namespace) -> dict[str, Any]:
-    return {
-        name: getattr(args, name) for name in ("load", "trust", "timeout", "tool") if name in args
-    }
+    names = ("load", "trust", "timeout", "tool")
+    return {"driver": args.repro_driver} | {n: getattr(args, n) for n in names if n in args}
 
 
 def show(args: argparse.Namespace) -> int:

@@ -3,6 +3,7 @@
 import argparse
 import os
 import sys
+import traceback
 from typing import Any
 
 from repro._version import __version__
@@ -24,7 +25,12 @@ _CANNOT_REPLAY = 125
 def main() -> None:
     collect_garbage_rarely()
     parser = _parser()
-    args = parser.parse_args()
+    is_replay = sys.argv[1:2] == ["replay"]
+    try:
+        args = parser.parse_args()
+    except SystemExit as stop:
+        # `git bisect run` takes any status below 125 for a bad commit.
+        sys.exit(_CANNOT_REPLAY if stop.code and is_replay else stop.code)
     if getattr(args, "step", None) is not None and args.output is None:
         parser.error("--step needs -o FILE")
     try:
@@ -33,13 +39,18 @@ def main() -> None:
         sys.stdout.flush()
     except BrokenPipeError:
         silence_closed_pipe()
-        status = 1
+        status = _CANNOT_REPLAY if is_replay else 1
     except (ReproError, OSError) as error:
         say("repro", "error", cause_of_bad_input(error))
-        status = _CANNOT_REPLAY if args.command == "replay" else 1
+        status = _CANNOT_REPLAY if is_replay else 1
     except KeyboardInterrupt:
         # Without waiting for threads that wait for children. The children die with us.
         os._exit(INTERRUPTED)
+    except BaseException:
+        if not is_replay:
+            raise
+        traceback.print_exc()
+        status = _CANNOT_REPLAY
     sys.exit(status)
 
 

@@ -1,7 +1,7 @@
 """IR as text, with all that it takes to get the same IR back."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from repro.compat.contexts import Resources
 
@@ -26,6 +26,16 @@ class Notes:
     """Ops that were unregistered, and stay so even where their dialect is known."""
 
 
+class Project(NamedTuple):
+    """What is known of the program that held the IR. It is only ever shown, never imported."""
+
+    driver: str | None = None
+    """As `--driver` takes it."""
+    context_class: str | None = None
+    load: tuple[str, ...] = ()
+    skips_attribute_checks: bool = False
+
+
 @dataclass
 class IRText:
     text: str
@@ -37,3 +47,4 @@ class IRText:
     missing: list[str] = field(default_factory=list)
     """What could not be stored, as phrases for the user."""
     ops: int | None = None
+    project: Project = field(default_factory=Project)

@@ -21,7 +21,7 @@ from xdsl.passes import ModulePass
 
 from repro.display import shorten
 from repro.errors import ReproError
-from repro.system.origins import comes_from, imported_subclasses, load_hint, origin_of
+from repro.system.origins import comes_from, imported_subclasses, missing_code, origin_of
 
 OUR_ORIGIN = "repro"
 """Stands for the module of any class of ours, so that the class is free to move."""
@@ -177,5 +177,5 @@ def _find_class(base: type, reference: str) -> Any:
         and (origin == OUR_ORIGIN if _is_ours(cls) else comes_from(cls, origin))
     ]
     if not found:
-        raise ReproError(f"the file needs the class {name}: {load_hint(origin)}")
+        raise missing_code(f"the class {name}", origin)
     return ([cls for cls in found if cls.__module__ == origin] or found)[-1]

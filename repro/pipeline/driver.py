@@ -1,0 +1,130 @@
+"""A project's own driver: load the one that `--driver` names, and tell which one is running."""
+
+import inspect
+import sys
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from types import ModuleType
+from typing import Any
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.xdsl_opt_main import xDSLOptMain
+
+from repro.compat import driver as xdsl_driver
+from repro.compat.contexts import installed_universe, new_context
+from repro.errors import ReproError
+from repro.ir.text.model import Project
+from repro.pipeline.model import EMITTER
+from repro.pipeline.user_code import import_source, load_user_code
+from repro.system.origins import reference_to
+
+_DRIVER = "__repro_driver__"
+"""Set on a context that one of our commands owns."""
+
+
+@dataclass
+class Driver:
+    """What a command runs passes with: the user's `--driver` or xDSL's own, and `--load`."""
+
+    ctx: Context
+    passes: dict[str, Any]
+    name: str | None = None
+    tool: xDSLOptMain | None = None
+    loaded: dict[str, ModuleType] = field(default_factory=dict)
+    """By the text that `--load` was given."""
+    home: ModuleType | None = None
+    """The module that `--driver` names."""
+    on_emit: Callable[[ModuleOp, str], object] | None = None
+
+    def __post_init__(self) -> None:
+        setattr(self.ctx, _DRIVER, self)
+        if emitter := installed_universe().all_passes.get(EMITTER):
+            self.passes.setdefault(EMITTER, emitter)
+
+    @property
+    def modules(self) -> list[ModuleType]:
+        """All of the user's modules, which may offer more than passes and dialects."""
+        return list(dict.fromkeys(filter(None, (self.home, *self.loaded.values()))))
+
+    def load(self, sources: Iterable[str]) -> None:
+        for source in sources:
+            self.loaded[source] = load_user_code(source, self.ctx, self.passes)
+
+    def emit(self, module: ModuleOp, target: str) -> None:
+        if self.on_emit is not None:
+            self.on_emit(module, target)
+            return
+        tool = self.tool or xDSLOptMain(args=[])
+        for loaded in self.modules:
+            xdsl_driver.add_targets_and_frontends(tool, loaded)
+        tool.ctx, tool.args.target = self.ctx, target
+        tool.output_resulting_program(module)
+
+
+def load_driver(name: str | None) -> Driver:
+    """`name` is `MODULE:NAME`, or None for the dialects and passes that are installed."""
+    if name is None:
+        return Driver(new_context(), dict(installed_universe().all_passes))
+    source, _, member = name.rpartition(":")
+    if not source or not all(map(str.isidentifier, member.split("."))):
+        raise ReproError(f"the driver must be given as MODULE:NAME or FILE.py:NAME, not '{name}'")
+    found = home = import_source(source, needed=member.partition(".")[0])
+    try:
+        for part in member.split("."):
+            found = getattr(found, part)
+        made = _call_without_arguments(found)
+    except (Exception, SystemExit) as error:
+        cause = f"{type(error).__name__}: {error}"
+        raise ReproError(f"cannot start the driver '{name}': {cause}") from error
+    if isinstance(made, xDSLOptMain):
+        driver = Driver(made.ctx, made.available_passes, name, made, home=home)
+    elif isinstance(made, Context):
+        driver = Driver(made, dict(installed_universe().all_passes), name, home=home)
+    else:
+        raise ReproError(
+            f"the driver '{name}' gave a {type(made).__name__}. Name a subclass of xDSLOptMain, "
+            "or a function that returns a Context"
+        )
+    # A pass may make ops of dialects that its project never has to parse.
+    for dialect, factory in installed_universe().all_dialects.items():
+        if dialect not in driver.ctx.registered_dialect_names:
+            driver.ctx.register_dialect(dialect, factory)
+    return driver
+
+
+def _call_without_arguments(maker: Any) -> object:
+    """A driver reads the command line in its constructor, and ours is not meant for it."""
+    if not (isinstance(maker, type) and issubclass(maker, xDSLOptMain)):
+        return maker()
+    if "args" in inspect.signature(maker).parameters:
+        return maker(args=[])
+    ours, sys.argv = sys.argv, sys.argv[:1]
+    try:
+        return maker()
+    finally:
+        sys.argv = ours
+
+
+def driver_of(ctx: Context) -> Driver:
+    known: Driver | None = getattr(ctx, _DRIVER, None)
+    return known or Driver(ctx.clone(), {})
+
+
+def project_of(ctx: Context | None) -> Project:
+    """What a file must say of the program that runs passes in `ctx`."""
+    known: Driver | None = getattr(ctx, _DRIVER, None)
+    tool = None if known or ctx is None else xdsl_driver.running_tool(ctx)
+    return Project(
+        driver=known.name if known else name_of(tool),
+        context_class=None if ctx is None or type(ctx) is Context else reference_to(type(ctx)),
+        load=tuple(known.loaded) if known else (),
+        skips_attribute_checks=xdsl_driver.skips_attribute_checks(),
+    )
+
+
+def name_of(tool: xDSLOptMain | None) -> str | None:
+    """What `--driver` takes for it. None for xDSL's driver and ours, which need no flag."""
+    if tool is None or type(tool).__module__.startswith(("xdsl.", "repro.")):
+        return None
+    return reference_to(type(tool))

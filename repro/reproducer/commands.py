@@ -1,0 +1,76 @@
+"""The commands that we print for a file, with every flag that it needs."""
+
+import contextlib
+import logging
+from collections.abc import Iterator, Sequence
+
+from xdsl.context import Context
+
+from repro.display import shell_command
+from repro.errors import MissingCodeError
+from repro.pipeline.driver import Driver
+from repro.reproducer.model import ReproducerFile
+from repro.system.origins import UNSAVED
+
+_log = logging.getLogger("repro")
+
+
+def as_argument(name: str) -> str:
+    return "-" if name == "<stdin>" else f"./{name}" if name.startswith("-") else name
+
+
+def flags_for(file: ReproducerFile) -> list[str]:
+    """`--trust` too, if this process ran the passes and so knows that they need it."""
+    return [*file.load_flags(), *["--trust"] * any(s.needs_trust for s in file.pipeline.steps)]
+
+
+def needs_unsaved_code(file: ReproducerFile) -> bool:
+    return UNSAVED in file.origins()
+
+
+def replay_advice(file: ReproducerFile, name: str, own_tool: Sequence[str] | None = None) -> str:
+    """`own_tool` is a project's command that has our flags, with its own driver and `--load`s."""
+    if needs_unsaved_code(file):
+        return (
+            f"repro.triage.replay({name!r}), in the notebook or program that defines its classes\n"
+            "For a shell, copy those classes to a file and give that to --load"
+        )
+    flags = flags_for(file)
+    if own_tool is not None:
+        command = [*own_tool, "--run-reproducer", *(flag for flag in flags if flag == "--trust")]
+    else:
+        command = ["repro-opt", "--run-reproducer", *flags]
+    return shell_command([*command, as_argument(name)])
+
+
+@contextlib.contextmanager
+def naming_all_flags(file: ReproducerFile, driver: Driver) -> Iterator[None]:
+    """An error for one missing class comes to name all the flags that are missing."""
+    try:
+        yield
+    except MissingCodeError as error:
+        if error.flags:
+            loads = [f"--load={origin}" for origin in file.origins() if origin != UNSAVED]
+            error.flags = _lacking(file.load_flags(), driver) or _lacking(
+                [*loads, *error.flags], driver
+            )
+        raise
+
+
+def warn_of_another_context(file: ReproducerFile, driver: Driver) -> None:
+    """It is no error, as the passes may not care."""
+    if (recorded := file.ir.project.context_class) and type(driver.ctx) is Context:
+        _log.warning(
+            "%s was recorded in a context of the class %s, which its passes may need: add %s",
+            *(file.name, recorded, shell_command(flags := _lacking(file.load_flags(), driver))),
+            extra={"flags": flags},
+        )
+
+
+def _lacking(flags: list[str], driver: Driver) -> list[str]:
+    given = {f"--load={source}" for source in driver.loaded}
+    return [
+        flag
+        for flag in dict.fromkeys(flags)
+        if flag not in given and not (driver.name and flag.startswith("--driver="))
+    ]
