@@ -94,7 +94,10 @@ def mlir():
     def theirs():
         return command_seconds(tools / "mlir-reduce", "input.mlir", tree, "-o", "theirs.mlir")
 
-    compare("--tool mlir-opt / mlir-reduce", lambda: reduce("--tool", opt), theirs, args.rounds, 1)
+    def ours():
+        return reduce("--tool", opt, "-j1")
+
+    compare("--tool mlir-opt / mlir-reduce, one job each", ours, theirs, args.rounds, 0.9)
     generic = subprocess.check_output([opt, "theirs.mlir", "--mlir-print-op-generic"], text=True)
     print("  {} ops and {} step; mlir-reduce: {} ops".format(*size(), generic.count('"(')))
 

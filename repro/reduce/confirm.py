@@ -27,22 +27,25 @@ _PIPE_BYTES = 16_000
 class Confirmer:
     def __init__(self, setup: Setup, oracle: Oracle, timeout: float) -> None:
         self._setup, self._oracle, self._timeout = setup, oracle, timeout
-        # Started now, so that its start-up is over when it is needed.
-        self._process = self._start()
+        # Started now, so that its start-up is over when it is needed. An outside tool needs none,
+        # as each run of it is a new process already.
+        self._process = None if setup.tool else self._start()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._process.poll() is None:
+        if self._process and self._process.poll() is None:
             self._process.kill()
             self._process.communicate()
 
     def warm_up(self, file: ReproducerFile) -> None:
         """Have the process import the passes and dialects while the search goes on."""
+        if self._process is None or self._process.poll() is not None:
+            return
         request = pickle.dumps((None, file, self._setup, self._oracle, self._timeout))
         # More than a pipe holds would make us wait for it.
-        if len(request) < _PIPE_BYTES and self._process.stdin and self._process.poll() is None:
+        if len(request) < _PIPE_BYTES and self._process.stdin:
             with contextlib.suppress(OSError):
                 self._process.stdin.write(request)
                 self._process.stdin.flush()
@@ -55,6 +58,8 @@ class Confirmer:
             return str(error)
 
     def in_new_process(self, text: str, file: ReproducerFile, path: PathLike) -> str | None:
+        if self._process is None:
+            return None
         if self._process.poll() is not None:
             self._process = self._start()
         if (written := path_of(path)) is not None and written.is_file():

@@ -19,7 +19,9 @@ from repro.ir.symbols import count_ops
 from repro.oracles.oracle import Oracle
 from repro.pipeline.model import Pipeline
 from repro.reduce.confirm import Confirmer
+from repro.reduce.passes.ops import delete_ops
 from repro.reduce.passes.schedule import all_reductions
+from repro.reduce.passes.steps import drop_steps
 from repro.reduce.present import present
 from repro.reduce.search import Best, Search
 from repro.reproducer.model import ReproducerFile
@@ -29,7 +31,7 @@ from repro.system.destination import path_of
 from repro.system.outputs import PathLike, write_output
 
 _REPEATS = range(2, 6)
-"""Runs that check the input's reliability: the least, and more while they are quick."""
+"""How often the input is run again to see that it is reliable: more often if that is quick."""
 _QUICK_SECONDS = 0.15
 _LEAST_CANDIDATE_SECONDS = 2.0
 _LEAST_HANG_SECONDS = 0.25
@@ -85,7 +87,7 @@ class Reducer:
         patterns = [*patterns, *self._backend.reductions]
         with Confirmer(self._setup, self._oracle, self._timeout) as confirmer:
             ops_before = tries = 0
-            # Each round that proves too hasty with a hang starts again, and waits longer.
+            # If a short wait took a slow case for a hang, start again and wait longer.
             for patience in count():
                 search = Search(
                     self._safe,
@@ -139,11 +141,11 @@ class Reducer:
                 before = search.successes
                 reduction(search)
                 idle = 0 if search.successes > before else idle + 1
-                if number == 0:
-                    # Now that the pipeline is short, repeats are cheap.
+                if reduction is drop_steps and number < len(reductions):
+                    # Now that the weights are gone and the pipeline is short, repeats are cheap.
                     self._check_reliability(search)
                     self._begin_saving(search)
-                if number == 1:
+                if reduction is delete_ops and number < len(reductions):
                     confirmer.warm_up(self._best(search))
                 if idle == len(reductions):
                     break
@@ -163,8 +165,9 @@ class Reducer:
         first = self._oracle.calibrate(self._safe, lambda: search.run_unchanged().checked())
         took = time.monotonic() - began
         search.begin(first)
-        self._safe, self._safe_best, self._is_checked = self._best(search), search.best, True
+        self._is_checked = True
         if self._is_hang(search):
+            self._safe, self._safe_best = self._best(search), search.best
             assert first.record is not None
             before_hang = took - (first.record.seconds or [self._timeout])[-1]
             hasty = max(_LEAST_HANG_SECONDS, 10 * before_hang)
@@ -193,6 +196,7 @@ class Reducer:
         return replace(file, step_seconds=[], timeout=file.timeout and self._timeout)
 
     def _is_hasty(self, search: Search) -> bool:
+        """Whether candidates count as hanging before the full time limit is up."""
         return self._is_hang(search) and search.timeout < self._timeout
 
     def _begin_saving(self, search: Search) -> None:
@@ -215,7 +219,7 @@ class Reducer:
                 file = replace(file, failure=outcome.failure)
             self._safe, self._safe_best = file, search.best
         self._write()
-        # At most a tenth of the time goes on this.
+        # Saving takes at most a tenth of the time.
         self._save_after = began + 10 * (time.monotonic() - began)
         return True
 

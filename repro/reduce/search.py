@@ -37,7 +37,7 @@ from repro.system.child import Send
 
 
 class Best(NamedTuple):
-    """A state that was seen to be interesting. It stays true whatever happens to the IR later."""
+    """The smallest interesting case so far. Later edits to the module leave it as it is."""
 
     snapshot: Snapshot
     record: Record
@@ -67,6 +67,7 @@ class Search(Problem):
         self._memory: int | None = None
         self._must_verify = self._is_child = self._dumps_matter = self._has_warned = False
         self._undominated = 0
+        """Uses that come before their definition. No candidate may have more than the input."""
         self._measurer, self._answers = Measurer(), Answers()
 
     def run_unchanged(self) -> Outcome:
@@ -79,11 +80,14 @@ class Search(Problem):
         self._accept(self.module, self.pipeline, first)
         self._memory = ample_memory()
         failure = first.failure
+        # xDSL prints the IR into each error. Candidates skip that, unless it fails or is timed.
         self._dumps_matter = self._oracle.is_timed or "printer.py" in (
             failure.traceback if failure else ""
         )
         if self._run_verifies():
             self._must_verify = failure is None or failure.kind != "input"
+        elif _was_read_by_tool(first):
+            self._must_verify = True
         else:
             checked = self._outcome(lambda _: Outcome(value=self._backend.verifies(self.module)))
             self._must_verify = bool(checked.value)
@@ -205,7 +209,7 @@ class Search(Problem):
                 trial.close()
 
     def _holds_again(self, work: Work) -> bool:
-        """One slow run may be the machine's doing."""
+        """A timed candidate is run twice, as one slow run may be due to a busy machine."""
         return not self._oracle.is_timed or self._oracle.holds_safely(self._outcome(work))
 
     def _run_verifies(self) -> bool:
@@ -214,6 +218,7 @@ class Search(Problem):
     def _attempt(
         self, module: ModuleOp, pipeline: Pipeline, edit: Edit | None, send: Send
     ) -> Outcome:
+        """In a child: make the edit, and run the case if it is valid, or the input was not."""
         self._is_child = True
         backend, oracle = self._backend, self._oracle
         run = partial(oracle.try_module, backend, module, pipeline, self._file.verify_each, send)
@@ -229,8 +234,7 @@ class Search(Problem):
             return run() if backend.verifies(module) else Outcome()
         # Verifying takes as long as running, and most candidates are not interesting anyway.
         outcome = run()
-        is_known_valid = outcome.record is not None and outcome.record.tool_seconds is not None
-        if oracle.holds(outcome) and (is_known_valid or backend.verifies(module)):
+        if oracle.holds(outcome) and (_was_read_by_tool(outcome) or backend.verifies(module)):
             return outcome
         return Outcome()
 
@@ -247,3 +251,8 @@ class Search(Problem):
         self._undominated = self._undominated and count_undominated_uses(module)
         self.best = Best(Snapshot(module), record)
         self.successes += 1
+
+
+def _was_read_by_tool(outcome: Outcome) -> bool:
+    """An outside tool runs no pass on IR that does not verify."""
+    return outcome.record is not None and outcome.record.tool_seconds is not None

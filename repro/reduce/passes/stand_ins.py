@@ -5,7 +5,7 @@ from functools import partial
 from itertools import islice, takewhile
 from operator import is_not
 
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from repro.compat.links import replace_uses
 from repro.ir.symbols import ancestors, is_isolated, walk
@@ -98,8 +98,14 @@ def _merge_stand_ins(first: Operation, second: Operation) -> None:
 
 
 def _reuse_edits(values: Sequence[SSAValue]) -> Iterator[Edit]:
-    """Replace a value by the first of its type. It is then unused, and can be dropped."""
-    first_of_type: dict[Attribute, SSAValue] = {}
-    for value in values:
-        if value.first_use and (first := first_of_type.setdefault(value.type, value)) is not value:
-            yield partial(replace_uses, value, first)
+    """Replace values by the first of their type. They are then unused, and can be dropped."""
+    first_of_type = {value.type: value for value in reversed(values)}
+    spare = [v for v in values if v.first_use and v is not first_of_type[v.type]]
+
+    def reuse(chunk: list[SSAValue]) -> None:
+        for value in chunk:
+            replace_uses(value, first_of_type[value.type])
+
+    if len(spare) > 1:
+        yield partial(reuse, spare)
+    yield from (partial(reuse, [value]) for value in spare)

@@ -84,12 +84,22 @@ def _drop_function_arguments(function: Operation, indices: Collection[int]) -> N
         surgery.drop_operands(call, indices)
 
 
+def drop_yielded_values(problem: Problem) -> None:
+    """Drop the results of loops and other ops with regions."""
+
+    def edits(op: Operation) -> Iterator[Edit]:
+        for index in reversed(range(len(op.results) if op.regions else 0)):
+            yield partial(_drop_yielded, op, index, carried=False)
+            yield partial(_drop_yielded, op, index, carried=True)
+
+    edit_each_op(problem, lambda op: map(problem.keeping_form, edits(op)))
+
+
 def drop_values(problem: Problem) -> None:
+    """Drop operands, and the block arguments and results that are unused."""
+
     def edits(op: Operation) -> Iterator[Edit]:
         if surgery.signature_of(op) is None:
-            for index in reversed(range(len(op.results) if op.regions else 0)):
-                yield partial(_drop_yielded, op, index, carried=False)
-                yield partial(_drop_yielded, op, index, carried=True)
             for region in op.regions:
                 for arg in reversed(region.first_block.args if region.first_block else ()):
                     if not arg.first_use:

@@ -1,6 +1,6 @@
 import re
 
-from repro.reduce.passes.values import drop_values, shrink_signatures
+from repro.reduce.passes.values import drop_values, drop_yielded_values, shrink_signatures
 from support.problem import FakeProblem
 
 
@@ -22,7 +22,7 @@ def test_a_loop_loses_a_carried_value():
     %n, %x = "test.op"() : () -> (index, f32)
     %r = scf.for %i = %n to %n step %n iter_args(%s = %x) -> (f32) { scf.yield %s : f32 }"""
     problem = FakeProblem(text)
-    drop_values(problem)
+    drop_yielded_values(problem)
     assert problem.after(drop_values) == (
         '%n = "test.op"() : () -> index scf.for %i = %n to %n step %n { }'
     )
