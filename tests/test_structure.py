@@ -18,6 +18,7 @@ PRIVATE = re.compile(r"_[A-Za-z]\w*")
 RELIED_ON = {name for names in NAMES.values() for name in names.split()}
 OF_PYTHON = {
     *("_exit", "_getframe", "_current_frames", "_clear", "_run_exitfuncs", "_value_"),
+    *("_registry", "_registered_with_atexit"),
     *dir(collections.namedtuple("Sample", "")),
     *dir(argparse.ArgumentParser()),
     *dir(threading),

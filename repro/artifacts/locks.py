@@ -1,37 +1,35 @@
 """Small files that are their own lock, between threads and processes alike.
 
 The system releases a lock when its holder dies. A forked child neither holds nor releases its
-parent's locks. Nobody waits for long.
+parent's locks. Code that closes our descriptor releases the lock too. Nobody waits for long.
 """
 
 import contextlib
-import io
 import os
 import sys
 import time
 from pathlib import Path
 
 from repro.artifacts.faults import FaultLog
+from repro.system.descriptors import HeldFile
 
 _PATIENCE_SECONDS = 1.0
 _POLL_SECONDS = 0.002
-_OPEN_FLAGS = os.O_RDWR | getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_BINARY", 0)
-
-_open_files: set[io.FileIO] = set()
+_OPEN_FLAGS = os.O_RDWR | getattr(os, "O_NOFOLLOW", 0)
 
 # Not the filelock package: importing some of its releases makes the host's `os.fork()` raise
 # whenever two threads fork at once.
 if sys.platform == "win32":
     import msvcrt
 
-    def _set_lock(file: io.FileIO, held: bool) -> None:
+    def _set_lock(file: HeldFile, held: bool) -> None:
         file.seek(0)
         msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK if held else msvcrt.LK_UNLCK, 1)
 
 else:
     import fcntl
 
-    def _set_lock(file: io.FileIO, held: bool) -> None:
+    def _set_lock(file: HeldFile, held: bool) -> None:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB if held else fcntl.LOCK_UN)
 
 
@@ -42,8 +40,7 @@ class LockFile:
         self.path = path
         self.locked = False
         flags = _OPEN_FLAGS | (os.O_CREAT if create else 0)
-        self._file = io.FileIO(os.open(path, flags, 0o666), "r+")
-        _open_files.add(self._file)
+        self._file = HeldFile(path, flags)
 
     def try_lock(self) -> bool:
         with contextlib.suppress(BlockingIOError, PermissionError):  # Someone else holds it.
@@ -60,25 +57,20 @@ class LockFile:
 
     def append(self, data: bytes) -> None:
         self._file.seek(0, os.SEEK_END)
-        self._write(data)
+        self._file.write(data)
 
     def overwrite(self, data: bytes) -> None:
         self._file.seek(0)
-        self._write(data)
+        self._file.write(data)
         self._file.truncate()
 
     def close(self) -> None:
         try:
-            if self.locked and not self._file.closed:
+            if self.locked and self._file.descriptor.is_ours:
                 # Closing is not enough while a child that is starting has a copy of the descriptor.
                 _set_lock(self._file, False)
         finally:
-            _open_files.discard(self._file)
             self._file.close()
-
-    def _write(self, data: bytes) -> None:
-        while data:
-            data = data[self._file.write(data) :]
 
 
 class LockWaiter:
@@ -97,14 +89,3 @@ class LockWaiter:
             if self._stuck:
                 self._faults.report("lock", file.path, "it is still held; going on without it")
         return file.locked
-
-
-def _close_inherited_files() -> None:
-    """Otherwise a child that outlives its parent would keep the parent's locks held."""
-    while _open_files:
-        with contextlib.suppress(OSError):
-            _open_files.pop().close()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_close_inherited_files)

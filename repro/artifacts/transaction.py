@@ -47,7 +47,7 @@ class Transaction:
         self._failed = False
         self._wanted = policy == "all"
         self._settled = False
-        self._inherited = False
+        self._pid = os.getpid()
         _existing[id(self)] = self
 
     @property
@@ -146,6 +146,10 @@ class Transaction:
         with self._mutex:
             self._wanted = True
 
+    @property
+    def _inherited(self) -> bool:
+        return os.getpid() != self._pid
+
     def _is_open_here(self) -> bool:
         return not (self._settled or self._inherited)
 
@@ -191,11 +195,10 @@ def _close_at_exit() -> None:
         transaction.close()
 
 
-def _disown_inherited() -> None:
+def _renew_mutexes() -> None:
     for transaction in _all_transactions():
-        transaction._inherited = True
         transaction._mutex = threading.RLock()  # Its holder may not exist in the child.
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_disown_inherited)
+    os.register_at_fork(after_in_child=_renew_mutexes)

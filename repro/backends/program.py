@@ -1,6 +1,5 @@
 """Do a command's work in a watched child that behaves as the command itself would."""
 
-import atexit
 import contextlib
 import io
 import os
@@ -13,8 +12,9 @@ from typing import NamedTuple
 
 from repro.backends.watcher import Watcher
 from repro.run.record import Record
-from repro.system.child import Returned, Send
+from repro.system.child import Returned, Send, stop_ignoring_sigchld
 from repro.system.death import Death
+from repro.system.exiting import flush_files, run_and_finish
 
 
 class ForwardingStream(io.TextIOBase):
@@ -44,8 +44,12 @@ def run_as_program(
 
     # A child in the terminal's own group can be stopped at a breakpoint, or with Ctrl-Z.
     own_group = not os.isatty(0)
+    flush_files()
     with (
-        Watcher(partial(_be_program, work), own_group=own_group, on_message=receive) as watcher,
+        _told_how_children_end() as restore_sigchld,
+        Watcher(
+            partial(_be_program, work, restore_sigchld), own_group=own_group, on_message=receive
+        ) as watcher,
         _stopping_on_signals(watcher) as received,
     ):
         ending = watcher.wait()
@@ -58,7 +62,9 @@ def run_as_program(
         return ending, watcher.finish_run(ending)
 
 
-def _be_program(work: Callable[[Send], None], send: Send) -> None:
+def _be_program(
+    work: Callable[[Send], None], restore_sigchld: Callable[[], None], send: Send
+) -> None:
     def forward(stream: str, text: str) -> None:
         send(_Printed(stream, text))
 
@@ -68,12 +74,23 @@ def _be_program(work: Callable[[Send], None], send: Send) -> None:
         except (AttributeError, OSError):
             # The caller is collecting our output in memory that the child does not share.
             setattr(sys, name, ForwardingStream(partial(forward, name)))
-    # The child ends with `os._exit`, so it must do what Python does at exit: wait for the threads
-    # that the passes started, and call their exit functions, but not those of the parent.
-    atexit._clear()
-    work(send)
-    threading._shutdown()  # type: ignore[attr-defined]
-    atexit._run_exitfuncs()
+    restore_sigchld()
+    run_and_finish(partial(work, send))
+
+
+@contextlib.contextmanager
+def _told_how_children_end() -> Iterator[Callable[[], None]]:
+    """Yields the function that undoes it, for the child to call."""
+    was_ignored = stop_ignoring_sigchld()
+
+    def restore() -> None:
+        if was_ignored:
+            signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+
+    try:
+        yield restore
+    finally:
+        restore()
 
 
 @contextlib.contextmanager

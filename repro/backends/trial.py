@@ -14,7 +14,7 @@ from repro.errors import ReproError
 from repro.failure.model import Failure
 from repro.reproducer.model import ReproducerFile
 from repro.run.record import Record
-from repro.system.child import Returned, Send, fork_lock
+from repro.system.child import Returned, Send, fork_lock, stop_ignoring_sigchld
 
 _SPARE_BYTES = 2 << 30
 _LEAST_SECONDS_TO_PREPARE = 60.0
@@ -101,6 +101,7 @@ def _quietly(work: Work, send: Send, memory: int | None) -> tuple[Outcome, list[
         os.dup2(nowhere, descriptor)
     sys.stdout = sys.stderr = open(nowhere, "w")  # noqa: SIM115
     _limit_resources(memory)
+    stop_ignoring_sigchld()
     modules, sources = len(sys.modules), len(linecache.cache)
     try:
         outcome = work(send)

@@ -4,9 +4,7 @@ import logging
 import re
 import shlex
 import subprocess
-import tempfile
 from collections.abc import Callable
-from pathlib import Path
 
 from xdsl.dialects.builtin import ModuleOp
 
@@ -24,6 +22,7 @@ from repro.reproducer.writing import file_text, format_ir
 from repro.run.events import RunBegan
 from repro.run.record import Record
 from repro.system.child import Send
+from repro.system.watchdog import scratch_folder
 
 _log = logging.getLogger("repro")
 
@@ -108,17 +107,16 @@ def _ends_in_a_pipe(script: str) -> bool:
 
 def _run(script: str, text: str) -> str | None:
     """None if `script` exits with 0, and otherwise how it ended. The file is also its stdin."""
-    with tempfile.TemporaryDirectory(prefix="repro-") as folder:
-        path = Path(folder, "candidate.mlir")
-        path.write_bytes(text.encode())
-        with path.open("rb") as stdin:
-            result = subprocess.run(
-                ["sh", "-c", script, "sh", path],
-                stdin=stdin,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                errors="replace",
-            )
+    path = scratch_folder() / "candidate.mlir"
+    path.write_bytes(text.encode())
+    with path.open("rb") as stdin:
+        result = subprocess.run(
+            ["sh", "-c", script, "sh", path],
+            stdin=stdin,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            errors="replace",
+        )
     said = shorten(result.stdout, lines=5)
     return (
         f"exit status {result.returncode}{': ' * bool(said)}{said}" if result.returncode else None

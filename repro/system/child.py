@@ -5,11 +5,8 @@ inside native code, and it never outlives its parent.
 """
 
 import contextlib
-import faulthandler
 import os
-import pickle
 import random
-import select
 import signal
 import sys
 import threading
@@ -20,17 +17,17 @@ from typing import Any, NamedTuple, NoReturn, Self
 
 from repro.errors import ReproError
 from repro.system.death import Death
+from repro.system.message_pipe import MessagePipe
+from repro.system.stack_pipe import StackPipe
+from repro.system.watchdog import Watchdog
 
 Send = Callable[[Any], None]
 
 _GRACE_SECONDS = 1.0
 _POLL_SECONDS = 0.05
-_HEADER_BYTES = 8
 
 fork_lock = threading.RLock()
 """Held while forking. Hold it while importing what children need, so none inherits half of it."""
-
-_parent_descriptors: set[int] = set()
 
 
 def can_fork() -> bool:
@@ -52,21 +49,23 @@ class Child:
         """When to kill the child and raise `TimeoutError`, having lost interest in it."""
         self._own_group = own_group
         self._kill_at: float | None = None
-        self._status: int | None = None
+        self._has_ended = False
+        self._code: int | None = None
         _flush_streams()
         with fork_lock, _signals_held() as mask:
-            self._messages, messages = os.pipe()
-            self._stack, stack = os.pipe()
-            lifeline, self._lifeline = os.pipe()
-            _parent_descriptors.update((self._messages, self._stack, self._lifeline))
+            self._messages, self._stack, self._watchdog = MessagePipe(), StackPipe(), Watchdog()
             random_state = random.getstate()
-            self.pid = os.fork()
+            try:
+                self.pid = os.fork()
+            except OSError:
+                self._be_parent()
+                self._release()
+                raise
             if self.pid == 0:
                 # Python reseeds after a fork, which would change what a seeded pass does.
                 random.setstate(random_state)
-                _be_child(work, (messages, stack, lifeline), own_group, mask)
-            for descriptor in (messages, stack, lifeline):
-                os.close(descriptor)
+                self._be_child(work, mask)
+            self._be_parent()
         if own_group:
             # Done on both sides, as either may run first.
             with contextlib.suppress(OSError):
@@ -80,69 +79,117 @@ class Child:
 
     def stop(self) -> None:
         """Ask the child to leave its stack and die. Safe in a signal handler."""
-        if self._kill_at is None and self._status is None:
+        if self._kill_at is None and not self._has_ended:
             self._kill_at = time.monotonic() + _GRACE_SECONDS
-            os.kill(self.pid, signal.SIGUSR1)
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(self.pid, signal.SIGUSR1)
 
     def wait(self, on_message: Send = lambda message: None) -> Returned | Death:
-        buffer = bytearray()
-        results = []
         timed_out = False
-        poller = select.poll()
-        poller.register(self._messages, select.POLLIN)
+        # The pipe says nothing of death: a pass may close it, and a grandchild may hold it open.
         while True:
-            # A grandchild may hold the pipe open, so its end is not the only sign of death.
-            if poller.poll(0 if self._status is not None else _POLL_SECONDS * 1000):
-                if not (data := os.read(self._messages, 1 << 20)):
+            messages = self._messages.receive(0 if self._has_ended else _POLL_SECONDS)
+            for message in messages or ():
+                if isinstance(message, Returned):
+                    self._reap(0)
+                    return message
+                on_message(message)
+            if messages is None:
+                if self._has_ended:
                     break
-                buffer += data
-                for is_result, message in _take_frames(buffer):
-                    results.append(message) if is_result else on_message(message)
-            elif self._status is not None:
-                break
-            else:
                 self._reap(os.WNOHANG)
             now = time.monotonic()
-            if now > self.give_up_at and not results:
+            if now > self.give_up_at:
                 raise TimeoutError
-            if self.deadline is not None and now > self.deadline and not results:
+            if self.deadline is not None and now > self.deadline and not self._has_ended:
                 timed_out = timed_out or self._kill_at is None
                 self.stop()
             if self._kill_at is not None and now > self._kill_at:
                 self._kill()
-        if not results:
-            self._kill()
-        self._reap(0)
-        return Returned(results[0]) if results else self._describe_death(timed_out)
+        self._kill()
+        if self._code is None and self._kill_at is None:
+            raise ReproError(
+                "a child process died, and how is unknown: this program ignores SIGCHLD, "
+                "or waits for children that are not its own"
+            )
+        code = -signal.SIGKILL if self._code is None else self._code
+        return Death.of(code, timed_out=timed_out, stack=self._stack.read())
 
     def close(self) -> None:
-        if self._status is None:
+        if not self._has_ended:
             self._kill()
             self._reap(0)
-        with fork_lock:
-            for descriptor in (self._messages, self._stack, self._lifeline):
-                _parent_descriptors.discard(descriptor)
-                os.close(descriptor)
+        self._release()
 
-    def _describe_death(self, timed_out: bool) -> Death:
-        os.set_blocking(self._stack, False)
-        stack = b""
-        with contextlib.suppress(BlockingIOError):
-            stack = os.read(self._stack, 1 << 16)
-        code = os.waitstatus_to_exitcode(self._status or 0)
-        return Death.of(code, timed_out=timed_out, stack=stack.decode(errors="replace"))
+    def _release(self) -> None:
+        with fork_lock:
+            for part in (self._watchdog, self._messages, self._stack):
+                part.close()
 
     def _reap(self, flags: int) -> None:
-        if self._status is None:
+        if self._has_ended:
+            return
+        try:
             pid, status = os.waitpid(self.pid, flags)
-            self._status = status if pid else None
+        except ChildProcessError:
+            self._has_ended = True
+            return
+        if pid:
+            self._has_ended, self._code = True, os.waitstatus_to_exitcode(status)
 
     def _kill(self) -> None:
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            if self._own_group:
+        if self._own_group:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(self.pid, signal.SIGKILL)
-            elif self._status is None:
+        # A pass may have moved the child to another group.
+        if not self._has_ended:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.kill(self.pid, signal.SIGKILL)
+
+    def _be_parent(self) -> None:
+        self._messages.be_receiver()
+        self._stack.be_receiver()
+        self._watchdog.be_parent()
+
+    def _be_child(self, work: Callable[[Send], Any], mask: Iterable[int]) -> NoReturn:
+        def send(message: object) -> None:
+            self._stack.stop_if_closed()
+            self._messages.send(message)
+
+        status = 1
+        try:
+            if self._own_group:
+                os.setpgid(0, 0)
+            self._watchdog.be_watched(with_group=self._own_group)
+            self._messages.be_sender()
+            self._stack.be_sender()
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+            result = work(send)
+            _flush_streams()
+            send(Returned(result))
+            status = 0
+        except SystemExit as stop:  # As from a helper that a pass has forked.
+            if isinstance(stop.code, int | None):
+                status = (stop.code or 0) & 0xFF
+            else:
+                print(stop.code, file=sys.stderr)
+        except BaseException:
+            traceback.print_exc()
+        finally:
+            _flush_streams()
+            os._exit(status)
+
+
+def stop_ignoring_sigchld() -> bool:
+    """Returns whether it was ignored. Only for a process that we own.
+
+    A process may inherit that from its parent, and is then told no child's exit status.
+    """
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    if can_fork() and in_main_thread and signal.getsignal(signal.SIGCHLD) is signal.SIG_IGN:
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        return True
+    return False
 
 
 @contextlib.contextmanager
@@ -155,74 +202,7 @@ def _signals_held() -> Iterator[Iterable[int]]:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
-def _take_frames(buffer: bytearray) -> list[tuple[bool, Any]]:
-    frames = []
-    while len(buffer) >= (end := _HEADER_BYTES + int.from_bytes(buffer[:_HEADER_BYTES])):
-        frames.append(pickle.loads(buffer[_HEADER_BYTES:end]))
-        del buffer[:end]
-    return frames
-
-
 def _flush_streams() -> None:
     for stream in (sys.stdout, sys.stderr):
-        with contextlib.suppress(AttributeError, OSError, ValueError):
+        with contextlib.suppress(Exception):
             stream.flush()
-
-
-def _be_child(
-    work: Callable[[Send], Any], pipes: tuple[int, int, int], own_group: bool, mask: Iterable[int]
-) -> NoReturn:
-    messages, stack, lifeline = pipes
-    lock = threading.Lock()
-
-    def send(message: Any, is_result: bool = False) -> None:
-        data = pickle.dumps((is_result, message))
-        with lock, open(messages, "wb", closefd=False) as stream:
-            stream.write(len(data).to_bytes(_HEADER_BYTES) + data)
-
-    status = 1
-    try:
-        while _parent_descriptors:
-            os.close(_parent_descriptors.pop())
-        if own_group:
-            os.setpgid(0, 0)
-        _die_with_parent(lifeline, own_group)
-        os.set_blocking(stack, False)
-        faulthandler.enable(stack)
-        for number in (signal.SIGUSR1, signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            if number != signal.SIGHUP or signal.getsignal(number) is not signal.SIG_IGN:
-                faulthandler.unregister(number)
-                signal.signal(number, signal.SIG_DFL)
-                faulthandler.register(number, stack, chain=True)
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        result = work(send)
-        _flush_streams()
-        send(result, is_result=True)
-        status = 0
-    except BaseException:
-        traceback.print_exc()
-        _flush_streams()
-    finally:
-        os._exit(status)
-
-
-def _die_with_parent(lifeline: int, own_group: bool) -> None:
-    """Only the parent holds the other end of `lifeline`, so that closes when the parent dies."""
-    import fcntl
-
-    victim = -os.getpid() if own_group else os.getpid()
-    if hasattr(fcntl, "F_SETSIG"):
-        # The kernel sends the signal itself, so this works while native code holds the GIL.
-        fcntl.fcntl(lifeline, fcntl.F_SETOWN, victim)
-        fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
-        fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC | os.O_NONBLOCK)
-        with contextlib.suppress(BlockingIOError):
-            os.read(lifeline, 1)
-            os._exit(1)
-        return
-
-    def watch() -> None:
-        os.read(lifeline, 1)
-        os.kill(victim, signal.SIGKILL)
-
-    threading.Thread(target=watch, daemon=True).start()

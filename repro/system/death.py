@@ -25,7 +25,7 @@ class Death(NamedTuple):
         """For a command to exit with, as `timeout` and the shells do."""
         if self.timed_out:
             return _TIMED_OUT
-        return 128 + self.signal_number if self.signal_number else 1
+        return 128 + self.signal_number if self.signal_number else self.exit_code or 0
 
     @property
     def was_asked_to_stop(self) -> bool:

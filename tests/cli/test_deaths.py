@@ -16,7 +16,7 @@ ENDINGS = {
     "raise": (1, "exception", "RuntimeError"),
     "segfault": (139, "signal", "SIGSEGV"),
     "abort": (134, "signal", "SIGABRT"),
-    "exit": (1, "exit", "exit status 3"),
+    "exit": (3, "exit", "exit status 3"),
     "kill": (137, "signal", "SIGKILL"),
     "hang": (124, "timeout", "Timeout"),
 }

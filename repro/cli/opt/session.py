@@ -7,6 +7,7 @@ new child if the last one died, so that every chunk gets its run and its reprodu
 import contextlib
 import io
 import logging
+import os
 import sys
 import traceback
 from collections.abc import Callable
@@ -203,15 +204,22 @@ class Session:
         if self._log_path and self._done:
             # The child that died has written the first log.
             self._log_path = numbered(self._log_path, self._done + 1)
+        pid = os.getpid()
+
+        def report(status: Any) -> None:
+            if os.getpid() != pid:
+                sys.exit(status)  # This is a helper that a pass forked, and it ends alone.
+            self._tell(_Status(status, output_is_whole=False))
+
         try:
             while self._done < len(self._chunks):
                 try:
                     xdsl_loop()
                     return
                 except _ChunkFailedError:
-                    self._tell(_Status(1, output_is_whole=False))
+                    report(1)
         except SystemExit as stop:
-            self._tell(_Status(stop.code, output_is_whole=False))
+            report(stop.code)
         finally:
             # After a failure, a log that never began leaves the older one as it was.
             error = _ChunkFailedError() if self._has_failed else None
@@ -240,7 +248,7 @@ class Session:
                 return
 
     def _report(self, death: Death, record: Record | None) -> None:
-        self._status, self._output_is_whole = death.status, False
+        self._status, self._output_is_whole = death.status or self._status, False
         if record is None or record.failure is None:
             self._say(f"ended by {death} while no pass was running")
             return

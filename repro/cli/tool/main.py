@@ -18,12 +18,14 @@ from repro.cli.messages import (
 from repro.cli.opt.arguments import add_loading_arguments, file_name, seconds
 from repro.cli.tool import commands, decisions
 from repro.errors import ReproError
+from repro.system.child import stop_ignoring_sigchld
 
 _CANNOT_REPLAY = 125
 
 
 def main() -> None:
     collect_garbage_rarely()
+    stop_ignoring_sigchld()
     parser = _parser()
     is_replay = sys.argv[1:2] == ["replay"]
     try:

@@ -1,0 +1,87 @@
+"""The Python stack of a forked child that crashes or is stopped, even inside native code.
+
+Only the child itself gives one. A process that it forks, such as a worker of a pool, gets back the
+signal handlers that it would have had.
+"""
+
+import contextlib
+import faulthandler
+import functools
+import os
+import signal
+import threading
+from typing import Any
+
+from repro.system.descriptors import Descriptor
+
+_replaced_handlers: dict[int, Any] = {}
+_forking = threading.local()
+
+
+class StackPipe:
+    """Make it before the fork. Then call `be_sender` in the child, `be_receiver` in the parent."""
+
+    def __init__(self) -> None:
+        self._reading, self._writing = os.pipe()
+        os.set_blocking(self._reading, False)
+        os.set_blocking(self._writing, False)
+
+    def be_sender(self) -> None:
+        os.close(self._reading)
+        self._end = Descriptor(self._writing)
+        faulthandler.enable(self._end.fileno())
+        for number in (signal.SIGUSR1, signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if number != signal.SIGHUP or signal.getsignal(number) is not signal.SIG_IGN:
+                faulthandler.unregister(number)
+                _replaced_handlers[number] = signal.signal(number, signal.SIG_DFL)
+                faulthandler.register(number, self._end.fileno(), chain=True)
+        _leave_forks_out()
+
+    def be_receiver(self) -> None:
+        os.close(self._writing)
+        self._end = Descriptor(self._reading)
+
+    def stop_if_closed(self) -> None:
+        """`faulthandler` would write to whatever file takes the descriptor's number."""
+        if not self._end.is_ours:
+            _stop_dumping()
+
+    def read(self) -> str:
+        with contextlib.suppress(BlockingIOError):
+            return os.read(self._end.fileno(), 1 << 16).decode(errors="replace")
+        return ""
+
+    def close(self) -> None:
+        self._end.close()
+
+
+def _stop_dumping() -> None:
+    if _replaced_handlers:
+        faulthandler.disable()
+    for number in _replaced_handlers:
+        # Unregistering would undo a handler that a pass has installed since.
+        if signal.getsignal(number) is signal.SIG_DFL:
+            faulthandler.unregister(number)
+
+
+@functools.cache
+def _leave_forks_out() -> None:
+    """Signals wait during a fork: a pool may terminate a worker before its hooks have run."""
+
+    def hold_signals() -> None:
+        _forking.mask = signal.pthread_sigmask(signal.SIG_BLOCK, _replaced_handlers)
+
+    def release_signals() -> None:
+        signal.pthread_sigmask(signal.SIG_SETMASK, _forking.mask)
+
+    def restore_handlers() -> None:
+        _stop_dumping()
+        while _replaced_handlers:
+            number, handler = _replaced_handlers.popitem()
+            if signal.getsignal(number) is signal.SIG_DFL and handler is not None:
+                signal.signal(number, handler)
+        release_signals()
+
+    os.register_at_fork(
+        before=hold_signals, after_in_parent=release_signals, after_in_child=restore_handlers
+    )
