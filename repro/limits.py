@@ -10,7 +10,17 @@ MAX_REGION_DEPTH = 250
 """xDSL's own verifier runs out of stack at about 320."""
 
 MAX_DENSE_BYTES = 1 << 30
-"""xDSL expands a splat, so a short text can ask for any amount of memory."""
+"""In one file. xDSL expands a splat, so a short text can ask for any amount of memory."""
+
+MAX_TRIAGE_SECONDS = 120.0
+"""The longest that a file's own record can make `triage` wait for one run."""
+
+_LEAST_PARSE_SECONDS = 5.0
+
+
+def parse_seconds(timeout: float) -> float:
+    """How long parsing may take under `--timeout`. Importing the dialects is part of it."""
+    return max(timeout, _LEAST_PARSE_SECONDS)
 
 
 @contextlib.contextmanager

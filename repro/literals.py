@@ -2,6 +2,8 @@
 
 import re
 
+from repro.display import printable
+
 STRING = r'"(?:[^"\\\n]++|\\.)*+"'
 """Matches one literal. Possessive, so that an unclosed literal fails in linear time."""
 
@@ -29,6 +31,11 @@ def quote_bytes(data: bytes) -> str:
 
 def quote(text: str) -> str:
     return quote_bytes(text.encode(errors="surrogatepass"))
+
+
+def escape_controls(text: str) -> str:
+    """Control characters as MLIR's escapes: the same IR, and safe for a terminal."""
+    return printable(text, quote)
 
 
 def name_or_quoted(name: str) -> str:

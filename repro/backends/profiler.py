@@ -7,7 +7,7 @@ from functools import partial
 from types import CodeType
 from typing import TypeVar
 
-from repro.backends.trial import Outcome, default_timeout, run_trial
+from repro.backends.trial import Outcome, check_parse_time, default_timeout, run_trial
 from repro.backends.xdsl import XdslBackend
 from repro.compat.snapshot import Snapshot
 from repro.errors import ReproError
@@ -82,6 +82,7 @@ class Profiler:
         self._file, self._backend = file, backend
         self._timeout = timeout or default_timeout(file)
         self._pipeline = backend.prepare(file)
+        check_parse_time(partial(backend.load, file), timeout)
         self._module = backend.load(file)
 
     def measure(self, repeats: int) -> Profile:

@@ -17,7 +17,7 @@ from repro.failure.tool import diagnose_tool, stated_cause
 from repro.ir.text.model import IRText
 from repro.ir.text.opaque import OpaqueText
 from repro.pipeline.model import Pipeline
-from repro.pipeline.trust import check_ir_for_tool, check_step_for_tool
+from repro.pipeline.tool_trust import check_generic_print, check_step
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.reading import parse_ir_alone
 from repro.reproducer.writing import format_ir
@@ -51,19 +51,19 @@ class ToolBackend(Backend):
             if step.exact:
                 raise ReproError(f"'{step.name}' has options that MLIR's syntax cannot spell")
             if not self._trust:
-                check_step_for_tool(step)
-        if not self._trust:
-            check_ir_for_tool(file.ir.text)
+                check_step(step)
         return file.pipeline
 
     def replay(self, file: ReproducerFile, pipeline: Pipeline, send: Send) -> Record:
+        if not self._trust:
+            self._print_checked(file.ir)
         record = self._run_text(file.ir, pipeline, file.verify_each, send)
-        if record.failure is not None:
+        if record.failure is not None and self._trust:
             self._print(file.ir)
         return record
 
     def load(self, file: ReproducerFile) -> ModuleOp:
-        printed = run_trial(lambda _: Outcome(value=self._print(file.ir, *_GENERIC)), 60)
+        printed = run_trial(lambda _: Outcome(value=self._print_checked(file.ir)), 60)
         return self._text.parse(printed.checked().value)
 
     def write(self, snapshot: Snapshot) -> IRText:
@@ -105,6 +105,13 @@ class ToolBackend(Backend):
             running = [None, *_DUMP_HEADER.findall(dumps)][-1]
             events.append(Failed(diagnose_tool(Death.of(result.returncode), said, running)))
         return Record.of(events)
+
+    def _print_checked(self, ir: IRText) -> IRText:
+        """In generic form. No pass runs on a stranger's IR that has not come through here."""
+        printed = self._print(ir, *_GENERIC)
+        if not self._trust:
+            check_generic_print(printed.text)
+        return printed
 
     def _print(self, ir: IRText, *flags: str) -> IRText:
         result = self._call(ir, *flags)

@@ -9,9 +9,10 @@ import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self, cast
 
-from repro.backends.watcher import Watcher
+from repro.backends.watcher import PARSE_TIMED_OUT, ParseLimit, Watcher
 from repro.errors import ReproError
 from repro.failure.model import Failure
+from repro.limits import parse_seconds
 from repro.reproducer.model import ReproducerFile
 from repro.run.record import Record
 from repro.system.child import Returned, Send, fork_lock, stop_ignoring_sigchld
@@ -69,6 +70,8 @@ class Trial:
             return cast(Outcome, outcome)
         if (record := self._watcher.finish_run(ending)) is not None:
             return Outcome(record)
+        if ending.timed_out and self._watcher.is_parsing:
+            return Outcome(problem=ReproError(PARSE_TIMED_OUT))
         how = "ran out of time" if ending.timed_out else f"ended by {ending}"
         return Outcome(problem=ReproError(f"the process {how} while no pass was running"))
 
@@ -77,6 +80,30 @@ def default_timeout(file: ReproducerFile) -> float:
     # The time of a step that was interrupted says nothing about how long it needs.
     finished = file.step_seconds[:-1] if file.failure else file.step_seconds
     return file.timeout or max(_LEAST_DEFAULT_TIMEOUT, 10 * sum(finished))
+
+
+def parse_limit(asked: float | None, default: float = 0.0) -> ParseLimit:
+    """`asked` is the user's time limit for a run, and `default` is the one that holds without."""
+    return ParseLimit(parse_seconds(asked or max(default, _LEAST_SECONDS_TO_PREPARE)))
+
+
+def check_parse_time(
+    parse: Callable[[], object], asked: float | None, give_up_at: float = float("inf")
+) -> None:
+    """Try `parse` in a child, before it is done in this process, where no limit can stop it.
+
+    That doubles its cost, so it is done only if the user has set a limit.
+    """
+
+    def work(send: Send) -> Outcome:
+        if asked is not None:
+            send(parse_limit(asked))
+        parse()
+        return Outcome()
+
+    if asked is not None or give_up_at < float("inf"):
+        with Trial(work, None) as trial:
+            trial.wait(give_up_at).checked()
 
 
 def run_trial(work: Work, timeout: float | None) -> Outcome:

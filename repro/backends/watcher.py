@@ -13,9 +13,17 @@ from repro.run.snapshots import ModuleSnapshot
 from repro.system.child import Child, Returned, Send
 from repro.system.death import Death
 
+PARSE_TIMED_OUT = "the time ran out before the IR had been parsed; --timeout allows more"
+
 
 class TimeLimit(NamedTuple):
     """A child sends this to set the limit for its next runs."""
+
+    seconds: float | None
+
+
+class ParseLimit(NamedTuple):
+    """A child sends this before it parses. It holds until a run begins, or None is sent."""
 
     seconds: float | None
 
@@ -63,6 +71,7 @@ class Watcher:
         self._input_ir: IRText | None = None
         self._step_ir: IRText | None = None
         self._step_began_at = 0.0
+        self.is_parsing = False
         self._child = Child(work, own_group=own_group)
         self._allow(idle_timeout)
 
@@ -122,7 +131,11 @@ class Watcher:
         match message:
             case TimeLimit(seconds):
                 self._timeout = seconds
+            case ParseLimit(seconds):
+                self.is_parsing = seconds is not None
+                self._allow(seconds or self._idle_timeout)
             case events.RunBegan():
+                self.is_parsing = False
                 self._events, self._input_ir, self._step_ir = [message], None, None
                 self._allow(self._timeout)
             case events.RunEnded():

@@ -8,6 +8,7 @@ import math
 import re
 import threading
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from xdsl.context import Context
@@ -36,6 +37,21 @@ _REGIONS_PER_STACK = 16
 _LOCATION_ALIAS = re.compile(r"^[ \t]*(#[\w$.-]+)\s*=\s*(?=loc\b)", re.MULTILINE)
 OPS_HAVE_LOCATIONS = hasattr(ModuleOp([]), "location")
 
+_LEAST_COPIED_SPLAT = 4096
+_NOT_A_SPLAT = (
+    MLIRTokenKind.L_SQUARE,
+    MLIRTokenKind.GREATER,
+    MLIRTokenKind.STRING_LIT,
+    MLIRTokenKind.BYTES_LIT,
+)
+
+
+@dataclass
+class _DenseLiteral:
+    is_splat: bool
+    whole_type: Any = None
+    """Set if xDSL was given a type of one element in its place."""
+
 
 class FileParser(Parser):
     lexer_class: type[MLIRLexer] = QuickLexer
@@ -43,7 +59,8 @@ class FileParser(Parser):
     def __init__(self, ctx: Context, text: str, name: str = "<unknown>") -> None:
         super().__init__(ctx, "", name)
         self._parser_state = ParserState(self.lexer_class(Input(text, name)))
-        self._depth = 0
+        self._depth = self._dense_bytes = 0
+        self._literal = _DenseLiteral(is_splat=False)
         self._read_ahead: dict[int, int] | None = None
 
     @property
@@ -95,14 +112,37 @@ class FileParser(Parser):
             each = parse_located if delimiter is self.Delimiter.PAREN else parse
             return super().parse_comma_separated_list(delimiter, each, context_msg)
 
+    def parse_dense_int_or_fp_elements_attr(self, type: Any) -> Any:
+        """xDSL expands a splat an element at a time. It is given one, and the bytes are copied."""
+        start, outer = self.pos, self._literal
+        self.parse_punctuation("<", " in dense attribute")
+        self._literal = literal = _DenseLiteral(self._current_token.kind not in _NOT_A_SPLAT)
+        self._resume_from(start)
+        try:
+            given = None if type is None else self._admit_dense_type(type)
+            parsed = super().parse_dense_int_or_fp_elements_attr(given)
+        finally:
+            self._literal = outer
+        if (whole := literal.whole_type) is None:
+            return parsed
+        data = parsed.data.data * math.prod(whole.get_shape())
+        return builtin.DenseIntOrFPElementsAttr(whole, builtin.BytesAttr(data))
+
     def _parse_dense_literal_type(self) -> Any:
-        start = self.pos
-        shaped = super()._parse_dense_literal_type()
-        if math.prod(shaped.get_shape()) * shaped.element_type.compile_time_size > MAX_DENSE_BYTES:
+        return self._admit_dense_type(super()._parse_dense_literal_type())
+
+    def _admit_dense_type(self, shaped: Any) -> Any:
+        """Count its bytes, and give the type that xDSL is to build."""
+        elements = max(0, math.prod(shaped.get_shape()))
+        self._dense_bytes += elements * shaped.element_type.compile_time_size
+        if self._dense_bytes > MAX_DENSE_BYTES:
             self.raise_error(
-                f"a dense constant is over {MAX_DENSE_BYTES >> 30} GiB, the limit", start
+                f"the dense constants add up to over {MAX_DENSE_BYTES >> 30} GiB, the limit"
             )
-        return shaped
+        if not self._literal.is_splat or elements < _LEAST_COPIED_SPLAT:
+            return shaped
+        self._literal.whole_type = shaped
+        return builtin.TensorType(shaped.element_type, [1])
 
     def _parse_alias_def(self) -> None:
         if self._read_ahead and self.pos in self._read_ahead:

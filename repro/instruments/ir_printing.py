@@ -8,6 +8,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from repro.compat.snapshot import Snapshot
 from repro.ir.text.writer import write_ir
+from repro.literals import escape_controls
 from repro.run.hooks import PassEvent, PassInstrumentation
 
 
@@ -47,7 +48,7 @@ class IRPrinting(PassInstrumentation):
         text = text or write_ir(Snapshot(event.module), {}).text
         title = f"{when} {type(event.pass_).__name__}{' Failed' * (event.error is not None)}"
         header = f"// -----// IR Dump {title} ({_name(event)}) //----- //"
-        print(f"{header}\n{text.rstrip()}\n", file=sys.stderr)
+        print(escape_controls(f"{header}\n{text.rstrip()}\n"), file=sys.stderr)
 
 
 def _name(event: PassEvent) -> str:

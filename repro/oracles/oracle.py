@@ -5,7 +5,7 @@ from collections.abc import Callable
 from xdsl.dialects.builtin import ModuleOp
 
 from repro.backends.backend import Backend
-from repro.backends.trial import Outcome, run_trial
+from repro.backends.trial import Outcome, parse_limit, run_trial
 from repro.failure.model import cause_of
 from repro.pipeline.model import Pipeline
 from repro.reproducer.model import ReproducerFile
@@ -51,8 +51,14 @@ class Oracle:
             return str(outcome.problem)
         return f"it failed with {cause_of(outcome.failure)}" if outcome.failure else "it succeeded"
 
-    def try_in_child(self, backend: Backend, file: ReproducerFile, timeout: float) -> Outcome:
-        """Raises `ReproError` if the file cannot be run here."""
+    def try_in_child(
+        self, backend: Backend, file: ReproducerFile, timeout: float, *, is_asked: bool = False
+    ) -> Outcome:
+        """`is_asked` if the user set `timeout`. Raises `ReproError` if the file cannot be run."""
         pipeline = backend.prepare(file)
-        outcome = run_trial(lambda send: self.try_file(backend, file, pipeline, send), timeout)
-        return outcome.checked()
+
+        def work(send: Send) -> Outcome:
+            send(parse_limit(timeout if is_asked else None, timeout))
+            return self.try_file(backend, file, pipeline, send)
+
+        return run_trial(work, timeout).checked()

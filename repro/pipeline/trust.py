@@ -8,15 +8,14 @@ from pathlib import PurePath
 
 from immutabledict import immutabledict
 from xdsl.dialects.builtin import StringAttr
-from xdsl.ir import Attribute, Operation
+from xdsl.ir import Attribute
 from xdsl.passes import ModulePass
 
 from repro.compat.interpreted_passes import guarded
 from repro.display import shell_command
 from repro.errors import UntrustedError
 from repro.pipeline.fields import hyphenated, option_fields, pass_name
-from repro.pipeline.model import EMITTER, Pipeline, Step
-from repro.pipeline.option_text import natural_values
+from repro.pipeline.model import EMITTER, Pipeline
 from repro.system.origins import is_from_xdsl
 
 _FILE_OPTION = re.compile(
@@ -28,9 +27,6 @@ _FILE_NAME = re.compile(
     r"[/\\]|^~|\.(mlir|mlirbc|pdll?|json|ya?ml|toml|txt|log|csv|py|sh|so|dll|dylib|bc|ll|o|bin"
     r"|onnx|npy|npz|pb|pkl|pt|cfg|ini|dat|out|dot)$"
 )
-_SCALAR = re.compile(r"true|false|-?[0-9]+(\.[0-9]*)?(e[-+]?[0-9]+)?", re.IGNORECASE)
-_ENDS_AS_FILE_OPTION = re.compile(r"(name|path|dir|file)s?$")
-_PASS_RUNNER = "transform.apply_registered_pass"
 # Early releases of xDSL have a target that emulates the program, system calls included.
 _PLAIN_TARGET = re.compile(r"(?!riscemu)[\w.-]*")
 
@@ -73,7 +69,7 @@ def _is_file_name(cls: type[ModulePass] | None, option: str, value: object) -> b
         value = value.decode(errors="replace")
     if not isinstance(value, str) or not value:
         return False
-    if _FILE_OPTION.search(option):
+    if is_named_as_a_file(option):
         return True
     return bool(_FILE_NAME.search(value)) and (
         cls is None or bool(_MAYBE_FILE_OPTION.search(option)) or os.path.isfile(value)
@@ -89,6 +85,10 @@ def _xdsl_declares(cls: type[ModulePass], option: str) -> bool:
     )
 
 
+def is_named_as_a_file(option: str) -> bool:
+    return bool(_FILE_OPTION.search(option))
+
+
 def starts_a_program(cls: type[ModulePass]) -> bool:
     return any(getattr(base, "name", None) == "mlir-opt" for base in cls.__mro__)
 
@@ -100,9 +100,8 @@ def vetted(cls: type[ModulePass], options: Mapping[str, object]) -> type[ModuleP
     """
     name, fields = pass_name(cls), option_fields(cls)
     if starts_a_program(cls):
-        arguments = options.get("arguments", ())
-        words = [options.get("executable", "mlir-opt")]
-        words += arguments if isinstance(arguments, tuple) else [arguments]
+        given = (options.get("executable", "mlir-opt"), options.get("arguments", ()))
+        words = [word for part in given for word in (part if isinstance(part, tuple) else [part])]
         raise UntrustedError(f"'{name}' would start the program {shell_command(map(str, words))}")
     if name == EMITTER and not _PLAIN_TARGET.fullmatch(target := str(options.get("target", ""))):
         raise UntrustedError(f"the target '{target}' may run the IR or open a file")
@@ -110,33 +109,9 @@ def vetted(cls: type[ModulePass], options: Mapping[str, object]) -> type[ModuleP
         key = hyphenated(option)
         # An advisor decides for itself whether it may open its model.
         if not (key in fields and fields[key].is_model) and names_a_file(cls, key, value):
-            raise _opens(name, key, value)
+            raise opens(name, key, value)
     return guarded(cls, vetted)
 
 
-def check_step_for_tool(step: Step) -> None:
-    """An outside tool's passes are unknown to us, so the text is all there is to go by."""
-    for option in step.options:
-        value = option.value or ""
-        for name, inner in re.findall(r"([\w-]+)=([^\s{}]+|\{[^{}]*\})", value):
-            if names_a_file(None, name, inner):
-                raise _opens(step.name, name, inner)
-        texts = tuple(map(str, natural_values(option)))
-        is_flag = _SCALAR.fullmatch(value) and not _ENDS_AS_FILE_OPTION.search(option.name)
-        if not is_flag and names_a_file(None, hyphenated(option.name), texts):
-            raise _opens(step.name, option.name, value)
-
-
-def check_passes_named_in_ir(step: Step, module: Operation) -> None:
-    """Does nothing: `vetted` checks these. Delete it once the runner no longer calls it."""
-
-
-def check_ir_for_tool(text: str) -> None:
-    if _PASS_RUNNER in text:
-        raise UntrustedError(
-            f"the IR holds {_PASS_RUNNER}, which can run any pass with any file as an option"
-        )
-
-
-def _opens(pass_name: str, option: str, value: object) -> UntrustedError:
+def opens(pass_name: str, option: str, value: object) -> UntrustedError:
     return UntrustedError(f"'{pass_name}' would open '{value}', named by its option '{option}'")

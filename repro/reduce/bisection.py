@@ -3,7 +3,8 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from repro.backends.trial import Outcome, run_trial
+from repro.backends.trial import Outcome, default_timeout, parse_limit, run_trial
+from repro.backends.watcher import ParseLimit
 from repro.backends.xdsl import XdslBackend
 from repro.compat.snapshot import Snapshot
 from repro.errors import ReproError
@@ -58,7 +59,9 @@ def find_step(
     pipeline = backend.prepare(file)
 
     def work(send: Send) -> Outcome:
+        send(parse_limit(timeout, default_timeout(file)))
         module, checker = backend.load(file), _Checker(backend, oracle)
+        send(ParseLimit(None))
         if fault := oracle.fault_in(backend, module):
             raise ReproError(f"the check already fails on the input, before any pass ({fault})")
         record = backend.execute(module, pipeline, file.verify_each, send, hooks=[checker])

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import count, cycle
 from pathlib import Path
 from typing import Literal
@@ -11,7 +12,7 @@ from typing import Literal
 from xdsl.pattern_rewriter import RewritePattern
 
 from repro.backends.setup import Setup
-from repro.backends.trial import default_timeout
+from repro.backends.trial import check_parse_time, default_timeout
 from repro.display import plural
 from repro.errors import ReproError
 from repro.failure.model import Failure
@@ -35,6 +36,7 @@ _REPEATS = range(2, 6)
 _QUICK_SECONDS = 0.15
 _LEAST_CANDIDATE_SECONDS = 2.0
 _LEAST_HANG_SECONDS = 0.25
+_OUT_OF_TIME = "the time ran out before the input had been checked"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,6 +86,7 @@ class Reducer:
         as_test: bool = False,
     ) -> Reduction:
         give_up_at = time.monotonic() + (math.inf if max_time is None else max_time)
+        self._check_parse_time(math.inf if max_time is None else max_time)
         patterns = [*patterns, *self._backend.reductions]
         with Confirmer(self._setup, self._oracle, self._timeout) as confirmer:
             ops_before = tries = 0
@@ -126,6 +129,16 @@ class Reducer:
             stopped=stopped,
         )
 
+    def _check_parse_time(self, max_time: float) -> None:
+        self._backend.prepare(self._file)
+        # The other half is for parsing it again, in this process.
+        give_up_at = time.monotonic() + max_time / 2
+        parse = partial(self._backend.load, self._file)
+        try:
+            check_parse_time(parse, self._asked_timeout, give_up_at)
+        except TimeoutError:
+            raise ReproError(_OUT_OF_TIME) from None
+
     def _search(
         self,
         search: Search,
@@ -155,7 +168,7 @@ class Reducer:
             return "interrupt"
         except TimeoutError:
             if not self._is_checked:
-                raise ReproError("the time ran out before the input had been checked") from None
+                raise ReproError(_OUT_OF_TIME) from None
             return "max-time"
         return None
 

@@ -8,7 +8,8 @@ from typing import Any
 from repro.display import labelled, one_line, plural, printable, shell_command
 from repro.errors import ReproError
 from repro.failure.model import cause_of, headline
-from repro.ir.text.readable import escape_controls, for_stock_xdsl
+from repro.ir.text.readable import for_stock_xdsl
+from repro.literals import escape_controls
 from repro.reproducer.commands import as_argument, replay_advice
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.writing import format_ir

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO, Any, TypeAlias
 
 from repro.errors import ReproError
+from repro.literals import escape_controls
 from repro.system.atomic import is_special, write_atomically
 
 Destination: TypeAlias = (
@@ -30,7 +31,10 @@ def name_of(destination: Destination) -> str:
 
 def deliver(text: str, destination: Destination) -> None:
     """A stream on a named file is closed. Any other may be one that the host still needs."""
-    if (path := path_of(destination)) is not None:
+    path = path_of(destination)
+    if destination == "-" or (path is not None and is_special(path)):
+        text = escape_controls(text)  # It may lead to a terminal.
+    if path is not None:
         path.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(path, text.encode())
         return

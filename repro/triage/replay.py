@@ -22,5 +22,6 @@ def replay(
     file = read_file(path)
     file.warn_of_gaps()
     backend = Setup.of(tool, load, trust, driver).backend()
-    outcome = SameFailure().try_in_child(backend, file, timeout or default_timeout(file))
+    limit = timeout or default_timeout(file)
+    outcome = SameFailure().try_in_child(backend, file, limit, is_asked=bool(timeout))
     return compare(file, outcome.failure)

@@ -18,8 +18,10 @@ from repro.backends.setup import Setup
 from repro.backends.trial import Outcome, default_timeout, run_trial
 from repro.errors import ReproError
 from repro.failure.model import Failure
+from repro.limits import MAX_TRIAGE_SECONDS
 from repro.oracles.same_failure import SameFailure
 from repro.reduce.reducer import Reducer
+from repro.reproducer.model import ReproducerFile
 from repro.reproducer.reading import decode, parse_reproducer, read_bytes
 from repro.system.child import fork_lock
 
@@ -79,7 +81,8 @@ def examine(job: Job) -> Examined | str:
         file = parse_reproducer(decode(job.data, job.name), job.name)
         with fork_lock:
             _, backend, _ = _start_up(job.setup, job.sources)
-        outcome = SameFailure().try_in_child(backend, file, job.timeout or default_timeout(file))
+        timeout = _time_limit(job, file)
+        outcome = SameFailure().try_in_child(backend, file, timeout, is_asked=bool(job.timeout))
         return Examined(outcome.failure, file.ir.ops, len(job.data))
     except ReproError as error:
         return str(error)
@@ -88,7 +91,7 @@ def examine(job: Job) -> Examined | str:
 def shrink(job: Job) -> bytes | str:
     file = parse_reproducer(decode(job.data, job.name), job.name)
     # The group is of how the file fails now, whatever it records.
-    timeout, file = job.timeout or default_timeout(file), replace(file, failure=None)
+    timeout, file = _time_limit(job, file), replace(file, failure=None)
     with fork_lock:
         setup, _, _ = _start_up(job.setup, job.sources)
     with tempfile.TemporaryDirectory(prefix="repro-") as folder:
@@ -100,6 +103,10 @@ def shrink(job: Job) -> bytes | str:
 
         outcome = run_trial(work, None)
     return outcome.value or str(outcome.problem)
+
+
+def _time_limit(job: Job, file: ReproducerFile) -> float:
+    return job.timeout or min(default_timeout(file), MAX_TRIAGE_SECONDS)
 
 
 @functools.lru_cache(maxsize=4)

@@ -18,6 +18,7 @@ from repro import (
     make_reproducer,
     read_reproducer,
 )
+from repro.triage import replay
 from support import passes
 from support.structure import structure
 from support.tools import FUNCTIONS, parse, run
@@ -239,50 +240,6 @@ def test_what_only_mlir_has_is_said_to_be_so(pipeline, cause, read):
         PassManager(read("module {}" + trailer(pipeline)).pipeline)
 
 
-@pytest.mark.parametrize(
-    ("pipeline", "action"),
-    [
-        ("mlir-opt{executable=touch arguments=owned}", "start the program touch owned"),
-        ("func.func(mlir_opt)", "start the program mlir-opt"),
-        ("apply-pdl{pdl_file=secret}", "open 'secret'"),
-        ("eqsat-add-costs{cost-file=secret}", "open 'secret'"),
-    ],
-)
-def test_a_stored_pipeline_needs_trust_to_reach_outside(pipeline, action, read):
-    stored = read("module {}" + trailer(pipeline))
-    for way in (stored, stored.pipeline, ["cse", stored.pipeline]):
-        with pytest.raises(ReproError, match=f"{action}(.|\n)*--trust"):
-            PassManager(way)
-    assert len(PassManager(stored, trust=True).pipeline) == 1
-
-
-@pytest.mark.parametrize(
-    "pass_", [passes.ReadsTable("t"), passes.Options(anything=(passes.ReadsTable("t"),))]
-)
-def test_so_does_a_users_pass_even_inside_an_option(pass_, tmp_path):
-    make_reproducer(pass_, parse()[1], tmp_path / "r.mlir")
-    with pytest.raises(ReproError, match="would open 't'"):
-        PassManager(read_reproducer(tmp_path / "r.mlir"))
-
-
-def test_so_does_a_program_named_in_the_ir(read, here):
-    stored = read(
-        """module attributes {transform.with_named_sequence} {
-          transform.named_sequence @__transform_main(%m: !transform.op<"builtin.module">) {
-            %0 = transform.apply_registered_pass "mlir-opt{executable=touch arguments=owned}" to %m
-              : (!transform.op<"builtin.module">) -> !transform.op<"builtin.module">
-            transform.yield
-        } }"""
-        + trailer("transform-interpreter")
-    )
-    with pytest.raises(ReproError, match="--trust"):
-        PassManager(stored).run(*stored.load())
-    assert not (here / "owned").exists()
-    with pytest.raises(PipelineFailure):
-        PassManager(stored, trust=True).run(*stored.load())
-    assert (here / "owned").exists()
-
-
 def test_format_version_1_still_opens_whole():
     stored = read_reproducer(SAMPLES / "version-1.mlir")
     assert (
@@ -307,3 +264,10 @@ def test_a_pending_file_of_format_version_1_still_opens_whole():
     assert (stored.failure.kind, stored.failure.pass_name) == ("died", "test-pass-crash")
     assert stored.pipeline.steps[0].decisions
     assert structure(stored.load()[1]) == structure(parse()[1])
+
+
+def test_format_version_2_still_opens_whole():
+    golden = SAMPLES.parents[1] / "failure" / "golden" / "golden_passes.py"
+    result = replay(SAMPLES / "version-2.mlir", load=[golden])
+    assert (result.verdict, result.observed.signature) == ("same", result.recorded.signature)
+    assert result.observed.message == "holds a TensorSpec"

@@ -20,7 +20,7 @@ from xdsl.passes import PassPipeline
 from xdsl.xdsl_opt_main import xDSLOptMain
 
 from repro.backends.program import ForwardingStream, run_as_program
-from repro.backends.watcher import Relay, TimeLimit
+from repro.backends.watcher import PARSE_TIMED_OUT, ParseLimit, Relay, TimeLimit
 from repro.cli.messages import say
 from repro.cli.opt.dumps import hooks_for, instruments_for
 from repro.compat.driver import attribute_checks_skipped, is_stock
@@ -29,6 +29,8 @@ from repro.errors import ReproError
 from repro.failure.model import HARD_KINDS
 from repro.instruments.capture import Mode
 from repro.instruments.destinations import Request, captures_for
+from repro.limits import parse_seconds
+from repro.literals import escape_controls
 from repro.pipeline.binding import as_pipeline, bind
 from repro.pipeline.driver import Driver
 from repro.pipeline.model import EMITTER, Pipeline
@@ -122,11 +124,23 @@ class Session:
         return True
 
     def output_stream(self) -> IO[str]:
-        if self._args.output_file in (None, "-"):
+        is_stdout = self._args.output_file in (None, "-")
+        if is_stdout and not self._args.run_reproducer:
             return sys.stdout
-        return cast(IO[str], ForwardingStream(lambda text: self._tell(_Output(text))))
+
+        def write(text: str) -> None:
+            # xDSL prints some names as they are, and those in a reproducer are a stranger's.
+            text = escape_controls(text) if self._args.run_reproducer else text
+            if is_stdout:
+                sys.stdout.write(text)
+            else:
+                self._tell(_Output(text))
+
+        return cast(IO[str], ForwardingStream(write))
 
     def load_reproducer(self) -> ModuleOp:
+        if self._send is not None and self._args.timeout:
+            self._send(ParseLimit(parse_seconds(self._args.timeout)))
         file = self._file(self._done - 1)
         file.warn_of_gaps()
         assert self.driver is not None
@@ -250,7 +264,8 @@ class Session:
     def _report(self, death: Death, record: Record | None) -> None:
         self._status, self._output_is_whole = death.status or self._status, False
         if record is None or record.failure is None:
-            self._say(f"ended by {death} while no pass was running")
+            ended = f"ended by {death} while no pass was running"
+            self._say(PARSE_TIMED_OUT if death.timed_out else ended)
             return
         if self._args.traceback:
             sys.stderr.write(record.failure.traceback + "\n")

@@ -7,11 +7,16 @@ from dataclasses import replace
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.printer import Printer
 
-from repro.display import printable
 from repro.ir.symbols import walk
 from repro.ir.text.model import IRText, Notes
 from repro.limits import room_to_print
-from repro.literals import STRING, STRING_OR_COMMENT, hide_split_marker, quote, unquote_bytes
+from repro.literals import (
+    STRING,
+    STRING_OR_COMMENT,
+    escape_controls,
+    hide_split_marker,
+    unquote_bytes,
+)
 
 _LOCATION_ALIAS = re.compile(r"^[ \t]*#[\w$.-]+ *= *loc\(.*\n?", re.MULTILINE)
 _POSITION = rf"({STRING}):(\d+)(?::(\d+))?(?: to \d*:\d+)?"
@@ -42,11 +47,6 @@ def for_stock_xdsl(text: str) -> str:
     hoisted = "".join(aliases) + _LOCATION_ALIAS.sub("", text)
     pattern = rf"{_POSITION}(?=[),\]]| at )|{_FUSED_METADATA}|{STRING_OR_COMMENT}"
     return escape_controls(re.sub(pattern, respell, hoisted)).strip("\n") + "\n"
-
-
-def escape_controls(text: str) -> str:
-    """Control characters as MLIR's escapes: the same IR, and safe for a terminal."""
-    return printable(text, quote)
 
 
 def _unescaped(literal: str) -> str:
