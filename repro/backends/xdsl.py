@@ -13,6 +13,7 @@ from repro.backends.watcher import Relay
 from repro.compat.contexts import current_blobs
 from repro.compat.driver import attribute_checks_skipped
 from repro.compat.parser import FileParser
+from repro.compat.patches import blocks_counted_once
 from repro.compat.snapshot import Snapshot
 from repro.errors import ReproError, UntrustedError
 from repro.ir.text.loader import load_ir
@@ -100,7 +101,8 @@ class XdslBackend(Backend):
 
     def verifies(self, module: ModuleOp) -> bool:
         try:
-            module.verify()
+            with blocks_counted_once():
+                module.verify()
         except Exception:
             return False
         return True

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar, cast
 
-from xdsl.dialects.builtin import ModuleOp, UnrealizedConversionCastOp, UnregisteredOp
+from xdsl.dialects.builtin import FunctionType, ModuleOp, UnrealizedConversionCastOp, UnregisteredOp
 from xdsl.ir import Attribute, Operation
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
@@ -12,9 +12,11 @@ from repro.compat.contexts import stock_context
 from repro.compat.exact_parser import ExactParser
 from repro.literals import STRING
 
+T = TypeVar("T")
 MakeRaw = Callable[[str], Attribute]
 
 _PIECE = re.compile(rf"{STRING}|->|<=|[\w.]++|.", re.DOTALL)
+_LONGEST_REPEAT = 400
 _CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
 # Parsed for real, as reductions look into them: function types, strings, symbols and segment sizes.
 _UNDERSTOOD = re.compile(r'\(|("[ !#-\[\]-~]*"|@[\w$.]+|array<i32[-:, 0-9]*>)[,}]')
@@ -24,6 +26,7 @@ class OpaqueParser(ExactParser):
     def __init__(self, text: str, raw_attribute: MakeRaw, raw_type: MakeRaw) -> None:
         super().__init__(stock_context(), text, "<the tool's generic form>", None)
         self._raw_attribute, self._raw_type = raw_attribute, raw_type
+        self._parsed: dict[str, Any] = {}
         self._classes: dict[str, type[Operation]] = {
             cls.name: cls for cls in (ModuleOp, UnrealizedConversionCastOp)
         }
@@ -32,6 +35,26 @@ class OpaqueParser(ExactParser):
         if name not in self._classes:
             self._classes[name] = UnregisteredOp.with_name(name)
         return self._classes[name]
+
+    def parse_function_type(self) -> FunctionType:
+        return self._parse_once(super().parse_function_type, followed_by=" loc(")
+
+    def parse_optional_properties_dict(self) -> dict[str, Attribute]:
+        return dict(self._parse_once(super().parse_optional_properties_dict, followed_by=" : ("))
+
+    def _parse_once(self, parse: Callable[[], T], *, followed_by: str) -> T:
+        """Most ops repeat the signature and properties of an earlier one, word for word."""
+        content, start = self.lexer.input.content, self.pos
+        end = content.find(followed_by, start, start + _LONGEST_REPEAT)
+        if end < 0:
+            return parse()
+        if (text := content[start : end + len(followed_by)]) in self._parsed:
+            self._resume_from(end)
+            return cast(T, self._parsed[text])
+        value = parse()
+        if self.pos == end + 1:
+            self._parsed[text] = value
+        return value
 
     def parse_optional_type(self) -> Any:
         if self._current_token.kind is MLIRTokenKind.L_PAREN:

@@ -1,7 +1,11 @@
 """Changes to xDSL's own classes. Only for processes that our commands own."""
 
-from typing import NoReturn
+import contextlib
+from collections.abc import Iterator
+from functools import cache
+from typing import Any, NoReturn
 
+from xdsl.ir import Region
 from xdsl.utils.diagnostic import Diagnostic
 
 
@@ -12,3 +16,17 @@ def skip_diagnostic_dumps() -> None:
         raise underlying_error
 
     Diagnostic.raise_exception = raise_exception  # type: ignore[method-assign]
+
+
+@contextlib.contextmanager
+def blocks_counted_once() -> Iterator[None]:
+    """While no IR changes. xDSL's verifier counts a region's blocks again for each of them."""
+    blocks_class: Any = type(Region().blocks)
+    length = blocks_class.__len__
+    # A region is known by its first block, as each `region.blocks` is a new object.
+    count = cache(lambda first: length(first.parent.blocks) if first else 0)
+    blocks_class.__len__ = lambda self: count(self.first)
+    try:
+        yield
+    finally:
+        blocks_class.__len__ = length

@@ -82,3 +82,15 @@ def test_a_pattern_that_does_not_repeat_itself_is_an_error(record):
     path = record(CRASH.replace("test.op", "arith.constant"), "%long = arith.constant 1 : i32")
     with pytest.raises(ReproError, match="two different changes"):
         reduce(path, "out.mlir", reductions=[Fickle()])
+
+
+def test_weights_go_before_anything_is_written(record, here):
+    weights = f'dense<"0x{bytes(range(256)).hex() * 40}"> : tensor<10240xi8>'
+    path = record(f"licm,{CRASH}", f'"test.op"() {{weights = {weights}}} : () -> ()')
+    sizes = []
+
+    def note_size(_):
+        sizes.extend(written.stat().st_size for written in here.glob("out.mlir"))
+
+    reduce(path, "out.mlir", on_progress=note_size)
+    assert max(sizes) < 10240 < path.stat().st_size

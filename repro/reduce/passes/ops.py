@@ -106,7 +106,11 @@ def unwrap_ops(problem: Problem) -> None:
                 yield partial(_unwrap, op, block)
             if not isinstance(op, ModuleOp) and not surgery.signature_of(op):
                 yield partial(_empty, region)
-        if isinstance(op, UnregisteredOp) and surgery.is_terminator(op):
+        # An unregistered op may only look like a terminator, unless its name says that it is one.
+        is_guess = isinstance(op, UnregisteredOp) and not op_name(op).endswith(
+            (".return", ".yield")
+        )
+        if is_guess and surgery.is_terminator(op):
             yield partial(surgery.delete, [op])
 
     edit_each_op(problem, edits)
