@@ -52,7 +52,8 @@ class Backend(ABC):
         """The command that runs the file's pipeline on plain IR, for which `%s` stands."""
 
     @abstractmethod
-    def verifies(self, module: ModuleOp) -> bool: ...
+    def verifies(self, module: ModuleOp) -> bool:
+        """It belongs in a child too."""
 
     @abstractmethod
     def run(self, module: ModuleOp, pipeline: Pipeline, verify_each: bool, send: Send) -> Record:
