@@ -18,6 +18,7 @@ from repro.pipeline.fields import hyphenated, option_fields, pass_name
 from repro.pipeline.model import EMITTER, Pipeline
 from repro.system.origins import is_from_xdsl
 
+_RUN_MLIR_OPT = ("mlir-opt", "apply-eqsat-pdl")
 _FILE_OPTION = re.compile(
     r"(?<!pro)file|path|folder|directory|executable"
     r"|(^|-)(dir|exe|command|cmd|url|uri|libs?|librar(y|ies)|plugin|toolkit)s?($|-)"
@@ -90,7 +91,7 @@ def is_named_as_a_file(option: str) -> bool:
 
 
 def starts_a_program(cls: type[ModulePass]) -> bool:
-    return any(getattr(base, "name", None) == "mlir-opt" for base in cls.__mro__)
+    return any(getattr(base, "name", None) in _RUN_MLIR_OPT for base in cls.__mro__)
 
 
 def vetted(cls: type[ModulePass], options: Mapping[str, object]) -> type[ModulePass]:

@@ -1,6 +1,7 @@
 """The trust section of docs/limits.md, in its order."""
 
 import json
+import re
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import pytest
+import xdsl.transforms
 from xdsl.dialects.builtin import StringAttr
 from xdsl.passes import ModulePass
 from xdsl.transforms.apply_pdl import ApplyPDLPass
@@ -18,6 +20,7 @@ from xdsl.transforms.transform_interpreter import TransformInterpreterPass
 from repro import PassManager, PipelineFailure, ReproError, make_reproducer, read_reproducer
 from repro.errors import UntrustedError
 from repro.literals import quote
+from repro.pipeline.model import EMITTER
 from repro.triage import bisect, profile, reduce, replay, show, triage
 from support import passes
 from support.tools import parse, run
@@ -115,6 +118,7 @@ def test_reading_and_loading_import_nothing_that_the_file_names(here, monkeypatc
     [
         (TOUCH, "start the program touch owned"),
         ("func.func(mlir_opt)", "start the program mlir-opt"),
+        ("apply-eqsat-pdl", "start the program mlir-opt"),
         ("apply-pdl{pdl_file=secret}", "open 'secret'"),
         ("eqsat-add-costs{cost-file=secret}", "open 'secret'"),
     ],
@@ -125,6 +129,28 @@ def test_xdsls_passes_need_trust_to_reach_outside(pipeline, action):
         with pytest.raises(ReproError, match=f"{action}(.|\n)*--trust"):
             PassManager(way)
     assert len(PassManager(file, trust=True).pipeline) == 1
+
+
+def test_every_pass_of_xdsls_that_reaches_outside_is_known():
+    """By its source, so that a new release which adds one fails here."""
+    reaching = set()
+    for path in Path(xdsl.transforms.__path__[0]).rglob("*.py"):
+        source = path.read_text()
+        names = re.findall(r'^    name = "([\w-]+)"', source, re.MULTILINE)
+        for option in re.findall(r"(?<![\w.])open\((?:self\.)?(\w+)", source):
+            reaching |= {f"{name}{{{option}=x}}" for name in names}
+        if re.search(r"MLIROptPass\(|subprocess|os\.system", source):
+            reaching |= set(names)
+    assert len(reaching) > 4
+    for pipeline in reaching:
+        with pytest.raises(UntrustedError):
+            PassManager(read_reproducer(write(pipeline)))
+
+
+@pytest.mark.parametrize("target", ["riscemu", "mlir{to=x}"])
+def test_so_does_a_target_that_may_reach_outside(target):
+    with pytest.raises(UntrustedError, match="the target"):
+        replay(write(f"{EMITTER}{{target='{target}'}}"))
 
 
 @pytest.mark.parametrize(
