@@ -4,13 +4,14 @@ import contextlib
 import sys
 from collections.abc import Iterator
 
-MAX_FILE_BYTES = 1 << 30
+MAX_FILE_BYTES = 16 << 30
+"""Weights take twice their size, in hexadecimal."""
 
 MAX_REGION_DEPTH = 250
 """xDSL's own verifier runs out of stack at about 320."""
 
 MAX_DENSE_BYTES = 1 << 30
-"""In one file. xDSL expands a splat, so a short text can ask for any amount of memory."""
+"""In one file, beyond what it spells out. xDSL expands a splat, so a short text can ask for any amount of memory."""
 
 MAX_TRIAGE_SECONDS = 120.0
 """The longest that a file's own record can make `triage` wait for one run."""

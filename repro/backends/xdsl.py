@@ -57,7 +57,7 @@ class XdslBackend(Backend):
         warn_of_another_context(file, self.driver)
         with fork_lock, naming_all_flags(file, self.driver):
             # Import the dialects once here, and not in each child. The child reports any fault.
-            for name in set(_DIALECT_PREFIX.findall(file.ir.text)):
+            for name in set(_DIALECT_PREFIX.findall(file.ir.skeleton)):
                 with contextlib.suppress(Exception):
                     self.ctx.get_optional_dialect(name)
             return self.bind(file.pipeline)

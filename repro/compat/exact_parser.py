@@ -4,11 +4,19 @@ A string of valid UTF-8 is a string, a hexadecimal number among floats is a bit 
 resource keeps its blob however often it is loaded.
 """
 
+import math
 from typing import Any
 
 from xdsl.context import Context
 from xdsl.dialect_interfaces.op_asm import OpAsmDialectInterface
-from xdsl.dialects.builtin import AnyFloat, BytesAttr, ComplexType, DenseArrayBase
+from xdsl.dialects.builtin import (
+    AnyFloat,
+    BytesAttr,
+    ComplexType,
+    DenseArrayBase,
+    DenseIntOrFPElementsAttr,
+    ModuleOp,
+)
 from xdsl.ir import Attribute
 from xdsl.parser import AttrParser
 from xdsl.utils.mlir_lexer import MLIRTokenKind
@@ -17,6 +25,7 @@ from repro.compat.contexts import Resources, store_blob
 from repro.compat.lexer import Utf8Lexer
 from repro.compat.parser import FileParser
 from repro.literals import unquote
+from repro.long_text import LongText, bytes_of
 
 
 def _float_bytes(text: str, type: AnyFloat) -> bytes:
@@ -38,10 +47,32 @@ class _DenseElement(AttrParser._TensorLiteralElement):
 class ExactParser(FileParser):
     lexer_class = Utf8Lexer
 
-    def __init__(self, ctx: Context, text: str, name: str, resources: Resources | None) -> None:
+    def __init__(
+        self, ctx: Context, text: str | LongText, name: str, resources: Resources | None
+    ) -> None:
         """With no `resources`, handles are read and the blob tables are left alone."""
-        super().__init__(ctx, text, name)
+        super().__init__(ctx, LongText.of(text).skeleton, name)
         self._resources = resources
+        self._cuts = dict(LongText.of(text).cuts)
+
+    def parse_module(self, allow_implicit_module: bool = True) -> ModuleOp:
+        module = super().parse_module(allow_implicit_module)
+        if self._cuts:
+            self.raise_error("a literal that was cut out is no dense constant")
+        return module
+
+    def parse_dense_int_or_fp_elements_attr(self, type: Any) -> Any:
+        if (literal := self._cuts.pop(self.pos + len('<"'), None)) is None:
+            return super().parse_dense_int_or_fp_elements_attr(type)
+        self._resume_from(self.pos + len('<""'))
+        self.parse_punctuation(">")
+        if type is None:
+            self.parse_punctuation(":")
+            type = AttrParser._parse_dense_literal_type(self)
+        data = bytes_of(literal)
+        if len(data) != math.prod(type.get_shape()) * type.element_type.compile_time_size:
+            self.raise_error("a literal that was cut out does not fill its type")
+        return DenseIntOrFPElementsAttr(type, BytesAttr(data))
 
     def _parse_attribute_entry(self) -> tuple[str, Attribute]:
         if self._current_token.kind is not MLIRTokenKind.BYTES_LIT:
@@ -87,8 +118,9 @@ class ExactParser(FileParser):
         return DenseArrayBase(element_type, BytesAttr(data))
 
 
-def parse_attribute_alone(ctx: Context, text: str) -> Attribute:
+def parse_attribute_alone(ctx: Context, text: str, aliases: dict[str, Attribute]) -> Attribute:
     parser = ExactParser(ctx, text, "<attribute>", None)
+    parser.attribute_aliases = aliases
     attribute = parser.parse_attribute()
     parser._parse_token(MLIRTokenKind.EOF, "text follows the attribute")
     return attribute

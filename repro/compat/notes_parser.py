@@ -11,13 +11,14 @@ from xdsl.utils.mlir_lexer import MLIRTokenKind
 from repro.compat.contexts import Resources
 from repro.compat.links import replace_uses
 from repro.compat.shape_parser import ShapeParser
+from repro.long_text import LongText
 
 
 class NotesParser(ShapeParser):
     def __init__(
         self,
         ctx: Context,
-        text: str,
+        text: str | LongText,
         name: str,
         resources: Resources,
         *,

@@ -135,7 +135,7 @@ class FileParser(Parser):
         """Count its bytes, and give the type that xDSL is to build."""
         elements = max(0, math.prod(shaped.get_shape()))
         self._dense_bytes += elements * shaped.element_type.compile_time_size
-        if self._dense_bytes > MAX_DENSE_BYTES:
+        if self._dense_bytes > MAX_DENSE_BYTES + len(self.lexer.input.content):
             self.raise_error(
                 f"the dense constants add up to over {MAX_DENSE_BYTES >> 30} GiB, the limit"
             )

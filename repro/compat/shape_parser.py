@@ -18,6 +18,7 @@ from repro.compat.contexts import Resources
 from repro.compat.exact_parser import ExactParser
 from repro.compat.parser import OPS_HAVE_LOCATIONS
 from repro.literals import STRING
+from repro.long_text import LongText
 
 T = TypeVar("T")
 
@@ -52,9 +53,11 @@ class _Shape(NamedTuple):
 
 
 class ShapeParser(ExactParser):
-    def __init__(self, ctx: Context, text: str, name: str, resources: Resources | None) -> None:
+    def __init__(
+        self, ctx: Context, text: str | LongText, name: str, resources: Resources | None
+    ) -> None:
         super().__init__(ctx, text, name, resources)
-        self._text = text
+        self._text = self.lexer.input.content
         self._shapes: dict[str, _Shape] = {}
         self._op_classes: dict[str, type[Operation]] = {}
         self._entries: dict[str, tuple[str, Attribute]] = {}

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from repro.ir.text.model import IRText
 from repro.reproducer.commands import replay_advice
-from repro.reproducer.writing import decision_line, format_reproducer, step_line
+from repro.reproducer.writing import decision_line, reproducer_text, step_line
 from repro.run.events import Decided, Event, RunBegan, RunEnded, Saved, StepBegan
 from repro.run.instrument import RunView
 from repro.run.record import Record
@@ -49,7 +49,7 @@ class CaptureBegan(Event):
             if (ir := get_ir(local)) is None:
                 raise ValueError("the IR is too broken to be walked")
             file = record.reproducer(ir, local=local)
-            deliver(format_reproducer(file), self.destination)
+            deliver(reproducer_text(file), self.destination)
         except Exception as error:
             problem = os_cause(error)
             if self.pending is not None:
@@ -131,7 +131,7 @@ class Capture:
             self._began = replace(self._began, destination=(path := path.absolute()))
             if self._began.mode.write_ahead and self._input and not is_special(path):
                 file = replace(record.reproducer(self._input.ir()), pending=True)
-                pending = PendingFile(path, format_reproducer(file).encode())
+                pending = PendingFile(path, reproducer_text(file))
                 self._began = replace(self._began, pending=pending)
 
     def _append(self, line: str) -> None:

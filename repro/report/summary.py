@@ -10,6 +10,7 @@ from repro.errors import ReproError
 from repro.failure.model import cause_of, headline
 from repro.ir.text.readable import for_stock_xdsl
 from repro.literals import escape_controls
+from repro.long_text import LongText
 from repro.reproducer.commands import as_argument, replay_advice
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.writing import format_ir
@@ -18,9 +19,9 @@ from repro.reproducer.writing import format_ir
 _MOST_INLINE_CHARACTERS = 50_000
 
 
-def summary(file: ReproducerFile, bytes_: int, text: str, format: str) -> str:
+def summary(file: ReproducerFile, bytes_: int, text: LongText, format: str) -> str:
     """`text` is the whole file."""
-    size = {"bytes": bytes_, "lines": text.count("\n"), "ops": file.ir.ops}
+    size = {"bytes": bytes_, "lines": text.skeleton.count("\n"), "ops": file.ir.ops}
     match format:
         case "text":
             traceback = file.failure.traceback if file.failure else ""
@@ -92,18 +93,18 @@ def _as_data(file: ReproducerFile, size: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _markdown(file: ReproducerFile, size: dict[str, Any], text: str) -> str:
+def _markdown(file: ReproducerFile, size: dict[str, Any], text: LongText) -> str:
     """All text from the file goes inside fences, where Markdown leaves it alone."""
     parts = ["### Summary", _fenced(labelled(_rows(file, size)[:-1], indent=""), "text")]
     if file.failure and file.failure.traceback:
         parts += ["### Traceback", _fenced(printable(file.failure.traceback), "text")]
     command = _fenced(_replay_command(file, "reproducer.mlir"), "sh")
-    if len(text) > _MOST_INLINE_CHARACTERS:
+    if text.size > _MOST_INLINE_CHARACTERS:
         advice = "The file is too long to paste. Attach it as `reproducer.mlir`, to be run with:"
         parts += ["### To reproduce", advice, command]
     else:
         parts += ["### To reproduce", "Save the file below as `reproducer.mlir`, and run:", command]
-        parts.append(_fenced(escape_controls(text), "mlir"))
+        parts.append(_fenced(escape_controls(str(text)), "mlir"))
     return "\n\n".join(parts) + "\n"
 
 

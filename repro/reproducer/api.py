@@ -23,7 +23,7 @@ from repro.pipeline.describe import models_named
 from repro.pipeline.driver import project_of
 from repro.pipeline.model import Pipeline
 from repro.reproducer.model import ReproducerFile, assemble
-from repro.reproducer.writing import format_reproducer
+from repro.reproducer.writing import reproducer_text
 from repro.system.destination import Destination, deliver, name_of
 
 _log = logging.getLogger("repro")
@@ -88,7 +88,7 @@ def make_reproducer(
     ir.project = project_of(None)
     models = [phrase for step in pipeline.steps for phrase in models_named(step)]
     file = assemble(ir, pipeline, verify_each=verify_each, also_missing=models)
-    deliver(format_reproducer(file), path)
+    deliver(reproducer_text(file), path)
     for phrase in file.missing:
         _log.warning("the reproducer at %s lacks %s", name_of(path), phrase)
 

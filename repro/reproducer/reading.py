@@ -1,10 +1,14 @@
 """Read a reproducer. Nothing is run or imported, and the IR stays text until it is loaded."""
 
+import codecs
+import contextlib
 import io
 import os
 import re
 import sys
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from typing import IO
 
 from repro.errors import ReproError
@@ -13,6 +17,7 @@ from repro.failure.signature import signature
 from repro.ir.text.model import IRText
 from repro.limits import MAX_FILE_BYTES
 from repro.literals import STRING, STRING_OR_COMMENT, unquote
+from repro.long_text import CHUNK, LongText, joined
 from repro.pipeline.model import Pipeline, PipelineError
 from repro.pipeline.syntax import parse_stored_pipeline
 from repro.reproducer.entries import OUR_GROUP
@@ -28,6 +33,7 @@ _PROGRESS_LINE = re.compile(
 )
 _ONLY_COMMENTS = re.compile(r"(?:\s++|//[^\n]*+)*+")
 _PROSE = re.compile(r"\s*(\[?[A-Z]\w*+(?![.(]\w| = )|\[?\d+[-:/]\d|[\w./-]+:\d+:\d+: )")
+_START = re.compile(r"\S.{0,79}", re.DOTALL)
 _MLIR_KEYS = ("pipeline", "disable_threading", "verify_each")
 
 
@@ -37,43 +43,77 @@ class NoPipelineError(ReproError):
 
 def read_bytes(path: str | os.PathLike[str]) -> tuple[bytes, str]:
     """The contents of a file, or of standard input for `-`, and a name for messages."""
-    if path == "-":
-        return read_stream(sys.stdin.buffer, "<stdin>"), "<stdin>"
-    with open(path, "rb") as stream:
-        return read_stream(stream, os.fspath(path)), os.fspath(path)
+    with _opened(path) as (stream, name):
+        return read_stream(stream, name), name
 
 
 def read_stream(stream: IO[bytes], name: str) -> bytes:
-    too_large = ReproError(f"{name} is larger than {MAX_FILE_BYTES >> 30} GiB, the limit")
-    if os.path.isfile(name) and os.path.getsize(name) > MAX_FILE_BYTES:
-        raise too_large
-    pieces, size = [], 0
-    while piece := stream.read(1 << 20):
-        pieces.append(piece)
-        if (size := size + len(piece)) > MAX_FILE_BYTES:
-            raise too_large
-    return b"".join(pieces)
+    data = io.BytesIO()
+    data.writelines(_chunks(stream, name))
+    return data.getvalue()
 
 
 def decode(data: bytes, name: str, errors: str = "strict") -> str:
-    if data.startswith(b"ML\xefR"):
-        raise ReproError(
-            f"{name} is MLIR bytecode, which xDSL cannot read; "
-            "`mlir-opt FILE --mlir-print-op-generic` turns it into text"
-        )
-    try:
-        return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", errors).read()
-    except UnicodeDecodeError as error:
-        raise ReproError(f"{name} is not UTF-8 text ({error}); save it as UTF-8") from None
+    return joined(_decoded(io.BytesIO(data), name, errors))
+
+
+def decode_long(data: bytes, name: str) -> LongText:
+    return LongText.gather(_decoded(io.BytesIO(data), name))
 
 
 def read_text(path: str | os.PathLike[str], errors: str = "strict") -> tuple[str, str]:
-    data, name = read_bytes(path)
-    return decode(data, name, errors), name
+    with _opened(path) as (stream, name):
+        return joined(_decoded(stream, name, errors)), name
+
+
+def read_long_text(path: str | os.PathLike[str]) -> tuple[LongText, str]:
+    with _opened(path) as (stream, name):
+        return LongText.gather(_decoded(stream, name)), name
 
 
 def read_file(path: str | os.PathLike[str]) -> ReproducerFile:
-    return parse_reproducer(*read_text(path))
+    return parse_reproducer(*read_long_text(path))
+
+
+@contextlib.contextmanager
+def _opened(path: str | os.PathLike[str]) -> Iterator[tuple[IO[bytes], str]]:
+    if path == "-":
+        yield sys.stdin.buffer, "<stdin>"
+    else:
+        with open(path, "rb") as stream:
+            yield stream, os.fspath(path)
+
+
+def _chunks(stream: IO[bytes], name: str) -> Iterator[bytes]:
+    too_large = ReproError(f"{name} is larger than {MAX_FILE_BYTES >> 30} GiB, the limit")
+    if os.path.isfile(name) and os.path.getsize(name) > MAX_FILE_BYTES:
+        raise too_large
+    size = 0
+    while chunk := stream.read(CHUNK):
+        if (size := size + len(chunk)) > MAX_FILE_BYTES:
+            raise too_large
+        yield chunk
+
+
+def _decoded(stream: IO[bytes], name: str, errors: str = "strict") -> Iterator[str]:
+    """No chunk is empty."""
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder("utf-8-sig")(errors), True)
+    position = 0
+    for chunk in chain(_chunks(stream, name), [b""]):
+        if not position and chunk.startswith(b"ML\xefR"):
+            raise ReproError(
+                f"{name} is MLIR bytecode, which xDSL cannot read; "
+                "`mlir-opt FILE --mlir-print-op-generic` turns it into text"
+            )
+        position += len(chunk)
+        try:
+            if text := decoder.decode(chunk, final=not chunk):
+                yield text
+        except UnicodeDecodeError as error:
+            at = position - len(error.object) + error.start
+            raise ReproError(
+                f"{name} is not UTF-8 text ({error.reason} at byte {at}); save it as UTF-8"
+            ) from None
 
 
 def is_prose(line: str) -> bool:
@@ -88,14 +128,15 @@ def has_external_resources(text: str) -> bool:
     return "{-#" in marks and "external_resources" in marks[marks.index("{-#") :]
 
 
-def parse_ir_alone(text: str, name: str) -> IRText:
+def parse_ir_alone(text: str | LongText, name: str) -> IRText:
     """The IR of a file that may or may not have a pipeline."""
     ir, groups, _ = _split(text, name)
     return read_ir_notes(ir, groups[OUR_GROUP], name) if OUR_GROUP in groups else ir
 
 
-def parse_reproducer(text: str, name: str) -> ReproducerFile:
-    ir, groups, tail = _split(text, name)
+def parse_reproducer(source: str | LongText, name: str) -> ReproducerFile:
+    ir, groups, tail = _split(source, name)
+    text = LongText.of(source).skeleton
     settings = groups.get("mlir_reproducer", {})
     if "pipeline" not in settings and (header := OLD_HEADER.search(text)):
         verify_off = _OLD_VERIFY_OFF.search(text, header.end(2), header.end() + 40)
@@ -108,14 +149,14 @@ def parse_reproducer(text: str, name: str) -> ReproducerFile:
         )
     if not isinstance(verify_each, bool):
         raise ReproError(f"{name}: verify_each must be true or false, without quotes")
-    if _ONLY_COMMENTS.fullmatch(ir.text):
+    if _ONLY_COMMENTS.fullmatch(ir.skeleton):
         raise ReproError(f"{name} has a pipeline but no IR")
     try:
         steps = parse_stored_pipeline(pipeline_text)
     except PipelineError as error:
         raise ReproError(f"{name}: {error}") from None
     remarks = [f"ignored the unknown key '{key}'" for key in settings if key not in _MLIR_KEYS]
-    edges = (ir.text.lstrip()[:80], tail.lstrip()[:80])
+    edges = (_start_of(ir.skeleton), _start_of(tail))
     if any(is_prose(edge) or edge.startswith("```") for edge in edges):
         remarks.append("there is text around the IR; if this is a log, use `repro extract`")
     if OUR_GROUP in groups:
@@ -133,7 +174,11 @@ def parse_reproducer(text: str, name: str) -> ReproducerFile:
     )
 
 
-def _split(text: str, name: str) -> tuple[IRText, dict[str, Group], str]:
+def _start_of(text: str) -> str:
+    return found[0] if (found := _START.search(text)) else ""
+
+
+def _split(text: str | LongText, name: str) -> tuple[IRText, dict[str, Group], str]:
     ir_text, sections, tail = split_trailers(text, name)
     resources = {
         dialect: {key: blob for key, blob in blobs.items() if isinstance(blob, str)}

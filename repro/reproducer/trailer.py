@@ -6,6 +6,7 @@ from typing import NoReturn
 
 from repro.errors import ReproError
 from repro.literals import STRING, STRING_OR_COMMENT, name_or_quoted, quote, unquote
+from repro.long_text import Cutter, Hex, LongText, is_long_hex
 
 Group = dict[str, str | bool]
 Sections = dict[str, dict[str, Group]]
@@ -24,10 +25,14 @@ class CutOffError(ReproError):
         """The entries that came before the cut."""
 
 
-def format_trailer(sections: Sections) -> str:
+def format_trailer(sections: Sections, cutter: Cutter | None = None) -> str:
+    """With a `cutter`, its marks stand for the long blobs."""
+
     def value_text(section: str, value: str | bool) -> str:
         if isinstance(value, bool):
             return str(value).lower()
+        if cutter and section == "dialect_resources" and is_long_hex(value):
+            return cutter.quoted(value)
         # MLIR takes any string that starts with 0x for a blob.
         is_text = section == "external_resources" and value.startswith("0x")
         return '"\\30' + quote(value)[2:] if is_text else quote(value)
@@ -57,22 +62,28 @@ def format_trailer(sections: Sections) -> str:
     return "\n{-#\n" + ",\n".join(blocks) + "\n#-}\n" if blocks else ""
 
 
-def split_trailers(text: str, name: str) -> tuple[str, Sections, str]:
+def split_trailers(source: str | LongText, name: str) -> tuple[LongText, Sections, str]:
     """The text with its blocks left out, their merged entries, and what follows the last one."""
     sections: Sections = {}
-    pieces = []
-    position = 0
+    pieces: list[str | LongText] = []
+    whole = LongText.of(source)
+    text, cuts, position = whole.skeleton, dict(whole.cuts), 0
     while start := next((m for m in _BLOCK_START.finditer(text, position) if m[1]), None):
-        end = _BlockReader(text, name, start.end(), sections).read()
+        end = _BlockReader(text, cuts, name, start.end(), sections).read()
         # Keeping the line breaks keeps the line numbers in later messages right.
-        pieces += [text[position : start.start()], "\n" * text.count("\n", start.start(), end)]
+        pieces += [
+            whole.between(position, start.start()),
+            "\n" * text.count("\n", start.start(), end),
+        ]
         position = end
-    return "".join([*pieces, text[position:]]), sections, text[position:]
+    return LongText.join([*pieces, whole.between(position, len(text))]), sections, text[position:]
 
 
 class _BlockReader:
-    def __init__(self, text: str, name: str, position: int, sections: Sections) -> None:
-        self._text, self._name, self._sections = text, name, sections
+    def __init__(
+        self, text: str, cuts: dict[int, Hex], name: str, position: int, sections: Sections
+    ) -> None:
+        self._text, self._cuts, self._name, self._sections = text, cuts, name, sections
         self._start = self._end = position
         self._token = ""
         self._advance()
@@ -111,6 +122,8 @@ class _BlockReader:
                 self._expect(",")
 
     def _string(self) -> str:
+        if self._token == '""' and isinstance(cut := self._cuts.get(self._start + 1), str):
+            return cut
         if self._token == '"' and self._text[self._end :].strip().count("\n"):
             self._fail("a string is broken across lines")
         if len(self._token) < 2 or self._token[0] != '"':

@@ -2,6 +2,7 @@
 
 from repro.ir.text.model import IRText
 from repro.literals import quote
+from repro.long_text import Cutter, LongText
 from repro.pipeline.model import Pipeline
 from repro.reproducer.entries import OUR_GROUP
 from repro.reproducer.group import write_group
@@ -10,6 +11,11 @@ from repro.reproducer.trailer import Group, Sections, format_trailer
 
 
 def format_reproducer(file: ReproducerFile) -> str:
+    return str(reproducer_text(file))
+
+
+def reproducer_text(file: ReproducerFile) -> LongText:
+    """For writing out, as this copies no large constant."""
     groups: dict[str, Group] = {
         "mlir_reproducer": {
             "pipeline": str(file.pipeline),
@@ -19,7 +25,7 @@ def format_reproducer(file: ReproducerFile) -> str:
     }
     if file.format_version is not None:
         groups[OUR_GROUP] = write_group(file)
-    return format_ir(file.ir, groups)
+    return _with_trailer(file.ir, groups)
 
 
 def file_text(file: ReproducerFile) -> str:
@@ -29,11 +35,17 @@ def file_text(file: ReproducerFile) -> str:
 
 def format_ir(ir: IRText, groups: dict[str, Group] | None = None) -> str:
     """With no `groups`, the IR and its blobs alone, which stock xdsl-opt can open."""
+    return str(_with_trailer(ir, groups or {}))
+
+
+def _with_trailer(ir: IRText, groups: dict[str, Group]) -> LongText:
     sections: Sections = {
         "dialect_resources": {name: dict(blobs) for name, blobs in ir.resources.items()},
-        "external_resources": groups or {},
+        "external_resources": groups,
     }
-    return ir.text.rstrip("\n") + "\n" + format_trailer(sections)
+    text, cutter = LongText.of(ir.source), Cutter()
+    trailer = cutter.finish(format_trailer(sections, cutter))
+    return LongText.join([LongText(text.skeleton.rstrip("\n"), text.cuts), "\n", trailer])
 
 
 def step_line(pipeline: Pipeline, index: int) -> str:

@@ -4,6 +4,9 @@ import contextlib
 import os
 import stat
 from pathlib import Path
+from typing import IO
+
+from repro.long_text import LongText
 
 _DESCRIPTOR_FOLDERS = ("/dev", "/dev/fd", "/proc/self/fd")
 
@@ -17,17 +20,18 @@ def is_special(path: Path) -> bool:
         return False
 
 
-def write_atomically(path: Path, data: bytes) -> None:
+def write_atomically(path: Path, data: bytes | LongText) -> None:
     """Replace `path` by `data`. Its folder must exist. A symbolic link is written through."""
     if is_special(path):
         with path.open("ab") as stream:
-            stream.write(data)
+            _write(stream, data)
         return
     target = Path(os.path.realpath(path))
     staged = target.with_name(f".{os.urandom(8).hex()}.tmp")
     try:
         if not _stage_unnamed(staged, data):
-            staged.write_bytes(data)
+            with staged.open("wb") as stream:
+                _write(stream, data)
         with contextlib.suppress(FileNotFoundError):
             staged.chmod(stat.S_IMODE(target.stat().st_mode))
         staged.replace(target)
@@ -37,7 +41,11 @@ def write_atomically(path: Path, data: bytes) -> None:
         raise
 
 
-def _stage_unnamed(staged: Path, data: bytes) -> bool:
+def _write(stream: IO[bytes], data: bytes | LongText) -> None:
+    stream.writelines([data] if isinstance(data, bytes) else map(str.encode, data.chunks()))
+
+
+def _stage_unnamed(staged: Path, data: bytes | LongText) -> bool:
     """On Linux, name the file only once it is full, so that a kill leaves no torn temporary."""
     if not hasattr(os, "O_TMPFILE"):
         return False
@@ -46,7 +54,7 @@ def _stage_unnamed(staged: Path, data: bytes) -> bool:
     except OSError:
         return False
     with open(descriptor, "wb") as stream:
-        stream.write(data)
+        _write(stream, data)
         stream.flush()
         try:
             # Any src_dir_fd makes Python call linkat, which can follow the /proc link.

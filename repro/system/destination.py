@@ -10,6 +10,7 @@ from typing import IO, Any, TypeAlias
 
 from repro.errors import ReproError
 from repro.literals import escape_controls
+from repro.long_text import LongText
 from repro.system.atomic import is_special, write_atomically
 
 Destination: TypeAlias = (
@@ -29,14 +30,14 @@ def name_of(destination: Destination) -> str:
     return "standard output" if destination == "-" else os.fspath(destination)
 
 
-def deliver(text: str, destination: Destination) -> None:
+def deliver(text: str | LongText, destination: Destination) -> None:
     """A stream on a named file is closed. Any other may be one that the host still needs."""
-    path = path_of(destination)
+    path, text = path_of(destination), LongText.of(text)
     if destination == "-" or (path is not None and is_special(path)):
-        text = escape_controls(text)  # It may lead to a terminal.
+        text = LongText(escape_controls(str(text)))  # It may lead to a terminal.
     if path is not None:
         path.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(path, text.encode())
+        write_atomically(path, text)
         return
     opened: Any = destination() if callable(destination) else sys.stdout
     is_file = isinstance(opened, io.TextIOWrapper) and os.path.isfile(
@@ -44,7 +45,8 @@ def deliver(text: str, destination: Destination) -> None:
     )
     ours_to_close = (is_file and opened is not sys.stdout) or not hasattr(opened, "write")
     with opened if ours_to_close else nullcontext(opened) as stream:
-        stream.write(text)
+        for chunk in text.chunks():
+            stream.write(chunk)
         stream.flush()
 
 

@@ -4,6 +4,7 @@ import contextlib
 import os
 from pathlib import Path
 
+from repro.long_text import LongText
 from repro.system.atomic import write_atomically
 
 _ATTEMPTS = 3
@@ -13,7 +14,7 @@ _MOST_STEM_BYTES = 200
 class PendingFile:
     """`<stem>.pending-<unique>.mlir` beside a destination. It appears whole, and then grows."""
 
-    def __init__(self, destination: Path, data: bytes) -> None:
+    def __init__(self, destination: Path, data: bytes | LongText) -> None:
         stem = os.fsdecode(os.fsencode(destination.stem)[:_MOST_STEM_BYTES])
         name = f"{stem}.pending-{os.getpid()}-{os.urandom(4).hex()}.mlir"
         self.path = destination.absolute().with_name(name)

@@ -2,11 +2,14 @@
 
 import contextlib
 import io
+from functools import partial
 
+from xdsl.parser import Parser
 from xdsl.passes import PassPipeline
 from xdsl.printer import Printer
 from xdsl.transforms import get_all_passes
 
+from repro.compat.exact_parser import ExactParser
 from repro.compat.shape_parser import ShapeParser
 from support.structure import structure
 from support.tools import context, parse, round_trip
@@ -37,4 +40,6 @@ def test_parsing_each_shape_once_gives_what_xdsl_gives(pipelines_case):
     Printer(generic := io.StringIO(), True).print_op(parse(pipelines_case["text"], lenient)[1])
     for text in (pipelines_case["text"], generic.getvalue()):
         ours = ShapeParser(context(lenient), text, "", None).parse_module()
-        assert structure(ours) == structure(parse(text, lenient)[1])
+        # xDSL's own parser misreads floats in hexadecimal.
+        theirs = partial(ExactParser, name="", resources=None) if "0x" in text else Parser
+        assert structure(ours) == structure(theirs(context(lenient), text).parse_module())

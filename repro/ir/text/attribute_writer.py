@@ -1,119 +1,78 @@
 """Text for attributes, each distinct one printed once and checked by parsing it back.
 
 An attribute that does not come back exactly is written as an alias, with its structure in the
-notes. Other tools read the alias's approximate text; we read the structure.
+notes. Other tools read the alias's approximate text; we read the structure. A part that is large
+or deep is an alias too, so that text grows with the number of distinct parts, and stays shallow.
 """
 
-import math
 from collections.abc import Hashable, Iterator
-from io import StringIO
+from functools import cached_property
 
-from xdsl.dialects.builtin import (
-    AnyFloat,
-    DenseArrayBase,
-    DenseIntOrFPElementsAttr,
-    FileLineColLoc,
-    FunctionType,
-    IndexType,
-    IntegerAttr,
-    IntegerType,
-    StringAttr,
-    UnregisteredAttr,
-)
+from xdsl.context import Context
+from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, UnregisteredAttr
 from xdsl.ir import Attribute, BuiltinAttribute, TypeAttribute
-from xdsl.printer import Printer
 
 from repro.compat.contexts import Definition, define, namesake, stock_context
+from repro.compat.locations import LOCATION_CLASSES
 from repro.display import printable, shorten
-from repro.ir.text import values
+from repro.errors import ReproError
+from repro.ir.text import dense, values
+from repro.ir.text.as_data import AttributeDecoder, encode_flat
+from repro.ir.text.attribute_printer import print_attribute
 from repro.ir.text.fingerprint import Fingerprints
+from repro.ir.text.parts import Extents
+from repro.ir.text.plain import plain_text
 from repro.ir.text.raw import RawAttribute
-from repro.literals import hide_split_marker, name_or_quoted, quote, quote_bytes
+from repro.limits import MAX_DENSE_BYTES
+from repro.long_text import SHORTEST_CUT, Cutter
 from repro.system.origins import is_from_xdsl, origin_of
 
-# Beyond this many elements xDSL itself prints hexadecimal, which is exact and quick.
-_MOST_LISTED_ELEMENTS = 100
+_MOST_PARTS_SPELLED_OUT = 1_000_000
+_LONGEST_TEXT_KEPT = 500
+_MOST_TEXTS_KEPT = 4096
 
-
-class _AttributePrinter(Printer):
-    """xDSL's printer, less the spellings that its own parser misreads."""
-
-    dense_as_hex = False
-    handles: list[tuple[str, str]]
-    _in_array = False
-
-    def print_bytes_literal(self, bytestring: bytes) -> None:
-        self.print_string(quote_bytes(bytestring))
-
-    def print_resource_handle(self, dialect: str, handle: str) -> None:
-        self.handles.append((dialect, handle))
-        self.print_string(name_or_quoted(handle))
-
-    def print_float(self, value: float, type: AnyFloat) -> None:
-        if math.isfinite(value):
-            spellings = (f"{value:.{digits}e}" for digits in (6, 8, 16))
-            self.print_string(next(text for text in spellings if _rounds_to(text, value, type)))
-        elif self._in_array and math.isinf(value):
-            # xDSL reads no hexadecimal in an array, but both it and MLIR overflow to infinity.
-            self.print_string("1.0e999" if value > 0 else "-1.0e999")
-        else:
-            super().print_float(value, type)
-
-    def print_attribute(self, attribute: Attribute) -> None:
-        self._in_array = self._in_array or isinstance(attribute, DenseArrayBase)
-        if isinstance(attribute, DenseIntOrFPElementsAttr) and len(attribute):
-            self._print_dense(attribute)
-        else:
-            super().print_attribute(attribute)
-        self._in_array = self._in_array and not isinstance(attribute, DenseArrayBase)
-
-    def _print_dense(self, attribute: DenseIntOrFPElementsAttr) -> None:
-        count, data = len(attribute), attribute.data.data
-        if count <= _MOST_LISTED_ELEMENTS and not self.dense_as_hex:
-            super().print_attribute(attribute)
-            return
-        first = data[: len(data) // count]
-        digits = (first if data == first * count else data).hex().upper()
-        self.print_string(f'dense<"0x{digits}"> : ')
-        self.print_attribute(attribute.type)
-
-
-def _rounds_to(text: str, value: float, type: AnyFloat) -> bool:
-    try:
-        return float(text) == value or type.unpack(type.pack((float(text),)), 1)[0] == value
-    except (OverflowError, NotImplementedError):  # xDSL cannot pack every float type.
-        return False
-
-
-def function_type(inputs: list[str], outputs: list[str]) -> str:
-    if len(outputs) == 1 and outputs[0][0] != "(":
-        return f"({', '.join(inputs)}) -> {outputs[0]}"
-    return f"({', '.join(inputs)}) -> ({', '.join(outputs)})"
+# These two spare later runs in the process the work of the first.
+_stock_classes: set[Definition] = set()
+_parsed_texts: dict[str, Attribute] = {}
 
 
 class AttributeWriter:
     def __init__(self) -> None:
-        self.aliases: dict[str, list[object]] = {}
+        self.aliases: dict[str, str] = {}
+        """Their definitions, each before those that use it."""
+        self.as_data: dict[str, list[object]] = {}
+        """For the aliases whose text is approximate: that text, and the attribute's structure."""
+        self.cutter = Cutter()
         self.handles: list[tuple[str, str]] = []
         self.missing: list[str] = []
         self.dialect_origins: dict[str, list[str]] = {}
         self.has_unregistered = False
-        self._fingerprints = Fingerprints()
+        self._fingerprints, self._extents = Fingerprints(), Extents()
         self._texts: dict[Hashable, str] = {}
+        self._aliased: dict[str, Attribute] = {}
+        self._waiting: list[Attribute] = []
+        """The parts that need an alias before the attribute at hand can be spelled."""
+        self._splat_bytes = 0
         self._classes: set[type] = set()
         self._classes_checked = 0
-        self._ctx = stock_context()
-        self._ctx.allow_unregistered = True
 
     def texts(self, attributes: list[Attribute]) -> list[str]:
         methods, known = self._fingerprints, self._texts.get
-        return [
-            known(key := methods[attribute.__class__](attribute)) or self._new_text(attribute, key)
-            for attribute in attributes
-        ]
+        try:
+            return [
+                known(key := methods[attribute.__class__](attribute))
+                or self._new_text(attribute, key)
+                for attribute in attributes
+            ]
+        except Exception:  # One of them is very deep, or broken.
+            return list(map(self.text, attributes))
 
     def text(self, attribute: Attribute) -> str:
-        return self.texts([attribute])[0]
+        try:
+            key = self._fingerprints.of(attribute)
+            return self._texts.get(key) or self._new_text(attribute, key)
+        except Exception as error:  # An attribute may hold anything, even itself.
+            return self._left_out(attribute, f"raises {type(error).__name__} when it is read")
 
     def type_texts(self, types: list[Attribute]) -> list[str]:
         """xDSL lets any attribute be the type of a value, but parses only types there."""
@@ -123,96 +82,182 @@ class AttributeWriter:
         for index, (attribute, text) in enumerate(zip(types, texts, strict=True)):
             if not isinstance(attribute, TypeAttribute):
                 if ("type", text) not in self._texts:
-                    self._texts["type", text] = self._alias("!", attribute, "none")
+                    stored = self._stored(attribute, "none", sigil="!")
+                    self._texts["type", text] = stored if stored in self.aliases else "none"
                 texts[index] = self._texts["type", text]
         return texts
 
-    def _new_text(self, attribute: Attribute, key: Hashable) -> str:
-        text = self._texts[key] = self._plain(attribute) or self._checked(attribute, key)
-        return text
+    def location_text(self, location: Attribute) -> str:
+        if isinstance(location, (*LOCATION_CLASSES, RawAttribute)):
+            return self.text(location)
+        self._left_out(location, "stands where a location belongs")
+        return "loc(unknown)"
 
     def note_class(self, cls: Definition) -> None:
         """Record where `cls` came from, unless any xDSL tool knows it."""
-        if cls in self._classes:
+        if cls in self._classes or cls in _stock_classes:
             return
         self._classes.add(cls)
         if issubclass(cls, UnregisteredAttr):
             self.has_unregistered = True
         elif issubclass(cls, RawAttribute):
             return
-        elif not is_from_xdsl(cls) or not (
+        elif is_from_xdsl(cls) and (
             issubclass(cls, BuiltinAttribute) or namesake(self._ctx, cls) is cls
         ):
+            _stock_classes.add(cls)
+        else:
             define(self._ctx, cls)
             origins = self.dialect_origins.setdefault(cls.name.partition(".")[0], [])
             if (origin := origin_of(cls)) not in origins:
                 origins.append(origin)
 
-    def _plain(self, attribute: Attribute) -> str | None:
-        """The text of those attributes that come in their thousands and need no check."""
-        if type(attribute) is StringAttr and attribute.data.isascii():
-            return quote(attribute.data)
-        if isinstance(attribute, RawAttribute):
-            return attribute.data
-        if type(attribute) is FunctionType:
-            parts = (attribute.inputs.data, attribute.outputs.data)
-            if all(isinstance(part, TypeAttribute) for types in parts for part in types):
-                return function_type(*([self.text(part) for part in types] for types in parts))
-        if type(attribute) is FileLineColLoc and attribute.filename.data.isprintable():
-            line, column = attribute.line.data, attribute.column.data
-            if type(line) is type(column) is int and min(line, column) >= 0:
-                return f"loc({quote(attribute.filename.data)}:{line}:{column})"
-        if type(attribute) is IntegerAttr and type(number := attribute.value.data) is int:
-            kind = attribute.type
-            if type(kind) is IndexType or (
-                type(kind) is IntegerType
-                and kind.width.data > 1
-                and kind.normalized_value(number) == number
-            ):
-                return f"{number} : {self.text(kind)}"
-        return None
+    @cached_property
+    def _decoder(self) -> AttributeDecoder:
+        return AttributeDecoder(self._ctx)
+
+    @cached_property
+    def _ctx(self) -> Context:
+        ctx = stock_context()
+        ctx.allow_unregistered = True
+        return ctx
+
+    def _new_text(self, attribute: Attribute, key: Hashable) -> str:
+        """Spells its unwieldy parts first. They may nest too deeply for recursion."""
+        outer, stack = self._waiting, [(attribute, key)]
+        try:
+            while stack:
+                self._waiting = []
+                if stack[-1][1] in self._texts:
+                    stack.pop()
+                elif (text := self._spell(*stack[-1])) is not None:
+                    self._texts[stack.pop()[1]] = text
+                else:
+                    stack += [(part, self._fingerprints.of(part)) for part in self._waiting[::-1]]
+        finally:
+            self._waiting = outer
+        return self._texts[key]
+
+    def _spell(self, attribute: Attribute, key: Hashable) -> str | None:
+        """None if some parts must come first."""
+        text = plain_text(attribute, self._part_text, self._hex) or self._checked(attribute, key)
+        if self._waiting:
+            return None
+        # A constant that many ops use is then written once.
+        if isinstance(attribute, DenseIntOrFPElementsAttr):
+            return self._alias_of(attribute, text) or text
+        return text
+
+    def _part_text(self, part: Attribute) -> str:
+        return self._alias_of(part) or self.text(part)
+
+    def _alias_of(self, part: Attribute, text: str | None = None) -> str | None:
+        """None for a part that is spelled out in place."""
+        if not self._extents.is_unwieldy(part):
+            return None
+        key = self._fingerprints.of(part)
+        if (text := text or self._texts.get(key)) is None:
+            self._waiting.append(part)
+            return "#waiting"
+        if text not in self.aliases:
+            text = self._texts[key] = self._define(f"{_sigil(part)}part", part, text)
+        return text
+
+    def _define(self, stem: str, attribute: Attribute, text: str) -> str:
+        alias = f"{stem}{len(self.aliases)}"
+        self.aliases[alias], self._aliased[alias] = text, attribute
+        return alias
+
+    def _hex(self, attribute: DenseIntOrFPElementsAttr) -> str:
+        whole, data = attribute.data.data, dense.shortest_data(attribute)
+        if len(data) < len(whole):
+            # Reading allows only so much of splats. Half is left for the short ones.
+            self._splat_bytes += len(whole)
+            data = whole if self._splat_bytes > MAX_DENSE_BYTES // 2 else data
+        is_long = 2 * len(data) >= SHORTEST_CUT
+        return self.cutter.quoted(data) if is_long else f'"0x{data.hex().upper()}"'
 
     def _checked(self, attribute: Attribute, key: Hashable) -> str:
         if self._classes_checked != len(self._fingerprints):
             self._classes_checked = len(self._fingerprints)
             for cls in self._fingerprints.attribute_classes():
                 self.note_class(cls)
-        is_type = isinstance(attribute, TypeAttribute)
-        approximate = "none" if is_type else "unit"
+        approximate, parses = _placeholder(attribute), False
         for text in self._spellings(attribute):
-            # An unregistered attribute's body is raw text, and may span lines.
-            approximate = printable(text).replace("\n", " ")
-            if printable(text) == text and self._parses_to(text, key):
+            if self._waiting or self._is_exact(_parsed_texts.get(text), key):
                 return text
-        return self._alias("!" if is_type else "#", attribute, approximate)
-
-    def _alias(self, sigil: str, attribute: Attribute, approximate: str) -> str:
-        try:
-            structure = values.encode(attribute)
-        except values.UnstorableError as error:
-            self.missing.append(
-                f"the exact value of the attribute {shorten(approximate, lines=1, width=80)}, "
-                f"which holds {error} and does not parse back as it was"
-            )
-            return approximate
-        alias = f"{sigil}exact{len(self.aliases)}"
-        self.aliases[alias] = [approximate, structure]
-        return alias
+            parsed = self._parse(text) if printable(text) == text else None
+            if self._is_exact(parsed, key):
+                return text
+            if not parses or parsed is not None:
+                # An unregistered attribute's body is raw text, and may span lines.
+                approximate, parses = printable(text).replace("\n", " "), parsed is not None
+        return self._stored(attribute, approximate, _sigil(attribute), parses=parses)
 
     def _spellings(self, attribute: Attribute) -> Iterator[str]:
-        for dense_as_hex in (False, True):
-            printer = _AttributePrinter(stream := StringIO())
-            printer.dense_as_hex, printer.handles = dense_as_hex, self.handles
+        extents = self._extents
+        if extents.own_size(attribute) > _MOST_PARTS_SPELLED_OUT:
+            return
+        for with_aliases, dense_as_hex in ((True, False), (True, True), (False, True)):
+            # A dialect's parser may take no alias for a part.
+            if not with_aliases and not (
+                extents.is_unwieldy(attribute) and extents.size(attribute) < _MOST_PARTS_SPELLED_OUT
+            ):
+                return
+            alias_of = self._alias_of if with_aliases else lambda part: None
             try:
-                printer.print_attribute(attribute)
-            except Exception:  # Any dialect's printer or parser may be what is broken.
+                text = print_attribute(attribute, self.handles, alias_of, dense_as_hex=dense_as_hex)
+            except Exception:  # Any dialect's printer may be what is broken.
                 continue
-            yield hide_split_marker(stream.getvalue())
+            yield text
 
-    def _parses_to(self, text: str, key: Hashable) -> bool:
+    def _parse(self, text: str) -> Attribute | None:
         from repro.compat.exact_parser import parse_attribute_alone
 
         try:
-            return self._fingerprints.of(parse_attribute_alone(self._ctx, text)) == key
-        except Exception:
-            return False
+            parsed = parse_attribute_alone(self._ctx, text, self._aliased)
+        except Exception:  # Any dialect's parser may be what is broken.
+            return None
+        if len(text) <= _LONGEST_TEXT_KEPT and not self._extents.is_unwieldy(parsed):
+            if len(_parsed_texts) >= _MOST_TEXTS_KEPT:
+                _parsed_texts.clear()
+            _parsed_texts[text] = parsed
+        return parsed
+
+    def _is_exact(self, parsed: Attribute | None, key: Hashable) -> bool:
+        return parsed is not None and self._fingerprints.of(parsed) == key
+
+    def _stored(
+        self, attribute: Attribute, approximate: str, sigil: str, *, parses: bool = False
+    ) -> str:
+        """An alias with the attribute's structure. Failing that, the best text that loads."""
+        try:
+            is_flat = self._extents.is_unwieldy(attribute)
+            structure = encode_flat(attribute) if is_flat else values.encode(attribute)
+            if not parses:
+                self._decoder.decode(structure)
+        except values.UnstorableError as error:
+            reason = f"holds {error} and does not parse back as it was"
+        except ReproError:
+            reason = "can be neither parsed nor built again"
+        else:
+            alias = self._define(f"{sigil}exact", attribute, approximate)
+            self.as_data[alias] = [approximate, structure]
+            return alias
+        shown = shorten(approximate, lines=1, width=80)
+        self.missing.append(f"the exact value of the attribute {shown}, which {reason}")
+        return approximate if parses else _placeholder(attribute)
+
+    def _left_out(self, attribute: object, reason: str) -> str:
+        self.missing.append(f"a value of the class {type(attribute).__qualname__}, which {reason}")
+        return _placeholder(attribute)
+
+
+def _sigil(attribute: Attribute) -> str:
+    return "!" if isinstance(attribute, TypeAttribute) else "#"
+
+
+def _placeholder(attribute: object) -> str:
+    if isinstance(attribute, LOCATION_CLASSES):
+        return "loc(unknown)"
+    return "none" if isinstance(attribute, TypeAttribute) else "unit"

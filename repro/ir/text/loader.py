@@ -3,6 +3,7 @@
 People edit reproducers, so a note that no longer fits the text is passed over.
 """
 
+import contextlib
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -16,9 +17,10 @@ from repro.compat.parse_errors import describe_parse_error
 from repro.compat.relied_on import what_is_missing
 from repro.compat.stock import parse_with_blobs
 from repro.errors import ReproError
-from repro.ir.text import values
+from repro.ir.text.as_data import AttributeDecoder
 from repro.ir.text.model import IRText, Notes
 from repro.ir.text.readable import for_stock_xdsl
+from repro.long_text import SHORTEST_CUT, LongText
 
 if TYPE_CHECKING:
     from repro.compat.notes_parser import NotesParser
@@ -27,6 +29,16 @@ if TYPE_CHECKING:
 def load_ir(ctx: Context, ir: IRText, name: str) -> ModuleOp:
     supply_dialects(ctx, ir.dialect_origins)
     ctx.allow_unregistered |= ir.allow_unregistered
+    # The notes know an alias by its whole text.
+    noted = (text for text, _ in ir.notes.attributes.values()) if ir.notes else ()
+    if (text := LongText.of(ir.source)).cuts and max(map(len, noted), default=0) < SHORTEST_CUT:
+        # Only the whole text serves for a constant inside raw text, or gives the right error.
+        with contextlib.suppress(ReproError):
+            return _load(ctx, ir, text, name)
+    return _load(ctx, ir, LongText(ir.text), name)
+
+
+def _load(ctx: Context, ir: IRText, text: LongText, name: str) -> ModuleOp:
     parser = None
     try:
         if what_is_missing():
@@ -36,16 +48,17 @@ def load_ir(ctx: Context, ir: IRText, name: str) -> ModuleOp:
         from repro.compat.shape_parser import ShapeParser
 
         if (notes := ir.notes) is None:
-            parser = ShapeParser(ctx, ir.text, name, ir.resources)
+            parser = ShapeParser(ctx, text, name, ir.resources)
             return parser.parse_module()
+        decoder = AttributeDecoder(ctx)
         parser = NotesParser(
             ctx,
-            ir.text,
+            text,
             name,
             ir.resources,
             aliases={
-                alias: (text, partial(values.Decoder(ctx).decode, structure))
-                for alias, (text, structure) in notes.attributes.items()
+                alias: (approximate, partial(decoder.decode, structure))
+                for alias, (approximate, structure) in notes.attributes.items()
             },
             unregistered=notes.unregistered,
             verbatim=notes.verbatim,

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from repro.compat.contexts import Resources
+from repro.long_text import LongText
 
 
 @dataclass
@@ -38,7 +39,7 @@ class Project(NamedTuple):
 
 @dataclass
 class IRText:
-    text: str
+    source: str | LongText
     resources: Resources = field(default_factory=dict)
     notes: Notes | None = None
     """None for text that another program wrote."""
@@ -48,3 +49,13 @@ class IRText:
     """What could not be stored, as phrases for the user."""
     ops: int | None = None
     project: Project = field(default_factory=Project)
+
+    @property
+    def text(self) -> str:
+        """All of it. With a model's weights this is a large copy: prefer `skeleton` or `source`."""
+        return str(self.source)
+
+    @property
+    def skeleton(self) -> str:
+        """The text without the digits of large constants."""
+        return LongText.of(self.source).skeleton

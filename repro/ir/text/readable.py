@@ -29,7 +29,7 @@ def custom_form(module: ModuleOp, exact: IRText) -> IRText:
     with room_to_print():
         Printer(stream).print_op(module)
     notes = Notes(unregistered=exact.notes.unregistered if exact.notes else [])
-    return replace(exact, text=hide_split_marker(stream.getvalue()) + "\n", notes=notes)
+    return replace(exact, source=hide_split_marker(stream.getvalue()) + "\n", notes=notes)
 
 
 def for_stock_xdsl(text: str) -> str:

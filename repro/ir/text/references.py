@@ -14,10 +14,11 @@ from xdsl.dialects.builtin import UnrealizedConversionCastOp
 from xdsl.ir import Block, ErasedSSAValue, SSAValue, Use
 
 from repro.compat.snapshot import Snapshot
-from repro.ir.text.attribute_writer import AttributeWriter, function_type
+from repro.ir.text.attribute_writer import AttributeWriter
 from repro.ir.text.layout import Layout
 from repro.ir.text.model import Notes
 from repro.ir.text.naming import Namer
+from repro.ir.text.plain import function_type
 
 
 class Rows:

@@ -9,7 +9,7 @@ import json
 import struct
 from collections.abc import Callable
 from enum import Enum
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,9 @@ from repro.system.origins import comes_from, imported_subclasses, missing_code, 
 OUR_ORIGIN = "repro"
 """Stands for the module of any class of ours, so that the class is free to move."""
 
+MOST_DECIMAL_BITS = 2000
+"""Python may be set to refuse a decimal number of over 640 digits."""
+
 # Part of the file format: these keep their names and fields, and a new field needs a default.
 _OUR_STORED_CLASSES = ("Failure", "Observation", "TensorSpec")
 _SEQUENCES: dict[str, Any] = {"tuple": tuple, "list": list}
@@ -37,13 +40,22 @@ class UnstorableError(Exception):
     """The value is not data. The message says what it is."""
 
 
-def encode(value: object, encode_other: Callable[[object], Any] = lambda value: None) -> Any:
-    """`encode_other` gives the data for a kind of value that only the caller knows, or None."""
+def encode(
+    value: object,
+    encode_other: Callable[[object], Any] = lambda value: None,
+    refer_to: Callable[[object], Any] = lambda part: None,
+) -> Any:
+    """`encode_other` gives the data for a kind of value that only the caller knows, or None.
+
+    `refer_to` gives the data that stands for a part stored elsewhere, or None.
+    """
 
     def inner(item: object) -> Any:
-        return encode(item, encode_other)
+        return refer_to(item) or encode(item, encode_other, refer_to)
 
     cls = type(value)
+    if type(value) is int and value.bit_length() > MOST_DECIMAL_BITS:
+        return ["integer", hex(value)]
     if value is None or cls in (bool, int, str):
         return value
     if cls in _SEQUENCES.values():
@@ -80,6 +92,7 @@ class Decoder:
 
     def __init__(self, ctx: Context) -> None:
         self._ctx = ctx
+        self._find_class = cache(_find_class)
 
     def decode(self, data: Any, declared: Any = Any) -> Any:
         try:
@@ -111,12 +124,14 @@ class Decoder:
                 return _MAPPINGS[kind]((inner(key), inner(item)) for key, item in pairs)
             case ["float", str(bits)]:
                 return struct.unpack(">d", bytes.fromhex(bits))[0]
+            case ["integer", str(digits)]:
+                return int(digits, 16)
             case ["bytes", str(digits)]:
                 return bytes.fromhex(digits)
             case ["path", str(path)]:
                 return Path(path)
             case ["enum", str(reference), value]:
-                self.admit(cls := _find_class(Enum, reference), declared)
+                self.admit(cls := self._find_class(Enum, reference), declared)
                 return cls(self._build(value, Any))
             case ["unregistered", *items]:
                 self.admit(UnregisteredAttr, declared)
@@ -125,11 +140,11 @@ class Decoder:
                 return unregistered.new(parameters)
             case ["attribute", str(reference), str(name), *items]:
                 self._ctx.get_optional_dialect(name.partition(".")[0])
-                self.admit(cls := _find_class(Attribute, reference), declared)
+                self.admit(cls := self._find_class(Attribute, reference), declared)
                 parameters = [self._build(item, Any) for item in items]
                 return cls.new(parameters[0] if issubclass(cls, Data) else parameters)
             case ["dataclass", str(reference), dict(fields)]:
-                if _is_plain_dataclass(cls := _find_class(object, reference)):
+                if _is_plain_dataclass(cls := self._find_class(object, reference)):
                     self.admit(cls, declared)
                     return self._build_dataclass(cls, fields)
         return self.build_other(data, declared)

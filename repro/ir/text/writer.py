@@ -24,8 +24,10 @@ from repro.ir.text.attribute_writer import AttributeWriter
 from repro.ir.text.layout import Layout
 from repro.ir.text.model import IRText, Notes
 from repro.ir.text.references import References, Rows
-from repro.limits import MAX_REGION_DEPTH
+from repro.limits import MAX_FILE_BYTES, MAX_REGION_DEPTH
 from repro.literals import hide_split_marker, name_or_quoted, quote
+
+_ROOM_FOR_NOTES = 1 << 24
 
 
 def write_ir(snapshot: Snapshot, blobs: Resources) -> IRText:
@@ -58,7 +60,7 @@ class _Writer:
         sizes = [0] * (2 * len(self._classes))
         sizes[::2], sizes[1::2] = snapshot.ops["properties"], snapshot.ops["attributes"]
         self._keys = Rows(sizes)
-        spelled = {key: name_or_quoted(key) for key in set(snapshot.keys)}
+        spelled = {key: self._key_text(key) for key in dict.fromkeys(snapshot.keys)}
         self._entry_texts = [
             spelled[key] if text == "unit" else f"{spelled[key]} = {text}"
             for key, text in zip(
@@ -81,14 +83,24 @@ class _Writer:
                 f"a way to read this file back: its regions nest {depth} deep, "
                 f"and the limit is {MAX_REGION_DEPTH}"
             )
-        notes.attributes = attributes.aliases
-        aliases = [f"{alias} = {text}\n" for alias, (text, _) in attributes.aliases.items()]
+        notes.attributes = attributes.as_data
+        aliases = [f"{alias} = {text}\n" for alias, text in attributes.aliases.items()]
+        text = "".join([*aliases, "builtin.module {\n" * is_wrapped, *lines, "}\n" * is_wrapped])
         resources: Resources = {}
         for dialect, key in attributes.handles:
             if blob := blobs.get(dialect, {}).get(key):
                 resources.setdefault(dialect, {})[key] = blob
+        source = attributes.cutter.finish(text)
+        size = source.size + sum(
+            len(blob) for table in resources.values() for blob in table.values()
+        )
+        if size > MAX_FILE_BYTES - _ROOM_FOR_NOTES:
+            missing.append(
+                f"a way to read this file back: it has {size / (1 << 30):.1f} GiB, "
+                f"and the limit is {MAX_FILE_BYTES >> 30} GiB"
+            )
         return IRText(
-            "".join([*aliases, "builtin.module {\n" * is_wrapped, *lines, "}\n" * is_wrapped]),
+            source,
             resources,
             notes,
             attributes.dialect_origins,
@@ -96,6 +108,13 @@ class _Writer:
             missing,
             len(self._classes) + is_wrapped,
         )
+
+    def _key_text(self, key: object) -> str:
+        if not isinstance(key, str):
+            kind = type(key).__qualname__
+            self._attributes.missing.append(f"a key that is a {kind}, where a string belongs")
+            key = f"{kind}.{len(self._attributes.missing)}"
+        return name_or_quoted(key)
 
     def _op_texts(self) -> tuple[list[str], list[str]]:
         """For each op, what comes before its regions and what comes after them."""
@@ -248,5 +267,5 @@ class _Writer:
     def _location(self, location: Attribute | None) -> str:
         if location is None:
             return ""
-        text = self._attributes.text(location)
+        text = self._attributes.location_text(location)
         return f" {text}" if text.startswith("loc(") else f" loc({text})"

@@ -1,0 +1,96 @@
+"""Text that is known to parse back, for attributes that are too many or too large to check."""
+
+from collections.abc import Callable
+from typing import Any
+
+from xdsl.dialects.builtin import (
+    DenseIntOrFPElementsAttr,
+    FileLineColLoc,
+    FunctionType,
+    IndexType,
+    IntegerAttr,
+    IntegerType,
+    NoneAttr,
+    StringAttr,
+)
+from xdsl.ir import Attribute, TypeAttribute
+
+from repro.compat.locations import LOCATION_CLASSES
+from repro.ir.text import dense
+from repro.ir.text.raw import RawAttribute
+from repro.ir.text.values import MOST_DECIMAL_BITS
+from repro.literals import quote
+
+TextOf = Callable[[Attribute], str]
+
+
+def plain_text(
+    attribute: Attribute, text_of: TextOf, hex_of: Callable[[DenseIntOrFPElementsAttr], str]
+) -> str | None:
+    """None for any other attribute. `text_of` spells a part, and `hex_of` a constant's digits."""
+    if type(attribute) is StringAttr:
+        return quote(attribute.data) if attribute.data.isascii() else None
+    if type(attribute) is IntegerAttr:
+        return _integer(attribute, text_of)
+    if type(attribute) in LOCATION_CLASSES:
+        return (inner := _inner_location(attribute, text_of)) and f"loc({inner})"
+    if isinstance(attribute, RawAttribute):
+        return attribute.data
+    if type(attribute) is FunctionType:
+        parts = (attribute.inputs.data, attribute.outputs.data)
+        if all(isinstance(part, TypeAttribute) for types in parts for part in types):
+            return function_type(*([text_of(part) for part in types] for types in parts))
+    if type(attribute) is DenseIntOrFPElementsAttr and type(attribute.data.data) is bytes:
+        is_hex = not dense.is_listed(attribute) and dense.fills_its_type(attribute)
+        return f"dense<{hex_of(attribute)}> : {text_of(attribute.type)}" if is_hex else None
+    return None
+
+
+def function_type(inputs: list[str], outputs: list[str]) -> str:
+    if len(outputs) == 1 and outputs[0][0] != "(":
+        return f"({', '.join(inputs)}) -> {outputs[0]}"
+    return f"({', '.join(inputs)}) -> ({', '.join(outputs)})"
+
+
+def _integer(attribute: IntegerAttr[Any], text_of: TextOf) -> str | None:
+    kind, number = attribute.type, attribute.value.data
+    if type(number) is int and (
+        type(kind) is IndexType
+        or (
+            type(kind) is IntegerType
+            and kind.width.data > 1
+            and kind.normalized_value(number) == number
+        )
+    ):
+        digits = hex(number) if number.bit_length() > MOST_DECIMAL_BITS else number
+        return f"{digits} : {text_of(kind)}"
+    return None
+
+
+def _inner_location(location: Any, text_of: TextOf) -> str | None:
+    """What stands in `loc(...)`."""
+
+    def inner(parts: Any) -> list[str] | None:
+        if not all(type(part) in LOCATION_CLASSES for part in parts):
+            return None
+        return [text[4:-1] if text[:4] == "loc(" else text for text in map(text_of, parts)]
+
+    if type(location) is FileLineColLoc:
+        name, line, column = location.filename.data, location.line.data, location.column.data
+        is_plain = type(line) is type(column) is int and min(line, column) >= 0
+        return f"{quote(name)}:{line}:{column}" if is_plain and name.isprintable() else None
+    match type(location).__name__:
+        case "UnknownLoc":
+            return "unknown"
+        case "NameLoc" if location.desc.data.isprintable():
+            if type(location.location) is NoneAttr:
+                return quote(location.desc.data)
+            if texts := inner([location.location]):
+                return f"{quote(location.desc.data)}({texts[0]})"
+        case "CallSiteLoc" if texts := inner([location.callee, location.caller]):
+            return f"callsite({texts[0]} at {texts[1]})"
+        case "FusedLoc" if texts := inner(location.locations.data):
+            metadata = location.metadata
+            spelled = "" if type(metadata) is NoneAttr else f"<{text_of(metadata)}>"
+            return f"fused{spelled}[{', '.join(texts)}]"
+    return None
