@@ -11,7 +11,7 @@ MAX_REGION_DEPTH = 250
 """xDSL's own verifier runs out of stack at about 320."""
 
 MAX_DENSE_BYTES = 1 << 30
-"""In one file, beyond what it spells out. xDSL expands a splat, so a short text can ask for any amount of memory."""
+"""In one file, beyond what it spells out. A splat can ask for any amount of memory."""
 
 MAX_TRIAGE_SECONDS = 120.0
 """The longest that a file's own record can make `triage` wait for one run."""

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
+from repro.backends.packed_ir import PackedIR, Packer
 from repro.instruments.capture import CaptureBegan
 from repro.ir.text.model import IRText
 from repro.run import events
@@ -32,7 +33,7 @@ class Relay:
     """The instrument in the child. It comes last, so that the limit does not count capture."""
 
     def __init__(self, send: Send) -> None:
-        self._send = send
+        self._send, self._packer = send, Packer()
         self._sends_each_step = False
         self._sent: ModuleSnapshot | None = None
 
@@ -49,7 +50,7 @@ class Relay:
     def _send_ir(self, snapshot: ModuleSnapshot | None) -> None:
         if snapshot is not None and snapshot is not self._sent:
             self._sent = snapshot
-            self._send(snapshot.ir())
+            self._send(self._packer.pack(snapshot.ir()))
 
 
 class Watcher:
@@ -70,6 +71,7 @@ class Watcher:
         """Of the run that is under way."""
         self._input_ir: IRText | None = None
         self._step_ir: IRText | None = None
+        self._packer = Packer()
         self._step_began_at = 0.0
         self.is_parsing = False
         self._child = Child(work, own_group=own_group)
@@ -146,8 +148,9 @@ class Watcher:
                     self._step_began_at = time.monotonic()
                 if self._events:
                     self._events.append(message)
-            case IRText():
-                self._input_ir, self._step_ir = self._input_ir or message, message
+            case PackedIR():
+                self._step_ir = self._packer.unpack(message)
+                self._input_ir = self._input_ir or self._step_ir
             case _:
                 self._on_message(message)
 

@@ -17,7 +17,7 @@ from repro.reproducer.reading import (
     NoPipelineError,
     parse_ir_alone,
     parse_reproducer,
-    read_text,
+    read_long_text,
 )
 from repro.system.outputs import PathLike, refuse_to_overwrite
 
@@ -62,7 +62,7 @@ def reduce(
 
 
 def _read(path: PathLike, *, needs_pipeline: bool) -> ReproducerFile:
-    text, name = read_text(path)
+    text, name = read_long_text(path)
     try:
         return parse_reproducer(text, name)
     except NoPipelineError:

@@ -8,7 +8,7 @@ import functools
 import os
 import tempfile
 from collections.abc import Callable
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,10 +19,11 @@ from repro.backends.trial import Outcome, default_timeout, run_trial
 from repro.errors import ReproError
 from repro.failure.model import Failure
 from repro.limits import MAX_TRIAGE_SECONDS
+from repro.long_text import LongText
 from repro.oracles.same_failure import SameFailure
 from repro.reduce.reducer import Reducer
 from repro.reproducer.model import ReproducerFile
-from repro.reproducer.reading import decode, parse_reproducer, read_bytes
+from repro.reproducer.reading import parse_reproducer, read_long_text
 from repro.system.child import fork_lock
 
 _MOST_IN_FLIGHT = 256
@@ -34,7 +35,7 @@ class Job(NamedTuple):
     """The contents of the files among `setup.load`."""
     timeout: float | None
     name: str = ""
-    data: bytes = b""
+    text: LongText = LongText("")
 
     @staticmethod
     def template(setup: Setup, timeout: float | None) -> "Job":
@@ -54,6 +55,9 @@ def distribute(
     """Each result, or a string that says why there is none."""
     results: dict[Path, Any] = {}
     running: dict[Future[Any], Path] = {}
+    sizes: dict[Path, int] = {}
+    # Threads share this machine's memory. A cluster's workers have their own.
+    most_bytes = 32 << 20 if isinstance(executor, ThreadPoolExecutor) else 1 << 30
 
     def collect() -> None:
         for future in wait(running, return_when=FIRST_COMPLETED).done:
@@ -63,10 +67,16 @@ def distribute(
             except Exception as error:
                 results[path] = f"its worker failed: {type(error).__name__}: {error}"
 
+    def submit(path: Path) -> Future[Any]:
+        job = template._replace(name=str(path), text=read_long_text(path)[0])
+        return executor.submit(function, job)
+
     for path in paths:
         try:
-            job = template._replace(name=str(path), data=read_bytes(path)[0])
-            running[executor.submit(function, job)] = path
+            sizes[path] = path.stat().st_size
+            while running and sum(sizes[held] for held in (path, *running.values())) > most_bytes:
+                collect()
+            running[submit(path)] = path
         except (OSError, ReproError, RuntimeError) as error:
             results[path] = str(error)
         if len(running) >= _MOST_IN_FLIGHT:
@@ -78,18 +88,18 @@ def distribute(
 
 def examine(job: Job) -> Examined | str:
     try:
-        file = parse_reproducer(decode(job.data, job.name), job.name)
+        file = parse_reproducer(job.text, job.name)
         with fork_lock:
             _, backend, _ = _start_up(job.setup, job.sources)
         timeout = _time_limit(job, file)
         outcome = SameFailure().try_in_child(backend, file, timeout, is_asked=bool(job.timeout))
-        return Examined(outcome.failure, file.ir.ops, len(job.data))
+        return Examined(outcome.failure, file.ir.ops, job.text.size)
     except ReproError as error:
         return str(error)
 
 
 def shrink(job: Job) -> bytes | str:
-    file = parse_reproducer(decode(job.data, job.name), job.name)
+    file = parse_reproducer(job.text, job.name)
     # The group is of how the file fails now, whatever it records.
     timeout, file = _time_limit(job, file), replace(file, failure=None)
     with fork_lock:

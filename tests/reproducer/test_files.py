@@ -213,8 +213,8 @@ def test_a_context_may_have_its_ops_loaded_one_by_one(read):
 
 def test_a_huge_file_is_refused_unread(tmp_path):
     with open(tmp_path / "r.mlir", "wb") as stream:
-        stream.truncate((1 << 30) + 1)
-    with pytest.raises(ReproError, match="larger than 1 GiB"):
+        stream.truncate((16 << 30) + 1)
+    with pytest.raises(ReproError, match="larger than 16 GiB"):
         read_reproducer(tmp_path / "r.mlir")
 
 

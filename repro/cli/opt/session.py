@@ -31,12 +31,13 @@ from repro.instruments.capture import Mode
 from repro.instruments.destinations import Request, captures_for
 from repro.limits import parse_seconds
 from repro.literals import escape_controls
+from repro.long_text import LongText
 from repro.pipeline.binding import as_pipeline, bind
 from repro.pipeline.driver import Driver
 from repro.pipeline.model import EMITTER, Pipeline
 from repro.reproducer.commands import naming_all_flags, warn_of_another_context
 from repro.reproducer.model import ReproducerFile
-from repro.reproducer.reading import decode, parse_reproducer
+from repro.reproducer.reading import decode_long, parse_reproducer
 from repro.run.instrument import Instrument
 from repro.run.message import failure_message
 from repro.run.pipeline_failure import PipelineFailure
@@ -298,7 +299,8 @@ class Session:
     def _file(self, index: int) -> ReproducerFile:
         if index not in self._files:
             (data, offset), name = self._chunks[index], self._tool.get_input_name()
-            self._files[index] = parse_reproducer("\n" * offset + decode(data, name), name)
+            text = LongText.join(["\n" * offset, decode_long(data, name)])
+            self._files[index] = parse_reproducer(text, name)
         return self._files[index]
 
     def _runner(self, declared: PassPipeline, ctx: Context, module: ModuleOp) -> Runner:
