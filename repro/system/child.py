@@ -53,7 +53,8 @@ class Child:
         self._code: int | None = None
         _flush_streams()
         with fork_lock, _signals_held() as mask:
-            self._messages, self._stack, self._watchdog = MessagePipe(), StackPipe(), Watchdog()
+            self._watchdog = Watchdog.take()
+            self._messages, self._stack = MessagePipe(), StackPipe()
             random_state = random.getstate()
             try:
                 self.pid = os.fork()

@@ -8,27 +8,38 @@ import contextlib
 import os
 import shutil
 import signal
+from collections.abc import Iterator
 from pathlib import Path
 
 from repro.system.descriptors import Descriptor
 
-_SCRIPT = 'read -r child; read -r _; kill -s KILL -- "$child"; rm -rf -- "$0"'
+# The last line that it reads names the child to kill. An empty one says that there is none.
+_SCRIPT = """
+while read -r line; do child=$line; done
+[ -z "$child" ] || kill -s KILL -- "$child"
+rm -rf -- "$0"
+"""
 
+_idle: list["Watchdog"] = []
+_blocks_reusing: list[None] = []
 _scratch: str | None = None
 """In a child, the folder that goes when the child does."""
 _has_made_scratch = False
 
 
 class Watchdog:
-    """Make it before the fork. Then call `be_watched` in the child, `be_parent` in the parent."""
+    """Take one before the fork. Then call `be_watched` in the child, `be_parent` in the parent."""
 
     def __init__(self) -> None:
         # Not `tempfile.gettempdir`, whose answer would then be fixed for the passes too.
         temporary = os.environ.get("TMPDIR", "")
         temporary = temporary if os.access(temporary, os.W_OK) else "/tmp"
         self._scratch = os.path.join(os.path.abspath(temporary), f"repro-{os.urandom(8).hex()}")
-        self._reading, self._writing = os.pipe()
+        reading, writing = os.pipe()
+        # The reading end stays open here too, so that writing cannot fail if the shell has gone.
+        self._reading, self._lifeline = Descriptor(reading), Descriptor(writing)
         self._pid: int | None = None
+        self._for_child = -1
         # A system with no shell, or no process to spare, goes without.
         with contextlib.suppress(OSError):
             self._pid = os.posix_spawn(
@@ -36,33 +47,62 @@ class Watchdog:
                 ["sh", "-c", _SCRIPT, self._scratch],
                 {"PATH": os.environ.get("PATH", os.defpath)},
                 file_actions=[
-                    (os.POSIX_SPAWN_DUP2, self._reading, 0),
+                    (os.POSIX_SPAWN_DUP2, self._reading.fileno(), 0),
                     (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0),
                     (os.POSIX_SPAWN_DUP2, 1, 2),
                 ],
                 setpgroup=0,
             )
 
+    @staticmethod
+    def take() -> "Watchdog":
+        try:
+            watchdog = _idle.pop()
+        except IndexError:
+            watchdog = Watchdog()
+        # The child names itself, so that it is watched even if the parent dies as it forks.
+        watchdog._for_child = os.dup(watchdog._lifeline.fileno())
+        return watchdog
+
     def be_watched(self, *, with_group: bool) -> None:
         global _scratch, _has_made_scratch
         _scratch, _has_made_scratch = self._scratch, False
-        os.write(self._writing, b"%d\n" % (-os.getpid() if with_group else os.getpid()))
-        os.close(self._reading)
-        os.close(self._writing)
+        os.write(self._for_child, b"%d\n" % (-os.getpid() if with_group else os.getpid()))
+        os.close(self._for_child)
 
     def be_parent(self) -> None:
-        os.close(self._reading)
-        self._lifeline = Descriptor(self._writing)
+        os.close(self._for_child)
 
     def close(self) -> None:
         """Once the child is dead."""
         if os.path.exists(self._scratch):
             shutil.rmtree(self._scratch, ignore_errors=True)
+        elif _blocks_reusing and self._pid is not None:
+            os.write(self._lifeline.fileno(), b"\n")
+            _idle.append(self)
+            return
+        self._dismiss()
+
+    def _dismiss(self) -> None:
         if self._pid is not None:
             with contextlib.suppress(ProcessLookupError, ChildProcessError):
                 os.kill(self._pid, signal.SIGKILL)
                 os.waitpid(self._pid, 0)
+        self._reading.close()
         self._lifeline.close()
+
+
+@contextlib.contextmanager
+def reusing_watchdogs() -> Iterator[None]:
+    """For work that forks many children: starting a shell for each would add a fifth to that."""
+    _blocks_reusing.append(None)
+    try:
+        yield
+    finally:
+        _blocks_reusing.pop()
+        with contextlib.suppress(IndexError):
+            while True:
+                _idle.pop()._dismiss()
 
 
 def scratch_folder() -> Path:
@@ -73,3 +113,12 @@ def scratch_folder() -> Path:
         os.mkdir(_scratch, 0o700)
         _has_made_scratch = True
     return Path(_scratch)
+
+
+def _forget_the_parents() -> None:
+    _idle.clear()
+    _blocks_reusing.clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_the_parents)

@@ -20,6 +20,7 @@ from repro.reproducer.reading import (
     read_long_text,
 )
 from repro.system.outputs import PathLike, refuse_to_overwrite
+from repro.system.watchdog import reusing_watchdogs
 
 
 def reduce(
@@ -58,7 +59,8 @@ def reduce(
         oracle = StaysSlow(slower_than)
     reducer = Reducer(file, Setup.of(tool, load, trust, driver), oracle, output, timeout)
     reducer.on_progress = on_progress
-    return reducer.run(list(reductions), jobs=jobs, max_time=max_time, as_test=as_test)
+    with reusing_watchdogs():
+        return reducer.run(list(reductions), jobs=jobs, max_time=max_time, as_test=as_test)
 
 
 def _read(path: PathLike, *, needs_pipeline: bool) -> ReproducerFile:

@@ -12,6 +12,7 @@ from repro.errors import ReproError
 from repro.report.groups import Group, Triage
 from repro.reproducer.folder import reproducers_in
 from repro.system.outputs import PathLike, write_output
+from repro.system.watchdog import reusing_watchdogs
 from repro.triage.workers import Examined, Job, distribute, examine, shrink
 
 
@@ -36,7 +37,7 @@ def triage(
     if reduce_to is not None and os.path.exists(reduce_to) and not os.path.isdir(reduce_to):
         raise ReproError(f"'{reduce_to}' is not a folder, so reduced files cannot go in it")
     setup = Setup.of(tool, load, trust, driver)
-    with ExitStack() as cleanup:
+    with reusing_watchdogs(), ExitStack() as cleanup:
         if executor is None:
             setup.backend()  # A fault in the setup is one error, not one for each file.
             executor = ThreadPoolExecutor(jobs or os.cpu_count())

@@ -2,16 +2,17 @@
 
 Workers get the contents of files, never their paths, so they need no shared disk.
 A worker starts up once and then forks for each file, so nothing in a file can bring it down.
+A worker in another process may outlive the command, so only its children import the user's code.
 """
 
 import functools
 import os
-import tempfile
+import platform
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from repro.backends.backend import Backend
 from repro.backends.setup import Setup
@@ -25,8 +26,11 @@ from repro.reduce.reducer import Reducer
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.reading import parse_reproducer, read_long_text
 from repro.system.child import fork_lock
+from repro.system.watchdog import reusing_watchdogs, scratch_folder
 
 _MOST_IN_FLIGHT = 256
+
+_Result = TypeVar("_Result")
 
 
 class Job(NamedTuple):
@@ -34,13 +38,15 @@ class Job(NamedTuple):
     sources: tuple[tuple[str, bytes], ...]
     """The contents of the files among `setup.load`."""
     timeout: float | None
+    caller: tuple[str, int]
     name: str = ""
     text: LongText = LongText("")
 
     @staticmethod
     def template(setup: Setup, timeout: float | None) -> "Job":
         files = (source for source in setup.load if os.path.isfile(source))
-        return Job(setup, tuple((file, Path(file).read_bytes()) for file in files), timeout)
+        sources = tuple((file, Path(file).read_bytes()) for file in files)
+        return Job(setup, sources, timeout, _this_process())
 
 
 class Examined(NamedTuple):
@@ -87,10 +93,16 @@ def distribute(
 
 
 def examine(job: Job) -> Examined | str:
+    if job.caller != _this_process() and (job.setup.load or job.setup.driver):
+        return _in_child(lambda: _examine(job, _with_sources(job)))
+    return _examine(job, job.setup)
+
+
+def _examine(job: Job, setup: Setup) -> Examined | str:
     try:
         file = parse_reproducer(job.text, job.name)
         with fork_lock:
-            _, backend, _ = _start_up(job.setup, job.sources)
+            backend = _backend(setup)
         timeout = _time_limit(job, file)
         outcome = SameFailure().try_in_child(backend, file, timeout, is_asked=bool(job.timeout))
         return Examined(outcome.failure, file.ir.ops, job.text.size)
@@ -101,34 +113,41 @@ def examine(job: Job) -> Examined | str:
 def shrink(job: Job) -> bytes | str:
     file = parse_reproducer(job.text, job.name)
     # The group is of how the file fails now, whatever it records.
-    timeout, file = _time_limit(job, file), replace(file, failure=None)
-    with fork_lock:
-        setup, _, _ = _start_up(job.setup, job.sources)
-    with tempfile.TemporaryDirectory(prefix="repro-") as folder:
-        output = Path(folder, "reduced.mlir")
+    file = replace(file, timeout=_time_limit(job, file), failure=None)
 
-        def work(_: object) -> Outcome:
-            Reducer(replace(file, timeout=timeout), setup, SameFailure(), output, None).run()
-            return Outcome(value=output.read_bytes())
+    def work() -> bytes:
+        output = scratch_folder() / "reduced.mlir"
+        with reusing_watchdogs():
+            Reducer(file, _with_sources(job), SameFailure(), output, None).run()
+        return output.read_bytes()
 
-        outcome = run_trial(work, None)
-    return outcome.value or str(outcome.problem)
+    return _in_child(work)
 
 
 def _time_limit(job: Job, file: ReproducerFile) -> float:
     return job.timeout or min(default_timeout(file), MAX_TRIAGE_SECONDS)
 
 
+def _this_process() -> tuple[str, int]:
+    return platform.node(), os.getpid()
+
+
+def _in_child(work: Callable[[], _Result]) -> _Result | str:
+    outcome = run_trial(lambda _: Outcome(value=work()), None)
+    return outcome.value or str(outcome.problem)
+
+
 @functools.lru_cache(maxsize=4)
-def _start_up(
-    setup: Setup, sources: tuple[tuple[str, bytes], ...]
-) -> tuple[Setup, Backend, object]:
-    """The third item keeps copies of the user's files alive, on a machine that lacks them."""
-    absent = {name: data for name, data in sources if not os.path.isfile(name)}
-    folder = tempfile.TemporaryDirectory(prefix="repro-") if absent else None
-    if folder is not None:
-        copies = {name: os.path.join(folder.name, os.path.basename(name)) for name in absent}
-        for name, copy in copies.items():
-            Path(copy).write_bytes(absent[name])
-        setup = setup._replace(load=tuple(copies.get(source, source) for source in setup.load))
-    return setup, setup.backend(), folder
+def _backend(setup: Setup) -> Backend:
+    return setup.backend()
+
+
+def _with_sources(job: Job) -> Setup:
+    """In a child. Loads a copy of each file that this machine lacks, or has in another version."""
+    copies = {}
+    for name, data in job.sources:
+        if not os.path.isfile(name) or Path(name).read_bytes() != data:
+            copy = scratch_folder() / os.path.basename(name)
+            copy.write_bytes(data)
+            copies[name] = str(copy)
+    return job.setup._replace(load=tuple(copies.get(name, name) for name in job.setup.load))

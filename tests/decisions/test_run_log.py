@@ -9,6 +9,7 @@ import pytest
 from decisions.support import read_strictly
 from repro.decisions import Advisor, OnnxModel, TensorSpec, log_reward, logging_to, read_log
 from repro.errors import ReproError
+from repro.system.child import Child, Returned
 
 
 def decide(decision, *sizes, feature="size"):
@@ -107,3 +108,18 @@ import repro_passes.advised_inline
 assert not {"numpy", "onnx", "onnxruntime"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_forked_helper_that_leaves_the_block_leaves_the_log_alone(tmp_path):
+    def work(_):
+        with logging_to(tmp_path / "log"):
+            if (pid := os.fork()) == 0:
+                sys.exit()
+            os.waitpid(pid, 0)
+            decide("d", 1)
+            os.closerange(3, 1024)
+            decide("d", 2)
+
+    with Child(work) as child:
+        assert child.wait() == Returned(None)
+    assert rewards(tmp_path / "log") == [("0", 0), ("0", 0)]

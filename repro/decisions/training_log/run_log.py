@@ -81,7 +81,12 @@ def logging_to(path: str | os.PathLike[str]) -> Iterator[None]:
     with ExitStack() as cleanup:
         log = _RunLog(Path(path), cleanup)
         cleanup.callback(_current.reset, _current.set(log))
-        yield
+        pid = os.getpid()
+        try:
+            yield
+        finally:
+            if os.getpid() != pid:
+                cleanup.pop_all()  # A process that a pass forked leaves the log to its parent.
         log.first_file.begin()  # A run with no advisor must not pass off an older log as its own.
 
 
