@@ -7,7 +7,8 @@ from repro.display import printable
 STRING = r'"(?:[^"\\\n]++|\\.)*+"'
 """Matches one literal. Possessive, so that an unclosed literal fails in linear time."""
 
-STRING_OR_COMMENT = rf"{STRING}|//[^\n]*+"
+STRING_OR_COMMENT = rf"{STRING}?|//[^\n]*+"
+"""An unclosed literal is taken too, or a search would start again at each quote escaped in it."""
 
 SPLIT_MARKER = "// -----"
 

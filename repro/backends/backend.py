@@ -36,6 +36,18 @@ class Backend(ABC):
     @abstractmethod
     def load(self, file: ReproducerFile) -> ModuleOp: ...
 
+    def keep_to(self, first: Record, file: ReproducerFile, pipeline: Pipeline) -> Pipeline:
+        """From now on, `run` as `first` did. Returns the part of `pipeline` that it could run."""
+        return pipeline
+
+    def notes(self, file: ReproducerFile, record: Record) -> list[str]:
+        """How that run differed from what the file asks for or records."""
+        return []
+
+    def signed(self, file: ReproducerFile) -> ReproducerFile:
+        """`file`, with what it should record about this backend."""
+        return file
+
     @abstractmethod
     def write(self, snapshot: Snapshot) -> IRText: ...
 

@@ -6,8 +6,11 @@ from typing import NamedTuple
 
 from repro.backends.backend import Backend
 from repro.backends.tool import ToolBackend
+from repro.backends.tool_program import Program
 from repro.backends.xdsl import XdslBackend
 from repro.errors import ReproError
+from repro.long_text import LongText
+from repro.reproducer.reading import BYTECODE_MAGIC, decode_long, read_bytes, read_long_text
 from repro.system.outputs import PathLike
 
 
@@ -29,7 +32,17 @@ class Setup(NamedTuple):
         )
 
     def backend(self) -> Backend:
-        return ToolBackend(self.tool, self.trust) if self.tool else self.xdsl_backend()
+        return ToolBackend(Program.of(self.tool), self.trust) if self.tool else self.xdsl_backend()
+
+    def read_text(self, path: PathLike) -> tuple[LongText, str]:
+        """And a name for messages. Bytecode is printed by the tool, if there is one."""
+        if self.tool is None:
+            return read_long_text(path)
+        data, name = read_bytes(path)
+        if data.startswith(BYTECODE_MAGIC):
+            text = ToolBackend(Program.of(self.tool), self.trust).text_of_bytecode(data)
+            return LongText(text), name
+        return decode_long(data, name), name
 
     def xdsl_backend(self) -> XdslBackend:
         return XdslBackend(self.driver, self.load, self.trust)

@@ -114,7 +114,7 @@ class Watcher:
         diagnosis = diagnose_death(
             record.step,
             record.pass_name,
-            death.stack,
+            "" if record.tool else death.stack,  # It would show only our wait for the tool.
             signal_number=death.signal_number,
             exit_code=death.exit_code,
             timeout=self._timeout if death.timed_out else None,

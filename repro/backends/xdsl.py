@@ -15,7 +15,7 @@ from repro.compat.driver import attribute_checks_skipped
 from repro.compat.parser import FileParser
 from repro.compat.patches import blocks_counted_once
 from repro.compat.snapshot import Snapshot
-from repro.errors import ReproError, UntrustedError
+from repro.errors import UntrustedError
 from repro.ir.text.loader import load_ir
 from repro.ir.text.model import IRText
 from repro.ir.text.readable import custom_form, meaning
@@ -23,7 +23,7 @@ from repro.ir.text.writer import write_ir
 from repro.pipeline.binding import bind
 from repro.pipeline.driver import load_driver, project_of
 from repro.pipeline.model import Pipeline
-from repro.reproducer.commands import naming_all_flags, warn_of_another_context
+from repro.reproducer.commands import naming_all_flags, refuse_without_tool, warn_of_another_context
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.writing import format_ir
 from repro.run.hooks import PassInstrumentation
@@ -52,8 +52,7 @@ class XdslBackend(Backend):
         """As the file that was loaded last says."""
 
     def prepare(self, file: ReproducerFile) -> Pipeline:
-        if file.failure is not None and file.failure.kind == "tool":
-            raise ReproError(f"{file.name} records a failure of an MLIR tool; name it with --tool")
+        refuse_without_tool(file)
         warn_of_another_context(file, self.driver)
         with fork_lock, naming_all_flags(file, self.driver):
             # Import the dialects once here, and not in each child. The child reports any fault.

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 
-_CLOCK = r"\d+(?:[-:.,/T]\d+)+|\d+(?= ?m?s\b)"
-_NUMBER = r"\d+"
-_WORD = r"[\w.]+"
+# No part gives back what it has matched, so a line that does not fit fails in linear time.
+_CLOCK = r"(?<!\d)(?>\d++(?:[-:.,/T]\d++)++|\d++(?= ?m?s\b))"
+_NUMBER = r"\d++"
+_WORD = r"[\w.]++"
 
 
 def prefix_patterns(prefix: str, *, has_rivals: bool) -> Iterator[re.Pattern[str]]:
@@ -16,9 +17,10 @@ def prefix_patterns(prefix: str, *, has_rivals: bool) -> Iterator[re.Pattern[str
     stem = prefix.rstrip()
     guesses = [_CLOCK, _NUMBER, _WORD] if re.search(r"\d", stem) else [_CLOCK]
     for varying in guesses if has_rivals else reversed(guesses):
-        fixed = (re.sub(r"(\\\s)+", r"\\s+", re.escape(part)) for part in re.split(varying, stem))
-        body = rf"\s*(?:{varying})".join(fixed).removeprefix(r"\s+")
-        yield re.compile(rf"\s*{body}\s{{0,{len(prefix) - len(stem)}}}")
+        parts = re.split(varying, stem.lstrip())
+        fixed = (r"\s++".join(map(re.escape, re.split(r"\s+", part))) for part in parts)
+        body = rf"\s*+(?:{varying})".join(fixed)
+        yield re.compile(rf"\s*+{body}\s{{0,{len(prefix) - len(stem)}}}")
 
 
 def without_clock(prefix: str) -> str:

@@ -8,6 +8,9 @@ from repro.pipeline.model import EMITTER, Pipeline
 HARD_KINDS = ("signal", "exit", "timeout", "died")
 """The kinds of failure after which no Python code runs."""
 
+READING = "reading"
+"""Stands for the function in the signature of a tool that failed before any pass."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Failure:
@@ -42,6 +45,10 @@ def cause_of(failure: Failure) -> str:
     return ": ".join(filter(None, (failure.type, failure.message)))
 
 
+def failed_on_reading(failure: Failure) -> bool:
+    return failure.kind == "tool" and f":{READING}:" in failure.signature
+
+
 def headline(failure: Failure, pipeline: Pipeline) -> str:
     if failure.kind == "input":
         return "the input IR does not verify"
@@ -53,6 +60,8 @@ def headline(failure: Failure, pipeline: Pipeline) -> str:
         "timeout": "timed out",
         "died": "was running when the process died",
     }.get(failure.kind, "failed")
+    if failed_on_reading(failure):
+        return "the tool failed while reading the IR"
     if failure.kind == "tool":
         return "the tool failed" + f" in '{failure.pass_name}'" * bool(failure.pass_name)
     if failure.pass_name == EMITTER:

@@ -3,12 +3,12 @@
 import logging
 import re
 import shlex
-import subprocess
 from collections.abc import Callable
 
 from xdsl.dialects.builtin import ModuleOp
 
 from repro.backends.backend import Backend
+from repro.backends.outside import run_outside
 from repro.backends.trial import Outcome
 from repro.compat.snapshot import Snapshot
 from repro.display import shorten
@@ -109,15 +109,8 @@ def _run(script: str, text: str) -> str | None:
     """None if `script` exits with 0, and otherwise how it ended. The file is also its stdin."""
     path = scratch_folder() / "candidate.mlir"
     path.write_bytes(text.encode())
+    output = bytearray()
     with path.open("rb") as stdin:
-        result = subprocess.run(
-            ["sh", "-c", script, "sh", path],
-            stdin=stdin,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            errors="replace",
-        )
-    said = shorten(result.stdout, lines=5)
-    return (
-        f"exit status {result.returncode}{': ' * bool(said)}{said}" if result.returncode else None
-    )
+        status = run_outside(["sh", "-c", script, "sh", str(path)], output.extend, stdin=stdin)
+    said = shorten(output.decode(errors="replace"), lines=5)
+    return f"exit status {status}{': ' * bool(said)}{said}" if status else None

@@ -7,6 +7,7 @@ from typing import Literal
 from repro.backends.trial import Outcome
 from repro.display import labelled, one_line, shorten
 from repro.errors import ReproError
+from repro.failure import tool_format_1
 from repro.failure.model import Failure, cause_of, headline, is_same_failure
 from repro.oracles.oracle import Oracle
 from repro.pipeline.model import Pipeline
@@ -56,9 +57,12 @@ class SameFailure(Oracle):
                 "--slower-than keeps a slow pass slow, and --test keeps what your own check wants."
             )
         if replay.verdict == "different":
+            command = "repro-opt --run-reproducer --crash-reproducer=FILE"
+            if first.record and first.record.tool:
+                command = "repro make -o FILE -- TOOL --run-reproducer"
             raise ReproError(
                 f"the input does not reproduce: it {replay}\nTo reduce the new failure, record it "
-                "first with repro-opt --run-reproducer --crash-reproducer=FILE."
+                f"first with {command}."
             )
         self._signature = first.failure.signature
         return first
@@ -68,7 +72,11 @@ class SameFailure(Oracle):
 
 
 def compare(file: ReproducerFile, observed: Failure | None) -> Replay:
-    is_same = observed and (file.failure is None or is_same_failure(file.failure, observed))
+    is_same = observed and (
+        file.failure is None
+        or is_same_failure(file.failure, observed)
+        or tool_format_1.is_same_bug(file.failure, observed)
+    )
     notes = tuple(
         f"recorded with {name} {one_line(file.versions[name])}, replayed with {here}"
         for name, here in current_versions().items()

@@ -206,7 +206,8 @@ class Reducer:
     def _best(self, search: Search) -> ReproducerFile:
         assert search.best is not None
         file = search.best.record.reproducer(self._backend.write(search.best.snapshot))
-        return replace(file, step_seconds=[], timeout=file.timeout and self._timeout)
+        file = replace(file, step_seconds=[], timeout=file.timeout and self._timeout)
+        return self._backend.signed(file)
 
     def _is_hasty(self, search: Search) -> bool:
         """Whether candidates count as hanging before the full time limit is up."""

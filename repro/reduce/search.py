@@ -77,7 +77,9 @@ class Search(Problem):
     def begin(self, first: Outcome) -> None:
         """Start from the input, given the run that showed it to be interesting."""
         self._undominated = count_undominated_uses(self.module)
-        self._accept(self.module, self.pipeline, first)
+        assert first.record is not None
+        pipeline = self._backend.keep_to(first.record, self._file, self.pipeline)
+        self._accept(self.module, pipeline, first)
         self._memory = ample_memory()
         failure = first.failure
         # xDSL prints the IR into each error. Candidates skip that, unless it fails or is timed.
@@ -255,4 +257,5 @@ class Search(Problem):
 
 def _was_read_by_tool(outcome: Outcome) -> bool:
     """An outside tool runs no pass on IR that does not verify."""
-    return outcome.record is not None and outcome.record.tool_seconds is not None
+    record = outcome.record
+    return record is not None and (record.tool_seconds, record.tool_pass) != (None, None)

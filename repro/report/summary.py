@@ -11,7 +11,7 @@ from repro.failure.model import cause_of, headline
 from repro.ir.text.readable import for_stock_xdsl
 from repro.literals import escape_controls
 from repro.long_text import LongText
-from repro.reproducer.commands import as_argument, replay_advice
+from repro.reproducer.commands import replay_advice, tool_advice
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.writing import format_ir
 
@@ -52,6 +52,7 @@ def _rows(file: ReproducerFile, size: dict[str, Any]) -> list[tuple[str, str]]:
         on = f" on {file.failed_on}" if file.failed_on else ""
         rows.append(("failure", one_line(headline(failure, file.pipeline) + on)))
         rows += [("cause", cause_of(failure)), ("signature", one_line(failure.signature))]
+    rows += [("in the log", one_line(text)) for text in file.logged]
     times = zip(steps, file.step_seconds, strict=False)
     if file.step_seconds:
         rows.append(("times", ", ".join(f"{step.name} {took:.3g} s" for step, took in times)))
@@ -59,6 +60,9 @@ def _rows(file: ReproducerFile, size: dict[str, Any]) -> list[tuple[str, str]]:
         rows.append(("decisions", f"stored for {', '.join(decided)}"))
     versions = ", ".join(f"{name} {version}" for name, version in file.versions.items())
     rows.append(("versions", one_line(versions) or "not recorded (MLIR's own format)"))
+    if file.tool:
+        version = f" ({one_line(file.tool_version)})" if file.tool_version else ""
+        rows.append(("tool", shell_command(file.tool) + version))
     project = file.ir.project
     rows += [("driver", one_line(project.driver))] if project.driver else []
     rows += [("context", one_line(project.context_class))] if project.context_class else []
@@ -70,9 +74,7 @@ def _rows(file: ReproducerFile, size: dict[str, Any]) -> list[tuple[str, str]]:
 
 
 def _replay_command(file: ReproducerFile, name: str) -> str:
-    if file.pipeline.from_mlir:
-        return shell_command(["repro", "replay", "--tool=mlir-opt", as_argument(name)])
-    return replay_advice(file, name)
+    return (tool_advice if file.pipeline.from_mlir else replay_advice)(file, name)
 
 
 def _as_data(file: ReproducerFile, size: dict[str, Any]) -> dict[str, Any]:
@@ -87,6 +89,9 @@ def _as_data(file: ReproducerFile, size: dict[str, Any]) -> dict[str, Any]:
         "versions": file.versions,
         "driver": file.ir.project.driver,
         "context_class": file.ir.project.context_class,
+        "tool": file.tool,
+        "tool_version": file.tool_version,
+        "logged": file.logged,
         "size": size,
         "missing": file.missing,
         "notes": file.remarks,

@@ -2,12 +2,13 @@
 
 import contextlib
 import logging
+import shlex
 from collections.abc import Iterator, Sequence
 
 from xdsl.context import Context
 
 from repro.display import shell_command
-from repro.errors import MissingCodeError
+from repro.errors import MissingCodeError, ReproError
 from repro.pipeline.driver import Driver
 from repro.reproducer.model import ReproducerFile
 from repro.system.origins import UNSAVED
@@ -30,6 +31,8 @@ def needs_unsaved_code(file: ReproducerFile) -> bool:
 
 def replay_advice(file: ReproducerFile, name: str, own_tool: Sequence[str] | None = None) -> str:
     """`own_tool` is a project's command that has our flags, with its own driver and `--load`s."""
+    if file.needs_tool():
+        return tool_advice(file, name)
     if needs_unsaved_code(file):
         return (
             f"repro.triage.replay({name!r}), in the notebook or program that defines its classes\n"
@@ -41,6 +44,19 @@ def replay_advice(file: ReproducerFile, name: str, own_tool: Sequence[str] | Non
     else:
         command = ["repro-opt", "--run-reproducer", *flags]
     return shell_command([*command, as_argument(name)])
+
+
+def tool_advice(file: ReproducerFile, name: str) -> str:
+    tool = shlex.join(file.tool) or "mlir-opt"
+    return shell_command(["repro", "replay", f"--tool={tool}", as_argument(name)])
+
+
+def refuse_without_tool(file: ReproducerFile) -> None:
+    if file.needs_tool():
+        raise ReproError(
+            f"{file.name} records a run of an MLIR tool, for which xDSL's passes cannot stand in; "
+            f"name it with --tool, as in: {tool_advice(file, file.name)}"
+        )
 
 
 @contextlib.contextmanager

@@ -12,6 +12,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from repro._version import __version__
 from repro.failure.model import Failure
+from repro.failure.tool_format_1 import is_tool_hang
 from repro.ir.text.model import IRText
 from repro.pipeline.model import Pipeline
 from repro.reproducer.entries import Seconds
@@ -44,6 +45,12 @@ class ReproducerFile:
     narrowed_from: str | None = field(default=None, metadata=stored())
     """For a local reproducer: which step of which pipeline it was."""
     pending: bool = field(default=False, metadata=stored())
+    tool: list[str] = field(default_factory=list, metadata=stored())
+    """The outside program that ran the pipeline, and its flags. They are shown, and never run."""
+    tool_version: str | None = field(default=None, metadata=stored("tool.version"))
+    uses_threads: bool = False
+    logged: list[str] = field(default_factory=list)
+    """What the log that the file was taken from says about the failure."""
     format_version: int | None = FORMAT_VERSION
     """None for a file that MLIR wrote."""
     versions: dict[str, str] = field(default_factory=dict)
@@ -58,6 +65,11 @@ class ReproducerFile:
             _log.warning("%s: %s", self.name, remark)
         for phrase in self.missing:
             _log.warning("%s lacks %s", self.name, phrase)
+
+    def needs_tool(self) -> bool:
+        """xDSL has passes of the same names, but what they do says nothing about this file."""
+        failure = self.failure
+        return bool(self.tool or (failure and (failure.kind == "tool" or is_tool_hang(failure))))
 
     def origins(self) -> list[str]:
         """Of its passes and dialects that are neither xDSL's nor ours."""

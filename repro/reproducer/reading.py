@@ -25,12 +25,14 @@ from repro.reproducer.group import read_group, read_ir_notes
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.trailer import Group, split_trailers
 
+BYTECODE_MAGIC = b"ML\xefR"
 OLD_HEADER = re.compile(r"""// configuration: +--?pass-pipeline=(['"])(.*)\1(.*)""")
 
 _OLD_VERIFY_OFF = re.compile(r"-verify-each=(false|0)|// note: verifyPasses=false")
 _PROGRESS_LINE = re.compile(
     rf"^// xdsl-repro: (?:running step (\d{{1,9}}) of .*|decision ({STRING}))\n", re.MULTILINE
 )
+_LOGGED_LINE = re.compile(rf"^// xdsl-repro: the log said ({STRING})$", re.MULTILINE)
 _ONLY_COMMENTS = re.compile(r"(?:\s++|//[^\n]*+)*+")
 _PROSE = re.compile(r"\s*(\[?[A-Z]\w*+(?![.(]\w| = )|\[?\d+[-:/]\d|[\w./-]+:\d+:\d+: )")
 _START = re.compile(r"\S.{0,79}", re.DOTALL)
@@ -100,10 +102,10 @@ def _decoded(stream: IO[bytes], name: str, errors: str = "strict") -> Iterator[s
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder("utf-8-sig")(errors), True)
     position = 0
     for chunk in chain(_chunks(stream, name), [b""]):
-        if not position and chunk.startswith(b"ML\xefR"):
+        if not position and chunk.startswith(BYTECODE_MAGIC):
             raise ReproError(
                 f"{name} is MLIR bytecode, which xDSL cannot read; "
-                "`mlir-opt FILE --mlir-print-op-generic` turns it into text"
+                "`mlir-opt FILE --mlir-print-op-generic` turns it into text, and so does --tool"
             )
         position += len(chunk)
         try:
@@ -145,7 +147,8 @@ def parse_reproducer(source: str | LongText, name: str) -> ReproducerFile:
     if not isinstance(pipeline_text, str):
         raise NoPipelineError(
             f"{name} has no pipeline, so it is not a reproducer, or it is cut off before "
-            "the {-# ... #-} block that ends one"
+            "the {-# ... #-} block that ends one. For plain IR and a tool's command line, "
+            "`repro make -o FILE -- mlir-opt IR FLAGS` makes one"
         )
     if not isinstance(verify_each, bool):
         raise ReproError(f"{name}: verify_each must be true or false, without quotes")
@@ -159,8 +162,14 @@ def parse_reproducer(source: str | LongText, name: str) -> ReproducerFile:
     edges = (_start_of(ir.skeleton), _start_of(tail))
     if any(is_prose(edge) or edge.startswith("```") for edge in edges):
         remarks.append("there is text around the IR; if this is a log, use `repro extract`")
+    file = ReproducerFile(
+        *(ir, Pipeline(steps, True), verify_each),
+        uses_threads=settings.get("disable_threading") is False,
+        logged=_logged(tail),
+        name=name,
+        remarks=remarks,
+    )
     if OUR_GROUP in groups:
-        file = ReproducerFile(ir, Pipeline(steps, True), verify_each, name=name, remarks=remarks)
         file = read_group(file, groups[OUR_GROUP])
         return _with_progress(file, tail) if file.pending else file
     if steps and all(step.anchor[:1] == ("any",) for step in steps):
@@ -169,9 +178,14 @@ def parse_reproducer(source: str | LongText, name: str) -> ReproducerFile:
             "--mlir-generate-reproducer added that anchor by mistake: remove it if so"
         )
     pipeline = Pipeline(steps, is_stored=True, from_mlir=True)
-    return ReproducerFile(
-        ir, pipeline, verify_each, format_version=None, name=name, remarks=remarks
-    )
+    return replace(file, pipeline=pipeline, format_version=None)
+
+
+def _logged(tail: str) -> list[str]:
+    try:
+        return list(map(unquote, _LOGGED_LINE.findall(tail)))
+    except ValueError:  # They are only comments.
+        return []
 
 
 def _start_of(text: str) -> str:

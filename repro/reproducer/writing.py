@@ -19,7 +19,7 @@ def reproducer_text(file: ReproducerFile) -> LongText:
     groups: dict[str, Group] = {
         "mlir_reproducer": {
             "pipeline": str(file.pipeline),
-            "disable_threading": True,
+            "disable_threading": not file.uses_threads,
             "verify_each": file.verify_each,
         }
     }
@@ -52,6 +52,11 @@ def step_line(pipeline: Pipeline, index: int) -> str:
     """Appended to a pending file when a step begins."""
     name = pipeline.steps[index].name
     return f"// xdsl-repro: running step {index + 1} of {len(pipeline)}: {name}\n"
+
+
+def logged_line(text: str) -> str:
+    """Follows the trailer. In our own group, it would make MLIR's file pass for one of ours."""
+    return f"// xdsl-repro: the log said {quote(text)}\n"
 
 
 def decision_line(record: str) -> str:

@@ -51,6 +51,23 @@ class StepEnded(Event):
 
 
 @dataclass(frozen=True)
+class ToolBegan(Event):
+    """An outside tool does this run, in this way."""
+
+    watched: bool = False
+    """It tells which pass is running."""
+    threads: bool = False
+    refused: frozenset[str] = frozenset()
+    """Our optional flags that it does not take."""
+
+
+@dataclass(frozen=True)
+class ToolPassBegan(StepBegan):
+    name: str
+    """Not the step's, if the step names a whole pipeline."""
+
+
+@dataclass(frozen=True)
 class ToolTimed(Event):
     """An outside tool ran the passes, so it had found its input valid."""
 

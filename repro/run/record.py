@@ -18,6 +18,8 @@ from repro.run.events import (
     RunBegan,
     Saved,
     StepBegan,
+    ToolBegan,
+    ToolPassBegan,
     ToolTimed,
 )
 from repro.system.origins import without_home
@@ -31,6 +33,9 @@ class Record:
     """The step that is running, or that ran last."""
     seconds: Sequence[float] = ()
     """Of each step's pass, without verification or capture."""
+    tool: ToolBegan | None = None
+    tool_pass: str | None = None
+    """The pass that the tool began last."""
     tool_seconds: float | None = None
     """Of all the passes, if an outside tool got as far as running them."""
     decisions: Mapping[int, Sequence[str]] = field(default_factory=dict)
@@ -48,6 +53,10 @@ class Record:
             match event:
                 case RunBegan(pipeline, verify_each):
                     facts |= {"pipeline": pipeline, "verify_each": verify_each}
+                case ToolBegan():
+                    facts["tool"] = event
+                case ToolPassBegan(step, name):
+                    facts |= {"step": step, "tool_pass": name}
                 case StepBegan(step):
                     facts["step"] = step
                 case Decided(line):
@@ -72,7 +81,7 @@ class Record:
 
     @property
     def pass_name(self) -> str | None:
-        return None if self.step is None else self.pipeline.steps[self.step].name
+        return None if self.step is None else self.tool_pass or self.pipeline.steps[self.step].name
 
     @property
     def total_seconds(self) -> float:

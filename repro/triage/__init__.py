@@ -1,11 +1,12 @@
 """One function for each `repro` command. Those that run passes do so in forked children."""
 
-from repro.extract.log import extract
 from repro.triage.bisect import bisect
+from repro.triage.extract import extract
+from repro.triage.make import make
 from repro.triage.profile import profile
 from repro.triage.reduce import reduce
 from repro.triage.replay import replay
 from repro.triage.show import show
 from repro.triage.triage import triage
 
-__all__ = ["bisect", "extract", "profile", "reduce", "replay", "show", "triage"]
+__all__ = ["bisect", "extract", "make", "profile", "reduce", "replay", "show", "triage"]

@@ -6,6 +6,7 @@ from xdsl.pattern_rewriter import RewritePattern
 
 from repro.backends.setup import Setup
 from repro.errors import ReproError
+from repro.long_text import LongText
 from repro.oracles.command import PassesTest
 from repro.oracles.oracle import Oracle
 from repro.oracles.same_failure import SameFailure
@@ -17,7 +18,6 @@ from repro.reproducer.reading import (
     NoPipelineError,
     parse_ir_alone,
     parse_reproducer,
-    read_long_text,
 )
 from repro.system.outputs import PathLike, refuse_to_overwrite
 from repro.system.watchdog import reusing_watchdogs
@@ -50,21 +50,21 @@ def reduce(
     if jobs < 1:
         raise ReproError("jobs must be at least 1")
     refuse_to_overwrite(path, output)
-    file = _read(path, needs_pipeline=test is None or as_test)
+    setup = Setup.of(tool, load, trust, driver)
+    file = _read(*setup.read_text(path), needs_pipeline=test is None or as_test)
     file.warn_of_gaps()
     oracle: Oracle = SameFailure()
     if test is not None:
         oracle = PassesTest(test)
     elif slower_than is not None:
         oracle = StaysSlow(slower_than)
-    reducer = Reducer(file, Setup.of(tool, load, trust, driver), oracle, output, timeout)
+    reducer = Reducer(file, setup, oracle, output, timeout)
     reducer.on_progress = on_progress
     with reusing_watchdogs():
         return reducer.run(list(reductions), jobs=jobs, max_time=max_time, as_test=as_test)
 
 
-def _read(path: PathLike, *, needs_pipeline: bool) -> ReproducerFile:
-    text, name = read_long_text(path)
+def _read(text: LongText, name: str, *, needs_pipeline: bool) -> ReproducerFile:
     try:
         return parse_reproducer(text, name)
     except NoPipelineError:

@@ -1,11 +1,12 @@
 """`repro replay`: does the file still fail as it records?"""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from repro.backends.setup import Setup
 from repro.backends.trial import default_timeout
 from repro.oracles.same_failure import Replay, SameFailure, compare
-from repro.reproducer.reading import read_file
+from repro.reproducer.reading import parse_reproducer
 from repro.system.outputs import PathLike
 
 
@@ -19,9 +20,12 @@ def replay(
     timeout: float | None = None,
 ) -> Replay:
     """Raises `ReproError` if the file cannot be run here."""
-    file = read_file(path)
+    setup = Setup.of(tool, load, trust, driver)
+    file = parse_reproducer(*setup.read_text(path))
     file.warn_of_gaps()
-    backend = Setup.of(tool, load, trust, driver).backend()
+    backend = setup.backend()
     limit = timeout or default_timeout(file)
     outcome = SameFailure().try_in_child(backend, file, limit, is_asked=bool(timeout))
-    return compare(file, outcome.failure)
+    result = compare(file, outcome.failure)
+    notes = backend.notes(file, outcome.record) if outcome.record else []
+    return replace(result, notes=(*notes, *result.notes))

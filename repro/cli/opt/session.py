@@ -35,7 +35,7 @@ from repro.long_text import LongText
 from repro.pipeline.binding import as_pipeline, bind
 from repro.pipeline.driver import Driver
 from repro.pipeline.model import EMITTER, Pipeline
-from repro.reproducer.commands import naming_all_flags, warn_of_another_context
+from repro.reproducer.commands import naming_all_flags, refuse_without_tool, warn_of_another_context
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.reading import decode_long, parse_reproducer
 from repro.run.instrument import Instrument
@@ -143,6 +143,8 @@ class Session:
         if self._send is not None and self._args.timeout:
             self._send(ParseLimit(parse_seconds(self._args.timeout)))
         file = self._file(self._done - 1)
+        if file.tool:
+            refuse_without_tool(file)
         file.warn_of_gaps()
         assert self.driver is not None
         warn_of_another_context(file, self.driver)

@@ -33,6 +33,12 @@ def extract(args: argparse.Namespace) -> int:
     return 0
 
 
+def make(args: argparse.Namespace) -> int:
+    result = tools.make(args.words, args.output, timeout=args.timeout)
+    print(result, file=sys.stderr if args.output == "-" else sys.stdout)
+    return 0
+
+
 def replay(args: argparse.Namespace) -> int:
     result = tools.replay(args.input, **_running(args))
     print(result)

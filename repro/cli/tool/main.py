@@ -82,8 +82,8 @@ def _parser() -> argparse.ArgumentParser:
             limit = "how long one run may take before it counts as a hang"
             sub.add_argument("--timeout", metavar="SECONDS", type=seconds, help=limit)
         if name in ("replay", "reduce", "triage"):
-            tool = "run the pipeline with mlir-opt, or a program like it"
-            sub.add_argument("--tool", metavar="EXE", help=tool)
+            tool = "run the pipeline with mlir-opt, or a program like it, and these flags"
+            sub.add_argument("--tool", metavar="'EXE ARGS'", help=tool)
         if name in ("reduce", "triage"):
             most = ", at most 8" if name == "reduce" else ""
             jobs = f"how many processes run at once (default: one a core{most})"
@@ -106,6 +106,15 @@ def _parser() -> argparse.ArgumentParser:
 
     extract = command("extract", "take reproducers out of a pasted log", "LOG", runs=False)
     add_output(extract, "numbered, if there are several", required=True)
+
+    summary = "turn the command line of mlir-opt, or a program like it, into a reproducer"
+    usage = "%(prog)s -o FILE [--timeout SECONDS] -- TOOL INPUT FLAG..."
+    make = subparsers.add_parser("make", help=summary, description=summary, usage=usage)
+    make.set_defaults(run=commands.make)
+    add_output(make, "for the reproducer", required=True)
+    limit = "how long the tool may take before it counts as a hang (60)"
+    make.add_argument("--timeout", metavar="SECONDS", type=seconds, help=limit)
+    make.add_argument("words", metavar="TOOL", nargs="+", help="the command, after --")
 
     command("replay", "say whether it fails as recorded (1), differently (125) or not at all (0)")
 

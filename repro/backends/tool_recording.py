@@ -1,0 +1,144 @@
+"""Make a reproducer that does what an MLIR tool's command line does."""
+
+import contextlib
+import logging
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from repro.backends.command_line import CommandLine
+from repro.backends.tool import ToolBackend
+from repro.backends.tool_program import Call, Program
+from repro.backends.tool_runs import check_accepted
+from repro.backends.trial import Outcome, run_trial
+from repro.display import shorten
+from repro.errors import ReproError
+from repro.failure.model import Failure, cause_of
+from repro.pipeline.model import Pipeline, PipelineError
+from repro.pipeline.syntax import parse_stored_pipeline
+from repro.reproducer.model import ReproducerFile
+from repro.reproducer.reading import BYTECODE_MAGIC, decode, parse_ir_alone, parse_reproducer
+from repro.run.events import RunBegan, RunEnded
+from repro.system.child import Send
+
+_log = logging.getLogger("repro")
+
+_DUMPED_PIPELINE = re.compile(r"^Pass Manager with \d+ passes:\n(\S.*?^\))$", re.M | re.S)
+_LINE_BREAK = re.compile(r"\n *+")
+
+
+class Recorder:
+    def __init__(self, program: str, line: CommandLine, timeout: float) -> None:
+        self._name, self._line, self._timeout = program, line, timeout
+        self._whole = Program([program, *line.flags, *line.output_flags])
+
+    def record(self, data: bytes, name: str) -> ReproducerFile:
+        """`data` is the command's input."""
+        if data.startswith(BYTECODE_MAGIC):
+            text = ToolBackend(self._whole, trust=True).text_of_bytecode(data)
+        else:
+            text = decode(data, name)
+        text, truth = self._failing_chunk(text, name)
+        attempts, problems = [], []
+        for file in self._candidates(text, name):
+            for flags in ([], self._line.output_flags)[: 1 + bool(self._line.output_flags)]:
+                try:
+                    attempts.append(self._replayed(file, flags, truth))
+                except ReproError as error:
+                    problems.append(error)
+                    continue
+                if _does_the_same(attempts[-1].failure, truth):
+                    return attempts[-1]
+        if not attempts:
+            raise problems[0]
+        failure = truth.said.failure(truth.returncode) if truth and truth.returncode else None
+        _log.warning(
+            "the file does not do what the command does: the command %s, and the file %s",
+            _describe(failure) if truth else "hangs",
+            _describe(attempts[0].failure),
+        )
+        return attempts[0]
+
+    def _failing_chunk(self, text: str, name: str) -> tuple[str, Call | None]:
+        """And how the command ends on it, or None for a hang."""
+        marker = self._line.split_marker
+        chunks = re.split(rf"{re.escape(marker)}(?!-)", text) if marker else [text]
+        for number, chunk in enumerate(chunks):
+            call = self._run_command(chunk)
+            if len(chunks) == 1:
+                return chunk, call
+            if call is None or call.returncode:
+                _log.warning("took chunk %d of %d, the first that fails", number + 1, len(chunks))
+                return chunk, call
+        _log.warning("none of the %d chunks of %s fails; took the last", len(chunks), name)
+        return chunk, call
+
+    def _run_command(self, text: str) -> Call | None:
+        line = self._line
+        flags = [*line.passes, *line.settings(), *["--run-reproducer"] * line.runs_reproducer]
+
+        def work(send: Send) -> Outcome:
+            send(RunBegan(Pipeline(()), True))
+            call = self._whole.call(text, flags)
+            send(RunEnded())
+            return Outcome(value=call)
+
+        call: Call | None = run_trial(work, self._timeout).checked().value
+        if call is not None:
+            check_accepted(self._whole, call)
+        return call
+
+    def _candidates(self, text: str, name: str) -> Iterator[ReproducerFile]:
+        line = self._line
+        ir = replace(parse_ir_alone(text, name), allow_unregistered=line.allows_unregistered)
+        if line.runs_reproducer and not line.passes:
+            stored = parse_reproducer(text, name)
+            uses_threads = stored.uses_threads and line.uses_threads
+            yield ReproducerFile(ir, stored.pipeline, stored.verify_each, uses_threads=uses_threads)
+            return
+        for pipeline in self._pipelines():
+            yield ReproducerFile(ir, pipeline, line.verify_each, uses_threads=line.uses_threads)
+
+    def _pipelines(self) -> Iterator[Pipeline]:
+        """As the user wrote it if that is anchored, as it is shorter. Else as the tool dumps it."""
+        written = self._line.as_written()
+        is_anchored = any(written in flag for flag in self._line.passes) or not self._line.passes
+        if not is_anchored and (dumped := self._dumped_pipeline()):
+            with contextlib.suppress(PipelineError):
+                yield Pipeline(parse_stored_pipeline(dumped))
+        # A dump may name passes that were never registered, which only their pipeline can add.
+        yield Pipeline(parse_stored_pipeline(written))
+
+    def _dumped_pipeline(self) -> str | None:
+        """The tool dumps it once it has read its input, so it is given an empty one."""
+        flags = [*self._line.passes, "--dump-pass-pipeline", "--mlir-disable-threading"]
+        said = self._whole.ask(*flags)
+        found = _DUMPED_PIPELINE.search(said)
+        return found and _LINE_BREAK.sub("", found[1])
+
+    def _replayed(
+        self, file: ReproducerFile, flags: list[str], truth: Call | None
+    ) -> ReproducerFile:
+        backend = ToolBackend(Program([self._name, *self._line.flags, *flags]), trust=True)
+        # With this, an error in the input is a failure to record, and not a reason to refuse.
+        expected = truth and truth.said.failure(truth.returncode, on_reading=True)
+        given = replace(backend.signed(file), failure=expected)
+        outcome = run_trial(
+            lambda send: Outcome(backend.replay(given, given.pipeline, send)), self._timeout
+        )
+        record = outcome.checked().record
+        assert record is not None
+        made = replace(record.reproducer(file.ir), step_seconds=[], uses_threads=file.uses_threads)
+        return backend.signed(made)
+
+
+def _does_the_same(failure: Failure | None, command: Call | None) -> bool:
+    if command is None:
+        return failure is not None and failure.kind == "timeout"
+    if failure is None:
+        return command.returncode == 0
+    return command.said.bears_out(failure, command.returncode)
+
+
+def _describe(failure: Failure | None) -> str:
+    return f"fails with {shorten(cause_of(failure), lines=1)}" if failure else "succeeds"

@@ -1,0 +1,32 @@
+"""`repro extract`: take reproducers out of a pasted log."""
+
+import os
+import sys
+from contextlib import nullcontext
+from itertools import chain
+from pathlib import Path
+
+from repro.extract.log import Log
+from repro.extract.log_lines import LogLines
+from repro.system.destination import numbered
+from repro.system.outputs import PathLike, refuse_to_overwrite, write_output
+
+
+def extract(log: PathLike, output: PathLike) -> list[Path]:
+    """Write each reproducer in `log` to `output`, numbered if there are several.
+
+    One that is beyond repair is logged as a warning, or raised if there is no other.
+    """
+    with (
+        nullcontext(sys.stdin.buffer) if log == "-" else open(log, "rb") as stream,
+        LogLines("<stdin>" if log == "-" else os.fspath(log)) as lines,
+    ):
+        found = Log(lines, stream).reproducers()
+        target = os.fspath(output)
+        paths = [numbered(target, n + 1) if len(found) > 1 else target for n in range(len(found))]
+        for path in paths:
+            refuse_to_overwrite(log, path)
+        for number, (path, reproducer) in enumerate(zip(paths, found, strict=True)):
+            marker = ["// -----\n"] * bool(number and path == "-")
+            write_output("".join(chain(marker, reproducer.chunks(lines))), path)
+    return [Path(path) for path in paths]
