@@ -25,7 +25,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.getgroup("xdsl-repro").addoption(
         "--repro-dir",
         metavar="DIR",
-        help="a test that fails inside a PassManager leaves its reproducer in DIR",
+        help="a test that fails inside an xDSL pass leaves its reproducer in DIR",
     )
     parser.addini("repro_regressions", "folders of reproducers to run as tests", type="paths")
     parser.addini("repro_replay_args", "flags for `repro replay`, such as --load", type="args")
@@ -55,7 +55,8 @@ class _Capture:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Iterator[None]:
-        from repro.instruments.destinations import destination_makers
+        from repro.host_capture import CaptureAll
+        from repro.instruments.capture import Mode
 
         # Tests whose names differ only in punctuation still get a file each.
         name = f"{item.path.name}-{item.nodeid.partition('::')[2]}"
@@ -70,11 +71,10 @@ class _Capture:
 
         # Those of an earlier session would be taken for this one's.
         _remove(path for path in self._folder.glob(f"{stem}*.mlir") if ".pending-" not in path.name)
-        destination_makers.append(free_path)
         try:
-            yield
+            with CaptureAll(lambda: (free_path(), Mode())):
+                yield
         finally:
-            destination_makers.pop()
             # The test expected these pipelines to fail.
             _remove(self._unclaimed)
             self._unclaimed.clear()
@@ -84,8 +84,8 @@ class _Capture:
         report = (yield).get_result()
         if report.failed:
             written = [path for path in self._unclaimed if path.exists()]
-            said = "\n".join(map(str, _chain(call.excinfo.value if call.excinfo else None)))
-            for path in [path for path in written if path.name in said] or written:
+            errors = _chain(call.excinfo.value if call.excinfo else None)
+            for path in [path for path in written if _records_one_of(path, errors)] or written:
                 del self._unclaimed[path]
                 report.sections.append(("xdsl-repro", f"reproducer: {path}"))
                 report.user_properties.append(("reproducer", str(path)))
@@ -105,14 +105,25 @@ class _Capture:
 
 
 def _chain(error: BaseException | None) -> list[BaseException]:
-    """The pipeline failures that led to `error`. Each one's message names its file."""
-    from repro import PipelineFailure
-
     errors: list[BaseException] = []
     while error is not None and error not in errors:
         errors.append(error)
         error = error.__cause__ or error.__context__
-    return [error for error in errors if isinstance(error, PipelineFailure)]
+    return errors
+
+
+def _records_one_of(path: Path, errors: list[BaseException]) -> bool:
+    from repro import PipelineFailure, read_reproducer
+
+    if failures := [error for error in errors if isinstance(error, PipelineFailure)]:
+        return any(path.name in str(failure) for failure in failures)
+    with contextlib.suppress(Exception):
+        recorded = read_reproducer(path).failure
+        return any(
+            recorded and recorded.type == type(error).__name__ and recorded.message in str(error)
+            for error in errors
+        )
+    return False
 
 
 def _remove(paths: Iterable[Path]) -> None:

@@ -4,6 +4,7 @@ from repro._version import __version__
 from repro.artifacts.dumper import ArtifactDumper
 from repro.errors import ReproError
 from repro.failure.model import Failure
+from repro.host_capture import capture_all
 from repro.manager import PassManager
 from repro.pipeline.model import Pipeline
 from repro.reproducer.api import Reproducer, make_reproducer, read_reproducer
@@ -22,6 +23,7 @@ __all__ = [
     "ReproError",
     "Reproducer",
     "__version__",
+    "capture_all",
     "make_reproducer",
     "read_reproducer",
 ]

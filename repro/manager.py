@@ -1,7 +1,6 @@
 """The pass manager: a pipeline, with its hooks and the destinations of its reproducers."""
 
 import logging
-import os
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -9,8 +8,7 @@ from xdsl.passes import PassPipeline
 
 from repro.artifacts.dumper import ArtifactDumper
 from repro.artifacts.transaction import Transaction
-from repro.instruments.capture import Mode
-from repro.instruments.destinations import Request, captures_for
+from repro.instruments.destinations import Request, captures_for, checked_request
 from repro.pipeline.binding import Passes, as_pipeline, bind
 from repro.pipeline.model import Pipeline
 from repro.run.hooks import PassInstrumentation
@@ -71,15 +69,7 @@ class PassManager:
         A failed run is written there; with `local`, only its failing step. `always` also keeps
         every successful run, and `slower_than` those that took more seconds than that.
         """
-        kinds = (str, os.PathLike, ArtifactDumper, Transaction)
-        if not isinstance(destination, kinds) and not callable(destination):
-            raise TypeError(
-                "the destination must be a path, a function that opens a text stream "
-                f"or an ArtifactDumper, not {type(destination).__name__}"
-            )
-        if slower_than is not None and not slower_than >= 0:
-            raise ValueError(f"slower_than must be a number of seconds, not {slower_than!r}")
-        self._requests.append((destination, Mode(local, always, write_ahead, slower_than)))
+        self._requests.append(checked_request(destination, local, always, write_ahead, slower_than))
 
     def run(self, ctx: Context, module: ModuleOp) -> None:
         """Change `module` in place. Raises `PipelineFailure` at the first failure."""

@@ -22,6 +22,10 @@ def test_fails(name):
         with pytest.raises(PipelineFailure):
             compile("test-pass-create-invalid-ir")
 
+def test_applies_it():
+    from repro_passes.fail import FailPass
+    FailPass().apply(Context(), ModuleOp([]))
+
 def test_expects_it():
     with pytest.raises(PipelineFailure):
         compile("test-pass-failure")
@@ -40,11 +44,11 @@ def pytest_run(*args):
 def test_a_failing_test_leaves_its_reproducer(workers, here):
     (here / "test_mine.py").write_text(TESTS)
     report = pytest_run("--repro-dir=repros", *workers).stdout
-    assert "3 failed, 1 passed" in report
+    assert "4 failed, 1 passed" in report
     files = list((here / "repros").iterdir())
-    assert len(files) == 2
+    assert len(files) == 3
     for file in files:
-        assert file.name.startswith("test_mine.py-test_fails-a-b")
+        assert file.name.startswith(("test_mine.py-test_fails-a-b", "test_mine.py-test_appl"))
         assert str(file) in report.partition("= reproducers =")[2]
         assert read_reproducer(file).failure.pass_name == "test-pass-failure"
 

@@ -42,7 +42,8 @@ class Slot:
 
 
 def shares_folder(dumper: ArtifactDumper, other: object) -> bool:
-    return isinstance(other, ArtifactDumper) and other._fixed_folder() == dumper._fixed_folder()
+    folder = dumper._fixed_folder()
+    return bool(folder) and isinstance(other, ArtifactDumper) and other._fixed_folder() == folder
 
 
 def open_transaction_in_folder_of(dumper: ArtifactDumper) -> Transaction | None:

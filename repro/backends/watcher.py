@@ -53,6 +53,60 @@ class Relay:
             self._send(self._packer.pack(snapshot.ir()))
 
 
+class RunSoFar:
+    """What a `Relay` has sent of one run, which is enough to end it for a process that died."""
+
+    def __init__(self) -> None:
+        self._events: list[events.Event] = []
+        self._input_ir: IRText | None = None
+        self._step_ir: IRText | None = None
+        self._packer = Packer()
+        self._step_began_at = 0.0
+
+    def receive(self, message: object) -> None:
+        if isinstance(message, PackedIR):
+            message = self._packer.unpack(message)
+        if isinstance(message, IRText):
+            self._input_ir, self._step_ir = self._input_ir or message, message
+        elif isinstance(message, events.Event):
+            self._events.append(message)
+        if isinstance(message, events.StepBegan):
+            self._step_began_at = time.monotonic()
+
+    def captures(self) -> list[CaptureBegan]:
+        return [event for event in self._events if isinstance(event, CaptureBegan)]
+
+    def finish(self, death: Death, timeout: float | None) -> Record:
+        record = Record.of(self._events)
+        if record.step is not None and len(record.seconds) <= record.step:
+            self._events.append(events.PassEnded(time.monotonic() - self._step_began_at))
+        self._events.append(self._failure_of(death, record, timeout))
+        record = Record.of(self._events)
+        self._events += [capture.save(record, self._ir) for capture in self.captures()]
+        return Record.of(self._events)
+
+    def _failure_of(self, death: Death, record: Record, timeout: float | None) -> events.Failed:
+        from repro.failure.diagnose import diagnose_death
+
+        diagnosis = diagnose_death(
+            record.step,
+            record.pass_name,
+            "" if record.tool else death.stack,  # It would show only our wait for the tool.
+            signal_number=death.signal_number,
+            exit_code=death.exit_code,
+            timeout=timeout if death.timed_out else None,
+        )
+        for event in reversed(self._events):
+            if isinstance(event, events.AnchorEntered):
+                diagnosis = diagnosis._replace(target=event.description, symbol=event.symbol)
+            if isinstance(event, events.AnchorEntered | events.StepBegan):
+                break
+        return events.Failed(diagnosis)
+
+    def _ir(self, local: bool) -> IRText | None:
+        return self._step_ir if local else self._input_ir
+
+
 class Watcher:
     """Starts `work` in a child. Time limits count from the start of each run, after any parsing."""
 
@@ -67,12 +121,7 @@ class Watcher:
     ) -> None:
         """`idle_timeout` holds between runs. `on_message` gets all that is not about a run."""
         self._timeout, self._idle_timeout, self._on_message = timeout, idle_timeout, on_message
-        self._events: list[events.Event] = []
-        """Of the run that is under way."""
-        self._input_ir: IRText | None = None
-        self._step_ir: IRText | None = None
-        self._packer = Packer()
-        self._step_began_at = 0.0
+        self._run: RunSoFar | None = None
         self.is_parsing = False
         self._child = Child(work, own_group=own_group)
         self._allow(idle_timeout)
@@ -97,37 +146,7 @@ class Watcher:
 
     def finish_run(self, death: Death) -> Record | None:
         """End the run that `death` cut short, if there was one, and write its reproducers."""
-        if not self._events:
-            return None
-        record = Record.of(self._events)
-        if record.step is not None and len(record.seconds) <= record.step:
-            self._events.append(events.PassEnded(time.monotonic() - self._step_began_at))
-        self._events.append(self._failure_of(death, record))
-        record = Record.of(self._events)
-        for capture in [event for event in self._events if isinstance(event, CaptureBegan)]:
-            self._events.append(capture.save(record, self._ir))
-        return Record.of(self._events)
-
-    def _failure_of(self, death: Death, record: Record) -> events.Failed:
-        from repro.failure.diagnose import diagnose_death
-
-        diagnosis = diagnose_death(
-            record.step,
-            record.pass_name,
-            "" if record.tool else death.stack,  # It would show only our wait for the tool.
-            signal_number=death.signal_number,
-            exit_code=death.exit_code,
-            timeout=self._timeout if death.timed_out else None,
-        )
-        for event in reversed(self._events):
-            if isinstance(event, events.AnchorEntered):
-                diagnosis = diagnosis._replace(target=event.description, symbol=event.symbol)
-            if isinstance(event, events.AnchorEntered | events.StepBegan):
-                break
-        return events.Failed(diagnosis)
-
-    def _ir(self, local: bool) -> IRText | None:
-        return self._step_ir if local else self._input_ir
+        return self._run.finish(death, self._timeout) if self._run else None
 
     def _receive(self, message: object) -> None:
         match message:
@@ -138,19 +157,15 @@ class Watcher:
                 self._allow(seconds or self._idle_timeout)
             case events.RunBegan():
                 self.is_parsing = False
-                self._events, self._input_ir, self._step_ir = [message], None, None
+                self._run = RunSoFar()
+                self._run.receive(message)
                 self._allow(self._timeout)
             case events.RunEnded():
-                self._events = []
+                self._run = None
                 self._allow(self._idle_timeout)
-            case events.Event():
-                if isinstance(message, events.StepBegan):
-                    self._step_began_at = time.monotonic()
-                if self._events:
-                    self._events.append(message)
-            case PackedIR():
-                self._step_ir = self._packer.unpack(message)
-                self._input_ir = self._input_ir or self._step_ir
+            case events.Event() | PackedIR():
+                if self._run is not None:
+                    self._run.receive(message)
             case _:
                 self._on_message(message)
 

@@ -53,13 +53,14 @@ class XdslBackend(Backend):
 
     def prepare(self, file: ReproducerFile) -> Pipeline:
         refuse_without_tool(file)
-        warn_of_another_context(file, self.driver)
         with fork_lock, naming_all_flags(file, self.driver):
             # Import the dialects once here, and not in each child. The child reports any fault.
             for name in set(_DIALECT_PREFIX.findall(file.ir.skeleton)):
                 with contextlib.suppress(Exception):
                     self.ctx.get_optional_dialect(name)
-            return self.bind(file.pipeline)
+            pipeline = self.bind(file.pipeline)
+        warn_of_another_context(file, self.driver)
+        return pipeline
 
     def bind(self, pipeline: Pipeline) -> Pipeline:
         return bind(pipeline, self._passes, trust=self._trust)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from types import FrameType
+from types import FrameType, TracebackType
 
 from xdsl.ir import Operation
 from xdsl.traits import OpTrait
@@ -42,6 +42,13 @@ def op_in_hand(frames: Sequence[FrameType]) -> Operation | None:
 
 def was_verifying_a_trait(frames: Sequence[FrameType]) -> bool:
     return any(isinstance(held, OpTrait) for held in _held(frames))
+
+
+def inside_the_verifier(entry: TracebackType | None) -> TracebackType | None:
+    """The rest of a traceback, from where it enters `Operation.verify`."""
+    while entry is not None and entry.tb_frame.f_code is not Operation.verify.__code__:
+        entry = entry.tb_next
+    return entry
 
 
 def _held(frames: Sequence[FrameType]) -> Iterator[object]:

@@ -6,6 +6,7 @@ not patched, and a failure has the same frames with and without the guard.
 """
 
 import functools
+import inspect
 from collections.abc import Callable, Mapping
 from types import FunctionType, SimpleNamespace
 from typing import Any
@@ -40,7 +41,7 @@ def unguarded(cls: type[ModulePass]) -> type[ModulePass]:
 
 @functools.cache
 def _guarded_subclass(cls: type[ModulePass], stock: type[ModulePass], vet: Vet) -> type[ModulePass]:
-    apply: Any = stock.apply
+    apply: Any = inspect.unwrap(stock.apply)
     if _PASS_TABLE not in apply.__code__.co_names:
         raise UntrustedError(f"this xDSL's '{_INTERPRETER}' could run any pass, unchecked")
 

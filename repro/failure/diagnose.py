@@ -1,5 +1,6 @@
 """Describe a failure from an exception, or from what a dead process left."""
 
+import inspect
 import signal
 
 from xdsl.ir import Operation
@@ -85,5 +86,5 @@ def signal_name(number: int) -> str:
 
 
 def _definition(pass_: ModulePass | None) -> Site | None:
-    code = getattr(getattr(pass_, "apply", None), "__code__", None)
-    return code and Site(code.co_filename, code.co_firstlineno, code.co_qualname)
+    code = pass_ and getattr(inspect.unwrap(pass_.apply), "__code__", None)
+    return Site(code.co_filename, code.co_firstlineno, code.co_qualname) if code else None

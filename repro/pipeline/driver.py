@@ -115,12 +115,29 @@ def project_of(ctx: Context | None) -> Project:
     """What a file must say of the program that runs passes in `ctx`."""
     known: Driver | None = getattr(ctx, _DRIVER, None)
     tool = None if known or ctx is None else xdsl_driver.running_tool(ctx)
+    driver = known.name if known else name_of(tool)
+    cls = Context if ctx is None else type(ctx)
     return Project(
-        driver=known.name if known else name_of(tool),
-        context_class=None if ctx is None or type(ctx) is Context else reference_to(type(ctx)),
+        driver=driver,
+        context_class=None if cls is Context else reference_to(cls),
+        context_maker=None if cls is Context or driver else _maker_of(cls),
         load=tuple(known.loaded) if known else (),
         skips_attribute_checks=xdsl_driver.skips_attribute_checks(),
     )
+
+
+def _maker_of(cls: type[Context]) -> str | None:
+    """The one function beside `cls`, or in the main program, that needs nothing to make one."""
+    modules = filter(None, map(sys.modules.get, (cls.__module__, "__main__")))
+    makers = {
+        function
+        for module in modules
+        for function in list(vars(module).values())
+        if inspect.isfunction(function)
+        and function.__annotations__.get("return") in (cls, cls.__name__)
+        and function.__code__.co_argcount == len(function.__defaults__ or ())
+    }
+    return reference_to(makers.pop()) if len(makers) == 1 else None
 
 
 def name_of(tool: xDSLOptMain | None) -> str | None:

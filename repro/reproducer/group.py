@@ -80,6 +80,7 @@ def read_ir_notes(ir: IRText, group: Group, name: str) -> IRText:
         project=Project(
             driver=entries.get("driver", str),
             context_class=entries.get("context_class", str),
+            context_maker=entries.get("context_maker", str),
             load=tuple(entries.get("load", list[str], [])),
             skips_attribute_checks=entries.get("skips_attribute_checks", bool, False),
         ),

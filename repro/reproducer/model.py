@@ -83,7 +83,8 @@ class ReproducerFile:
         # A driver registers the project's passes and dialects. A context class alone does not.
         driver, sources = project.driver, project.load
         if driver is None:
-            driver, sources = project.context_class, (*sources, *self.origins())
+            driver = project.context_maker or project.context_class
+            sources = (*sources, *self.origins())
         flags = [f"--load={source}" for source in dict.fromkeys(sources) if source != UNSAVED]
         return [f"--driver={driver}", *flags] if driver else flags
 
@@ -100,7 +101,13 @@ def assemble(
 ) -> ReproducerFile:
     """A new file that records no run yet."""
     from_steps = (phrase for step in pipeline.steps for phrase in step.missing)
-    phrases = map(without_home, (*ir.missing, *from_steps, *also_missing))
+    project = ir.project
+    lacks_context = project.context_class and not (project.driver or project.context_maker)
+    context = [
+        f"the state of its context, a {project.context_class}. If the passes need that, "
+        "give --driver a function that builds one"
+    ] * bool(lacks_context)
+    phrases = map(without_home, (*ir.missing, *context, *from_steps, *also_missing))
     missing = list(dict.fromkeys(phrases))
     return ReproducerFile(ir, pipeline, verify_each, missing=missing, versions=current_versions())
 

@@ -23,9 +23,12 @@ from repro.ir.symbols import (
     is_isolated,
     op_name,
     symbol_name,
+    walk,
 )
 from repro.ir.text.writer import write_ir
 from repro.pipeline.model import Step, StepCarrier
+
+Symbols = list[tuple[str, dict[str, Attribute]]]
 
 
 class StepAsPass(StepCarrier):
@@ -79,7 +82,7 @@ def _apply_in_scratch_module(
     block, following = target.parent, target.next_op
     assert block is not None
     declarations = declarations_for(target, table)
-    before = [Snapshot(declaration) for declaration in declarations]
+    before = [(Snapshot(declaration), _symbols_in(declaration)) for declaration in declarations]
     attributes = _module_attributes(target)
     target.detach()
     scratch = ModuleOp([target, *declarations], attributes)
@@ -87,8 +90,8 @@ def _apply_in_scratch_module(
     try:
         pass_.apply(ctx, scratch)
         others = children(scratch)
-        for snapshot in before:
-            others.remove(_find_unchanged(snapshot, others))
+        for snapshot, symbols in before:
+            others.remove(_find_unchanged(snapshot, symbols, others))
         if scratch.attributes != attributes:
             raise _beyond_anchor("changed the attributes of the module")
         if len(others) > 1:
@@ -115,15 +118,23 @@ def _module_attributes(op: Operation) -> dict[str, Attribute]:
     )
 
 
-def _find_unchanged(before: Snapshot, candidates: list[Operation]) -> Operation:
+def _find_unchanged(before: Snapshot, symbols: Symbols, candidates: list[Operation]) -> Operation:
     """The declaration, or an equal copy: a pass such as `mlir-opt` rebuilds every op."""
     [declaration] = before.roots
     for op in candidates:
         if symbol_name(op) == symbol_name(declaration):
+            # A copy that has kept its body, as a gpu.module does, gets optimized like any code.
+            if len(before.ops["op"]) > 1 and _symbols_in(op) == symbols:
+                return op
             now = Snapshot(op)
             if now.same_as(before) or write_ir(now, {}).text == write_ir(before, {}).text:
                 return op
     raise _beyond_anchor(f"changed {describe_op(declaration)}, which is outside its anchor")
+
+
+def _symbols_in(root: Operation) -> Symbols:
+    """All that the anchor can see of `root`."""
+    return [(op.name, op.properties | op.attributes) for op in walk(root) if symbol_name(op)]
 
 
 def _beyond_anchor(deed: str) -> PassFailedException:

@@ -10,6 +10,7 @@ import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from types import FunctionType
 from typing import Any
 
 from repro.errors import MissingCodeError
@@ -21,6 +22,7 @@ UNSAVED = "__main__"
 CLASSES_ONLY = ":classes"
 """After the name of a script that would do its work again if it were imported."""
 
+_base: Path | None = None
 _MAIN_GUARD = re.compile(r"if .*__name__")
 
 
@@ -31,9 +33,15 @@ def without_home(text: str) -> str:
     return re.sub(rf"(?<![\w.-]){re.escape(home)}(?![\w-])", "~", text)
 
 
+def name_files_from(folder: Path) -> None:
+    """For a process under `repro run`, whose user is in that folder wherever the process is."""
+    global _base
+    _base = folder
+
+
 def portable_path(file: str) -> str:
     try:
-        path, here, home = Path(os.path.abspath(file)), Path.cwd(), os.path.expanduser("~")
+        path, here, home = Path(os.path.abspath(file)), _base or Path.cwd(), os.path.expanduser("~")
     except FileNotFoundError:  # The working directory has been deleted.
         return without_home(file)
     # Seen from above the home directory, a relative path would spell that directory out.
@@ -46,7 +54,7 @@ def is_from_xdsl(class_or_function: object) -> bool:
     return class_or_function.__module__.startswith("xdsl.")
 
 
-def origin_of(cls: type) -> str:
+def origin_of(cls: type | FunctionType) -> str:
     """The module name, or else the file, that defines `cls`."""
     module = sys.modules.get(cls.__module__)
     if loaded_as := getattr(module, LOADED_AS, None):
@@ -63,7 +71,7 @@ def origin_of(cls: type) -> str:
     return portable_path(file) + CLASSES_ONLY * (cls.__module__ == "__main__" and not is_guarded)
 
 
-def reference_to(cls: type) -> str | None:
+def reference_to(cls: type | FunctionType) -> str | None:
     """`MODULE:NAME`, if `cls` can be found again that way."""
     origin = origin_of(cls)
     is_reachable = origin != UNSAVED and "<locals>" not in cls.__qualname__

@@ -36,17 +36,19 @@ def output(logging_name, name, type_):
 OUTPUTS = [output("pick_decision", "best", "int64_t"), output("confidence", "peak", "float")]
 
 
-def write_model(folder, outputs=OUTPUTS, name="embedding", type_=TensorProto.FLOAT, shape=(1, 3)):
+def write_model(
+    folder, outputs=OUTPUTS, name="embedding", type_=TensorProto.FLOAT, shape=(1, 3), best="best"
+):
     graph = helper.make_graph(
         [
-            helper.make_node("ArgMax", [name], ["best"], axis=1, keepdims=0),
+            helper.make_node("ArgMax", [name], [best], axis=1, keepdims=0),
             helper.make_node("ReduceMax", [name], ["peak"], axes=[1], keepdims=0),
         ],
         "largest",
         [helper.make_tensor_value_info(name, type_, shape)],
         [
             helper.make_tensor_value_info("peak", type_, [1]),
-            helper.make_tensor_value_info("best", TensorProto.INT64, [1]),
+            helper.make_tensor_value_info(best, TensorProto.INT64, [1]),
         ],
     )
     model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
@@ -72,6 +74,13 @@ def test_a_model_gets_only_its_inputs_and_its_extra_outputs_are_logged(tmp_path,
         ("pick_default", 7),
         ("pick_decision", 1),
     ]
+
+
+def test_outputs_are_found_by_their_port_and_an_input_may_have_no_rank(tmp_path):
+    best = output("pick_decision", "Call", "int64_t")
+    best["tensor_spec"]["port"] = 1
+    model = write_model(tmp_path, [best], shape=None, best="Call:1")
+    assert run(model, features=[FEATURES[0], TensorSpec("embedding", "float", (1, 3))]) == [1, 2]
 
 
 def test_a_replay_logs_the_extra_outputs_of_a_deleted_model(tmp_path):

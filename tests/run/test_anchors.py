@@ -2,6 +2,7 @@ import dataclasses
 
 import pytest
 from xdsl.dialects.builtin import UnitAttr
+from xdsl.dialects.func import FuncOp
 from xdsl.rewriter import Rewriter
 
 from repro import PassManager, PipelineFailure
@@ -92,3 +93,31 @@ def test_an_anchor_that_stops_matching_is_warned_of(caplog):
         ctx, module
     )
     assert [record.getMessage()[:22] for record in caplog.records] == ["step 4, func.func(dce)"]
+
+
+def test_a_pass_may_optimize_its_copy_of_a_symbol_table_but_not_add_to_it():
+    text = """
+    builtin.module @kernels {
+      func.func @k(%x: i32) -> i32 {
+        %a = arith.addi %x, %x : i32
+        %b = arith.addi %x, %x : i32
+        %c = arith.muli %a, %b : i32
+        func.return %c : i32
+      }
+    }
+    func.func @main() {
+      "test.op"() {kernel = @kernels::@k} : () -> ()
+      func.return
+    }
+    """
+    ctx, module = parse(text)
+    PassManager("func.func(cse)").run(ctx, module)
+    assert str(module).count("arith.addi") == 2
+
+    def add_a_kernel(ctx, op):
+        op.ops.last.body.block.add_op(FuncOp.external("more", [], []))
+
+    [step] = as_pipeline(Call(add_a_kernel)).steps
+    anchored = as_pipeline([]).with_steps(dataclasses.replace(step, anchor=("func.func",)))
+    with pytest.raises(PipelineFailure, match="outside its anchor"):
+        PassManager(anchored).run(ctx, module)

@@ -147,13 +147,14 @@ class Session:
             refuse_without_tool(file)
         file.warn_of_gaps()
         assert self.driver is not None
-        warn_of_another_context(file, self.driver)
         self._for_this_chunk.enter_context(
             attribute_checks_skipped(file.ir.project.skips_attribute_checks)
         )
         with naming_all_flags(file, self.driver):
             self._replayed = bind(file.pipeline, self.driver.passes, trust=self._args.trust)
-            return file.load(self._tool.ctx)
+            module = file.load(self._tool.ctx)
+        warn_of_another_context(file, self.driver)
+        return module
 
     def apply(self, declared: PassPipeline, ctx: Context, module: ModuleOp) -> None:
         self._latest = self._runner(declared, ctx, module)

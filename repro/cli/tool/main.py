@@ -17,6 +17,7 @@ from repro.cli.messages import (
 )
 from repro.cli.opt.arguments import add_loading_arguments, file_name, seconds
 from repro.cli.tool import commands, decisions
+from repro.cli.tool.run import run as run_command
 from repro.errors import ReproError
 from repro.system.child import stop_ignoring_sigchld
 
@@ -92,6 +93,17 @@ def _parser() -> argparse.ArgumentParser:
 
     def add_output(sub: Any, help: str, metavar: str = "FILE", **options: Any) -> None:
         sub.add_argument("-o", "--output", metavar=metavar, type=file_name, help=help, **options)
+
+    summary = "run a program, and leave a reproducer for each xDSL pass that fails in it"
+    run = subparsers.add_parser("run", help=summary, description=f"R{summary[1:]}.")
+    run.set_defaults(run=run_command)
+    add_output(run, "the artifact folder (default: repros)", "DIR", default="repros")
+    add = run.add_argument
+    add("--local", action="store_true", help="keep only the failing pass of a pipeline")
+    add("--always", action="store_true", help="keep the runs that succeed too")
+    limit = "stop a process in which one pass or pipeline takes longer than this"
+    add("--timeout", metavar="SECONDS", type=seconds, help=limit)
+    add("program", nargs=argparse.REMAINDER, metavar="-- PROGRAM ...")
 
     show = command("show", "print the pipeline, failure, versions and size", runs=False)
     formats = show.add_mutually_exclusive_group()

@@ -55,7 +55,7 @@ class _OnnxPolicy(RichPolicy):
         declared = [node.name for node in self._session.get_outputs()]
         spec_file = path.with_name(OUTPUT_SPEC_FILE)
         if spec_file.exists():
-            fetches = _read_output_spec(spec_file, decision)
+            fetches = _read_output_spec(spec_file, decision, declared)
         else:
             fetches = [(declared[0] if len(declared) == 1 else decision.name, decision)]
         for name, _ in fetches:
@@ -106,18 +106,23 @@ def _match_input(
     elif open_axes:
         shape[open_axes[-1]] = math.prod(spec.shape) // max(math.prod(shape), 1)
     same_type = node.type == f"tensor({spec.type.removesuffix('_t')})"
+    if not node.shape and math.prod(spec.shape) > 1:
+        # onnxruntime gives an input of unknown rank the shape of a scalar.
+        shape = list(spec.shape)
     if not same_type or math.prod(shape) != math.prod(spec.shape):
         raise ReproError(f"{path} wants a {node.type} of shape {node.shape} for the feature {spec}")
     return spec, shape
 
 
-def _read_output_spec(path: Path, decision: TensorSpec) -> list[tuple[str, TensorSpec]]:
+def _read_output_spec(
+    path: Path, decision: TensorSpec, declared: Sequence[str]
+) -> list[tuple[str, TensorSpec]]:
     """For each output, the decision first: its name in the model, and its spec in the log."""
     try:
         entries = json.loads(path.read_bytes())
         if not isinstance(entries, list) or not entries:
             raise ReproError("it must be a list that is not empty")
-        fetches = [_read_output(entry) for entry in entries]
+        fetches = [_read_output(entry, declared) for entry in entries]
         first = fetches[0][1]
         if first.name != decision.name:
             raise ReproError(f"its first entry is {first.name!r}, not {decision.name!r}")
@@ -126,11 +131,14 @@ def _read_output_spec(path: Path, decision: TensorSpec) -> list[tuple[str, Tenso
     return fetches
 
 
-def _read_output(entry: object) -> tuple[str, TensorSpec]:
+def _read_output(entry: object, declared: Sequence[str]) -> tuple[str, TensorSpec]:
     match entry:
         case {"logging_name": str(logging_name), "tensor_spec": tensor_spec}:
             spec = spec_from_json(tensor_spec)
             if spec.type not in _LOGGABLE_TYPES:
                 raise ReproError(f"the type of {spec} is not one of {', '.join(_LOGGABLE_TYPES)}")
-            return spec.name, TensorSpec(logging_name, spec.type, spec.shape)
+            # A model converted from TensorFlow calls port 1 of the node `Call` "Call:1".
+            with_port = f"{spec.name}:{spec.port}"
+            name = with_port if spec.port or with_port in declared else spec.name
+            return name, TensorSpec(logging_name, spec.type, spec.shape)
     raise ReproError('each entry needs a "logging_name" and a "tensor_spec"')

@@ -33,6 +33,8 @@ class Project(NamedTuple):
     driver: str | None = None
     """As `--driver` takes it."""
     context_class: str | None = None
+    context_maker: str | None = None
+    """With no driver: a function that is declared to return a context of that class."""
     load: tuple[str, ...] = ()
     skips_attribute_checks: bool = False
 

@@ -1,0 +1,1 @@
+"""`repro run`: capture from a program that knows nothing of us, and from those that it starts."""
