@@ -28,6 +28,7 @@ from xdsl.utils.mlir_lexer import MLIRLexer, MLIRTokenKind
 
 from repro.compat.lexer import QuickLexer
 from repro.compat.links import UNKNOWN_LOCATION
+from repro.compat.locations import OPS_HAVE_LOCATIONS
 from repro.limits import MAX_DENSE_BYTES, MAX_REGION_DEPTH
 from repro.literals import unquote_bytes
 
@@ -35,7 +36,6 @@ T = TypeVar("T")
 
 _REGIONS_PER_STACK = 16
 _LOCATION_ALIAS = re.compile(r"^[ \t]*(#[\w$.-]+)\s*=\s*(?=loc\b)", re.MULTILINE)
-OPS_HAVE_LOCATIONS = hasattr(ModuleOp([]), "location")
 
 _LEAST_COPIED_SPLAT = 4096
 _NOT_A_SPLAT = (

@@ -16,7 +16,7 @@ from xdsl.utils.exceptions import ParseError
 
 from repro.compat.contexts import Resources
 from repro.compat.exact_parser import ExactParser
-from repro.compat.parser import OPS_HAVE_LOCATIONS
+from repro.compat.locations import OPS_HAVE_LOCATIONS
 from repro.literals import STRING
 from repro.long_text import LongText
 

@@ -17,7 +17,7 @@ def test_a_released_file_fails_as_recorded(path, here):
     result = replay(path, load=[GOLDEN / "golden_passes.py"])
     assert result.recorded is not None
     if result.verdict == "different" and result.recorded.message.startswith(
-        f"{result.failure.message}: expected ["
+        f"{result.observed.message}: expected ["
     ):
         pytest.skip("this xDSL's verifier says less, and a message is part of a signature")
     assert result.verdict == "same", str(result)

@@ -75,7 +75,7 @@ func.func @left_alone() {
 // CHECK-NEXT:    cf.br ^[[AFTER:\w+]](%a : i32)
 // CHECK-NEXT:  ^[[NO]]:
 // CHECK-NEXT:    cf.br ^[[AFTER]](%b : i32)
-// CHECK-NEXT:  ^[[AFTER]](%[[PICKED:\w+]]: i32):
+// CHECK-NEXT:  ^[[AFTER]](%[[PICKED:\w+]]{{ ?}}: i32):
 // CHECK-NEXT:    scf.if %c {
 // CHECK-NEXT:      func.call @pick(%c, %[[PICKED]], %b)
 func.func private @pick(%p: i1, %x: i32, %y: i32) -> i32 {

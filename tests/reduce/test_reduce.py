@@ -26,7 +26,7 @@ func.func @loop(%m: memref<8xi32>, %x: i32) -> i32 attributes {note = "hot"} {
     %v = memref.load %m[%i] : memref<8xi32>
     %p = arith.cmpi sgt, %v, %s : i32
     %t = scf.if %p -> (i32) {
-      %q = arith.divsi %v, %s : i32 loc("k.py":1:2)
+      %q = "arith.divsi"(%v, %s) : (i32, i32) -> i32 loc("k.py":1:2)
       scf.yield %q : i32
     } else {
       scf.yield %s : i32

@@ -41,6 +41,7 @@ def test_show_needs_no_pass_or_dialect():
     assert (len(data["steps"]), data["failure"], data["size"]["bytes"]) == (3, None, len(FOREIGN))
 
 
+@pytest.mark.each_xdsl
 def test_show_reports_the_failure_and_the_ir_runs_in_xdsl_opt(record):
     path = record("cse,test-pass-failure", FUNCTIONS.replace("@double", '@"é"'))
     data = json.loads(show(path, format="json"))

@@ -50,4 +50,8 @@ def _nodes(onnx: Any, kind: str, feature: str, decision: str) -> list[Any]:
         case "priority":  # Longer live ranges first.
             return [node("Cast", [feature], [decision], to=onnx.TensorProto.FLOAT)]
         case _:  # The first index that the mask allows.
-            return [node("ArgMax", [feature], [decision], axis=1, keepdims=0)]
+            return [
+                # onnxruntime 1.17 has no ArgMax of int64.
+                node("Cast", [feature], ["allowed"], to=onnx.TensorProto.INT32),
+                node("ArgMax", ["allowed"], [decision], axis=1, keepdims=0),
+            ]

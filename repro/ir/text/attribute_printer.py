@@ -36,6 +36,9 @@ class _AttributePrinter(Printer):
     dense_as_hex: bool
     _in_array = False
 
+    def print_string_literal(self, string: str) -> None:
+        self.print_bytes_literal(string.encode())  # Not every release keeps to MLIR's escapes.
+
     def print_bytes_literal(self, bytestring: bytes) -> None:
         self.print_string(quote_bytes(bytestring))
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.printer import Printer
 
+from repro.compat.locations import drop_unkept_locations
 from repro.ir.symbols import walk
 from repro.ir.text.model import IRText, Notes
 from repro.limits import room_to_print
@@ -42,6 +43,7 @@ def for_stock_xdsl(text: str) -> str:
             return "fused"
         return _unescaped(found[0]) if found[0].startswith('"') else found[0]
 
+    text = drop_unkept_locations(text)
     aliases = [line.rstrip("\n") + "\n" for line in _LOCATION_ALIAS.findall(text)]
     # A location's metadata may use other aliases, but it is dropped.
     hoisted = "".join(aliases) + _LOCATION_ALIAS.sub("", text)
