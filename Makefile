@@ -2,13 +2,14 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 PYTEST_ARGS ?=
+RELEASES ?= floors 0.56.1 0.57.1 0.63.0 0.69.0 newest
 WITH_TOOLS := .[test,lint]
 
 # Compiled ahead, as pip does for an ordinary install: the commands start twice as fast.
 INSTALL = $(BIN)/pip install --quiet --disable-pip-version-check --editable '$(1)' \
 	&& $(BIN)/python -m compileall -q repro passes && touch $@
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test test-releases lint benchmark
 
 demo: export PATH := $(BIN):$(PATH)
 demo: $(VENV)/.base
@@ -23,6 +24,10 @@ demo: $(VENV)/.base
 
 test: $(VENV)/.development
 	$(BIN)/pytest -q -n auto --maxprocesses 8 $(PYTEST_ARGS)
+
+test-releases: export PATH := $(BIN):$(PATH)
+test-releases: $(VENV)/.development
+	.ci/test-releases $(RELEASES) -- $(PYTEST_ARGS)
 
 lint: $(VENV)/.development
 	$(BIN)/ruff check .
