@@ -10,12 +10,15 @@ from typing import Any, Self
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import PassPipeline
+from xdsl.xdsl_opt_main import xDSLOptMain
 
 from repro.artifacts.dumper import ArtifactDumper
 from repro.artifacts.transaction import Transaction
 from repro.compat import apply_hook
+from repro.compat.driver import is_stock, running_tool
 from repro.instruments.destinations import Request, captures_for, checked_request, standing_requests
 from repro.pipeline.binding import as_pipeline
+from repro.pipeline.driver import emitter_for
 from repro.pipeline.journal import current_journal
 from repro.run.host_run import HostRun
 from repro.run.runner import Settings
@@ -34,6 +37,7 @@ class CaptureAll:
         with _lock:
             standing_requests.append(request_for_a_run)
             apply_hook.install(_observe)
+            apply_hook.observe_emitters_too()
 
     def close(self) -> None:
         with _lock:
@@ -101,6 +105,11 @@ def _observe(applied: Any, arguments: tuple[Any, ...]) -> _Call | None:
         if (run := _current_run.get()) is not None:
             is_step = run.comes_next(applied, module)
             return _Call(run, is_run=False, is_step=True) if is_step else None
+        if isinstance(applied, xDSLOptMain):
+            # Plain printing is not worth the cost of capture.
+            if applied.args.target == "mlir":
+                return None
+            applied, arguments = emitter_for(applied.args.target), (applied.ctx,)
         if module is not None:
             ctx = next((each for each in arguments if isinstance(each, Context)), None) or Context()
             run = HostRun(_settings(applied, ctx), ctx, module, captures_for(()))
@@ -112,8 +121,6 @@ def _settings(applied: Any, ctx: Context) -> Settings:
     callback = applied.callback if isinstance(applied, PassPipeline) else None
     if callback is None:
         return Settings(as_pipeline(applied), verify_each=False, trust=True)
-    from repro.compat.driver import is_stock, running_tool
-
     if not is_stock(callback):
         return Settings(as_pipeline(applied), verify_each=False, trust=True, callback=callback)
     # xdsl-opt's own callback changes nothing, and verifies unless it was told not to.

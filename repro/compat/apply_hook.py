@@ -19,8 +19,8 @@ Observer = Callable[[Any, tuple[Any, ...]], AbstractContextManager[object] | Non
 
 _observer: Observer | None = None
 _wrappers: weakref.WeakSet[Callable[..., Any]] = weakref.WeakSet()
-_wrapped_classes: weakref.WeakKeyDictionary[type, bool] = weakref.WeakKeyDictionary()
-"""Whether each one defined `apply` itself."""
+_wrapped: weakref.WeakKeyDictionary[type, tuple[str, bool]] = weakref.WeakKeyDictionary()
+"""The name of the method, and whether the class defined it itself."""
 _NOTHING = contextlib.nullcontext()
 
 
@@ -49,36 +49,44 @@ def uninstall() -> None:
     global _observer
     _observer = None
     del ModulePass.__init_subclass__
-    for cls, was_its_own in list(_wrapped_classes.items()):
-        wrapper: Any = vars(cls).get("apply")
+    for cls, (name, was_its_own) in list(_wrapped.items()):
+        wrapper: Any = vars(cls).get(name)
         # A test may have patched the method in its turn. It keeps a wrapper that does nothing.
         if wrapper in _wrappers and was_its_own:
-            cls.apply = wrapper.__wrapped__  # type: ignore[attr-defined]
+            setattr(cls, name, wrapper.__wrapped__)
         elif wrapper in _wrappers:
-            del cls.apply  # type: ignore[attr-defined]
-    _wrapped_classes.clear()
+            delattr(cls, name)
+    _wrapped.clear()
 
 
-def _wrap(cls: type) -> None:
+def observe_emitters_too() -> None:
+    """The observer is then also given each driver that is about to print for its `-t`."""
+    from xdsl.xdsl_opt_main import xDSLOptMain
+
+    _wrap(xDSLOptMain, "output_resulting_program")
+
+
+def _wrap(cls: type, name: str = "apply") -> None:
     # It may be inherited from a mixin that is no pass itself.
-    original = inspect.getattr_static(cls, "apply", None)
+    original = inspect.getattr_static(cls, name, None)
     is_plain = inspect.isfunction(original) and not hasattr(original, "__isabstractmethod__")
     if original is None or not is_plain or original in _wrappers:
         return
 
     @functools.wraps(original)
-    def apply(self: object, *args: Any, **kwargs: Any) -> Any:
+    def wrapper(self: object, *args: Any, **kwargs: Any) -> Any:
         try:
             with observe(self, (*args, *kwargs.values())) or _NOTHING:
                 if is_its_own:
                     return original(self, *args, **kwargs)
-                return super(cls, self).apply(*args, **kwargs)  # type: ignore[arg-type]
+                return getattr(super(cls, self), name)(*args, **kwargs)  # type: ignore[arg-type]
         except BaseException as error:
             # The program's traceback is to look as it does without this frame.
             if error.__traceback__ is not None:
                 BaseException.with_traceback(error, error.__traceback__.tb_next)
             raise
 
-    is_its_own = _wrapped_classes[cls] = "apply" in vars(cls)
-    _wrappers.add(apply)
-    cls.apply = apply  # type: ignore[attr-defined]
+    is_its_own = name in vars(cls)
+    _wrapped[cls] = name, is_its_own
+    _wrappers.add(wrapper)
+    setattr(cls, name, wrapper)

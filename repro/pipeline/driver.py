@@ -9,6 +9,7 @@ from typing import Any
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
 from xdsl.xdsl_opt_main import xDSLOptMain
 
 from repro.compat import driver as xdsl_driver
@@ -104,6 +105,13 @@ def _call_without_arguments(maker: Any) -> object:
         return maker()
     finally:
         sys.argv = ours
+
+
+def emitter_for(target: str) -> ModulePass:
+    """The pass that stands for `-t target`."""
+    cls: Any = installed_universe().all_passes[EMITTER]()
+    emitter: ModulePass = cls(target)
+    return emitter
 
 
 def driver_of(ctx: Context) -> Driver:

@@ -109,6 +109,14 @@ def test_a_failure_in_the_target_is_part_of_the_run(flags, steps, here):
     assert replay("c.mlir").verdict == "same"
 
 
+def test_capture_all_has_the_target_too(here):
+    (here / "in.mlir").write_text(FUNCTIONS)
+    with capture_all("c.mlir"), pytest.raises(AssertionError):
+        in_process(xDSLOptMain, "in.mlir", "-p", "cse", "-t", "riscv-asm")
+    assert "the target 'riscv-asm' failed" in show("c.mlir")
+    assert replay("c.mlir").verdict == "same"
+
+
 def test_a_reduced_failure_in_the_target_has_the_flag_in_its_run_line(here):
     (here / "in.mlir").write_text(FUNCTIONS)
     in_process(ReproducerMixin, "in.mlir", "-p", "cse", "-t", "riscv-asm", "--crash-reproducer=c")

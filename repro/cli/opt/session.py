@@ -33,8 +33,8 @@ from repro.limits import parse_seconds
 from repro.literals import escape_controls
 from repro.long_text import LongText
 from repro.pipeline.binding import as_pipeline, bind
-from repro.pipeline.driver import Driver
-from repro.pipeline.model import EMITTER, Pipeline
+from repro.pipeline.driver import Driver, emitter_for
+from repro.pipeline.model import Pipeline
 from repro.reproducer.commands import naming_all_flags, refuse_without_tool, warn_of_another_context
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.reading import decode_long, parse_reproducer
@@ -167,8 +167,7 @@ class Session:
         """Call `emit` as one more step: of the latest run if it `continues` that, or else alone."""
         assert self.driver is not None
         self.driver.on_emit = lambda module, target: emit()
-        emitter: Any = self.driver.passes[EMITTER]()
-        [step] = as_pipeline(emitter(self._args.target)).steps
+        [step] = as_pipeline(emitter_for(self._args.target)).steps
         # What --generate-reproducer has written stays, unless there is a failure to add to it.
         requests = [(place, mode._replace(always=False)) for place, mode in self._requests()]
         instruments = self._capturing(requests)
