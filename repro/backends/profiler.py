@@ -8,10 +8,13 @@ from types import CodeType
 from typing import TypeVar
 
 from repro.backends.trial import Outcome, check_parse_time, default_timeout, run_trial
-from repro.backends.xdsl import XdslBackend
+from repro.backends.xdsl import PATIENCE_WITH_A_LOOP, XdslBackend
 from repro.compat.snapshot import Snapshot
 from repro.errors import ReproError
 from repro.failure.model import HARD_KINDS, Failure
+from repro.instruments.loops import LoopWatch
+from repro.instruments.pattern_times import PatternTimer, PatternTimes
+from repro.instruments.rewrites import Tracker
 from repro.ir.symbols import count_ops
 from repro.pipeline.model import Pipeline
 from repro.reproducer.model import ReproducerFile
@@ -51,6 +54,17 @@ class HotFunction:
 
 
 @dataclass(frozen=True, kw_only=True)
+class PatternProfile:
+    step: int
+    pattern: str
+    source: str
+    tries: int
+    successes: int
+    seconds: float
+    """In one run, without the patterns and passes that it calls."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Profile:
     pipeline: str
     repeats: int
@@ -61,6 +75,8 @@ class Profile:
     failure: Failure | None
     """If the pipeline fails, `steps` end at the failing one."""
     against_seconds: float | None = None
+    patterns: tuple[PatternProfile, ...] = ()
+    """Of all the steps, slowest first."""
 
     def to_json(self) -> str:
         return json.dumps({"profile_version": 1, **asdict(self)}, indent=2)
@@ -128,6 +144,18 @@ class Profiler:
             failure=first.failure,
         )
 
+    def time_patterns(self, measured: Profile) -> list[PatternTimes]:
+        def work(pipeline: Pipeline, send: Send) -> Outcome:
+            listeners = [PatternTimer(send), LoopWatch(send, PATIENCE_WITH_A_LOOP)]
+            tracker = Tracker(listeners, each_pattern=True)
+            self._backend.execute(self._module, pipeline, False, send, tracker=tracker)
+            return Outcome()
+
+        hangs = measured.failure is not None and measured.failure.kind == "timeout"
+        messages: list[object] = []
+        self._run(len(measured.steps), work, 1 if hangs else _PROFILER_SLOWDOWN, messages.append)
+        return [times for times in messages if isinstance(times, PatternTimes)]
+
     def hottest(self, measured: Profile) -> tuple[HotFunction, ...]:
         import cProfile
 
@@ -170,18 +198,36 @@ class Profiler:
         return format_reproducer(record.reproducer(outcome.value, local=True))
 
     def _run(
-        self, steps: int, work: Callable[[Pipeline, Send], Outcome], patience: int = 1
+        self,
+        steps: int,
+        work: Callable[[Pipeline, Send], Outcome],
+        patience: int = 1,
+        on_message: Send = lambda message: None,
     ) -> Outcome:
         pipeline = self._pipeline.with_steps(*self._pipeline.steps[:steps])
-        return run_trial(partial(work, pipeline), self._timeout * patience).checked()
+        return run_trial(
+            partial(work, pipeline), self._timeout * patience, on_message=on_message
+        ).checked()
 
     def _time(self, pipeline: Pipeline, send: Send) -> Outcome:
         return Outcome(self._backend.execute(self._module, pipeline, False, send))
 
     def _count_ops(self, pipeline: Pipeline, send: Send) -> Outcome:
         counter, verify_each = _CountOps(), self._file.verify_each
-        record = self._backend.execute(self._module, pipeline, verify_each, send, hooks=[counter])
+        tracker = Tracker([LoopWatch(send, PATIENCE_WITH_A_LOOP)])
+        record = self._backend.execute(
+            self._module, pipeline, verify_each, send, hooks=[counter], tracker=tracker
+        )
         return Outcome(record, counter.counts)
+
+
+def slowest_first(times: Sequence[PatternTimes]) -> tuple[PatternProfile, ...]:
+    rows = [
+        PatternProfile(step=step.step, pattern=pattern.name, source=pattern.source, **asdict(tally))
+        for step in times
+        for pattern, tally in step.tallies.items()
+    ]
+    return tuple(sorted(rows, key=lambda row: -row.seconds))
 
 
 def _item(items: Sequence[T], index: int) -> T | None:

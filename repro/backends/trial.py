@@ -45,12 +45,20 @@ Work = Callable[[Send], Outcome]
 class Trial:
     """`timeout` counts from the start of the pipeline, so a long parse does not use it up."""
 
-    def __init__(self, work: Work, timeout: float | None, *, memory: int | None = None) -> None:
+    def __init__(
+        self,
+        work: Work,
+        timeout: float | None,
+        *,
+        memory: int | None = None,
+        on_message: Send = lambda message: None,
+    ) -> None:
         """`memory` is in bytes. No child gets more than half of the machine's."""
         self._watcher = Watcher(
             lambda send: _quietly(work, send, memory),
             timeout=timeout,
             idle_timeout=timeout and max(10 * timeout, _LEAST_SECONDS_TO_PREPARE),
+            on_message=on_message,
         )
 
     def __enter__(self) -> Self:
@@ -106,8 +114,10 @@ def check_parse_time(
             trial.wait(give_up_at).checked()
 
 
-def run_trial(work: Work, timeout: float | None) -> Outcome:
-    with Trial(work, timeout) as trial:
+def run_trial(
+    work: Work, timeout: float | None, *, on_message: Send = lambda message: None
+) -> Outcome:
+    with Trial(work, timeout, on_message=on_message) as trial:
         return trial.wait()
 
 

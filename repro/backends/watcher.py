@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 from repro.backends.packed_ir import PackedIR, Packer
@@ -96,6 +97,10 @@ class RunSoFar:
             exit_code=death.exit_code,
             timeout=timeout if death.timed_out else None,
         )
+        if death.timed_out and record.blame is not None and record.blame.repeats:
+            # Where it was stopped is chance, and the time limit may not have been waited for.
+            failure = replace(diagnosis.failure, message="its patterns loop without end")
+            diagnosis = diagnosis._replace(failure=failure, place=None)
         for event in reversed(self._events):
             if isinstance(event, events.AnchorEntered):
                 diagnosis = diagnosis._replace(target=event.description, symbol=event.symbol)
@@ -166,6 +171,8 @@ class Watcher:
             case events.Event() | PackedIR():
                 if self._run is not None:
                     self._run.receive(message)
+                if isinstance(message, events.Blamed) and message.blame.repeats and self._timeout:
+                    self._child.deadline = time.monotonic()
             case _:
                 self._on_message(message)
 

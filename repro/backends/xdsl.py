@@ -16,6 +16,8 @@ from repro.compat.parser import FileParser
 from repro.compat.patches import blocks_counted_once
 from repro.compat.snapshot import Snapshot
 from repro.errors import UntrustedError
+from repro.instruments.loops import LoopWatch, RaiseWatch
+from repro.instruments.rewrites import Tracker
 from repro.ir.text.loader import load_ir
 from repro.ir.text.model import IRText
 from repro.ir.text.readable import custom_form, meaning
@@ -27,9 +29,13 @@ from repro.reproducer.commands import naming_all_flags, refuse_without_tool, war
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.writing import format_ir
 from repro.run.hooks import PassInstrumentation
+from repro.run.instrument import Instrument
 from repro.run.record import Record
 from repro.run.runner import Runner, Settings
 from repro.system.child import Send, fork_lock
+
+PATIENCE_WITH_A_LOOP = 0.5
+"""Seconds for which IR must repeat to count as a hang, in case a global counter ends the loop."""
 
 _DIALECT_PREFIX = re.compile(r"\b([a-z]\w*)\.[a-z]")
 
@@ -66,7 +72,8 @@ class XdslBackend(Backend):
         return bind(pipeline, self._passes, trust=self._trust)
 
     def replay(self, file: ReproducerFile, pipeline: Pipeline, send: Send) -> Record:
-        return self.execute(self.load(file), pipeline, file.verify_each, send)
+        tracker = Tracker([LoopWatch(send, PATIENCE_WITH_A_LOOP), RaiseWatch()])
+        return self.execute(self.load(file), pipeline, file.verify_each, send, tracker=tracker)
 
     def load(self, file: ReproducerFile) -> ModuleOp:
         self._skips_attribute_checks = file.ir.project.skips_attribute_checks
@@ -108,7 +115,9 @@ class XdslBackend(Backend):
         return True
 
     def run(self, module: ModuleOp, pipeline: Pipeline, verify_each: bool, send: Send) -> Record:
-        return self.execute(module, pipeline, verify_each, send, lenient=True)
+        # A candidate needs no patience, as the result is confirmed by a replay.
+        tracker = Tracker([LoopWatch(send, patience=0)])
+        return self.execute(module, pipeline, verify_each, send, lenient=True, tracker=tracker)
 
     def output_of(self, module: ModuleOp, pipeline: Pipeline, send: Send) -> IRText | None:
         failed = self.run(module, pipeline, False, send).diagnosis
@@ -123,11 +132,13 @@ class XdslBackend(Backend):
         *,
         lenient: bool = False,
         hooks: Sequence[PassInstrumentation] = (),
+        tracker: Tracker | None = None,
     ) -> Record:
         settings = Settings(
             self.bind(pipeline), verify_each, self._trust, lenient_decisions=lenient
         )
-        runner = Runner(settings, self.ctx, module, hooks, [Relay(send)])
+        instruments: list[Instrument] = [tracker, Relay(send)] if tracker else [Relay(send)]
+        runner = Runner(settings, self.ctx, module, hooks, instruments)
         try:
             with self._as_recorded():
                 runner.run()

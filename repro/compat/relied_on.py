@@ -13,6 +13,7 @@ from importlib.metadata import version
 from xdsl.context import Context
 from xdsl.dialects.builtin import Builtin, ModuleOp, UnrealizedConversionCastOp, i1
 from xdsl.ir import Block, Region
+from xdsl.pattern_rewriter import GreedyRewritePatternApplier, PatternRewriteWalker
 
 NAMES = {
     "Operation": "_operands _operand_uses _successors _successor_uses _next_op",
@@ -29,6 +30,8 @@ NAMES = {
         _parse_optional_block_arg_list _parse_tensor_literal_element _parse_token _parser_state
         _register_ssa_definition _resume_from attribute_aliases forward_ssa_references
     """,
+    "PatternRewriteWalker": "_worklist",
+    "Worklist": "_map",
     "MLIRLexer": "_lex_string_literal _unescaped_characters_regex",
     "xdsl.parser": "AttrParser ParserState",
     "xdsl.utils.lexer": "Input Span Token",
@@ -70,6 +73,10 @@ def _sample_of(owner: str) -> object:
     op = UnrealizedConversionCastOp.create(operands=block.args, result_types=[i1])
     block.add_op(op)
     region = ModuleOp(Region(block)).body
+
+    def walker() -> PatternRewriteWalker:
+        return PatternRewriteWalker(GreedyRewritePatternApplier([]))
+
     samples: dict[str, Callable[[], object]] = {
         "Operation": lambda: op,
         "OpResult": lambda: op.results[0],
@@ -77,6 +84,8 @@ def _sample_of(owner: str) -> object:
         "Block": lambda: block,
         "Region": lambda: region,
         "Context": Context,
+        "PatternRewriteWalker": walker,
+        "Worklist": lambda: walker()._worklist,
         "OpAsmDialectInterface": lambda: Builtin.get_interface(
             import_module("xdsl.dialect_interfaces.op_asm").OpAsmDialectInterface
         ),

@@ -16,6 +16,8 @@ from repro.system.origins import package_path
 COMPREHENSIONS = ("<listcomp>", "<setcomp>", "<dictcomp>")
 
 _OUR_LIBRARY = os.path.dirname(os.path.dirname(__file__)) + os.sep
+# These wrap passes and patterns. A failure is the same with and without their frames.
+_WRAPPERS = [os.path.join(_OUR_LIBRARY, room, "rewrites.py") for room in ("compat", "instruments")]
 _PYTHON_LIBRARY = os.path.dirname(os.__file__)
 _DUMPED_FRAME = re.compile(r'^  File "(.*)", line (\d+) in (.*)$', re.MULTILINE)
 _DUMPED_CHARACTER = re.compile(r"\\(?:x[0-9a-f]{2}|u[0-9a-f]{4}|U00[0-9a-f]{6})")
@@ -73,7 +75,7 @@ def sites_in_dump(stack: str) -> list[Site]:
     sites = [
         Site(_unescaped(file), int(line), _unescaped(name), in_lambda=name == "<lambda>")
         for file, line, name in _DUMPED_FRAME.findall(current)
-        if name not in COMPREHENSIONS
+        if name not in COMPREHENSIONS and _unescaped(file) not in _WRAPPERS
     ]
     # What lies outside the step is the command's own start-up.
     inside = itertools.takewhile(lambda s: not (s.function == "apply_step" and s.is_ours()), sites)
@@ -92,7 +94,8 @@ def own_sites(sites: Sequence[Site]) -> list[Site]:
 def _entries(error: BaseException) -> Iterator[TracebackType]:
     entry = error.__traceback__
     while entry is not None:
-        yield entry
+        if entry.tb_frame.f_code.co_filename not in _WRAPPERS:
+            yield entry
         entry = entry.tb_next
 
 

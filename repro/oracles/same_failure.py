@@ -12,6 +12,7 @@ from repro.failure.model import Failure, cause_of, headline, is_same_failure
 from repro.oracles.oracle import Oracle
 from repro.pipeline.model import Pipeline
 from repro.reproducer.model import ReproducerFile, current_versions
+from repro.run.blame import Blame
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +22,8 @@ class Replay:
     recorded: Failure | None
     observed: Failure | None
     notes: tuple[str, ...]
+    blame: Blame | None = None
+    """What inside the pass is behind the observed failure, if that can be said."""
     _pipeline: Pipeline = field(repr=False)
 
     @property
@@ -41,12 +44,14 @@ class Replay:
                     one_line(f"signature {failure.signature}"),
                 ]
                 rows.append((label, "\n".join(lines)))
+        rows += self.blame.rows() if self.blame else []
         rows += [("note", note) for note in self.notes]
         return f"{title}\n{labelled(rows)}".rstrip()
 
 
 class SameFailure(Oracle):
     _signature = ""
+    _hang: Blame | None = None
 
     def calibrate(self, file: ReproducerFile, try_input: Callable[[], Outcome]) -> Outcome:
         first = try_input()
@@ -64,11 +69,32 @@ class SameFailure(Oracle):
                 f"the input does not reproduce: it {replay}\nTo reduce the new failure, record it "
                 f"first with {command}."
             )
-        self._signature = first.failure.signature
+        self._signature, self._hang = first.failure.signature, _blame_for_hang(first)
         return first
 
     def holds(self, outcome: Outcome) -> bool:
-        return outcome.failure is not None and outcome.failure.signature == self._signature
+        if outcome.failure is None or outcome.failure.signature != self._signature:
+            return False
+        return self._hang is None or _is_same_hang(self._hang, _blame_for_hang(outcome))
+
+
+def _blame_for_hang(outcome: Outcome) -> Blame | None:
+    is_hang = outcome.failure is not None and outcome.failure.kind == "timeout"
+    return outcome.record.blame if outcome.record and is_hang else None
+
+
+def _is_same_hang(first: Blame, now: Blame | None) -> bool:
+    """All hangs of a pass have one signature, so it takes their patterns to tell them apart."""
+    if now is None:
+        return False
+    before, after = (
+        [pattern.name for pattern in blame.patterns if not pattern.is_appliers]
+        for blame in (first, now)
+    )
+    if first.repeats:
+        return now.repeats and set(before) == set(after)
+    # Which other patterns show depends on when the pass was stopped.
+    return set(before[:1]) <= set(after)
 
 
 def compare(file: ReproducerFile, observed: Failure | None) -> Replay:

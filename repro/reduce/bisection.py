@@ -10,8 +10,10 @@ from repro.compat.snapshot import Snapshot
 from repro.errors import ReproError
 from repro.ir.text.model import IRText
 from repro.oracles.oracle import Oracle
+from repro.reduce.rewrite_search import find_rewrite
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.writing import format_reproducer
+from repro.run.blame import Blame
 from repro.run.hooks import PassEvent, PassInstrumentation
 from repro.run.message import failure_message
 from repro.system.child import Send
@@ -26,6 +28,8 @@ class Bisection:
     check_result: str
     """How the check ended after that step."""
     path: Path
+    blame: Blame | None = None
+    """The rewrite within the step, or what else there made the check fail."""
 
 
 class _FoundError(Exception):
@@ -79,4 +83,7 @@ def find_step(
     write_output(format_reproducer(local), output)
     assert record.step is not None
     name = pipeline.steps[record.step].name
-    return Bisection(step=record.step, pass_name=name, check_result=fault, path=Path(output))
+    blame = find_rewrite(file, backend, oracle, record.step, timeout or file.timeout)
+    return Bisection(
+        step=record.step, pass_name=name, check_result=fault, path=Path(output), blame=blame
+    )

@@ -20,6 +20,7 @@ from repro.ir.symbols import count_ops
 from repro.oracles.oracle import Oracle
 from repro.pipeline.model import Pipeline
 from repro.reduce.confirm import Confirmer
+from repro.reduce.invalid_ir import blame_invalid_ir
 from repro.reduce.passes.ops import delete_ops
 from repro.reduce.passes.schedule import all_reductions
 from repro.reduce.passes.steps import drop_steps
@@ -27,6 +28,7 @@ from repro.reduce.present import present
 from repro.reduce.search import Best, Search
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.writing import file_text
+from repro.run.blame import Blame
 from repro.system.atomic import is_special
 from repro.system.destination import path_of
 from repro.system.outputs import PathLike, write_output
@@ -50,6 +52,8 @@ class Reduction:
     tries: int
     stopped: Literal["interrupt", "max-time"] | None
     """None if nothing more would go."""
+    blame: Blame | None = None
+    """For invalid IR or a hang: the rewrite or the patterns behind it, in the reduced case."""
 
 
 class _TooHastyError(Exception):
@@ -111,13 +115,14 @@ class Reducer:
                     tries += search.tries
                 if is_safe or stopped:
                     break
-            file = self._safe
+            file, blame = self._safe, self._safe_best and self._safe_best.record.blame
             if stopped == "interrupt":
                 if not self._is_kept_on_disk():
                     write_output(file_text(file), self._output)
             else:
                 self._report("confirming the result", search)
                 file = present(file, self._backend, confirmer, self._output, as_test=as_test)
+                blame = blame or blame_invalid_ir(file, self._backend, file.failure, self._timeout)
         return Reduction(
             path=Path(self._output),
             ops_before=ops_before,
@@ -127,6 +132,7 @@ class Reducer:
             failure=file.failure,
             tries=tries,
             stopped=stopped,
+            blame=blame,
         )
 
     def _check_parse_time(self, max_time: float) -> None:

@@ -12,6 +12,7 @@ from repro.failure.model import cause_of
 from repro.report.groups import Triage
 
 _WIDTH_IN_A_PIPE = 1000
+_MOST_PATTERNS = 10
 
 
 def print_profile(profile: Profile) -> None:
@@ -42,6 +43,22 @@ def print_profile(profile: Profile) -> None:
     if profile.failure is not None:
         print(
             f"\nThe last step shown fails: {one_line(shorten(cause_of(profile.failure), lines=1))}"
+        )
+    if profile.patterns:
+        print("\nSlowest patterns, each without those that it calls:")
+        _print_table(
+            ["ms", "tries", "successes", "step", "pattern", "source"],
+            [
+                [
+                    _ms(row.seconds),
+                    f"{row.tries:,}",
+                    f"{row.successes:,}",
+                    str(row.step + 1),
+                    row.pattern,
+                    row.source,
+                ]
+                for row in profile.patterns[:_MOST_PATTERNS]
+            ],
         )
     if profile.hottest:
         slowest = profile.steps[profile.slowest_step]
@@ -90,7 +107,7 @@ def _ms(seconds: float | None) -> str:
 def _print_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     table = Table(box=None, pad_edge=False)
     for header in headers:
-        is_name = header in ("pass", "function")
+        is_name = header in ("pass", "function", "pattern", "source")
         table.add_column(header, justify="left" if is_name else "right", overflow="fold")
     for row in rows:
         table.add_row(*(Text(one_line(cell)) for cell in row))

@@ -4,11 +4,13 @@ xDSL's passes take a module, so any other op is moved into a scratch module for 
 declarations of the symbols that it uses.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextvars import ContextVar
+from typing import NamedTuple
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Attribute, Operation
+from xdsl.ir import Attribute, Block, Operation
 from xdsl.passes import ModulePass
 from xdsl.utils.exceptions import PassFailedException
 
@@ -29,6 +31,31 @@ from repro.ir.text.writer import write_ir
 from repro.pipeline.model import Step, StepCarrier
 
 Symbols = list[tuple[str, dict[str, Attribute]]]
+
+
+class Loan(NamedTuple):
+    """An op that is in a scratch module while a pass runs, and the place that it came from."""
+
+    scratch: ModuleOp
+    declared: frozenset[str | None]
+    block: Block
+    following: Operation | None
+
+
+loans: ContextVar[tuple[Loan, ...]] = ContextVar("loans", default=())
+
+
+def ops_of(block: Block) -> Iterable[Operation]:
+    """The block's ops, and in its place any that is on loan to a scratch module."""
+    for loan in loans.get():
+        if loan.block is block:
+            ops = list(block.ops)
+            at = ops.index(loan.following) if loan.following else len(ops)
+            ops[at:at] = (
+                op for op in children(loan.scratch) if symbol_name(op) not in loan.declared
+            )
+            return ops
+    return block.ops
 
 
 class StepAsPass(StepCarrier):
@@ -87,6 +114,8 @@ def _apply_in_scratch_module(
     target.detach()
     scratch = ModuleOp([target, *declarations], attributes)
     kept = [target]
+    declared = frozenset(map(symbol_name, declarations))
+    lent = loans.set((*loans.get(), Loan(scratch, declared, block, following)))
     try:
         pass_.apply(ctx, scratch)
         others = children(scratch)
@@ -99,6 +128,7 @@ def _apply_in_scratch_module(
             raise _beyond_anchor(f"added {describe_op(added)} beside its anchor")
         kept = others
     finally:
+        loans.reset(lent)
         if kept == [target] and target.parent is None:
             name = symbol_name(target)
             kept = [op for op in children(scratch) if symbol_name(op) == name][:1] or kept

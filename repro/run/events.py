@@ -8,6 +8,7 @@ from pathlib import Path
 
 from repro.failure.model import Diagnosis
 from repro.pipeline.model import Pipeline
+from repro.run.blame import Blame
 
 
 class Event:
@@ -86,6 +87,13 @@ class InnerRunFailed(Event):
     """The pass ran a pass manager of its own, and fails because that run did."""
 
     events: tuple[Event, ...]
+
+
+@dataclass(frozen=True)
+class Blamed(Event):
+    """The pass is failing or hanging, and this is what inside it is at fault."""
+
+    blame: Blame
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ def failure_message(record: Record, *extra_rows: tuple[str, str]) -> str:
     rows = [("within it", _headline(run)) for run in runs[1:]]
     rows.append(("cause", shorten(cause_of(cause.failure), lines=4)))
     rows += [(label, text) for label, text in (("op", cause.op), ("source", cause.place)) if text]
+    rows += record.blame.rows() if record.blame else []
     rows += [row for run in runs for saved in run.saved for row in _saved_rows(saved)]
     return f"{printable(_headline(record))}\n{labelled([*rows, *extra_rows])}"
 

@@ -8,7 +8,9 @@ from repro.failure.model import Diagnosis, Failure
 from repro.ir.text.model import IRText
 from repro.pipeline.model import Pipeline
 from repro.reproducer.model import ReproducerFile, assemble
+from repro.run.blame import Blame
 from repro.run.events import (
+    Blamed,
     Decided,
     Event,
     Failed,
@@ -41,6 +43,7 @@ class Record:
     decisions: Mapping[int, Sequence[str]] = field(default_factory=dict)
     missing: Sequence[str] = ()
     diagnosis: Diagnosis | None = None
+    blame: Blame | None = None
     inner: "Record | None" = None
     """The run within the failing pass that failed."""
     saved: Sequence[Saved] = ()
@@ -69,6 +72,8 @@ class Record:
                     facts["missing"].append(phrase)
                 case InnerRunFailed(inner_events):
                     facts["inner"] = Record.of(inner_events)
+                case Blamed(blame):
+                    facts["blame"] = blame
                 case Failed(diagnosis):
                     facts["diagnosis"] = diagnosis
                 case Saved():

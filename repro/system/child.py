@@ -155,7 +155,9 @@ class Child:
     def _be_child(self, work: Callable[[Send], Any], mask: Iterable[int]) -> NoReturn:
         def send(message: object) -> None:
             self._stack.stop_if_closed()
-            self._messages.send(message)
+            # The handler of `before_stopping` sends too, and must not cut into a message.
+            with _signals_held():
+                self._messages.send(message)
 
         status = 1
         try:

@@ -10,12 +10,16 @@ import functools
 import os
 import signal
 import threading
+from collections.abc import Callable, Iterator
+from types import FrameType
 from typing import Any
 
 from repro.system.descriptors import Descriptor
 
 _replaced_handlers: dict[int, Any] = {}
 _forking = threading.local()
+_dumping_to: list[int] = []
+_last_words: list[Callable[[FrameType | None], None]] = []
 
 
 class StackPipe:
@@ -35,6 +39,7 @@ class StackPipe:
                 faulthandler.unregister(number)
                 _replaced_handlers[number] = signal.signal(number, signal.SIG_DFL)
                 faulthandler.register(number, self._end.fileno(), chain=True)
+        _dumping_to[:] = [self._end.fileno()]
         _leave_forks_out()
 
     def be_receiver(self) -> None:
@@ -55,12 +60,47 @@ class StackPipe:
         self._end.close()
 
 
+@contextlib.contextmanager
+def before_stopping(speak: Callable[[FrameType | None], None]) -> Iterator[None]:
+    """In a child: if the parent stops it meanwhile, call `speak` with the frame that was running.
+
+    That needs Python to run, so a child that hangs in native code has to be killed instead.
+    """
+    is_main_thread = threading.current_thread() is threading.main_thread()
+    if not (_dumping_to and is_main_thread and signal.getsignal(signal.SIGUSR1) is signal.SIG_DFL):
+        yield
+        return
+    _last_words[:] = [speak]
+    _after_dumping(_speak_and_die)
+    try:
+        yield
+    finally:
+        if signal.getsignal(signal.SIGUSR1) is _speak_and_die:
+            _after_dumping(signal.SIG_DFL)
+
+
+def _after_dumping(handler: Any) -> None:
+    faulthandler.unregister(signal.SIGUSR1)
+    signal.signal(signal.SIGUSR1, handler)
+    for descriptor in _dumping_to:
+        faulthandler.register(signal.SIGUSR1, descriptor, chain=True)
+
+
+def _speak_and_die(number: int, frame: FrameType | None) -> None:
+    try:
+        _last_words[0](frame)
+    finally:
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+
+
 def _stop_dumping() -> None:
+    _dumping_to.clear()
     if _replaced_handlers:
         faulthandler.disable()
     for number in _replaced_handlers:
         # Unregistering would undo a handler that a pass has installed since.
-        if signal.getsignal(number) is signal.SIG_DFL:
+        if signal.getsignal(number) in (signal.SIG_DFL, _speak_and_die):
             faulthandler.unregister(number)
 
 
@@ -78,7 +118,7 @@ def _leave_forks_out() -> None:
         _stop_dumping()
         while _replaced_handlers:
             number, handler = _replaced_handlers.popitem()
-            if signal.getsignal(number) is signal.SIG_DFL and handler is not None:
+            if signal.getsignal(number) in (signal.SIG_DFL, _speak_and_die) and handler is not None:
                 signal.signal(number, handler)
         release_signals()
 

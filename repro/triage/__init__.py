@@ -7,6 +7,7 @@ from repro.triage.profile import profile
 from repro.triage.reduce import reduce
 from repro.triage.replay import replay
 from repro.triage.show import show
+from repro.triage.trace import trace
 from repro.triage.triage import triage
 
-__all__ = ["bisect", "extract", "make", "profile", "reduce", "replay", "show", "triage"]
+__all__ = ["bisect", "extract", "make", "profile", "reduce", "replay", "show", "trace", "triage"]

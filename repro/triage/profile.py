@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from itertools import product
 
-from repro.backends.profiler import Profile, Profiler, compared
+from repro.backends.profiler import Profile, Profiler, compared, slowest_first
 from repro.backends.setup import Setup
 from repro.backends.xdsl import XdslBackend
 from repro.errors import ReproError
@@ -42,9 +42,10 @@ def profile(
     theirs = None if against is None else _read_other(against, backend, repeats, timeout)
     profiler = Profiler(read_file(path), backend, timeout)
     result = profiler.measure(repeats)
-    result = replace(result, hottest=profiler.hottest(result))
+    times = profiler.time_patterns(result)
+    result = replace(result, hottest=profiler.hottest(result), patterns=slowest_first(times))
     if trace is not None:
-        write_output(perfetto_trace(result), trace)
+        write_output(perfetto_trace(result, times), trace)
     if output is not None:
         write_output(profiler.reproducer(result.slowest_step if step is None else step), output)
     return result if theirs is None else compared(result, theirs)

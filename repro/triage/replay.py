@@ -6,6 +6,7 @@ from dataclasses import replace
 from repro.backends.setup import Setup
 from repro.backends.trial import default_timeout
 from repro.oracles.same_failure import Replay, SameFailure, compare
+from repro.reduce.invalid_ir import blame_invalid_ir
 from repro.reproducer.reading import parse_reproducer
 from repro.system.outputs import PathLike
 
@@ -28,4 +29,6 @@ def replay(
     outcome = SameFailure().try_in_child(backend, file, limit, is_asked=bool(timeout))
     result = compare(file, outcome.failure)
     notes = backend.notes(file, outcome.record) if outcome.record else []
-    return replace(result, notes=(*notes, *result.notes))
+    blame = outcome.record and outcome.record.blame
+    blame = blame or blame_invalid_ir(file, backend, outcome.failure, limit)
+    return replace(result, notes=(*notes, *result.notes), blame=blame)

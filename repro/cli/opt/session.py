@@ -29,6 +29,8 @@ from repro.errors import ReproError
 from repro.failure.model import HARD_KINDS
 from repro.instruments.capture import Mode
 from repro.instruments.destinations import Request, captures_for
+from repro.instruments.loops import LoopWatch
+from repro.instruments.rewrites import Tracker
 from repro.limits import parse_seconds
 from repro.literals import escape_controls
 from repro.long_text import LongText
@@ -325,8 +327,9 @@ class Session:
         if (send := self._send) is None:
             return captures_for(requests)
         file = self._files.get(self._done - 1)
-        send(TimeLimit(self._args.timeout or (file.timeout if file else None)))
-        return [*captures_for(requests), Relay(send)]
+        send(TimeLimit(limit := self._args.timeout or (file.timeout if file else None)))
+        trackers = [Tracker([LoopWatch(send)])] if limit else []
+        return [*captures_for(requests), *trackers, Relay(send)]
 
     def _requests(self) -> list[Request]:
         args = self._args

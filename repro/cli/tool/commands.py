@@ -65,10 +65,11 @@ def reduce(args: argparse.Namespace) -> int:
     if result.stopped:
         why = "interrupted" if result.stopped == "interrupt" else "out of time"
         say("repro", "note", f"{why}; this is the best so far, and can be reduced further")
+    blamed = f"\n{labelled(result.blame.rows())}" if result.blame else ""
     print(
         f"{plural(result.ops_before, 'op')} and {plural(result.steps_before, 'step')} reduced to "
         f"{plural(result.ops, 'op')} and {plural(len(result.pipeline), 'step')} "
-        f"in {time.monotonic() - began:.1f} s: {one_line(args.output)}",
+        f"in {time.monotonic() - began:.1f} s: {one_line(args.output)}{blamed}",
         file=sys.stderr if args.output == "-" else sys.stdout,
     )
     return INTERRUPTED if result.stopped == "interrupt" else 0
@@ -91,7 +92,8 @@ def _progress_line() -> Iterator[Callable[[str], None] | None]:
 
 def bisect(args: argparse.Namespace) -> int:
     result = tools.bisect(args.input, args.output, check=args.check, **_running(args))
-    rows = [("check", result.check_result), ("reproducer", one_line(args.output))]
+    rows = [("check", result.check_result), *(result.blame.rows() if result.blame else ())]
+    rows.append(("reproducer", one_line(args.output)))
     title = f"the check first fails after step {result.step + 1}, pass '{result.pass_name}'"
     print(
         f"{title}\n{labelled(rows)}",
@@ -116,6 +118,20 @@ def profile(args: argparse.Namespace) -> int:
         from repro.report.tables import print_profile
 
         print_profile(result)
+    return 0
+
+
+def trace(args: argparse.Namespace) -> int:
+    from repro.report.trace_text import trace_text
+
+    result = tools.trace(args.input, diff=args.diff, html=args.html, **_running(args))
+    if args.json:
+        print(result.to_json())
+    elif args.html is None:
+        sys.stdout.write(trace_text(result))
+    elif args.html != "-":
+        rewrites = plural(sum(step.rewrites for step in result.steps), "rewrite")
+        print(f"{plural(len(result.steps), 'step')} and {rewrites}: {one_line(args.html)}")
     return 0
 
 

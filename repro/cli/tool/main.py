@@ -141,12 +141,16 @@ def _parser() -> argparse.ArgumentParser:
     add("--as-test", action="store_true", help="write a RUN line in place of the trailer")
     add("--max-time", metavar="SECONDS", type=seconds, help="then stop with the best so far")
 
-    bisect = command("bisect", "find the first step after which a check on the IR fails")
+    bisect = command(
+        "bisect", "find the first step and rewrite after which a check on the IR fails"
+    )
     check = "a shell command that exits 0 on good IR; it gets a file name"
     bisect.add_argument("--check", metavar="CMD", required=True, help=check)
     add_output(bisect, "for that step's local reproducer", required=True)
 
-    profile = command("profile", "time each step, and find the hottest functions of the slowest")
+    profile = command(
+        "profile", "time each step and pattern, and find the hottest functions of the slowest"
+    )
     add = profile.add_argument
     add("--repeats", metavar="N", type=_count, default=3, help="runs to take the median of (3)")
     add("--json", action="store_true", help="for scripts, and for a later --against")
@@ -154,6 +158,13 @@ def _parser() -> argparse.ArgumentParser:
     add("--against", metavar="FILE", help="compare with another reproducer or a saved profile")
     add("--step", metavar="N", type=_count, help="the step for -o, as the table numbers it")
     add_output(profile, "write the local reproducer of --step, or of the slowest step")
+
+    add = command(
+        "trace", "list each step and each rewrite, up to any failure or hang"
+    ).add_argument
+    add("--diff", action="store_true", help="show what each one changed")
+    add("--json", action="store_true", help="for scripts")
+    add("--html", metavar="FILE", type=file_name, help="write one page to browse, with the diffs")
 
     triage = command("triage", "replay a folder and group it by signature", "DIR")
     add = triage.add_argument

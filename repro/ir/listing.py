@@ -1,0 +1,239 @@
+"""IR as lines of text that follow it as it changes, for diffs that people read.
+
+A value keeps its name, and one that replaces another takes that one's name. Only the ops that
+changed are printed again. The text is in custom form, and is not meant to be parsed.
+"""
+
+import functools
+import io
+import re
+import zlib
+from collections.abc import Callable, Container, Iterable
+from typing import Any, NamedTuple
+
+from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.printer import Printer
+from xdsl.traits import IsolatedFromAbove
+
+from repro.display import printable
+from repro.ir.symbols import op_name, symbol_name
+from repro.limits import room_to_print
+
+_MOST_COLUMNS = 400
+_REGION_MARK = re.compile("\0([0-9]+)\0")
+
+
+class _RegionAt(NamedTuple):
+    number: int
+    shows_entry_args: bool
+
+
+class _Printed(NamedTuple):
+    state: object
+    """All that the text depends on."""
+    operands: tuple[SSAValue, ...]
+    parts: list[str | _RegionAt]
+
+
+class Listing:
+    def __init__(self, root: Operation, ops_of: Callable[[Block], Iterable[Operation]]) -> None:
+        self._root, self._ops_of = root, ops_of
+        self._printed: dict[Operation, _Printed] = {}
+        self._headers: dict[Block, str] = {}
+        self._isolated: dict[Operation, tuple[str, list[str]]] = {}
+        self._names = _Names(self._printed)
+        self.ops_read = 0
+        """A measure of the work done so far."""
+
+    def lines(self, changed: Container[Operation] | None = None) -> list[str]:
+        """A line that has not changed is the same object as before.
+
+        An op that is isolated from above is taken to be as it was, unless it is in `changed`.
+        """
+        lines: list[str] = []
+        with room_to_print():
+            self._add_op(self._root, "", None, changed, lines)
+        return lines
+
+    def _add_op(
+        self,
+        op: Operation,
+        margin: str,
+        scope: str | None,
+        changed: Container[Operation] | None,
+        lines: list[str],
+    ) -> None:
+        is_isolated = bool(op.regions) and is_isolated_class(type(op))
+        if is_isolated:
+            known_margin, known = self._isolated.get(op, (None, []))
+            is_unchanged = changed is not None and op not in changed and op is not self._root
+            if is_unchanged and known_margin == margin:
+                lines += known
+                return
+            scope = symbol_name(op)
+        self.ops_read += 1
+        start, operands = len(lines), tuple(op.operands)
+        state = (
+            *(margin, scope, operands, op.results, op.result_types, op.properties, op.attributes),
+            tuple(op.successors),
+            op.regions and [[(block, block.args) for block in r.blocks] for r in op.regions],
+        )
+        printed = self._printed.get(op)
+        if printed is None or printed.state != state:
+            printed = self._print(op, margin, state, operands)
+        for part in printed.parts:
+            if isinstance(part, str):
+                lines.append(part)
+                continue
+            for index, block in enumerate(op.regions[part.number].blocks):
+                if index or (part.shows_entry_args and block.args):
+                    lines.append(self._header(block, margin))
+                for inner in self._ops_of(block):
+                    self._add_op(inner, margin + "  ", scope, changed, lines)
+        if is_isolated:
+            self._isolated[op] = margin, lines[start:]
+
+    def _print(
+        self, op: Operation, margin: str, state: tuple[Any, ...], operands: tuple[SSAValue, ...]
+    ) -> _Printed:
+        text, regions = _text_of(op, self._names)
+        earlier = self._printed[op].parts if op in self._printed else []
+        same: dict[object, str | _RegionAt] = {part: part for part in earlier}
+        parts: list[str | _RegionAt] = []
+        for index, piece in enumerate(_REGION_MARK.split(text)):
+            if index % 2:
+                parts.append(regions[int(piece)])
+            else:
+                lines = [_readable(margin + line) for line in piece.split("\n")]
+                parts += [same.pop(line, line) for line in lines]
+        # A custom form may print a region in its own way, and then has to be printed each time.
+        is_whole = len(regions) >= sum(bool(region.blocks) for region in op.regions)
+        kept = tuple(dict(item) if isinstance(item, dict) else item for item in state)
+        self._printed[op] = _Printed(kept if is_whole else None, operands, parts)
+        return self._printed[op]
+
+    def _header(self, block: Block, margin: str) -> str:
+        printer = _OpPrinter.of(None, self._names, generic=False)
+        printer.print_block_name(block)
+        if block.args:
+            printer.print_string("(")
+            printer.print_list(block.args, printer.print_block_argument)
+            printer.print_string(")")
+        text = _readable(f"{margin}{printer.text()}:")
+        if self._headers.get(block) != text:
+            self._headers[block] = text
+        return self._headers[block]
+
+
+@functools.cache
+def is_isolated_class(cls: type[Operation]) -> bool:
+    return cls.has_trait(IsolatedFromAbove, value_if_unregistered=False)
+
+
+def _readable(line: str) -> str:
+    if len(line) > _MOST_COLUMNS:
+        # The checksum makes a change show, even in the part that is left out.
+        checksum = zlib.crc32(line.encode(errors="replace"))
+        line = f"{line[: _MOST_COLUMNS - 100]} ...{checksum:08x}... {line[-80:]}"
+    return printable(line)
+
+
+def _text_of(op: Operation, names: "_Names") -> tuple[str, list[_RegionAt]]:
+    """With a mark where each region's blocks go."""
+    attributes = dict(op.attributes)
+    for generic in (False, True):
+        printer = _OpPrinter.of(op, names, generic=generic)
+        try:
+            printer.print_op(op)
+            return printer.text(), printer.regions
+        except Exception:  # A custom form may rely on the op being valid.
+            continue
+        finally:
+            # Printing an unregistered op takes one of its attributes out for a while.
+            op.attributes.clear()
+            op.attributes.update(attributes)
+    return f'"{op_name(op)}" // xDSL cannot print this op', []
+
+
+class _OpPrinter(Printer):
+    """Prints one op, without what its regions hold."""
+
+    op: Operation | None
+    names: "_Names"
+    regions: list[_RegionAt]
+    text: Callable[[], str]
+
+    @classmethod
+    def of(cls, op: Operation | None, names: "_Names", *, generic: bool) -> "_OpPrinter":
+        stream = io.StringIO()
+        printer = cls(stream, print_generic_format=generic)
+        printer.op, printer.names, printer.regions, printer.text = op, names, [], stream.getvalue
+        return printer
+
+    def print_ssa_value(self, value: SSAValue) -> str:
+        self.print_string(f"%{(name := self.names.of(value))}")
+        return name
+
+    def print_block_name(self, block: Block) -> str:
+        self.print_string(f"^{(name := self.names.of(block))}")
+        return name
+
+    def print_region(
+        self, region: Region, print_entry_block_args: bool = True, *args: Any, **kwargs: Any
+    ) -> None:
+        if self.op is None or region.parent is not self.op:
+            return super().print_region(region, print_entry_block_args, *args, **kwargs)
+        self.print_string(f"{{\0{len(self.regions)}\0}}")
+        number = next(index for index, own in enumerate(self.op.regions) if own is region)
+        self.regions.append(_RegionAt(number, print_entry_block_args))
+
+
+_Named = SSAValue | Block
+
+
+class _Names:
+    """Unique among the values, or the blocks, of one function that are alive."""
+
+    def __init__(self, printed: dict[Operation, _Printed]) -> None:
+        self._printed = printed
+        self._given: dict[_Named, str] = {}
+        self._holders: dict[tuple[object, str], _Named] = {}
+        self._counts: dict[tuple[object, str], int] = {}
+
+    def of(self, item: _Named) -> str:
+        is_block = isinstance(item, Block)
+        scope = is_block, _scope_of(item)
+        if (name := self._given.get(item)) is None or self._holders.get((scope, name)) is not item:
+            wishes = (name, *self._replaced_names(item), item.name_hint)
+            name = next((w for w in wishes if w and self._is_free(scope, w, item)), None)
+            stem = f"{item.name_hint}_" if item.name_hint else "bb" * is_block
+            while name is None or not self._is_free(scope, name, item):
+                count = self._counts.get((scope, stem), int(bool(item.name_hint)))
+                name, self._counts[scope, stem] = f"{stem}{count}", count + 1
+            self._given[item], self._holders[scope, name] = name, item
+        return name
+
+    def _replaced_names(self, item: _Named) -> Iterable[str | None]:
+        """Those of the values that its users used when they were last printed."""
+        for use in item.uses if isinstance(item, SSAValue) else ():
+            if (user := self._printed.get(use.operation)) and use.index < len(user.operands):
+                yield self._given.get(user.operands[use.index])
+
+    def _is_free(self, scope: object, name: str, item: _Named) -> bool:
+        holder = self._holders.get((scope, name))
+        return holder is None or holder is item or _top_of(holder) is not _top_of(item)
+
+
+def _scope_of(item: _Named) -> str | None:
+    op = (item if isinstance(item, Block) else item.owner).parent_op()
+    while op is not None and not is_isolated_class(type(op)):
+        op = op.parent_op()
+    return None if op is None else symbol_name(op)
+
+
+def _top_of(item: _Named) -> object:
+    if isinstance(item, Block):
+        return item.get_toplevel_object()
+    owner = item.owner
+    is_held = item in (owner.args if isinstance(owner, Block) else owner.results)
+    return owner.get_toplevel_object() if is_held else None

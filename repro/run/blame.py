@@ -1,0 +1,38 @@
+"""What inside a pass is at fault: a rewrite, the patterns of a loop, or the pass's own code."""
+
+from dataclasses import dataclass
+
+from repro.compat.patterns import Pattern
+from repro.display import one_line, plural, shorten
+
+_MOST_PATTERNS = 6
+_MOST_DIFF_LINES = 40
+
+
+@dataclass(frozen=True, kw_only=True)
+class Blame:
+    summary: str
+    patterns: tuple[Pattern, ...] = ()
+    """Several for a loop or a range of rewrites. None for a change outside any pattern."""
+    counts: tuple[int, ...] = ()
+    """For a loop or a range: how often each of `patterns` fired."""
+    rewrites: tuple[int, int] | None = None
+    """The numbers of the first and the last rewrite, from 1 within the step."""
+    diff: str = ""
+    repeats: bool = False
+    """The IR came back to an earlier state, so the pass cannot end."""
+
+    def rows(self) -> list[tuple[str, str]]:
+        times = [f", {plural(count, 'time')}" for count in self.counts] or [""] * len(self.patterns)
+        lines = [
+            one_line(f"{pattern.name}{how_often} ({pattern.source})")
+            for pattern, how_often in zip(self.patterns, times, strict=True)
+        ]
+        if len(lines) > _MOST_PATTERNS:
+            lines[_MOST_PATTERNS:] = [f"and {len(lines) - _MOST_PATTERNS} more"]
+        rows = [
+            ("rewrite", self.summary),
+            ("pattern", "\n".join(lines)),
+            ("diff", shorten(self.diff, lines=_MOST_DIFF_LINES)),
+        ]
+        return [row for row in rows if row[1]]

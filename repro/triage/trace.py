@@ -1,0 +1,50 @@
+"""`repro trace`: each step of a reproducer's pipeline, and each rewrite."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from repro.backends.setup import Setup
+from repro.backends.tracer import Trace, Tracer
+from repro.backends.trial import default_timeout
+from repro.reduce.invalid_ir import blame_invalid_ir
+from repro.report.trace_page import trace_page
+from repro.reproducer.reading import read_file
+from repro.run.message import failure_message
+from repro.system.outputs import PathLike, refuse_to_overwrite, write_output
+
+
+def trace(
+    path: PathLike,
+    *,
+    diff: bool = False,
+    html: PathLike | None = None,
+    driver: str | None = None,
+    load: Iterable[PathLike] = (),
+    trust: bool = False,
+    timeout: float | None = None,
+) -> Trace:
+    """With `diff`, each step and change has its diff. `html` receives a page, and implies `diff`.
+
+    A pipeline that fails or hangs is traced as far as it gets.
+    """
+    if html is not None:
+        refuse_to_overwrite(path, html)
+    file = read_file(path)
+    file.warn_of_gaps()
+    backend = Setup.of(None, load, trust, driver).xdsl_backend()
+    tracer = Tracer(file, backend, timeout)
+    lines, steps = tracer.steps(with_diffs=diff or html is not None)
+    failure, limit = tracer.record.failure, timeout or default_timeout(file)
+    blame = tracer.record.blame or blame_invalid_ir(file, backend, failure, limit)
+    result = Trace(
+        pipeline=str(tracer.record.pipeline),
+        steps=steps,
+        failure=failure,
+        blame=blame,
+        message=failure_message(replace(tracer.record, blame=blame)) if failure else None,
+        input=lines,
+    )
+    if html is not None:
+        write_output(trace_page(result, Path(file.name).name), html)
+    return result
