@@ -5,14 +5,16 @@ import json
 import os
 import random
 import re
+import time
 
 import pytest
 
 from repro import read_reproducer
-from support.tools import FUNCTIONS, ROOT, run
-from support.unruly import ENDINGS, HABITS
+from repro.cli import ReproducerMixin
+from support.tools import BIN, FUNCTIONS, ROOT, in_process, is_running, run, start, wait_until
+from support.unruly import ENDINGS, HABITS, PATH
 
-HOSTS = ("library", "repro-opt")
+HOSTS = ("library", "capture_all", "repro-opt")
 STATUSES = {"succeeds": 0, "exits": 7, "exits_at_once": 9, "segfaults": 139}
 DEATHS = ("exits_at_once", "segfaults")
 # After another habit, these would harm the pass's own files.
@@ -99,7 +101,44 @@ def test_capture_changes_nothing_and_still_works(case, host, results):
         stored = read_reproducer(left[0])
         stored.load()
         assert f"how={ending}" in str(stored.pipeline.steps[stored.failure.step])
-        assert (stored.failure.kind == "died") == (ending in DEATHS and host == "library")
+        assert (stored.failure.kind == "died") == (ending in DEATHS and host != "repro-opt")
         if ending == "segfaults" and host == "repro-opt" and "descriptor" not in case["id"]:
             assert "in segfaults" in stored.failure.traceback
             assert "multiprocessing" not in stored.failure.traceback
+
+
+def test_a_watched_pass_can_recurse_as_deep(here):
+    (here / "in.mlir").write_text(FUNCTIONS)
+    flags = ["in.mlir", f"--load={PATH}", "-p", "deepest"]
+    off, on = (
+        int(in_process(ReproducerMixin, *flags, *more)[1].split()[0])
+        for more in ([], ["--crash-reproducer=r.mlir"])
+    )
+    assert on >= off
+
+
+def test_repro_run_has_the_stack_of_a_crash_after_a_helper_and_closed_descriptors(here):
+    script = (
+        "from xdsl.passes import PassPipeline\n"
+        "from support.tools import parse\n"
+        "from support.unruly import Unruly\n"
+        "hows = 'forks_helper_that_crashes', 'closes_all_descriptors', 'segfaults'\n"
+        "PassPipeline(tuple(map(Unruly, hows))).apply(*parse())"
+    )
+    path = {"PYTHONPATH": str(ROOT / "tests")}
+    run("repro", "run", "--", BIN / "python", "-c", script, env=path)
+    [path] = here.glob("repros/*/*.mlir")
+    failure = read_reproducer(path).failure
+    assert (failure.step, failure.type) == (2, "SIGSEGV")
+    assert "in segfaults" in failure.traceback
+
+
+def test_killing_repro_run_leaves_no_program_and_no_temporary_files(here):
+    (here / "tmp").mkdir()
+    program = ["sh", "-c", "echo $$; exec sleep 600"]
+    with start("repro", "run", "--", *program, env=os.environ | {"TMPDIR": "tmp"}) as command:
+        pid = int(command.stdout.readline())
+        assert os.listdir("tmp")
+        time.sleep(0.2)  # The watchdog is told of the program just after that has started.
+        command.kill()
+    wait_until(lambda: not is_running(pid) and not os.listdir("tmp"))

@@ -16,6 +16,9 @@ from repro.system.child import Returned, Send, stop_ignoring_sigchld
 from repro.system.death import Death
 from repro.system.exiting import flush_files, run_and_finish
 
+_FRAMES_OF_WATCHING = 20
+"""No fewer than watching adds to the stack, so that a pass can recurse as deep as without it."""
+
 
 class ForwardingStream(io.TextIOBase):
     def __init__(self, deliver: Callable[[str], object]) -> None:
@@ -75,6 +78,7 @@ def _be_program(
             # The caller is collecting our output in memory that the child does not share.
             setattr(sys, name, ForwardingStream(partial(forward, name)))
     restore_sigchld()
+    sys.setrecursionlimit(sys.getrecursionlimit() + _FRAMES_OF_WATCHING)
     run_and_finish(partial(work, send))
 
 

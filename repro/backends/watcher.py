@@ -14,6 +14,7 @@ from repro.run.record import Record
 from repro.run.snapshots import ModuleSnapshot
 from repro.system.child import Child, Returned, Send
 from repro.system.death import Death
+from repro.system.guard import Guard
 
 PARSE_TIMED_OUT = "the time ran out before the IR had been parsed; --timeout allows more"
 
@@ -28,6 +29,10 @@ class ParseLimit(NamedTuple):
     """A child sends this before it parses. It holds until a run begins, or None is sent."""
 
     seconds: float | None
+
+
+class _IRLost(events.Event):
+    """Sent in place of IR that cannot be written, so that other IR does not pass for it."""
 
 
 class Relay:
@@ -49,9 +54,13 @@ class Relay:
             self._send(event)
 
     def _send_ir(self, snapshot: ModuleSnapshot | None) -> None:
-        if snapshot is not None and snapshot is not self._sent:
-            self._sent = snapshot
-            self._send(self._packer.pack(snapshot.ir()))
+        if snapshot is None or snapshot is not self._sent:
+            message: object = _IRLost()
+            self._sent = None
+            with Guard("write the IR"):
+                if snapshot is not None:
+                    message, self._sent = self._packer.pack(snapshot.ir()), snapshot
+            self._send(message)
 
 
 class RunSoFar:
@@ -61,14 +70,17 @@ class RunSoFar:
         self._events: list[events.Event] = []
         self._input_ir: IRText | None = None
         self._step_ir: IRText | None = None
+        self._has_input = False
         self._packer = Packer()
         self._step_began_at = 0.0
 
     def receive(self, message: object) -> None:
         if isinstance(message, PackedIR):
             message = self._packer.unpack(message)
-        if isinstance(message, IRText):
-            self._input_ir, self._step_ir = self._input_ir or message, message
+        if isinstance(message, IRText | _IRLost):
+            self._step_ir = message if isinstance(message, IRText) else None
+            if not self._has_input:
+                self._input_ir, self._has_input = self._step_ir, True
         elif isinstance(message, events.Event):
             self._events.append(message)
         if isinstance(message, events.StepBegan):

@@ -1,14 +1,15 @@
-"""Nothing of a forked child outlasts its parent: not the process, nor its temporary files.
+"""Nothing of a child outlasts its parent: not the process, nor its temporary files.
 
 A parent that is killed can tidy nothing up, and neither can a child that is stuck in native code.
 So a third process, a shell, waits for the end of a pipe that only the parent holds.
 """
 
 import contextlib
+import functools
 import os
 import shutil
 import signal
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from repro.system.descriptors import Descriptor
@@ -22,13 +23,15 @@ rm -rf -- "$0"
 
 _idle: list["Watchdog"] = []
 _blocks_reusing: list[None] = []
-_scratch: str | None = None
-"""In a child, the folder that goes when the child does."""
-_has_made_scratch = False
+_make_scratch: Callable[[], str] | None = None
+"""In a forked child, makes its scratch folder, once."""
 
 
 class Watchdog:
-    """Take one before the fork. Then call `be_watched` in the child, `be_parent` in the parent."""
+    """For a fork, `take` one, then call `be_watched` in the child and `be_parent` in the parent.
+
+    For a program that is started in another way, make one and tell it whom to `watch`.
+    """
 
     def __init__(self) -> None:
         # Not `tempfile.gettempdir`, whose answer would then be fixed for the passes too.
@@ -65,20 +68,27 @@ class Watchdog:
         return watchdog
 
     def be_watched(self, *, with_group: bool) -> None:
-        global _scratch, _has_made_scratch
-        _scratch, _has_made_scratch = self._scratch, False
+        global _make_scratch
+        _make_scratch = functools.cache(self.make_scratch)
         os.write(self._for_child, b"%d\n" % (-os.getpid() if with_group else os.getpid()))
         os.close(self._for_child)
 
     def be_parent(self) -> None:
         os.close(self._for_child)
 
+    def watch(self, pid: int | None) -> None:
+        os.write(self._lifeline.fileno(), f"{pid or ''}\n".encode())
+
+    def make_scratch(self) -> str:
+        os.mkdir(self._scratch, 0o700)
+        return self._scratch
+
     def close(self) -> None:
         """Once the child is dead."""
         if os.path.exists(self._scratch):
             shutil.rmtree(self._scratch, ignore_errors=True)
         elif _blocks_reusing and self._pid is not None:
-            os.write(self._lifeline.fileno(), b"\n")
+            self.watch(None)
             _idle.append(self)
             return
         self._dismiss()
@@ -107,12 +117,8 @@ def reusing_watchdogs() -> Iterator[None]:
 
 def scratch_folder() -> Path:
     """In a child, a private folder that is removed however the child or its parent ends."""
-    global _has_made_scratch
-    assert _scratch is not None, "only a forked child has a scratch folder"
-    if not _has_made_scratch:
-        os.mkdir(_scratch, 0o700)
-        _has_made_scratch = True
-    return Path(_scratch)
+    assert _make_scratch is not None, "only a forked child has a scratch folder"
+    return Path(_make_scratch())
 
 
 def _forget_the_parents() -> None:

@@ -57,6 +57,16 @@ class Unruly(ModulePass):
         op.attributes[self.how] = StringAttr(f"{result} {self.seed} {random.random()}")
 
 
+class Deepest(ModulePass):
+    name = "deepest"
+
+    def apply(self, ctx, op, depth=0):
+        try:
+            return self.apply(ctx, op, depth + 1) if depth else print(self.apply(ctx, op, 1))
+        except RecursionError:
+            return depth
+
+
 def in_case_folder(name):
     return os.path.join(os.environ["CASE_FOLDER"], "host", name)
 

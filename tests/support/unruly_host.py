@@ -12,9 +12,12 @@ import resource
 import signal
 import sys
 import tempfile
+import traceback
 from pathlib import Path
 
-from repro import ArtifactDumper, PassManager, PipelineFailure
+from xdsl.passes import PassPipeline
+
+from repro import ArtifactDumper, PassManager, PipelineFailure, capture_all
 from repro.cli.opt.main import main
 from support import unruly
 from support.tools import parse
@@ -31,6 +34,22 @@ def use_library(case):
         manager.run(ctx, module)
     except PipelineFailure as failure:
         print(repr(failure), repr(failure.__cause__), failure.failure.message)
+        sys.exit(1)
+    print(module)
+
+
+def use_capture_all(case):
+    """The other side is plain xDSL."""
+    passes = [step.pass_ for step in PassManager(case["pipeline"]).pipeline.steps]
+    if case["capture"]:
+        mode = case["mode"]
+        place = "kept" if mode == "dumper" else "kept/r.mlir"
+        capture_all(place, local=mode == "local", always=mode == "always")
+    ctx, module = parse()
+    try:
+        PassPipeline(tuple(passes)).apply(ctx, module)
+    except Exception as error:
+        print(repr(error), [frame.name for frame in traceback.extract_tb(error.__traceback__)])
         sys.exit(1)
     print(module)
 
@@ -60,7 +79,8 @@ def become(case):
         signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     signal.signal(signal.SIGINT, signal.default_int_handler)
     random.seed(0)
-    {"library": use_library, "repro-opt": use_repro_opt}[case["host"]](case)
+    hosts = {"library": use_library, "capture_all": use_capture_all, "repro-opt": use_repro_opt}
+    hosts[case["host"]](case)
     sys.exit()
 
 

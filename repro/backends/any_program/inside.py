@@ -17,12 +17,8 @@ from repro.instruments.destinations import standing_instruments
 from repro.run.events import Event, RunBegan, RunEnded, Saved
 from repro.run.instrument import RunView
 from repro.system import origins
-
-# Well above the numbers that a program is given, should it close ours and open files of its own.
-_LEAST_STACK_DESCRIPTOR = 200
-
-_enabled_in: list[int] = []
-"""Where we have enabled `faulthandler`: this process, or those that it was forked from."""
+from repro.system.descriptors import Descriptor
+from repro.system.guard import Guard
 
 
 @functools.cache
@@ -34,7 +30,8 @@ def start(spool_folder: str) -> None:
     for module in ("instruments", "artifacts"):
         logging.getLogger("repro").addFilter(functools.partial(_is_not_from, module))
     capture_all(ArtifactDumper(order.folder), local=order.local, always=order.always)
-    standing_instruments.append(lambda: _Reporter(spool, order))
+    stack = _Stack(spool, bool(order.timeout))
+    standing_instruments.append(lambda: _Reporter(spool, order, stack))
 
 
 def _is_not_from(room: str, record: logging.LogRecord) -> bool:
@@ -42,14 +39,15 @@ def _is_not_from(room: str, record: logging.LogRecord) -> bool:
 
 
 class _Reporter:
-    def __init__(self, spool: Spool, order: Order) -> None:
-        self._spool, self._order = spool, order
+    def __init__(self, spool: Spool, order: Order, stack: "_Stack") -> None:
+        self._spool, self._order, self._stack = spool, order, stack
         self._relay = Relay(self._send)
 
     def observe(self, event: Event, run: RunView) -> None:
+        with Guard("open the file for a stack"):
+            self._stack.keep_open()
         match event:
             case RunBegan():
-                _leave_a_stack(self._spool, os.getpid(), bool(self._order.timeout))
                 self._path = self._spool.new_run_path()
                 self._report(event, run)
             case RunEnded():
@@ -77,15 +75,30 @@ class _Reporter:
         return isinstance(place, Path) and place.absolute().is_relative_to(self._order.folder)
 
 
-@functools.cache
-def _leave_a_stack(spool: Spool, pid: int, may_time_out: bool) -> None:
-    """Once in each process."""
-    with spool.stack_path(pid).open("wb") as opened:
-        stack = fcntl.fcntl(opened, fcntl.F_DUPFD_CLOEXEC, _LEAST_STACK_DESCRIPTOR)
-    fcntl.lockf(stack, fcntl.LOCK_EX)
-    # The program's own faulthandler, such as pytest's, must go on printing where it does.
-    if not faulthandler.is_enabled() or _enabled_in:
-        faulthandler.enable(stack)
-        _enabled_in.append(pid)
-    if may_time_out:
-        faulthandler.register(TIME_IS_UP, stack, chain=True)
+class _Stack:
+    """The file that `faulthandler` writes to here. Its lock shows that this process lives."""
+
+    def __init__(self, spool: Spool, may_time_out: bool) -> None:
+        self._spool, self._may_time_out = spool, may_time_out
+        self._file: Descriptor | None = None
+        self._has_enabled = False
+        os.register_at_fork(after_in_child=self._leave_to_the_parent)
+
+    def keep_open(self) -> None:
+        """The program may have forked, or closed the file, since the last call."""
+        if self._file is not None and self._file.is_ours:
+            return
+        path = self._spool.stack_path(os.getpid())
+        self._file = Descriptor(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600))
+        fcntl.lockf(number := self._file.fileno(), fcntl.LOCK_EX)
+        # The program's own faulthandler, such as pytest's, must go on printing where it does.
+        if self._has_enabled or not faulthandler.is_enabled():
+            faulthandler.enable(number)
+            self._has_enabled = True
+        if self._may_time_out:
+            faulthandler.register(TIME_IS_UP, number, chain=True)
+
+    def _leave_to_the_parent(self) -> None:
+        if self._has_enabled:
+            faulthandler.disable()
+        self._has_enabled = False

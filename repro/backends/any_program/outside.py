@@ -6,7 +6,6 @@ import re
 import shutil
 import signal
 import subprocess
-import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -15,6 +14,7 @@ from typing import NamedTuple
 from repro.backends.any_program.spool import TIME_IS_UP, Order, Spool, SpooledRun
 from repro.errors import ReproError
 from repro.system.death import Death
+from repro.system.watchdog import Watchdog
 
 _POLL_SECONDS = 0.1
 _GRACE_SECONDS = 1.0
@@ -35,7 +35,8 @@ class Ended(NamedTuple):
 
 
 def run_program(command: Sequence[str], order: Order) -> Ended:
-    with tempfile.TemporaryDirectory(prefix="repro-", ignore_cleanup_errors=True) as folder:
+    with contextlib.closing(Watchdog()) as watchdog:
+        folder = watchdog.make_scratch()
         spool = Spool(folder)
         spool.write_order(order)
         shutil.copy(Path(__file__).with_name("sitecustomize.py"), folder)
@@ -47,8 +48,10 @@ def run_program(command: Sequence[str], order: Order) -> Ended:
             )
         except OSError as error:
             raise ReproError(f"cannot run '{command[0]}': {error.strerror}") from None
+        watchdog.watch(program.pid)
         with _passing_signals_to(program):
             overdue = _wait(program, spool, order.timeout)
+        watchdog.watch(None)
         timed_out = any(run.pid == program.pid for run in overdue)
         ending = Death.of(program.returncode, timed_out=timed_out)
         runs = [run for run in spool.runs() if not spool.is_alive(run.pid)]
