@@ -37,6 +37,7 @@ lint: $(VENV)/.development
 
 benchmark: $(VENV)/.development
 	$(BIN)/python benchmarks/capture.py
+	$(BIN)/python benchmarks/any_program.py
 	$(BIN)/python benchmarks/reduction.py
 	$(BIN)/python benchmarks/decision_log.py
 

@@ -79,7 +79,7 @@ def _wrap(cls: type, name: str = "apply") -> None:
             with observe(self, (*args, *kwargs.values())) or _NOTHING:
                 if is_its_own:
                     return original(self, *args, **kwargs)
-                return getattr(super(cls, self), name)(*args, **kwargs)  # type: ignore[arg-type]
+                return getattr(super(cls, self), name)(*args, **kwargs)
         except BaseException as error:
             # The program's traceback is to look as it does without this frame.
             if error.__traceback__ is not None:

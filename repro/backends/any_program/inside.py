@@ -21,7 +21,6 @@ from repro.system.descriptors import Descriptor
 from repro.system.guard import Guard
 
 
-@functools.cache
 def start(spool_folder: str) -> None:
     spool = Spool(spool_folder)
     order = spool.order()

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 _FOLDER = os.path.dirname(os.path.abspath(__file__))
 _PACKAGE = os.path.realpath(os.path.join(_FOLDER, "package"))
+_started = []  # type: list[bool]
 
 
 class _AfterImport:
@@ -97,9 +98,12 @@ def _wrap_passes(_: "Any") -> None:
 
 
 def _start_capture(_: "Any") -> None:
-    from repro.backends.any_program.inside import start
+    """Once, and not again from the imports that this makes."""
+    if not _started:
+        _started.append(True)
+        from repro.backends.any_program.inside import start
 
-    start(_FOLDER)
+        start(_FOLDER)
 
 
 def _reach_children(subprocess: "Any") -> None:
@@ -125,7 +129,10 @@ def _start_up() -> None:
     sys.path[:] = [entry for entry in sys.path if entry != _FOLDER]
     actions = {
         "xdsl.passes": _wrap_passes,
+        # A program that uses us runs its passes through one of these.
         "repro.manager": _start_capture,
+        "repro.cli.opt.mixin": _start_capture,
+        "repro.host_capture": _start_capture,
         "subprocess": _reach_children,
     }  # type: dict[str, Callable[[Any], None]]
     for name in [name for name in actions if name in sys.modules]:

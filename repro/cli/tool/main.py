@@ -1,6 +1,7 @@
 """`repro`: its arguments, and how it ends."""
 
 import argparse
+import gc
 import os
 import sys
 import traceback
@@ -16,7 +17,7 @@ from repro.cli.messages import (
     warnings_as_messages,
 )
 from repro.cli.opt.arguments import add_loading_arguments, file_name, seconds
-from repro.cli.tool import commands, decisions
+from repro.cli.tool import decisions
 from repro.cli.tool.run import run as run_command
 from repro.errors import ReproError
 from repro.system.child import stop_ignoring_sigchld
@@ -57,6 +58,15 @@ def main() -> None:
     sys.exit(status)
 
 
+def _call_command(args: argparse.Namespace) -> int:
+    # Only now, since `repro run` and `--help` need none of xDSL.
+    from repro.cli.tool import commands
+
+    gc.freeze()
+    status: int = getattr(commands, args.command)(args)
+    return status
+
+
 def _count(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"'{text}' is not a positive whole number")
@@ -74,7 +84,7 @@ def _parser() -> argparse.ArgumentParser:
         sub = subparsers.add_parser(
             name, help=summary, description=f"{summary[0].upper()}{summary[1:]}."
         )
-        sub.set_defaults(run=getattr(commands, name))
+        sub.set_defaults(run=_call_command)
         sub.add_argument(
             "input", metavar=operand, help=None if operand == "DIR" else "or - for stdin"
         )
@@ -122,7 +132,7 @@ def _parser() -> argparse.ArgumentParser:
     summary = "turn the command line of mlir-opt, or a program like it, into a reproducer"
     usage = "%(prog)s -o FILE [--timeout SECONDS] -- TOOL INPUT FLAG..."
     make = subparsers.add_parser("make", help=summary, description=summary, usage=usage)
-    make.set_defaults(run=commands.make)
+    make.set_defaults(run=_call_command)
     add_output(make, "for the reproducer", required=True)
     limit = "how long the tool may take before it counts as a hang (60)"
     make.add_argument("--timeout", metavar="SECONDS", type=seconds, help=limit)
