@@ -3,18 +3,25 @@
 import io
 import tempfile
 import tracemalloc
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
-from xdsl.context import Context
-from xdsl.dialects import get_all_dialects
-from xdsl.parser import Parser
 from xdsl.passes import PassPipeline
 from xdsl.printer import Printer
 from xdsl.transforms import get_all_passes
 
 from repro import PassManager, make_reproducer
-from workload import BIN, PIPELINE, argument_parser, command_seconds, compare, module_text, seconds
+from workload import (
+    BIN,
+    PIPELINE,
+    argument_parser,
+    command,
+    compare,
+    compare_cpu,
+    module_text,
+    parsed,
+    seconds,
+)
 
 TEN_OPS = (
     "func.func @f(%v0: i32) -> i32 {\n"
@@ -28,20 +35,10 @@ def text(functions):
     return module_text(args, functions)
 
 
-def fresh(functions):
-    """Parsed anew: a clone shares its attributes with the original, which real input does not."""
-    ctx = Context()
-    for name, factory in get_all_dialects().items():
-        ctx.register_dialect(name, factory)
-    return ctx, Parser(ctx, text(functions)).parse_module()
-
-
-def timed(run, functions=50):
-    def measure():
-        ctx, module = fresh(functions)
-        return seconds(lambda: run(ctx, module))
-
-    return measure
+@cache
+def workload(functions):
+    """From xDSL's parser, which shares no attributes between ops. Only forks may change it."""
+    return parsed(text(functions))
 
 
 def manager(pipeline=PIPELINE, verify_each=False, **mode):
@@ -50,24 +47,32 @@ def manager(pipeline=PIPELINE, verify_each=False, **mode):
     return pm
 
 
-def whole_process(title, source, rounds, target):
+def compare_runs(title, ours, theirs, target):
+    """With the collector off: one full collection more or less is as large as what is measured."""
+    for run in (ours, theirs):
+        run(*parsed(text(1)))  # Imports what the run needs.
+    sides = [partial(run, *workload(50)) for run in (ours, theirs)]
+    compare_cpu(title, *sides, args.rounds, target, collect_garbage=False)
+
+
+def opt(program, source, *flags):
     (path := folder / "input.mlir").write_text(source)
-    capture = (f"--crash-reproducer={folder / 'out.mlir'}", "--local-reproducer")
-    compare(
-        title,
-        lambda: command_seconds(BIN / "repro-opt", path, "-p", PIPELINE, *capture),
-        lambda: command_seconds(BIN / "xdsl-opt", path, "-p", PIPELINE),
-        rounds,
-        target,
-    )
+    return command(BIN / program, path, "-p", PIPELINE, *flags)
+
+
+def with_capture(source):
+    return opt("repro-opt", source, f"--crash-reproducer={folder}/out.mlir", "--local-reproducer")
 
 
 def process():
-    whole_process("repro-opt in local mode / xdsl-opt", text(50), args.rounds, 0.90)
+    ours, title = with_capture(text(50)), "repro-opt with local capture"
+    compare_cpu(f"{title} / with none", ours, opt("repro-opt", text(50)), args.rounds, 1.05)
+    compare_cpu(f"{title} / xdsl-opt", ours, opt("xdsl-opt", text(50)), args.rounds, 0.90)
 
 
 def small():
-    whole_process("the same on ten ops", TEN_OPS, 3 * args.rounds, 1.15)
+    title = "repro-opt with local capture / xdsl-opt, on ten ops"
+    compare_cpu(title, with_capture(TEN_OPS), opt("xdsl-opt", TEN_OPS), args.rounds, 1.15)
 
 
 def modes():
@@ -77,27 +82,29 @@ def modes():
         ("always", {"always": True}, 1.07),
         ("local", {"local": True}, 1.10),
     ):
-        title = f"{name} mode / PassPipeline.apply"
-        compare(title, timed(manager(**mode).run), timed(stock.apply), 2 * args.rounds, target)
+        compare_runs(f"{name} mode / PassPipeline.apply", manager(**mode).run, stock.apply, target)
 
 
 def anchored():
     pipeline = "func.func(canonicalize,cse)"
     on, off = manager(pipeline, verify_each=True, local=True), PassManager(pipeline)
-    title = "local mode on 200 functions / capture off"
-    compare(title, timed(on.run, 200), timed(off.run, 200), args.rounds // 2 + 1, 1.10)
+    compare_runs("local mode on each function / capture off", on.run, off.run, 1.10)
 
 
 def writer():
-    ours = timed(lambda _, module: make_reproducer(PIPELINE, module, folder / "out.mlir"))
-    theirs = timed(lambda _, module: Printer(io.StringIO(), True).print_op(module))
-    compare("make_reproducer / generic Printer", ours, theirs, args.rounds, 0.30)
+    def ours(_, module):
+        make_reproducer(PIPELINE, module, folder / "out.mlir")
+
+    def theirs(_, module):
+        Printer(io.StringIO(), True).print_op(module)
+
+    compare_runs("make_reproducer / generic Printer", ours, theirs, 0.30)
 
 
 def scaling():
     """Capture alone, around twelve idle passes, so that the growth of real ones is left out."""
     pm = manager(",".join(["test-module-pass"] * 12), local=True)
-    modules = {functions: fresh(functions) for functions in (50, 500)}
+    modules = {functions: workload(functions) for functions in (50, 500)}
     ops = {functions: sum(1 for _ in module.walk()) for functions, (_, module) in modules.items()}
 
     def time_per_op(functions):
@@ -122,7 +129,7 @@ def scaling():
 ROWS = {row.__name__: row for row in (process, small, modes, anchored, writer, scaling)}
 
 if __name__ == "__main__":
-    args = argument_parser(__doc__, ROWS).parse_args()
+    args = argument_parser(__doc__, ROWS, rounds=5).parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         for row in args.rows or ROWS:

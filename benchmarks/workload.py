@@ -2,14 +2,22 @@
 
 import argparse
 import gc
+import multiprocessing
+import os
 import random
+import resource
 import statistics
 import subprocess
 import sys
 import time
 from pathlib import Path
 
+from xdsl.context import Context
+from xdsl.dialects import get_all_dialects
+from xdsl.parser import Parser
+
 BIN = Path(sys.executable).parent
+_FORK = multiprocessing.get_context("fork")
 
 PIPELINE = ",".join(
     [
@@ -55,10 +63,10 @@ def generate(functions):
     return "builtin.module {\n" + "\n".join(lines) + "\n}\n"
 
 
-def argument_parser(description, rows):
+def argument_parser(description, rows, rounds=11):
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("rows", nargs="*", help=f"any of {', '.join(rows)} (default: all)")
-    parser.add_argument("--rounds", type=int, default=11)
+    parser.add_argument("--rounds", type=int, default=rounds)
     parser.add_argument("--generator", help="a script that prints a module of N functions")
     return parser
 
@@ -69,6 +77,18 @@ def module_text(args, functions):
     return subprocess.check_output([sys.executable, args.generator, str(functions)], text=True)
 
 
+def context(allow_unregistered=False):
+    ctx = Context(allow_unregistered=allow_unregistered)
+    for name, factory in get_all_dialects().items():
+        ctx.register_dialect(name, factory)
+    return ctx
+
+
+def parsed(text):
+    ctx = context()
+    return ctx, Parser(ctx, text).parse_module()
+
+
 def seconds(work):
     gc.collect()
     began = time.perf_counter()
@@ -76,12 +96,12 @@ def seconds(work):
     return time.perf_counter() - began
 
 
-def command_seconds(*command, status=0, says=""):
+def command_seconds(*words, status=0, says=""):
     began = time.perf_counter()
-    result = subprocess.run(list(map(str, command)), capture_output=True, text=True)
+    result = subprocess.run(list(map(str, words)), capture_output=True, text=True)
     took = time.perf_counter() - began
     if result.returncode != status or says not in result.stderr:
-        sys.exit(f"{command[0]} exited with {result.returncode}: {result.stderr[-2000:]}")
+        sys.exit(f"{words[0]} exited with {result.returncode}: {result.stderr[-2000:]}")
     return took
 
 
@@ -93,6 +113,54 @@ def compare(title, ours, theirs, rounds, target, unit="s"):
             pairs.append((ours(), theirs()))
         else:
             pairs.append((theirs(), ours())[::-1])
+    report(title, pairs, target, unit)
+
+
+def compare_cpu(title, ours, theirs, rounds, target, *, collect_garbage=True):
+    """Each side is work to do in a fork of this process; its children's CPU time counts too.
+
+    The two run at once on one core, so the kernel alternates them every few milliseconds, and
+    whatever else slows the machine slows both alike.
+    """
+    pairs = []
+    for _ in range(rounds):
+        both_ready = _FORK.Barrier(2)
+        times = _FORK.Array("d", 2)
+        sides = [
+            _FORK.Process(target=_time_cpu, args=(work, collect_garbage, both_ready, times, index))
+            for index, work in enumerate((ours, theirs))
+        ]
+        for side in sides:
+            side.start()
+        for side in sides:
+            side.join()
+        if any(side.exitcode for side in sides):
+            sys.exit(f"{title}: a side failed")
+        pairs.append(tuple(times))
+    report(title, pairs, target, "CPU s")
+
+
+def _time_cpu(work, collect_garbage, both_ready, times, index):
+    def used():
+        children = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return time.process_time() + children.ru_utime + children.ru_stime
+
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    gc.collect()  # This also copies the pages that the fork shares, which is no cost of the work.
+    if not collect_garbage:
+        gc.disable()
+    both_ready.wait()
+    began = used()
+    work()
+    times[index] = used() - began
+
+
+def command(*words, **expected):
+    return lambda: command_seconds(*words, **expected)
+
+
+def report(title, pairs, target, unit):
     ratios = sorted(mine / other for mine, other in pairs)
     mine, other = (statistics.median(side) for side in zip(*pairs, strict=True))
     print(
