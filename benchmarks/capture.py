@@ -2,7 +2,6 @@
 
 import io
 import tempfile
-import tracemalloc
 from functools import cache, partial
 from pathlib import Path
 
@@ -16,11 +15,9 @@ from workload import (
     PIPELINE,
     argument_parser,
     command,
-    compare,
     compare_cpu,
     module_text,
     parsed,
-    seconds,
 )
 
 TEN_OPS = (
@@ -101,32 +98,7 @@ def writer():
     compare_runs("make_reproducer / generic Printer", ours, theirs, 0.30)
 
 
-def scaling():
-    """Capture alone, around twelve idle passes, so that the growth of real ones is left out."""
-    pm = manager(",".join(["test-module-pass"] * 12), local=True)
-    modules = {functions: workload(functions) for functions in (50, 500)}
-    ops = {functions: sum(1 for _ in module.walk()) for functions, (_, module) in modules.items()}
-
-    def time_per_op(functions):
-        return lambda: seconds(lambda: pm.run(*modules[functions])) / ops[functions] * 1e6
-
-    def memory_per_op(functions):
-        def measure():
-            tracemalloc.start()
-            pm.run(*modules[functions])
-            _, peak = tracemalloc.get_traced_memory()
-            tracemalloc.stop()
-            return peak / ops[functions]
-
-        return measure
-
-    compare(
-        "time per op, 500 / 50 functions", time_per_op(500), time_per_op(50), args.rounds, 1.3, "us"
-    )
-    compare("memory per op, 500 / 50", memory_per_op(500), memory_per_op(50), 1, 1.3, "bytes")
-
-
-ROWS = {row.__name__: row for row in (process, small, modes, anchored, writer, scaling)}
+ROWS = {row.__name__: row for row in (process, small, modes, anchored, writer)}
 
 if __name__ == "__main__":
     args = argument_parser(__doc__, ROWS, rounds=5).parse_args()

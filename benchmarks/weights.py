@@ -3,10 +3,8 @@
 import contextlib
 import os
 import random
-import subprocess
 import sys
 import tempfile
-import tracemalloc
 from pathlib import Path
 
 from xdsl.dialect_interfaces.op_asm import OpAsmDialectInterface
@@ -14,17 +12,9 @@ from xdsl.dialects import arith
 from xdsl.dialects import builtin as b
 
 from repro import PassManager, PipelineFailure
-from workload import BIN, argument_parser, compare_cpu, context
+from workload import BIN, allocated, argument_parser, command_memory, compare_cpu, context
 
 MB = 1_000_000
-
-# A process inherits its parent's peak memory, so a small one starts the command.
-PEAK_OF_COMMAND = """
-import resource, subprocess, sys
-result = subprocess.run(sys.argv[1:], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
-peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-print(peak * (1 if sys.platform == "darwin" else 1024), result.stdout)
-"""
 
 
 def dense(data):
@@ -60,10 +50,8 @@ def capture_of(kind):
     compare_cpu(
         f"{title} / writing hex", lambda: pm.run(context(), module), write_as_hex, args.rounds, 3
     )
-    tracemalloc.start()
-    pm.run(context(), module)
-    print(f"{title}: {tracemalloc.get_traced_memory()[1] / MB:.1f} MB more memory (at most 50)")
-    tracemalloc.stop()
+    more = allocated(lambda: pm.run(context(), module))
+    print(f"{title}: {more / MB:.1f} MB more memory (at most 50)")
 
 
 def capture():
@@ -86,11 +74,9 @@ def peaks(kind, size):
         ("extract", log, "-o", extracted := folder / "extracted.mlir", ""),
         ("triage", files, "test-pass-failure"),
     ):
-        launch = [sys.executable, "-c", PEAK_OF_COMMAND, BIN / "repro", name, *words]
-        peak, output = subprocess.check_output(launch, text=True).split(" ", 1)
+        found[name], output = command_memory(BIN / "repro", name, *words)
         if says not in output or (name == "extract" and extracted.stat().st_size < 2 * size):
             sys.exit(f"repro {name} did not do its work: {output}")
-        found[name] = int(peak)
     return path.stat().st_size, found
 
 

@@ -10,6 +10,7 @@ import statistics
 import subprocess
 import sys
 import time
+import tracemalloc
 from pathlib import Path
 
 from xdsl.context import Context
@@ -26,6 +27,14 @@ PIPELINE = ",".join(
         *("cse", "dce", "reconcile-unrealized-casts"),
     ]
 )
+
+# A process inherits its parent's peak memory, so a small one starts the command.
+_PEAK_OF_COMMAND = """
+import resource, subprocess, sys
+result = subprocess.run(sys.argv[1:], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+print(peak * (1 if sys.platform == "darwin" else 1024), result.stdout)
+"""
 
 _LOOP = """\
 {result} = scf.for %i{n} = %zero to %length step %one iter_args(%sum{n} = {start}) -> (i32) {{
@@ -103,6 +112,23 @@ def command_seconds(*words, status=0, says=""):
     if result.returncode != status or says not in result.stderr:
         sys.exit(f"{words[0]} exited with {result.returncode}: {result.stderr[-2000:]}")
     return took
+
+
+def command_memory(*words):
+    """The peak resident bytes of the largest of its processes, and what it printed."""
+    launch = [sys.executable, "-c", _PEAK_OF_COMMAND, *map(str, words)]
+    peak, output = subprocess.check_output(launch, text=True).split(" ", 1)
+    return int(peak), output
+
+
+def allocated(work):
+    """The most bytes that Python held at once for it."""
+    tracemalloc.start()
+    try:
+        work()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
 
 
 def compare(title, ours, theirs, rounds, target, unit="s"):

@@ -15,7 +15,7 @@ from repro.literals import STRING
 T = TypeVar("T")
 MakeRaw = Callable[[str], Attribute]
 
-_PIECE = re.compile(rf"{STRING}|->|<=|[\w.]++|.", re.DOTALL)
+_PIECE = re.compile(rf"{STRING}?|->|<=|[\w.]++|.", re.DOTALL)
 _LONGEST_REPEAT = 400
 _CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
 # Parsed for real, as reductions look into them: function types, strings, symbols and segment sizes.

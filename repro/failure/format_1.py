@@ -14,8 +14,8 @@ from repro.failure.signature import message_shape, opening_clause
 from repro.failure.sites import COMPREHENSIONS
 
 _OLD_SIGNATURE = re.compile(r"([^:]*:){3,}[0-9a-f]{8}")
-_FRAME = re.compile(r'^  File "(.*)", line \d+, in (.*)\n    (.*)$', re.MULTILINE)
-_COMMENT_OR_STRING = re.compile(r"""#.*|("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')""")
+_FRAME = re.compile(r'^  File "(?=.*+\n    )(.*)", line \d+, in (.*)\n    (.*)$', re.MULTILINE)
+_COMMENT_OR_STRING = re.compile(r"""#.*|(?<!\\)("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')""")
 _LAYOUT = re.compile(r"""\b[rbfu]{1,2}["']|["'\s(),\\]""", re.IGNORECASE)
 _WRAPPED = re.compile(r"""[,\\]$|^([-+*/%|&.]|(and|or|if|else|for)\b(?!.*:$)|[rbf]*["'])""")
 _OUR_PACKAGES = ("repro/", "repro_passes/")

@@ -18,7 +18,7 @@ _VARYING = [
     (re.compile(r"""(?<![\w>])(\w:|~|\.{0,2}|[\w.-]+)[/\\][^\s'"]+"""), "<path>"),
     (re.compile(r"0x[0-9a-fA-F]+\b|(?<![\w.])-?\d+(\.\d+)?(e[-+]?\d+)?|(?<=\dx)\d+"), "N"),
 ]
-_WORD = re.compile(r"[\w$.-]*\w")
+_WORD = re.compile(r"(?<![\w$.-])[\w$.-]*\w")
 
 
 def signature(

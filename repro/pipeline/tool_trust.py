@@ -11,7 +11,8 @@ from repro.pipeline.trust import is_named_as_a_file, names_a_file, opens
 _PASS_RUNNER = "transform.apply_registered_pass"
 # These run a GPU vendor's assembler and linker, with flags and files that the IR can name.
 _STARTS_PROGRAMS = re.compile(r"gpu-module-to-binary|gpu-lower-to-\w+-pipeline|^sparsifier.*gpu-")
-_INNER_OPTION = re.compile(r"(?<![\w-])([\w-]*+)=(?=([^\s{}]*))")
+_LONGEST_INNER_VALUE = 500
+_INNER_OPTION = re.compile(rf"(?<![\w-])([\w-]*+)=(?=([^\s{{}}]{{0,{_LONGEST_INNER_VALUE}}}))")
 _SCALAR = re.compile(r"true|false|-?[0-9]+(\.[0-9]*)?(e[-+]?[0-9]+)?", re.IGNORECASE)
 _ENDS_AS_FILE_OPTION = re.compile(r"(name|path|dir|file)s?$")
 
@@ -39,7 +40,8 @@ def check_generic_print(text: str) -> None:
 def _check_inner_options(step: Step, option: Option) -> None:
     """An option may hold a pipeline, which only the tool can parse. Each `=` may set an option."""
     for name, value in _INNER_OPTION.findall(option.value or ""):
-        if not name:  # MLIR also takes a name in quotes or braces.
+        # MLIR also takes a name in quotes or braces.
+        if not name or len(value) == _LONGEST_INNER_VALUE:
             raise UntrustedError(
                 f"there is no telling what the option '{option.name}' of '{step.name}' sets"
             )

@@ -28,6 +28,7 @@ from repro.long_text import SHORTEST_CUT, Cutter
 from repro.system.origins import is_from_xdsl, origin_of
 
 _MOST_PARTS_SPELLED_OUT = 1_000_000
+_LONGEST_SURELY_SMALL = 40
 _LONGEST_TEXT_KEPT = 500
 _MOST_TEXTS_KEPT = 4096
 
@@ -58,14 +59,16 @@ class AttributeWriter:
 
     def texts(self, attributes: list[Attribute]) -> list[str]:
         methods, known = self._fingerprints, self._texts.get
+        ids = list(map(id, attributes))
         try:
-            return [
-                known(key := methods[attribute.__class__](attribute))
+            by_id = {
+                number: known(key := methods[attribute.__class__](attribute))
                 or self._new_text(attribute, key)
-                for attribute in attributes
-            ]
+                for number, attribute in dict(zip(ids, attributes, strict=True)).items()
+            }
         except Exception:  # One of them is very deep, or broken.
             return list(map(self.text, attributes))
+        return list(map(by_id.__getitem__, ids))
 
     def text(self, attribute: Attribute) -> str:
         try:
@@ -149,6 +152,9 @@ class AttributeWriter:
         return text
 
     def _part_text(self, part: Attribute) -> str:
+        known = self._texts.get(self._fingerprints.of(part))
+        if known is not None and len(known) <= _LONGEST_SURELY_SMALL:
+            return known
         return self._alias_of(part) or self.text(part)
 
     def _alias_of(self, part: Attribute, text: str | None = None) -> str | None:

@@ -10,7 +10,7 @@ from enum import Enum
 from typing import Any, NamedTuple
 
 from immutabledict import immutabledict
-from xdsl.dialects.builtin import IntegerAttr, IntegerType, UnregisteredAttr
+from xdsl.dialects.builtin import FileLineColLoc, IntegerAttr, IntegerType, UnregisteredAttr
 from xdsl.ir import Attribute, Data, ParametrizedAttribute
 
 from repro.ir.text.parts import bottom_up, is_record, parts_of
@@ -65,6 +65,8 @@ class Fingerprints(dict[type, Callable[[Any], Hashable]]):
             return lambda value: (cls, value.width.data, id(value.signedness.data))
         if cls is IntegerAttr:
             return lambda value: (id(cls), of(value.value.data), of(value.type))
+        if cls is FileLineColLoc:
+            return lambda at: (cls, of(at.filename.data), of(at.line.data), of(at.column.data))
         if issubclass(cls, UnregisteredAttr):
             # Each context makes its own class for the same name.
             return lambda value: (UnregisteredAttr, *map(of, value.parameters))

@@ -11,10 +11,11 @@ from repro.errors import ReproError
 from repro.ir.text.model import IRText
 from repro.ir.text.raw import RawAttribute, RawType
 from repro.ir.text.writer import write_ir
-from repro.literals import name_or_quoted
+from repro.literals import STRING, name_or_quoted
 
 _ALIAS_DEFINITION = re.compile(r"^([#!][\w$.-]+) = .*\n", re.MULTILINE)
 _ALIAS = re.compile(r"[#!][\w$.-]+")
+_WORD_OR_STRING = re.compile(rf"{STRING}?|[\w$.]++")
 
 
 class OpaqueText:
@@ -45,13 +46,10 @@ class OpaqueText:
                 kept.append(line)
                 used.update(_ALIAS.findall(line))
         text = "".join([*reversed(kept), written.text])
+        words = set(_WORD_OR_STRING.findall(text)) if resources else set()
         blobs = {
             dialect: needed
             for dialect, table in resources.items()
-            if (needed := {key: blob for key, blob in table.items() if _mentions(text, key)})
+            if (needed := {k: blob for k, blob in table.items() if name_or_quoted(k) in words})
         }
         return IRText(text, blobs, allow_unregistered=True, ops=written.ops)
-
-
-def _mentions(text: str, key: str) -> bool:
-    return bool(re.search(rf"(?<![\w$.]){re.escape(name_or_quoted(key))}(?![\w$.])", text))

@@ -22,6 +22,7 @@ from repro.literals import (
 _LOCATION_ALIAS = re.compile(r"^[ \t]*#[\w$.-]+ *= *loc\(.*\n?", re.MULTILINE)
 _POSITION = rf"({STRING}):(\d+)(?::(\d+))?(?: to \d*:\d+)?"
 _FUSED_METADATA = rf"\bfused<(?:{STRING}|[^<>\"]|<[^<>]*>)*+>"
+_RESPELLED = re.compile(rf"{_POSITION}(?=[),\]]| at )|{_FUSED_METADATA}|{STRING_OR_COMMENT}")
 
 
 def custom_form(module: ModuleOp, exact: IRText) -> IRText:
@@ -41,18 +42,19 @@ def for_stock_xdsl(text: str) -> str:
             return f"{_unescaped(found[1])}:{found[2]}:{found[3] or 0}"
         if found[0].startswith("fused"):
             return "fused"
-        return _unescaped(found[0]) if found[0].startswith('"') else found[0]
+        return _unescaped(found[0]) if re.fullmatch(STRING, found[0]) else found[0]
 
     text = drop_unkept_locations(text)
     aliases = [line.rstrip("\n") + "\n" for line in _LOCATION_ALIAS.findall(text)]
     # A location's metadata may use other aliases, but it is dropped.
     hoisted = "".join(aliases) + _LOCATION_ALIAS.sub("", text)
-    pattern = rf"{_POSITION}(?=[),\]]| at )|{_FUSED_METADATA}|{STRING_OR_COMMENT}"
-    return escape_controls(re.sub(pattern, respell, hoisted)).strip("\n") + "\n"
+    return escape_controls(_RESPELLED.sub(respell, hoisted)).strip("\n") + "\n"
 
 
 def _unescaped(literal: str) -> str:
     """xDSL takes a string for bytes if it has both an escape and a non-ASCII character."""
+    if "\\" not in literal:
+        return literal
     try:
         text = unquote_bytes(literal).decode()
     except ValueError:
