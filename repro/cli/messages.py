@@ -50,7 +50,7 @@ def warnings_as_messages(program: str) -> Iterator[None]:
             if not vars(record).get("was_said"):
                 record.was_said = True
                 text = record.getMessage() + _command_with(getattr(record, "flags", []))
-            say(program, "warning", text)
+                say(program, "warning", text)
 
     logger, handler = logging.getLogger("repro"), Handler(logging.WARNING)
     logger.addHandler(handler)
