@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 from repro.backends.packed_ir import PackedIR, Packer
@@ -101,18 +100,9 @@ class RunSoFar:
     def _failure_of(self, death: Death, record: Record, timeout: float | None) -> events.Failed:
         from repro.failure.diagnose import diagnose_death
 
-        diagnosis = diagnose_death(
-            record.step,
-            record.pass_name,
-            "" if record.tool else death.stack,  # It would show only our wait for the tool.
-            signal_number=death.signal_number,
-            exit_code=death.exit_code,
-            timeout=timeout if death.timed_out else None,
-        )
-        if death.timed_out and record.blame is not None and record.blame.repeats:
-            # Where it was stopped is chance, and the time limit may not have been waited for.
-            failure = replace(diagnosis.failure, message="its patterns loop without end")
-            diagnosis = diagnosis._replace(failure=failure, place=None)
+        if record.tool:  # The stack would show only our wait for the tool.
+            death = death._replace(stack="")
+        diagnosis = diagnose_death(record.step, record.pass_name, death, timeout)
         for event in reversed(self._events):
             if isinstance(event, events.AnchorEntered):
                 diagnosis = diagnosis._replace(target=event.description, symbol=event.symbol)

@@ -14,6 +14,7 @@ from repro.failure.model import Diagnosis, Failure
 from repro.failure.signature import signature
 from repro.failure.sites import Site, frames_of, own_sites, sites_in_dump, sites_of
 from repro.ir.symbols import describe_op
+from repro.system.death import Death
 from repro.system.origins import without_home
 
 
@@ -46,24 +47,19 @@ def diagnose_exception(
 
 
 def diagnose_death(
-    step: int | None,
-    pass_name: str | None,
-    stack: str,
-    *,
-    signal_number: int | None = None,
-    exit_code: int | None = None,
-    timeout: float | None = None,
+    step: int | None, pass_name: str | None, death: Death, timeout: float | None = None
 ) -> Diagnosis:
-    """`stack` is what `faulthandler` wrote, if it had the chance."""
-    sites = sites_in_dump(stack)
+    """`timeout` is the limit that was in force."""
+    timeout, signal_number = timeout if death.timed_out else None, death.signal_number
+    sites = sites_in_dump(death.stack)
     own = own_sites(sites)
     if timeout is not None:
         kind, type_name, message = "timeout", "Timeout", f"no result after {timeout:g} s"
     elif signal_number is None:
-        kind, type_name, message = "exit", f"exit status {exit_code}", ""
+        kind, type_name, message = "exit", str(death), ""
     else:
-        kind = "interrupt" if asks_to_stop(signal_number) else "signal"
-        type_name, message = signal_name(signal_number), signal.strsignal(signal_number) or ""
+        kind = "interrupt" if death.was_asked_to_stop else "signal"
+        type_name, message = str(death), signal.strsignal(signal_number) or ""
     identity = identify_crash(sites) if kind == "signal" else Identity()
     failure = Failure(
         step=step,
@@ -75,14 +71,6 @@ def diagnose_death(
         signature=signature(pass_name, kind, type_name, *identity),
     )
     return Diagnosis(failure, place=str(own[0]) if own else None, timeout=timeout)
-
-
-def asks_to_stop(signal_number: int | None) -> bool:
-    return signal_number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-
-
-def signal_name(number: int) -> str:
-    return next((known.name for known in signal.Signals if known == number), f"signal {number}")
 
 
 def _definition(pass_: ModulePass | None) -> Site | None:

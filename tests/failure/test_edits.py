@@ -13,6 +13,7 @@ import repro
 import repro_passes
 from repro import PassManager, PipelineFailure
 from repro.failure.diagnose import diagnose_death
+from repro.system.death import Death
 from repro.triage import replay
 from support import passes
 from support.tools import parse, run
@@ -95,7 +96,7 @@ def test_a_hard_crash_is_known_by_its_statement_under_any_path(tmp_path):
         (path := tmp_path / folder / "p.py").parent.mkdir()
         path.write_text(source)
         dump = f'Current thread 0x1:\n  File "{ascii(str(path))[1:-1]}", line {line} in f\n'
-        return diagnose_death(0, "p", dump, signal_number=11).failure.signature
+        return diagnose_death(0, "p", Death(signal_number=11, stack=dump)).failure.signature
 
     first = crash("a", body("read(0)", "write(0)"), 2)
     assert first == crash("josé-日本-😀", body("", "read(  # null", "0)", "write(0)"), 3)
