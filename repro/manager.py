@@ -31,10 +31,13 @@ class PassManager:
         passes: Passes,
         *,
         verify_each: bool = True,
+        verify_results: bool = False,
         trust: bool = False,
         failure_note: str | None = None,
     ) -> None:
-        """`trust` lets a pipeline read from a file start programs and open files.
+        """`verify_results` runs the module's functions after each step, and fails if one differs.
+
+        `trust` lets a pipeline read from a file start programs and open files.
 
         `failure_note` is a line of the host's own, added to every failure's message.
         """
@@ -45,6 +48,11 @@ class PassManager:
             callback=passes.callback if isinstance(passes, PassPipeline) else None,
             failure_note=failure_note,
         )
+        self._verifies_results = verify_results
+        if verify_results:
+            from repro.compat.interpreter import require_interpreter
+
+            require_interpreter()
         self._hooks: list[PassInstrumentation] = []
         self._requests: list[Request] = []
 
@@ -75,7 +83,13 @@ class PassManager:
         """Change `module` in place. Raises `PipelineFailure` at the first failure."""
         if not isinstance(module, ModuleOp):
             raise TypeError(f"run(ctx, module) needs a ModuleOp, not {type(module).__name__}")
-        runner = Runner(self._settings, ctx, module, self._hooks, captures_for(self._requests))
+        results = None
+        if self._verifies_results:
+            from repro.instruments.results import ResultComparer
+
+            results = ResultComparer(self.pipeline)
+        captures = captures_for(self._requests)
+        runner = Runner(self._settings, ctx, module, self._hooks, captures, results)
         try:
             runner.run()
         except PipelineFailure:
@@ -85,3 +99,5 @@ class PassManager:
             if (record := runner.record()) is not None and record.saved:
                 _log.warning("%s", failure_message(record))
             raise
+        if results is not None:
+            results.report()

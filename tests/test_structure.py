@@ -11,11 +11,11 @@ from pathlib import Path
 import pytest
 import xdsl
 
-from repro.compat.relied_on import NAMES
+from repro.compat.relied_on import INTERPRETER_NAMES, NAMES
 from support.tools import ROOT
 
 PRIVATE = re.compile(r"_[A-Za-z]\w*")
-RELIED_ON = {name for names in NAMES.values() for name in names.split()}
+RELIED_ON = {name for names in NAMES.values() for name in names.split()} | {*INTERPRETER_NAMES}
 OF_PYTHON = {
     *("_exit", "_getframe", "_current_frames", "_clear", "_run_exitfuncs", "_value_"),
     *("_registry", "_registered_with_atexit"),

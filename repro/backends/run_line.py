@@ -22,6 +22,8 @@ def test_command(file: ReproducerFile, bound: Pipeline, driver: Driver) -> list[
         flags += ["-t", vars(last.pass_)["target"]]
         bound = bound.with_steps(*bound.steps[:-1])
     program = _own_tool(driver) if driver.tool else None if file.load_flags() else ["xdsl-opt"]
+    if file.is_miscompile:
+        program, flags = None, [*flags, "--verify-results"]
     with contextlib.suppress(Exception, PipelineTextError):
         text = ",".join(str(step.pass_) for step in bound.steps)
         parsed = as_pipeline(PassPipeline.parse_spec(driver.passes, text))

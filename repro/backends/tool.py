@@ -49,6 +49,8 @@ class ToolBackend(Backend):
         """Of the run that showed the failure. Until that is known, each way is tried."""
 
     def prepare(self, file: ReproducerFile) -> Pipeline:
+        if file.is_miscompile:
+            raise ReproError(f"{file.name} records a miscompile, which --tool cannot look for")
         for step in file.pipeline.steps:
             if step.exact:
                 raise ReproError(f"'{step.name}' has options that MLIR's syntax cannot spell")

@@ -16,6 +16,7 @@ from repro.compat.parser import FileParser
 from repro.compat.patches import blocks_counted_once
 from repro.compat.snapshot import Snapshot
 from repro.errors import UntrustedError
+from repro.failure.model import Failure
 from repro.instruments.loops import LoopWatch, RaiseWatch
 from repro.instruments.rewrites import Tracker
 from repro.ir.text.loader import load_ir
@@ -31,6 +32,7 @@ from repro.reproducer.writing import format_ir
 from repro.run.hooks import PassInstrumentation
 from repro.run.instrument import Instrument
 from repro.run.record import Record
+from repro.run.results import ResultVerifier
 from repro.run.runner import Runner, Settings
 from repro.system.child import Send, fork_lock
 
@@ -59,6 +61,11 @@ class XdslBackend(Backend):
 
     def prepare(self, file: ReproducerFile) -> Pipeline:
         refuse_without_tool(file)
+        if file.is_miscompile:
+            from repro.instruments.results import load_interpreter
+
+            with fork_lock:
+                load_interpreter()
         with fork_lock, naming_all_flags(file, self.driver):
             # Import the dialects once here, and not in each child. The child reports any fault.
             for name in set(_DIALECT_PREFIX.findall(file.ir.skeleton)):
@@ -72,8 +79,22 @@ class XdslBackend(Backend):
         return bind(pipeline, self._passes, trust=self._trust)
 
     def replay(self, file: ReproducerFile, pipeline: Pipeline, send: Send) -> Record:
+        if file.failure is not None and file.is_miscompile:
+            return self._replay_miscompile(file, file.failure, pipeline, send)
         tracker = Tracker([LoopWatch(send, PATIENCE_WITH_A_LOOP), RaiseWatch()])
         return self.execute(self.load(file), pipeline, file.verify_each, send, tracker=tracker)
+
+    def _replay_miscompile(
+        self, file: ReproducerFile, failure: Failure, pipeline: Pipeline, send: Send
+    ) -> Record:
+        from repro.instruments.results import ResultComparer, lead_of
+
+        # Plain IR is to be a test, whose RUN line has no room for the stored input.
+        results = ResultComparer(pipeline, None if file.is_plain_ir else lead_of(failure))
+        record = self.execute(self.load(file), pipeline, file.verify_each, send, results=results)
+        if record.failure is None:
+            results.require_compared(failure)
+        return record
 
     def load(self, file: ReproducerFile) -> ModuleOp:
         self._skips_attribute_checks = file.ir.project.skips_attribute_checks
@@ -133,12 +154,13 @@ class XdslBackend(Backend):
         lenient: bool = False,
         hooks: Sequence[PassInstrumentation] = (),
         tracker: Tracker | None = None,
+        results: ResultVerifier | None = None,
     ) -> Record:
         settings = Settings(
             self.bind(pipeline), verify_each, self._trust, lenient_decisions=lenient
         )
         instruments: list[Instrument] = [tracker, Relay(send)] if tracker else [Relay(send)]
-        runner = Runner(settings, self.ctx, module, hooks, instruments)
+        runner = Runner(settings, self.ctx, module, hooks, instruments, results)
         try:
             with self._as_recorded():
                 runner.run()

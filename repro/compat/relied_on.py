@@ -39,6 +39,9 @@ NAMES = {
 }
 """By the class or module that has them. A test checks that no private name is left out."""
 
+INTERPRETER_NAMES = ("_impls", "_callable_impls", "_ext_impls")
+"""Of `InterpreterFunctions`. Only comparing results needs them, and it checks for them itself."""
+
 
 @functools.cache
 def what_is_missing() -> str | None:

@@ -13,18 +13,43 @@ READING = "reading"
 
 
 @dataclass(frozen=True, kw_only=True)
+class Miscompile:
+    """A call whose result the passes changed. The texts are as messages show them."""
+
+    function: str
+    input: str
+    before: str
+    after: str
+    arguments: str
+    """The input in full, as JSON."""
+    steps_blamed: int = 1
+    """More than one if the IR could not be run after the steps just before the failing one."""
+    load: tuple[str, ...] = ()
+    """The origins of the project's interpreter functions that the call needs."""
+
+    def rows(self) -> list[tuple[str, str]]:
+        """For a message."""
+        rows = [("input", self.input), ("before", self.before), ("after", self.after)]
+        if self.steps_blamed > 1:
+            note = f"the IR could not be run between the {self.steps_blamed} steps that end here"
+            rows.append(("note", note))
+        return rows
+
+
+@dataclass(frozen=True, kw_only=True)
 class Failure:
     step: int | None
     """The index of the step in the file's pipeline, from 0. None if no step had begun."""
     pass_name: str | None
     kind: str
-    """exception, verify, input, interrupt, signal, exit, timeout, died or tool."""
+    """exception, verify, miscompile, input, interrupt, signal, exit, timeout, died or tool."""
     type: str
     """The exception's class, or the signal's name."""
     message: str
     traceback: str
     signature: str
     """Equal for two failures that are the same bug."""
+    miscompile: Miscompile | None = None
 
 
 class Diagnosis(NamedTuple):
@@ -69,6 +94,13 @@ def headline(failure: Failure, pipeline: Pipeline) -> str:
         return f"the target '{next(targets, '')}' {verb}"
     if failure.step is None:
         return f"the pipeline {verb}"
+    if failure.kind == "miscompile" and (miscompile := failure.miscompile) is not None:
+        verb = f"changed the result of {miscompile.function}"
+        if miscompile.steps_blamed > 1:
+            first = max(0, failure.step + 1 - miscompile.steps_blamed)
+            names = ", ".join(step.name for step in pipeline.steps[first : failure.step + 1])
+            numbers = f"{first + 1} to {failure.step + 1} of {len(pipeline)}"
+            return f"one of steps {numbers} ({names}) {verb}"
     return f"pass '{failure.pass_name}' (step {failure.step + 1} of {len(pipeline)}) {verb}"
 
 

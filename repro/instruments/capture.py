@@ -45,6 +45,7 @@ class CaptureBegan(Event):
     def save(self, record: Record, get_ir: Callable[[bool], IRText | None]) -> Saved:
         """`get_ir(True)` is the IR before the last step, and `get_ir(False)` is the input."""
         local = self.mode.local and record.failure is not None and record.step is not None
+        local = local and record.steps_blamed == 1
         try:
             if (ir := get_ir(local)) is None:
                 raise ValueError("the IR is too broken to be walked")

@@ -27,10 +27,22 @@ from repro.system.watchdog import scratch_folder
 _log = logging.getLogger("repro")
 
 
-class PassesTest(Oracle):
-    """The command exits with 0 on the reproducer. An outcome's value says how else it ended."""
+class UsersTest(Oracle):
+    """An outcome's value is None if the test passed, and otherwise says how it ended."""
 
     runs_pipeline = False
+    is_users_test = True
+    stand_ins = ("constants", "casts")
+
+    def holds(self, outcome: Outcome) -> bool:
+        return outcome.record is not None and not outcome.failure and outcome.value is None
+
+    def describe(self, outcome: Outcome) -> str:
+        return f"it ended with {outcome.value}" if outcome.value else super().describe(outcome)
+
+
+class PassesTest(UsersTest):
+    """The command exits with 0 on the reproducer."""
 
     def __init__(self, command: str) -> None:
         self._script = _as_script(command)
@@ -56,12 +68,6 @@ class PassesTest(Oracle):
         if not self.holds(first):
             raise ReproError(f"the test must exit with 0 on the input, but {self.describe(first)}")
         return first
-
-    def holds(self, outcome: Outcome) -> bool:
-        return outcome.record is not None and not outcome.failure and outcome.value is None
-
-    def describe(self, outcome: Outcome) -> str:
-        return f"it ended with {outcome.value}" if outcome.value else super().describe(outcome)
 
     def _test(self, ir: IRText, pipeline: Pipeline, verify_each: bool, send: Send) -> Outcome:
         # To the watcher this is a run, so that the time limit holds for the command.

@@ -1,6 +1,6 @@
 """The one protocol by which replay, reduce and bisect ask whether it still happens."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from xdsl.dialects.builtin import ModuleOp
 
@@ -19,6 +19,10 @@ class Oracle:
     """Two children at once would disturb each other."""
     runs_pipeline = True
     """Whether `try_module` has the backend run the passes, and so verify the IR."""
+    stand_ins: tuple[str, ...] = ("casts",)
+    """What a reduction puts for a deleted value, in the order to try: see `reduce/runnable.py`."""
+    is_users_test = False
+    can_be_pickled = True
 
     def try_module(
         self, backend: Backend, module: ModuleOp, pipeline: Pipeline, verify_each: bool, send: Send
@@ -38,6 +42,13 @@ class Oracle:
     def calibrate(self, file: ReproducerFile, try_input: Callable[[], Outcome]) -> Outcome:
         """Before a reduction: try the input and return that, or raise to say why it won't do."""
         return try_input()
+
+    def accept(self, outcome: Outcome) -> None:
+        """During a reduction: this is the outcome of the best case so far."""
+
+    def simpler(self) -> Iterator["Oracle"]:
+        """Oracles that look for the same fault with a simpler input to the program."""
+        return iter(())
 
     def holds(self, outcome: Outcome) -> bool:
         return outcome.failure is not None

@@ -8,6 +8,7 @@ from repro.backends.watcher import ParseLimit
 from repro.backends.xdsl import XdslBackend
 from repro.compat.snapshot import Snapshot
 from repro.errors import ReproError
+from repro.failure.model import Failure
 from repro.ir.text.model import IRText
 from repro.oracles.oracle import Oracle
 from repro.reduce.rewrite_search import find_rewrite
@@ -30,6 +31,8 @@ class Bisection:
     path: Path
     blame: Blame | None = None
     """The rewrite within the step, or what else there made the check fail."""
+    failure: Failure | None = None
+    """With no check: the miscompile."""
 
 
 class _FoundError(Exception):

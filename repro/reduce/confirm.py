@@ -28,8 +28,8 @@ class Confirmer:
     def __init__(self, setup: Setup, oracle: Oracle, timeout: float) -> None:
         self._setup, self._oracle, self._timeout = setup, oracle, timeout
         # Started now, so that its start-up is over when it is needed. An outside tool needs none,
-        # as each run of it is a new process already.
-        self._process = None if setup.tool else self._start()
+        # as each run of it is a new process already. A Python function cannot be sent to one.
+        self._process = None if setup.tool or not oracle.can_be_pickled else self._start()
 
     def __enter__(self) -> Self:
         return self

@@ -48,6 +48,10 @@ class Problem(ABC):
     def needs_ir(self, pipeline: Pipeline) -> bool:
         """False if `pipeline` is interesting even on an empty module."""
 
+    def try_simpler_input(self) -> bool:
+        """For a miscompile: take a simpler input to the function, if it shows on one."""
+        return False
+
     @abstractmethod
     def try_skipping(self, steps: int) -> bool:
         """Start from the IR that the first `steps` steps give, if that stays interesting."""

@@ -1,5 +1,6 @@
 """One reduction from start to end: check the input, search, keep the best on disk, present it."""
 
+import logging
 import math
 import time
 from collections.abc import Callable, Sequence
@@ -16,7 +17,7 @@ from repro.backends.trial import check_parse_time, default_timeout
 from repro.display import plural
 from repro.errors import ReproError
 from repro.failure.model import Failure
-from repro.ir.symbols import count_ops
+from repro.ir.symbols import count_ops, walk
 from repro.oracles.oracle import Oracle
 from repro.pipeline.model import Pipeline
 from repro.reduce.confirm import Confirmer
@@ -26,12 +27,15 @@ from repro.reduce.passes.schedule import all_reductions
 from repro.reduce.passes.steps import drop_steps
 from repro.reduce.present import present
 from repro.reduce.search import Best, Search
+from repro.reduce.surgery import is_stand_in
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.writing import file_text
 from repro.run.blame import Blame
 from repro.system.atomic import is_special
 from repro.system.destination import path_of
 from repro.system.outputs import PathLike, write_output
+
+_log = logging.getLogger("repro")
 
 _REPEATS = range(2, 6)
 """How often the input is run again to see that it is reliable: more often if that is quick."""
@@ -154,19 +158,13 @@ class Reducer:
     ) -> Literal["interrupt", "max-time"] | None:
         try:
             self._check_input(search, patience)
-            reductions = all_reductions(patterns)
+            reductions, kinds = all_reductions(patterns), self._kinds_of_stand_in(search)
             idle = 0
-            for number, (self._stage, reduction) in enumerate(cycle(reductions)):
+            for number, search.stand_ins in enumerate(cycle(kinds)):
                 before = search.successes
-                reduction(search)
-                idle = 0 if search.successes > before else idle + 1
-                if reduction is drop_steps and number < len(reductions):
-                    # Now that the weights are gone and the pipeline is short, repeats are cheap.
-                    self._check_reliability(search)
-                    self._begin_saving(search)
-                if reduction is delete_ops and number < len(reductions):
-                    confirmer.warm_up(self._best(search))
-                if idle == len(reductions):
+                self._exhaust(search, reductions, confirmer if number == 0 else None)
+                idle = 1 if search.successes > before else idle + 1
+                if idle == len(kinds):
                     break
         except KeyboardInterrupt:
             if not self._is_checked:
@@ -177,6 +175,36 @@ class Reducer:
                 raise ReproError(_OUT_OF_TIME) from None
             return "max-time"
         return None
+
+    def _kinds_of_stand_in(self, search: Search) -> Sequence[str]:
+        """A user's test cannot be running the IR unless that has functions, and no stand-ins."""
+        if self._oracle.is_users_test:
+            ops = list(walk(search.module))
+            if any(map(is_stand_in, ops)) or not any(op.name == "func.func" for op in ops):
+                return ("casts",)
+        return self._oracle.stand_ins
+
+    def _exhaust(
+        self,
+        search: Search,
+        reductions: Sequence[tuple[str, Callable[[Search], None]]],
+        confirmer: Confirmer | None,
+    ) -> None:
+        """Go round the reductions until none gains anything. `confirmer` is for the first time."""
+        idle = 0
+        for number, (self._stage, reduction) in enumerate(cycle(reductions)):
+            before = search.successes
+            reduction(search)
+            idle = 0 if search.successes > before else idle + 1
+            if confirmer is not None and number < len(reductions):
+                if reduction is drop_steps:
+                    # Now that the weights are gone and the pipeline is short, repeats are cheap.
+                    self._check_reliability(search)
+                    self._begin_saving(search)
+                if reduction is delete_ops:
+                    confirmer.warm_up(self._best(search))
+            if idle == len(reductions):
+                return
 
     def _check_input(self, search: Search, patience: int) -> None:
         self._report(self._stage, search)
@@ -193,6 +221,11 @@ class Reducer:
             search.timeout = min(self._timeout, hasty * patience)
         elif self._asked_timeout is None:
             search.timeout = min(self._timeout, max(_LEAST_CANDIDATE_SECONDS, 5 * took))
+        if self._oracle.is_users_test and not search.needs_ir(search.pipeline):
+            _log.warning(
+                "the test also holds for an empty module, so that is what the IR will shrink to. "
+                "It should fail on a candidate that it cannot run or that lacks what it looks for"
+            )
 
     def _check_reliability(self, search: Search) -> None:
         began = time.monotonic()

@@ -59,6 +59,7 @@ class Search(Problem):
         self._on_try = on_try
         self.timeout = timeout
         self.give_up_at = float("inf")
+        self.stand_ins = "casts"
         self.tries = self.successes = 0
         self.pipeline = backend.prepare(file)
         self.module = backend.load(file)
@@ -98,7 +99,7 @@ class Search(Problem):
         tried: list[Edit] = []
 
         def works() -> Iterator[Work]:
-            for edit in edits:
+            for edit in map(self._with_stand_ins_filled, edits):
                 tried.append(edit)
                 offer = partial(self._makes_new_smaller_case, edit)
                 yield partial(self._attempt, self.module, self.pipeline, offer)
@@ -111,6 +112,20 @@ class Search(Problem):
             raise PatternError("a reduction made two different changes to the same IR")
         self._accept(self.module, self.pipeline, found[1], key)
         return found[0]
+
+    def _with_stand_ins_filled(self, edit: Edit) -> Edit:
+        if self.stand_ins == "casts":
+            return edit
+        from repro.reduce.runnable import fill_stand_ins
+
+        return lambda: edit() is not False and fill_stand_ins(self.module, self.stand_ins)
+
+    def try_simpler_input(self) -> bool:
+        case = self._backend, self.module, self.pipeline, self._file.verify_each
+        works = (partial(oracle.try_module, *case) for oracle in self._oracle.simpler())
+        if (found := self._first_interesting(works)) is not None:
+            self._accept(self.module, self.pipeline, found[1], self._key)
+        return found is not None
 
     def try_pipelines(self, pipelines: Iterable[Pipeline]) -> int | None:
         bound: list[tuple[int, Pipeline]] = []
@@ -252,6 +267,7 @@ class Search(Problem):
         self.failing_step = outcome.failure.step if outcome.failure else None
         self._undominated = self._undominated and count_undominated_uses(module)
         self.best = Best(Snapshot(module), record)
+        self._oracle.accept(outcome)
         self.successes += 1
 
 

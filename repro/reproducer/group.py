@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Annotated, Any
 
 from repro.errors import ReproError
-from repro.failure.model import Failure
+from repro.failure.model import Failure, Miscompile
 from repro.ir.text.model import IRText, Notes, Project
 from repro.pipeline.model import Pipeline, Step
 from repro.reproducer import format_1
@@ -28,6 +28,7 @@ _NOTE_SHAPES: dict[str, Any] = {
     "unregistered": list[str],
 }
 _FAILURE_TEXTS = ("type", "message", "traceback")
+_MISCOMPILE_TEXTS = ("function", "input", "before", "after", "arguments")
 _STORED_FIELDS = {
     field.metadata[STORED_AS] or field.name: field
     for field in dataclasses.fields(ReproducerFile)
@@ -59,6 +60,8 @@ def write_group(file: ReproducerFile) -> Group:
             "failure.pass": failure.pass_name,
             **{f"failure.{name}": getattr(failure, name) for name in _FAILURE_TEXTS},
         }
+        if failure.kind == "miscompile" and failure.miscompile is not None:
+            values |= {f"failure.{key}": value for key, value in vars(failure.miscompile).items()}
     return {
         "format_version": str(FORMAT_VERSION),
         "allow_unregistered_dialect": file.ir.allow_unregistered,
@@ -152,6 +155,15 @@ def _read_failure(entries: Entries) -> Failure | None:
         kind=kind,
         signature=signature,
         **{name: entries.get(f"failure.{name}", str, "") for name in _FAILURE_TEXTS},
+        miscompile=_read_miscompile(entries) if kind == "miscompile" else None,
+    )
+
+
+def _read_miscompile(entries: Entries) -> Miscompile:
+    return Miscompile(
+        **{name: entries.get(f"failure.{name}", str, "") for name in _MISCOMPILE_TEXTS},
+        steps_blamed=entries.get("failure.steps_blamed", Annotated[int, 1, 10**9], 1),
+        load=tuple(entries.get("failure.load", list[str], [])),
     )
 
 

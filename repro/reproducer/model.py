@@ -60,6 +60,10 @@ class ReproducerFile:
     remarks: list[str] = field(default_factory=list)
     """What the reader noticed. Never written."""
 
+    @property
+    def is_miscompile(self) -> bool:
+        return self.failure is not None and self.failure.kind == "miscompile"
+
     def warn_of_gaps(self) -> None:
         for remark in self.remarks:
             _log.warning("%s: %s", self.name, remark)
@@ -72,9 +76,10 @@ class ReproducerFile:
         return bool(self.tool or (failure and (failure.kind == "tool" or is_tool_hang(failure))))
 
     def origins(self) -> list[str]:
-        """Of its passes and dialects that are neither xDSL's nor ours."""
+        """Of its passes, dialects and interpreter functions that are neither xDSL's nor ours."""
         origins = [step.origin for step in self.pipeline.steps if step.origin]
         origins += [origin for places in self.ir.dialect_origins.values() for origin in places]
+        origins += self.failure.miscompile.load if self.failure and self.failure.miscompile else ()
         return [each for each in dict.fromkeys(origins) if not each.startswith("repro_passes.")]
 
     def load_flags(self) -> list[str]:

@@ -11,6 +11,7 @@ from repro.ir.symbols import describe_op, symbol_name
 from repro.pipeline.model import Step
 from repro.run.anchors import matches
 from repro.run.pipeline_failure import PipelineFailure
+from repro.run.results import MiscompileError
 from repro.system.guard import Guard
 from repro.system.origins import without_home
 
@@ -57,6 +58,9 @@ def _diagnose(
     from repro.failure.diagnose import diagnose_exception
 
     pass_name = step.name if step else None
+    if isinstance(error, MiscompileError) and index is not None and step is not None:
+        symbol = error.miscompile.function.rpartition("@")[2] if step.anchor else None
+        return Diagnosis(error.failure(index, step.name), symbol=symbol)
     if isinstance(error, PipelineFailure):
         signature = f"{pass_name}/{error.failure.signature}"
         diagnosis = Diagnosis(

@@ -11,7 +11,10 @@ def failure_message(record: Record, *extra_rows: tuple[str, str]) -> str:
     cause = runs[-1].diagnosis
     assert cause is not None
     rows = [("within it", _headline(run)) for run in runs[1:]]
-    rows.append(("cause", shorten(cause_of(cause.failure), lines=4)))
+    if (miscompile := cause.failure.miscompile) is None:
+        rows.append(("cause", shorten(cause_of(cause.failure), lines=4)))
+    else:
+        rows += miscompile.rows()
     rows += [(label, text) for label, text in (("op", cause.op), ("source", cause.place)) if text]
     rows += record.blame.rows() if record.blame else []
     rows += [row for run in runs for saved in run.saved for row in _saved_rows(saved)]

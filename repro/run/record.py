@@ -89,6 +89,13 @@ class Record:
         return None if self.step is None else self.tool_pass or self.pipeline.steps[self.step].name
 
     @property
+    def steps_blamed(self) -> int:
+        """How many steps, up to the current one. Only a miscompile is blamed on several."""
+        failure = self.failure
+        is_ours = failure is not None and failure.kind == "miscompile"
+        return failure.miscompile.steps_blamed if is_ours and failure and failure.miscompile else 1
+
+    @property
     def total_seconds(self) -> float:
         return self.tool_seconds or sum(self.seconds)
 
@@ -97,13 +104,14 @@ class Record:
         return [self, *(self.inner.with_inner_runs() if self.inner else ())]
 
     def reproducer(self, ir: IRText, *, local: bool = False) -> ReproducerFile:
-        """With `local`, `ir` is from just before the current step, which alone is kept."""
+        """With `local`, `ir` is from just before the steps blamed, which alone are kept."""
         pipeline = self.pipeline.with_decisions(self.decisions)
         failure, seconds, narrowed_from = self.failure, self.seconds, None
         if local and self.step is not None:
             narrowed_from = without_home(f"step {self.step + 1} of {self.pipeline}")
-            pipeline, seconds = pipeline.with_steps(pipeline.steps[self.step]), seconds[self.step :]
-            failure = failure and replace(failure, step=0)
+            first = self.step + 1 - self.steps_blamed
+            pipeline = pipeline.with_steps(*pipeline.steps[first : self.step + 1])
+            failure, seconds = failure and replace(failure, step=self.step - first), seconds[first:]
         # A callback may have been what verified, and it is not stored.
         verify_each = self.verify_each or (
             failure is not None and failure.kind in ("verify", "input")

@@ -25,6 +25,7 @@ from repro.run.hooks import PassEvent, PassInstrumentation, PipelineEvent
 from repro.run.instrument import EventStream, Instrument
 from repro.run.pipeline_failure import PipelineFailure
 from repro.run.record import Record
+from repro.run.results import ResultVerifier
 from repro.run.snapshots import ModuleSnapshot, Snapshots
 from repro.system.guard import Guard
 
@@ -54,7 +55,9 @@ class Runner:
         module: ModuleOp,
         hooks: Sequence[PassInstrumentation] = (),
         instruments: Sequence[Instrument] = (),
+        results: ResultVerifier | None = None,
     ) -> None:
+        self._results = results
         self._settings, self._ctx, self._module, self._hooks = settings, ctx, module, list(hooks)
         self._steps = settings.pipeline.steps
         self._has_instruments = bool(instruments)
@@ -198,6 +201,9 @@ class Runner:
         ):
             self._module.verify()
             self._verified = now
+        if self._results is not None and not is_emitted:
+            self._failure_kind = "miscompile"
+            self._results.verify(self._module, index + 1)
         self._failure_kind = None
 
     def _emit_failure(self, error: BaseException) -> None:

@@ -4,7 +4,9 @@ from collections.abc import Iterable
 
 from repro.backends.setup import Setup
 from repro.oracles.command import FailsCheck
+from repro.oracles.function import FunctionFails, UsersFunction
 from repro.reduce.bisection import Bisection, find_step
+from repro.reduce.miscompile_bisection import find_miscompile
 from repro.reproducer.reading import read_file
 from repro.system.outputs import PathLike, refuse_to_overwrite
 
@@ -13,18 +15,22 @@ def bisect(
     path: PathLike,
     output: PathLike,
     *,
-    check: str,
+    check: str | UsersFunction | None = None,
     driver: str | None = None,
     load: Iterable[PathLike] = (),
     trust: bool = False,
     timeout: float | None = None,
 ) -> Bisection:
-    """Write the local reproducer of the first step after which the command `check` fails.
+    """Write the local reproducer of the first step after which `check` fails.
 
+    With no `check`, it is the first that changes what a function does.
     Raises `ReproError` if there is no such step.
     """
     refuse_to_overwrite(path, output)
     file = read_file(path)
     file.warn_of_gaps()
     backend = Setup.of(None, load, trust, driver).xdsl_backend()
-    return find_step(file, backend, FailsCheck(check), output, timeout)
+    if check is None:
+        return find_miscompile(file, backend, output, timeout)
+    oracle = FunctionFails(check) if callable(check) else FailsCheck(check)
+    return find_step(file, backend, oracle, output, timeout)

@@ -7,9 +7,10 @@ from xdsl.pattern_rewriter import RewritePattern
 from repro.backends.setup import Setup
 from repro.errors import ReproError
 from repro.long_text import LongText
+from repro.oracles.changed_result import failure_oracle
 from repro.oracles.command import PassesTest
+from repro.oracles.function import FunctionPasses, UsersFunction
 from repro.oracles.oracle import Oracle
-from repro.oracles.same_failure import SameFailure
 from repro.oracles.slow import StaysSlow
 from repro.pipeline.model import Pipeline
 from repro.reduce.reducer import Reducer, Reduction
@@ -28,7 +29,7 @@ def reduce(
     output: PathLike,
     *,
     tool: PathLike | None = None,
-    test: str | None = None,
+    test: str | UsersFunction | None = None,
     slower_than: float | None = None,
     as_test: bool = False,
     reductions: Iterable[RewritePattern] = (),
@@ -53,8 +54,10 @@ def reduce(
     setup = Setup.of(tool, load, trust, driver)
     file = _read(*setup.read_text(path), needs_pipeline=test is None or as_test)
     file.warn_of_gaps()
-    oracle: Oracle = SameFailure()
-    if test is not None:
+    oracle: Oracle = failure_oracle(file)
+    if callable(test):
+        oracle = FunctionPasses(test)
+    elif test is not None:
         oracle = PassesTest(test)
     elif slower_than is not None:
         oracle = StaysSlow(slower_than)

@@ -21,6 +21,7 @@ from repro.errors import ReproError
 from repro.failure.model import Failure
 from repro.limits import MAX_TRIAGE_SECONDS
 from repro.long_text import LongText
+from repro.oracles.changed_result import failure_oracle
 from repro.oracles.same_failure import SameFailure
 from repro.reduce.reducer import Reducer
 from repro.reproducer.model import ReproducerFile
@@ -112,13 +113,15 @@ def _examine(job: Job, setup: Setup) -> Examined | str:
 
 def shrink(job: Job) -> bytes | str:
     file = parse_reproducer(job.text, job.name)
-    # The group is of how the file fails now, whatever it records.
-    file = replace(file, timeout=_time_limit(job, file), failure=None)
+    # The group is of how the file fails now, whatever it records. Only the record of a
+    # miscompile says that results are to be compared.
+    recorded = file.failure if file.is_miscompile else None
+    file = replace(file, timeout=_time_limit(job, file), failure=recorded)
 
     def work() -> bytes:
         output = scratch_folder() / "reduced.mlir"
         with reusing_watchdogs():
-            Reducer(file, _with_sources(job), SameFailure(), output, None).run()
+            Reducer(file, _with_sources(job), failure_oracle(file), output, None).run()
         return output.read_bytes()
 
     return _in_child(work)

@@ -74,6 +74,11 @@ def add_arguments(parser: argparse.ArgumentParser, choices: Choices) -> None:
         action="store_true",
         help="on failure, keep only the failing step and the IR from just before it",
     )
+    add(
+        "--verify-results",
+        action="store_true",
+        help="run the module's functions after each step, and fail if a result changes",
+    )
     add("--run-reproducer", action="store_true", help="run the pipeline stored in the input")
     add_loading_arguments(add, inherited)
     parser.set_defaults(repro_driver=None)

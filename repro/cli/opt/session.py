@@ -12,7 +12,7 @@ import sys
 import traceback
 from collections.abc import Callable
 from pathlib import Path
-from typing import IO, Any, NamedTuple, NoReturn, cast
+from typing import IO, TYPE_CHECKING, Any, NamedTuple, NoReturn, cast
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -50,6 +50,9 @@ from repro.system.atomic import write_atomically
 from repro.system.child import Send, can_fork
 from repro.system.death import Death
 from repro.system.destination import cannot_write, numbered
+
+if TYPE_CHECKING:
+    from repro.instruments.results import ResultComparer
 
 _log = logging.getLogger("repro")
 
@@ -159,9 +162,11 @@ class Session:
         return module
 
     def apply(self, declared: PassPipeline, ctx: Context, module: ModuleOp) -> None:
-        self._latest = self._runner(declared, ctx, module)
+        self._latest, results = self._runner(declared, ctx, module)
         self._open_decision_log()
         self._run(self._latest)
+        if results is not None:
+            results.report(lambda text: self._say(text, "note"))
 
     def emit(
         self, ctx: Context, module: ModuleOp, emit: Callable[[], None], *, continues: bool
@@ -307,7 +312,9 @@ class Session:
             self._files[index] = parse_reproducer(text, name)
         return self._files[index]
 
-    def _runner(self, declared: PassPipeline, ctx: Context, module: ModuleOp) -> Runner:
+    def _runner(
+        self, declared: PassPipeline, ctx: Context, module: ModuleOp
+    ) -> "tuple[Runner, ResultComparer | None]":
         args, file = self._args, self._files.get(self._done - 1)
         # xdsl-opt's callback only verifies and prints, and we do both ourselves.
         callback = None if is_stock(declared.callback) or file else declared.callback
@@ -321,7 +328,12 @@ class Session:
         hooks = hooks_for(args, self._tool.available_passes, has_callback=bool(callback))
         instruments = instruments_for(args, has_callback=bool(callback))
         instruments += self._capturing(self._requests())
-        return Runner(settings, ctx, module, hooks, instruments)
+        results = None
+        if args.verify_results or (file and file.is_miscompile):
+            from repro.instruments.results import ResultComparer, lead_of
+
+            results = ResultComparer(settings.pipeline, lead_of(file.failure if file else None))
+        return Runner(settings, ctx, module, hooks, instruments, results), results
 
     def _capturing(self, requests: list[Request]) -> list[Instrument]:
         if (send := self._send) is None:
@@ -351,6 +363,6 @@ class Session:
         hint = "none; --crash-reproducer=FILE would write one"
         return failure_message(record, ("reproducer", hint))
 
-    def _say(self, message: str) -> None:
+    def _say(self, message: str, level: str = "error") -> None:
         chunk = f"chunk {self._done}: " if len(self._chunks) > 1 else ""
-        say(self._program, "error", chunk + message)
+        say(self._program, level, chunk + message)

@@ -95,6 +95,10 @@ def bisect(args: argparse.Namespace) -> int:
     rows = [("check", result.check_result), *(result.blame.rows() if result.blame else ())]
     rows.append(("reproducer", one_line(args.output)))
     title = f"the check first fails after step {result.step + 1}, pass '{result.pass_name}'"
+    if result.failure and (miscompile := result.failure.miscompile):
+        title = f"the result of {miscompile.function} first differs after step {result.step + 1}"
+        title = one_line(f"{title}, pass '{result.pass_name}'")
+        rows[:1] = miscompile.rows()
     print(
         f"{title}\n{labelled(rows)}",
         file=sys.stderr if args.output == "-" else sys.stdout,

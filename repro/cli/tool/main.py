@@ -155,7 +155,7 @@ def _parser() -> argparse.ArgumentParser:
         "bisect", "find the first step and rewrite after which a check on the IR fails"
     )
     check = "a shell command that exits 0 on good IR; it gets a file name"
-    bisect.add_argument("--check", metavar="CMD", required=True, help=check)
+    bisect.add_argument("--check", metavar="CMD", help=f"{check} (default: compare results)")
     add_output(bisect, "for that step's local reproducer", required=True)
 
     profile = command(

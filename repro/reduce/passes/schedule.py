@@ -11,6 +11,7 @@ from xdsl.pattern_rewriter import RewritePattern
 from repro.reduce.passes import (
     attributes,
     blocks,
+    inputs,
     ops,
     outlining,
     patterns,
@@ -43,4 +44,5 @@ def all_reductions(users: Sequence[RewritePattern]) -> list[tuple[str, Reduction
         ("dropping attributes", attributes.drop_attributes),
         ("shrinking constants", attributes.shrink_constants),
         ("applying your patterns", partial(patterns.apply_patterns, users)),
+        ("shrinking the input", inputs.shrink_input),
     ]

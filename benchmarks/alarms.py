@@ -1,0 +1,137 @@
+"""Compare results across real passes, and check each alarm with mlir-runner.
+
+An alarm is confirmed if mlir-runner gives different results before and after, or dies only after.
+The rest are printed whole, to be read: undefined behaviour need not show on any one machine.
+"""
+
+import argparse
+import contextlib
+import io
+import json
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+
+from xdsl.printer import Printer
+
+from repro import PassManager, PipelineFailure
+from repro.execution.comparison import Comparison
+from repro.execution.data import input_text
+from repro.execution.observation import observe
+from repro.execution.program import Program
+from repro.execution.stops import Poison
+from support.native import run_natively
+from support.random_programs import random_module
+from support.tools import parse
+
+XDSL_PASSES = """canonicalize cse dce licm lower-affine control-flow-hoist convert-scf-to-cf
+    constant-fold-interp loop-hoist-memref scf-for-loop-range-folding scf-for-loop-flatten
+    scf-for-loop-unroll convert-scf-to-cf,canonicalize"""
+MLIR_PASSES = """--canonicalize --cse --loop-invariant-code-motion --sccp --lower-affine
+    --math-uplift-to-fma --arith-expand --convert-scf-to-cf --canonicalize"""
+
+
+def mlir_opt():
+    folder = subprocess.check_output(["llvm-config-22", "--bindir"], text=True).strip()
+    return Path(folder, "mlir-opt")
+
+
+def generic(module):
+
+    stream = io.StringIO()
+    printer = Printer(stream=stream, print_generic_format=True)
+    for op in module.ops:
+        printer.print_op(op)
+        printer.print_string("\n")
+    return stream.getvalue()
+
+
+def verdict(before, after, difference):
+    program = Program(parse(before, allow_unregistered=True)[1])
+    results = []
+    try:
+        function = program.lookup(difference.function[1:])
+        seen = observe(program, function, difference.input, 10**6)
+        call = function, difference.input, [output.datum.shape for output in seen.outputs]
+        for text in (before, after):
+            (outputs,) = run_natively(mlir_opt(), text, [call])
+            results.append(
+                [
+                    repr(number)
+                    for output, numbers in zip(seen.outputs, outputs, strict=True)
+                    for ours, number in zip(output.datum.elements, numbers, strict=True)
+                    if not isinstance(ours, Poison)
+                ]
+            )
+    except Exception as error:
+        died_after = results and str(error).startswith("mlir-runner: -")
+        return "confirmed" if died_after else f"MLIR cannot run it: {str(error)[:100]}"
+    return "confirmed" if results[0] != results[1] else "not confirmed"
+
+
+def survey(name, text, steps, totals):
+    """`steps` are xDSL's passes, or flags of mlir-opt."""
+    ctx, module = parse(text, allow_unregistered=True)
+    comparison = Comparison(module)
+    for stage, step in enumerate(steps, 1):
+        before = generic(module)
+        try:
+            if str(step).startswith("--"):
+                command = [mlir_opt(), step, "--mlir-print-op-generic"]
+                ctx, module = parse(subprocess.check_output(command, input=before, text=True))
+            else:
+                PassManager(step).run(ctx, module)
+        except Exception:
+            totals["pipelines that failed"] += 1
+            return
+        if (difference := comparison.advance(module, stage)) is not None:
+            result = verdict(before, after := generic(module), difference)
+            totals[f"alarms in {step}, {result}"] += 1
+            call = f"{difference.function}{input_text(difference.input)}"
+            print(f"{name}: {step}: {result}: {call}: {difference.before} -> {difference.after}")
+            if result != "confirmed":
+                print(parse(before, True)[1], parse(after, True)[1], sep="\n", file=sys.stderr)
+            return
+    coverage = comparison.coverage(str)
+    totals["functions compared"] += len(coverage.compared)
+    totals["functions compared, but unchanged"] += coverage.unchanged
+    totals["functions compared in part"] += len(coverage.partly)
+    totals["functions not compared"] += len(coverage.skipped)
+
+
+def changes(text, pipeline):
+    ctx, module = parse(text)
+    before = generic(module)
+    with contextlib.suppress(PipelineFailure):
+        PassManager(pipeline).run(ctx, module)
+    return generic(module) != before
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--corpus", type=Path, help="see docs/architecture.md")
+    parser.add_argument("--seeds", type=int, default=0, help="random functions for xDSL's passes")
+    parser.add_argument("--mlir-seeds", type=int, default=0, help="sets of ten for MLIR's passes")
+    args, totals = parser.parse_args(), Counter()
+    for case in json.loads((args.corpus / "pipelines.json").read_text()) if args.corpus else ():
+        text = (args.corpus / "files" / case["file"]).read_text()
+        text = text if case["chunk"] is None else text.split("// -----")[case["chunk"]]
+        if case["succeeds"]:
+            pipeline = PassManager(case["pipeline"]).pipeline
+            steps = [pipeline.with_steps(step) for step in pipeline.steps]
+            survey(f"{case['file']} {case['chunk']}", text, steps, totals)
+    for seed in range(args.seeds):
+        for pipeline in XDSL_PASSES.split():
+            if changes(text := random_module(seed), pipeline):
+                survey(f"seed {seed}", text, pipeline.split(","), totals)
+    for seed in range(args.mlir_seeds):
+        survey(f"seed {seed}", random_module(seed, 10), MLIR_PASSES.split(), totals)
+    for what, count in sorted(totals.items()):
+        print(f"{count:6} {what}")
+
+
+if __name__ == "__main__":
+    main()

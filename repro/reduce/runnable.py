@@ -1,0 +1,95 @@
+"""Stand-in casts cannot be run. For a check that runs the IR, real values take their place."""
+
+from collections.abc import Iterator
+
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import (
+    AnyFloat,
+    DenseIntOrFPElementsAttr,
+    FloatAttr,
+    IndexType,
+    IntegerAttr,
+    IntegerType,
+    ModuleOp,
+    TensorType,
+    VectorType,
+)
+from xdsl.ir import Attribute, Operation, SSAValue
+
+from repro.compat.links import replace_uses
+from repro.ir.symbols import ancestors, is_isolated, referenced_symbols, symbol_name, walk
+from repro.reduce import surgery
+
+
+def fill_stand_ins(module: ModuleOp, kind: str) -> bool:
+    """With "arguments" or "constants", as far as that goes. False if a stand-in has to stay."""
+    stand_ins = [op for op in walk(module) if surgery.is_stand_in(op)]
+    called = set(referenced_symbols(module)) if stand_ins and kind == "arguments" else set()
+    for stand_in in stand_ins:
+        function = next(filter(is_isolated, ancestors(stand_in)), module)
+        if surgery.signature_of(function) is None:
+            return False
+        may_add_arguments = kind == "arguments" and symbol_name(function) not in called
+        for result in (result for result in stand_in.results if result.first_use):
+            if may_add_arguments:
+                value: SSAValue | None = _new_argument(function, result.type)
+            else:
+                value = _constant(function, result.type) or _visible_value(stand_in, result.type)
+            if value is None:
+                return False
+            replace_uses(result, value)
+        stand_in.detach()
+    return True
+
+
+def _new_argument(function: Operation, type: Attribute) -> SSAValue:
+    entry = function.regions[0].blocks[0]
+    argument = entry.insert_arg(type, len(entry.args))
+    surgery.set_signature(function, inputs=entry.arg_types)
+    return argument
+
+
+def _constant(function: Operation, type: Attribute) -> SSAValue | None:
+    """A one, which is safe as a divisor, a step and a shift. All of a type share it."""
+    if (one := _one(type)) is None:
+        return None
+    first = function.regions[0].blocks[0].first_op
+    assert first is not None
+    op: Operation | None = first
+    while isinstance(op, arith.ConstantOp):
+        if op.value == one:
+            return op.result
+        op = op.next_op
+    constant = arith.ConstantOp.create(properties={"value": one}, result_types=[type])
+    surgery.insert_before(first, constant)
+    return constant.result
+
+
+def _one(type: Attribute) -> Attribute | None:
+    if isinstance(type, IntegerType | IndexType):
+        return IntegerAttr(1, type)
+    if isinstance(type, AnyFloat):
+        return FloatAttr(1.0, type)
+    if isinstance(type, TensorType | VectorType) and type.has_static_shape():
+        element = _one(type.element_type)
+        if isinstance(element, IntegerAttr | FloatAttr):
+            return DenseIntOrFPElementsAttr.from_list(type, [element.value.data])
+    return None
+
+
+def _visible_value(op: Operation, type: Attribute) -> SSAValue | None:
+    return next((value for value in _values_before(op) if value.type == type), None)
+
+
+def _values_before(op: Operation) -> Iterator[SSAValue]:
+    """Nearest first, as far out as `op` can see."""
+    for inner in (op, *ancestors(op)):
+        if (inner is not op and is_isolated(inner)) or inner.parent is None:
+            return
+        earlier = inner.prev_op
+        while earlier is not None:
+            yield from () if surgery.is_stand_in(earlier) else earlier.results
+            earlier = earlier.prev_op
+        yield from inner.parent.args
+        if (region := inner.parent.parent) is not None:
+            yield from region.blocks[0].args
