@@ -5,6 +5,7 @@ resource keeps its blob however often it is loaded.
 """
 
 import math
+import re
 from typing import Any
 
 from xdsl.context import Context
@@ -15,17 +16,22 @@ from xdsl.dialects.builtin import (
     ComplexType,
     DenseArrayBase,
     DenseIntOrFPElementsAttr,
+    IntegerType,
     ModuleOp,
+    Signedness,
 )
 from xdsl.ir import Attribute
 from xdsl.parser import AttrParser
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
 from repro.compat.contexts import Resources, store_blob
+from repro.compat.dense_layout import from_either, odd_integer
 from repro.compat.lexer import Utf8Lexer
 from repro.compat.parser import FileParser
 from repro.literals import unquote
 from repro.long_text import LongText, bytes_of
+
+_HEX_LITERAL = re.compile(r'<\s*+"((?:0x(?:[0-9A-Fa-f]{2})*+)?)"\s*+>')
 
 
 def _float_bytes(text: str, type: AnyFloat) -> bytes:
@@ -36,6 +42,8 @@ def _float_bytes(text: str, type: AnyFloat) -> bytes:
 
 class _DenseElement(AttrParser._TensorLiteralElement):
     def to_type(self, parser: AttrParser, type: Any) -> Any:
+        if self.value is True and type == IntegerType(1, Signedness.SIGNED):
+            return -1  # MLIR prints it so.
         part = type.element_type if isinstance(type, ComplexType) else type
         if not isinstance(part, AnyFloat) or "0x" not in self.span.text:
             return super().to_type(parser, type)
@@ -46,6 +54,7 @@ class _DenseElement(AttrParser._TensorLiteralElement):
 
 class ExactParser(FileParser):
     lexer_class = Utf8Lexer
+    reads_mlirs_text = False
 
     def __init__(
         self, ctx: Context, text: str | LongText, name: str, resources: Resources | None
@@ -62,6 +71,8 @@ class ExactParser(FileParser):
         return module
 
     def parse_dense_int_or_fp_elements_attr(self, type: Any) -> Any:
+        if (odd := self._parse_odd_width_hex(type)) is not None:
+            return odd
         if (literal := self._cuts.pop(self.pos + len('<"'), None)) is None:
             return super().parse_dense_int_or_fp_elements_attr(type)
         self._resume_from(self.pos + len('<""'))
@@ -73,6 +84,24 @@ class ExactParser(FileParser):
         if len(data) != math.prod(type.get_shape()) * type.element_type.compile_time_size:
             self.raise_error("a literal that was cut out does not fill its type")
         return DenseIntOrFPElementsAttr(type, BytesAttr(data))
+
+    def _parse_odd_width_hex(self, type: Any) -> Attribute | None:
+        """xDSL reads only its own layout of these. For any other constant, nothing is consumed."""
+        start = self.pos
+        if (found := _HEX_LITERAL.match(self.lexer.input.content, start)) is None:
+            return None
+        self._resume_from(found.end())
+        if type is None:
+            self.parse_punctuation(":")
+            type = AttrParser._parse_dense_literal_type(self)
+        if odd_integer(type.element_type) is None:
+            self._resume_from(start)
+            return None
+        self._admit_dense_type(type)
+        data = bytes_of(self._cuts.pop(found.start(1), found[1]))
+        if (whole := from_either(data, type, is_mlirs=self.reads_mlirs_text)) is None:
+            self.raise_error(f"{len(data)} bytes of hexadecimal do not fill the type {type}")
+        return DenseIntOrFPElementsAttr(type, BytesAttr(whole))
 
     def _parse_attribute_entry(self) -> tuple[str, Attribute]:
         if self._current_token.kind is not MLIRTokenKind.BYTES_LIT:

@@ -35,6 +35,11 @@ _MLIR_DEFAULTS: dict[str, dict[str, tuple[str, ...]]] = {
     "convert-scf-to-openmp": {"num-threads": ("0",)},
     "gpu-map-parallel-loops": {"mapping-policy": ("outermost-first",)},
     "scf-parallel-loop-tiling": {"no-min-max-bounds": ("false",)},
+    "test-pass-create-invalid-ir": {
+        "emit-invalid-ir": ("true",),
+        "signal-pass-failure": ("false",),
+    },
+    "test-pass-failure": {"gen-diagnostics": ("false",)},
     "transform-interpreter": {
         "debug-bind-trailing-args": ("",),
         "debug-payload-root-tag": ("",),
@@ -114,6 +119,12 @@ class _Binder:
             given |= {hyphenated(option.name): natural_values(option) for option in step.options}
         else:
             given |= self._convert_options(step, fields)
+        if self._from_mlir and not custom:
+            # MLIR prints every option, but for a list that is empty.
+            lists = (
+                k for k, f in fields.items() if f.default is REQUIRED and is_sequence_type(f.type)
+            )
+            given = {key: convert(Option(key, ""), fields[key].type) for key in lists} | given
         if not self._trusted:
             cls = vetted(cls, given)
         arguments = {}

@@ -71,8 +71,7 @@ class _AttributePrinter(Printer):
         if dense.is_listed(attribute) and not self.dense_as_hex:
             super().print_attribute(attribute)
             return
-        digits = dense.shortest_data(attribute).hex().upper()
-        self.print_string(f'dense<"0x{digits}"> : ')
+        self.print_string(f"dense<{dense.literal(attribute, as_hex=self.dense_as_hex)}> : ")
         self.print_attribute(attribute.type)
 
 

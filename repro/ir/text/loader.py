@@ -49,6 +49,7 @@ def _load(ctx: Context, ir: IRText, text: LongText, name: str) -> ModuleOp:
 
         if (notes := ir.notes) is None:
             parser = ShapeParser(ctx, text, name, ir.resources)
+            parser.reads_mlirs_text = True
             return parser.parse_module()
         decoder = AttributeDecoder(ctx)
         parser = NotesParser(

@@ -42,6 +42,7 @@ def plain_text(
             return function_type(*([text_of(part) for part in types] for types in parts))
     if type(attribute) is DenseIntOrFPElementsAttr and type(attribute.data.data) is bytes:
         is_hex = not dense.is_listed(attribute) and dense.fills_its_type(attribute)
+        is_hex = is_hex and not dense.differs_in_mlir(attribute)
         return f"dense<{hex_of(attribute)}> : {text_of(attribute.type)}" if is_hex else None
     return None
 
