@@ -6,9 +6,10 @@ import io
 import os
 import re
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from operator import itemgetter
+from typing import NamedTuple
 
 SHORTEST_CUT = 1024
 """A literal of fewer characters stays in the text."""
@@ -95,6 +96,12 @@ class LongText:
 
     def __str__(self) -> str:
         return joined(self.chunks())
+
+
+class Chunks(NamedTuple):
+    """Text that is made a little at a time, each time that it is written."""
+
+    chunks: Callable[[], Iterable[str]]
 
 
 class Cutter:

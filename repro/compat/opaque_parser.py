@@ -16,6 +16,8 @@ T = TypeVar("T")
 MakeRaw = Callable[[str], Attribute]
 
 _PIECE = re.compile(rf"{STRING}?|->|<=|[\w.]++|.", re.DOTALL)
+_WHOLE = "repro.whole_properties"
+"""MLIR lets any attribute be an op's properties. This key holds one, and also marks its end."""
 _LONGEST_REPEAT = 400
 _CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
 # Parsed for real, as reductions look into them: function types, strings, symbols and segment sizes.
@@ -40,6 +42,12 @@ class OpaqueParser(ExactParser):
         return self._parse_once(super().parse_function_type, followed_by=" loc(")
 
     def parse_optional_properties_dict(self) -> dict[str, Attribute]:
+        content = self.lexer.input.content
+        if content.startswith("<", self.pos) and not content.startswith("<{", self.pos):
+            self._resume_from(self.pos + 1)
+            whole = self._take_raw(">")
+            self.parse_punctuation(">")
+            return {_WHOLE: self._raw_attribute(f"{whole} {_WHOLE}")}
         return dict(self._parse_once(super().parse_optional_properties_dict, followed_by=" : ("))
 
     def _parse_once(self, parse: Callable[[], T], *, followed_by: str) -> T:
@@ -87,13 +95,25 @@ class OpaqueParser(ExactParser):
 
     def _take_raw(self, stop_at: str) -> str:
         text, start = self.lexer.input.content, self.pos
-        expected: list[str] = []
-        for piece in _PIECE.finditer(text, start):
-            if not expected and piece[0] in stop_at:
-                self._resume_from(piece.start())
-                return text[start : piece.start()]
-            if piece[0] in _CLOSERS:
-                expected.append(_CLOSERS[piece[0]])
-            elif expected[-1:] == [piece[0]]:
-                expected.pop()
-        self.raise_error("the brackets of this attribute or type are never closed")
+        if (end := end_of_raw(text, start, stop_at)) == len(text):
+            self.raise_error("the brackets of this attribute or type are never closed")
+        self._resume_from(end)
+        return text[start:end]
+
+
+def end_of_raw(text: str, start: int, stop_at: str) -> int:
+    """The first of the characters `stop_at` that is outside brackets and strings."""
+    expected: list[str] = []
+    for piece in _PIECE.finditer(text, start):
+        if not expected and piece[0] in stop_at:
+            return piece.start()
+        if piece[0] in _CLOSERS:
+            expected.append(_CLOSERS[piece[0]])
+        elif expected[-1:] == [piece[0]]:
+            expected.pop()
+    return len(text)
+
+
+def with_whole_properties(text: str) -> str:
+    """Respell the properties that `OpaqueParser` had to put in a dictionary."""
+    return text.replace(f"<{{{_WHOLE} = ", "<").replace(f" {_WHOLE}}}>", ">")

@@ -27,12 +27,12 @@ class Clues:
         """`places` are the indices of the lines that match `MAY_BE_CLUE`."""
         self._lines, self._places = lines, places
 
-    def around(self, first: int, last: int, anchors: Sequence[int]) -> list[str]:
-        """For the reproducer in those lines. `anchors` are those of all the log's reproducers."""
-        here = bisect_left(anchors, first)
+    def around(self, first: int, anchor: int, anchors: Sequence[int]) -> list[str]:
+        """For the reproducer that starts at `first`. `anchors` are those of all in the log."""
+        here = bisect_left(anchors, anchor)
         previous = self._own_anchor(anchors, range(here - 1, -1, -1), -1)
         following = self._own_anchor(anchors, range(here + 1, len(anchors)), len(self._lines.log))
-        before, after = list(self.before(first, previous)), list(self._after(last, following))
+        before, after = list(self.before(first, previous)), list(self._after(anchor, following))
         cause = self.cause_among(before)
         if cause is None and following == len(self._lines.log):
             cause = self.cause_among(after[::-1])

@@ -4,10 +4,9 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from repro.extract.log_lines import LogLines
+from repro.long_text import CHUNK
 from repro.reproducer.reading import parse_reproducer
 from repro.reproducer.writing import logged_line
-
-_CHUNK = 1 << 18
 
 
 class Found(NamedTuple):
@@ -23,7 +22,7 @@ class Found(NamedTuple):
         size = 0
         for text in self._texts():
             batch.append(text)
-            if (size := size + len(text)) > _CHUNK:
+            if (size := size + len(text)) > CHUNK:
                 yield from log.expand("".join(batch))
                 batch, size = [], 0
         yield from log.expand("".join(batch))

@@ -1,6 +1,7 @@
 """Find where IR begins and ends among the lines of a log, and check that none of it is lost."""
 
 import re
+from collections import deque
 from collections.abc import Container, Iterable, Iterator
 
 from repro.errors import ReproError
@@ -17,6 +18,8 @@ _TOP_LEVEL_OP = re.compile(
 )
 _ELISION = re.compile(r"\s*+[\[(<]?(\.\.\.|\N{HORIZONTAL ELLIPSIS})")
 _IGNORED = re.compile(STRING_OR_COMMENT)
+_NOT_BRACKETS = re.compile(rf"{STRING_OR_COMMENT}|->|[<>]=")
+_MOST_LINES_OF_AN_ALIAS = 1000
 
 
 def without_prose(lines: Iterable[Numbered]) -> Iterator[Numbered]:
@@ -95,15 +98,33 @@ def lost_aliases(ir: Iterable[str], earlier: Iterable[str]) -> list[str]:
             raise ReproError(f"part of the IR is cut off: {line.strip()[:200]}")
         note(line)
     fetched: list[str] = []
+    following: deque[str] = deque(maxlen=_MOST_LINES_OF_AN_ALIAS)
     for line in () if all(is_defined.values()) else earlier:
+        following.appendleft(line)
         if (found := _ALIAS.match(line.lstrip())) and is_defined.get(found[1]) is False:
-            if any(line.count(a) != line.count(b) for a, b in ("{}", "[]", "()")):
+            if (definition := _whole_definition(following)) is None:
                 break
-            fetched.append(line)
-            note(line)
+            fetched.append(definition)
+            note(definition)
     if alias := next((name for name, known in is_defined.items() if not known), None):
         raise ReproError(f"the definition of {alias} is cut off, or broken across lines")
     return fetched[::-1]
+
+
+def _whole_definition(lines: Iterable[str]) -> str | None:
+    """It may go on after a comma or at a bracket. Elsewhere, a terminal may have split a word."""
+    taken: list[str] = []
+    depth = 0
+    for line in lines:
+        is_split = taken and not (taken[-1].rstrip()[-1:] in ",<([{" or line.lstrip()[:1] in ">)]}")
+        if is_split:
+            return None
+        taken.append(line)
+        code = _NOT_BRACKETS.sub("", line)
+        depth += sum(map(code.count, "<([{")) - sum(map(code.count, ">)]}"))
+        if depth == 0:
+            return "\n".join(taken)
+    return None
 
 
 def is_around_ops(line: str) -> bool:

@@ -120,12 +120,12 @@ class Log:
         def ir() -> Iterator[str]:
             return chain([header], (text for _, text in lines.among(range(index + 1, last + 1))))
 
-        return Found(ir, "", [], self._logged(header, lines, index, last))
+        return Found(ir, "", [], self._logged(header, lines, index, index))
 
-    def _logged(self, settings: str, lines: WriterLines, first: int, last: int) -> list[str]:
+    def _logged(self, settings: str, lines: WriterLines, first: int, anchor: int) -> list[str]:
         if records_a_failure(settings, self._lines):
             return []
-        return Clues(lines, self._clues).around(first, last, self._anchor_lines)
+        return Clues(lines, self._clues).around(first, anchor, self._anchor_lines)
 
     def _noting_gaps(self, ir: Iterator[Numbered], end: int, remarks: list[str]) -> Iterator[str]:
         count = first = 0

@@ -5,6 +5,7 @@ import io
 import os
 import re
 import tempfile
+from bisect import bisect_right
 from collections.abc import Iterator
 from typing import IO, Self
 
@@ -14,12 +15,11 @@ from repro.limits import MAX_FILE_BYTES
 _COLOUR = re.compile(r"\x1b\[[0-9;]*+[A-Za-z]")
 # Web pages indent with no-break spaces.
 _INDENT = re.compile(r"[ \xa0]*+")
-# What a constant's digits are made of. None of it can open or close a string, a region or an alias.
+# What a constant's digits are made of. None of it can open or close a string or a region.
 _DATA = re.compile(r"(?<![\w., +\[\]-])[\w., +\[\]-]{1024,}+", re.ASCII)
 _KEPT_OF_DATA = 128
 """At each end of a run of data that is set aside, as it may begin with a logger's prefix."""
 _PIECE = 1 << 16
-_LINES_A_BLOCK = 128
 
 
 class LogLines:
@@ -29,7 +29,10 @@ class LogLines:
         self.name = name
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         self._blocks: list[tuple[int, int]] = []
+        self._starts = [0]
+        """The index of each block's first line. The last block is `_newest`, not yet stored."""
         self._newest: list[str] = []
+        self._newest_size = 0
         self._block = functools.lru_cache(maxsize=4)(self._read_block)
         self._secret = os.urandom(8).hex()
         self._mark = re.compile(rf"{self._secret}x(\d+)x(\d+)x")
@@ -41,11 +44,12 @@ class LogLines:
         self._file.close()
 
     def __len__(self) -> int:
-        return len(self._blocks) * _LINES_A_BLOCK + len(self._newest)
+        return self._starts[-1] + len(self._newest)
 
     def __getitem__(self, index: int) -> str:
-        block, place = divmod(index, _LINES_A_BLOCK)
-        return (self._newest if block == len(self._blocks) else self._block(block))[place]
+        block = bisect_right(self._starts, index) - 1
+        lines = self._newest if block == len(self._blocks) else self._block(block)
+        return lines[index - self._starts[block]]
 
     def read(self, stream: IO[bytes]) -> Iterator[str]:
         """Take in the log, and yield each line as it comes."""
@@ -90,9 +94,11 @@ class LogLines:
         if "\xa0" in line and (indent := _INDENT.match(line)):
             line = " " * indent.end() + line[indent.end() :]
         self._newest.append(line)
-        if len(self._newest) == _LINES_A_BLOCK:
+        self._newest_size += len(line) + 1
+        if self._newest_size > _PIECE:
+            self._starts.append(len(self))
             self._blocks.append(self._store("\n".join(self._newest)))
-            self._newest = []
+            self._newest, self._newest_size = [], 0
         return line
 
     def _store(self, text: str) -> tuple[int, int]:

@@ -6,7 +6,7 @@ import stat
 from pathlib import Path
 from typing import IO
 
-from repro.long_text import LongText
+from repro.long_text import Chunks, LongText
 
 _DESCRIPTOR_FOLDERS = ("/dev", "/dev/fd", "/proc/self/fd")
 
@@ -20,7 +20,7 @@ def is_special(path: Path) -> bool:
         return False
 
 
-def write_atomically(path: Path, data: bytes | LongText) -> None:
+def write_atomically(path: Path, data: bytes | LongText | Chunks) -> None:
     """Replace `path` by `data`. Its folder must exist. A symbolic link is written through."""
     if is_special(path):
         with path.open("ab") as stream:
@@ -41,11 +41,11 @@ def write_atomically(path: Path, data: bytes | LongText) -> None:
         raise
 
 
-def _write(stream: IO[bytes], data: bytes | LongText) -> None:
+def _write(stream: IO[bytes], data: bytes | LongText | Chunks) -> None:
     stream.writelines([data] if isinstance(data, bytes) else map(str.encode, data.chunks()))
 
 
-def _stage_unnamed(staged: Path, data: bytes | LongText) -> bool:
+def _stage_unnamed(staged: Path, data: bytes | LongText | Chunks) -> bool:
     """On Linux, name the file only once it is full, so that a kill leaves no torn temporary."""
     if not hasattr(os, "O_TMPFILE"):
         return False

@@ -10,7 +10,7 @@ from typing import IO, Any, TypeAlias
 
 from repro.errors import ReproError
 from repro.literals import escape_controls
-from repro.long_text import LongText
+from repro.long_text import Chunks, LongText
 from repro.system.atomic import is_special, write_atomically
 
 Destination: TypeAlias = (
@@ -30,11 +30,12 @@ def name_of(destination: Destination) -> str:
     return "standard output" if destination == "-" else os.fspath(destination)
 
 
-def deliver(text: str | LongText, destination: Destination) -> None:
+def deliver(text: str | LongText | Chunks, destination: Destination) -> None:
     """A stream on a named file is closed. Any other may be one that the host still needs."""
-    path, text = path_of(destination), LongText.of(text)
+    path, text = path_of(destination), LongText(text) if isinstance(text, str) else text
     if destination == "-" or (path is not None and is_special(path)):
-        text = LongText(escape_controls(str(text)))  # It may lead to a terminal.
+        raw = text  # It may lead to a terminal.
+        text = Chunks(lambda: map(escape_controls, raw.chunks()))
     if path is not None:
         path.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(path, text)

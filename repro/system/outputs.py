@@ -3,6 +3,7 @@
 import os
 
 from repro.errors import ReproError
+from repro.long_text import Chunks
 from repro.system.destination import cannot_write, deliver
 
 PathLike = str | os.PathLike[str]
@@ -19,7 +20,7 @@ def refuse_to_overwrite(source: PathLike, output: PathLike) -> None:
         )
 
 
-def write_output(text: str, output: PathLike) -> None:
+def write_output(text: str | Chunks, output: PathLike) -> None:
     try:
         deliver(text, output)
     except BrokenPipeError:

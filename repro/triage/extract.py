@@ -3,11 +3,13 @@
 import os
 import sys
 from contextlib import nullcontext
-from itertools import chain
+from functools import partial
 from pathlib import Path
 
 from repro.extract.log import Log
 from repro.extract.log_lines import LogLines
+from repro.literals import SPLIT_MARKER
+from repro.long_text import Chunks
 from repro.system.destination import numbered
 from repro.system.outputs import PathLike, refuse_to_overwrite, write_output
 
@@ -27,6 +29,7 @@ def extract(log: PathLike, output: PathLike) -> list[Path]:
         for path in paths:
             refuse_to_overwrite(log, path)
         for number, (path, reproducer) in enumerate(zip(paths, found, strict=True)):
-            marker = ["// -----\n"] * bool(number and path == "-")
-            write_output("".join(chain(marker, reproducer.chunks(lines))), path)
+            if number and path == "-":
+                write_output(f"{SPLIT_MARKER}\n", path)
+            write_output(Chunks(partial(reproducer.chunks, lines)), path)
     return [Path(path) for path in paths]

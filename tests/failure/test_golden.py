@@ -4,12 +4,14 @@ from pathlib import Path
 
 import pytest
 
+from repro import ReproError
 from repro.triage import replay
 
 pytestmark = pytest.mark.each_xdsl
 
 GOLDEN = Path(__file__).parent / "golden"
-FILES = sorted(path for path in GOLDEN.glob("*.mlir") if path.stem != "tool")
+OF_TOOLS = sorted(GOLDEN.glob("tool*.mlir"))
+FILES = sorted(path for path in GOLDEN.glob("*.mlir") if path not in OF_TOOLS)
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
@@ -23,6 +25,15 @@ def test_a_released_file_fails_as_recorded(path, here):
     assert result.verdict == "same", str(result)
 
 
-def test_a_released_failure_of_a_tool_fails_as_recorded(mlir_opt):
-    result = replay(GOLDEN / "tool.mlir", tool=mlir_opt, trust=True)
-    assert (result.recorded.kind, result.verdict) == ("tool", "same")
+@pytest.mark.parametrize("path", OF_TOOLS, ids=lambda path: path.stem)
+def test_a_released_failure_of_a_tool_fails_as_recorded(path, mlir_opt):
+    result = replay(path, tool=mlir_opt, trust=True)
+    assert (result.recorded is not None, result.verdict) == (True, "same")
+    with pytest.raises(ReproError, match="name it with --tool"):
+        replay(path)
+
+
+def test_a_released_failure_of_a_tool_is_not_taken_for_another(mlir_opt, here):
+    text = (GOLDEN / "tool.mlir").read_text()
+    (here / "r.mlir").write_text(text.replace("could not find a nested", "could not open a"))
+    assert replay("r.mlir", tool=mlir_opt, trust=True).verdict == "different"

@@ -9,7 +9,7 @@ from repro.long_text import CHUNK
 
 # Beyond this many elements xDSL itself prints hexadecimal, which is exact and quick.
 _MOST_LISTED_ELEMENTS = 100
-# xDSL and each release of MLIR read a list alike, though not the hexadecimal of an `i1` or an `i24`.
+# xDSL and each release of MLIR read a list alike, but not the hexadecimal of `i1` or `i24`.
 _MOST_LISTED_ODD_INTEGERS = 1 << 16
 
 
@@ -19,7 +19,10 @@ def is_listed(attribute: DenseIntOrFPElementsAttr) -> bool:
 
 
 def differs_in_mlir(attribute: DenseIntOrFPElementsAttr) -> bool:
-    """Whether xDSL's bytes will not do as its hexadecimal. If it is huge, dirty bits must do."""
+    """Whether xDSL's bytes will not do as its hexadecimal.
+
+    A huge one with elements of MLIR's size is let pass, though MLIR would clear their spare bits.
+    """
     if (integer := odd_integer(attribute.get_element_type())) is None:
         return False
     has_same_size = integer.width.data > max(1, 8 * integer.compile_time_size - 8)

@@ -13,7 +13,7 @@ from repro.ir.text.raw import RawAttribute, RawType
 from repro.ir.text.writer import write_ir
 from repro.literals import STRING, name_or_quoted
 
-_ALIAS_DEFINITION = re.compile(r"^([#!][\w$.-]+) = .*\n", re.MULTILINE)
+_ALIAS_DEFINITION = re.compile(r"^([#!][\w$.-]++) = (loc\(.*\)$)?", re.MULTILINE)
 _ALIAS = re.compile(r"[#!][\w$.-]+")
 _WORD_OR_STRING = re.compile(rf"{STRING}?|[\w$.]++")
 
@@ -27,15 +27,24 @@ class OpaqueText:
     def parse(self, ir: IRText) -> ModuleOp:
         if missing := what_is_missing():
             raise ReproError(f"cannot edit the IR of an outside tool: {missing}")
-        from repro.compat.opaque_parser import OpaqueParser
+        from repro.compat.opaque_parser import OpaqueParser, end_of_raw
 
-        aliases = {found[1]: found[0] for found in _ALIAS_DEFINITION.finditer(ir.text)}
-        body = _ALIAS_DEFINITION.sub("\n", ir.text)
-        module = OpaqueParser(body, RawAttribute, RawType).parse_module()
+        text, position = ir.text, 0
+        aliases, body = {}, []
+        while found := _ALIAS_DEFINITION.search(text, position):
+            body.append(text[position : found.start()])
+            # A dialect may print an attribute over several lines. Locations are many, and short.
+            position = found.end() if found[2] else end_of_raw(text, found.end(), "\n")
+            aliases[found[1]] = text[found.start() : position] + "\n"
+        module = OpaqueParser(
+            "".join([*body, text[position:]]), RawAttribute, RawType
+        ).parse_module()
         self._aliases[id(module)] = module, aliases, ir.resources
         return module
 
     def write(self, snapshot: Snapshot) -> IRText:
+        from repro.compat.opaque_parser import with_whole_properties
+
         _, aliases, resources = self._aliases[id(snapshot.roots[0])]
         written = write_ir(snapshot, {})
         used = set(_ALIAS.findall(written.text))
@@ -45,7 +54,7 @@ class OpaqueText:
             if name in used:
                 kept.append(line)
                 used.update(_ALIAS.findall(line))
-        text = "".join([*reversed(kept), written.text])
+        text = "".join([*reversed(kept), with_whole_properties(written.text)])
         words = set(_WORD_OR_STRING.findall(text)) if resources else set()
         blobs = {
             dialect: needed

@@ -1,79 +1,15 @@
-import json
 import re
-import shlex
 import textwrap
+import tracemalloc
 
 import pytest
 
 from repro import ReproError, read_reproducer
+from repro.extract.log_lines import LogLines
 from repro.triage import extract, show
-from support.passes import Call
+from support.logs import FOREIGN, interleaved, prefixed
 from support.structure import structure
-from support.tools import FUNCTIONS, parse, run
-
-FOREIGN = """\
-#map = affine_map<(d0) -> (d0)>
-module attributes {tt.note = "}"} {
-  tt.func @kernel() {
-    tt.return loc(#loc1)
-  }
-} loc(#loc1)
-#loc1 = loc("k.py":1:2)
-
-{-#
-  external_resources: {
-    mlir_reproducer: {
-      pipeline: "builtin.module(tt-coalesce, canonicalize{ max-iterations=10 top-down=true}, cse)",
-      disable_threading: false,
-      verify_each: true
-    }
-  }
-#-}
-"""
-HOSTILE = '```\n````` \x1b[2J\x07 \u202e "; rm -rf ~ #-}\n// -----\nreplay: evil'
-
-
-def test_show_needs_no_pass_or_dialect():
-    shown = run("repro", "show", "-", stdin=FOREIGN)
-    assert "builtin.module(tt-coalesce,canonicalize{" in shown.stdout
-    assert "repro replay --tool=mlir-opt -" in shown.stdout
-    data = json.loads(run("repro", "show", "--json", "-", stdin=FOREIGN).stdout)
-    assert (len(data["steps"]), data["failure"], data["size"]["bytes"]) == (3, None, len(FOREIGN))
-
-
-@pytest.mark.each_xdsl
-def test_show_reports_the_failure_and_the_ir_runs_in_xdsl_opt(record):
-    path = record("cse,test-pass-failure", FUNCTIONS.replace("@double", '@"é"'))
-    data = json.loads(show(path, format="json"))
-    assert (data["failure"]["step"], data["size"]["ops"]) == (1, 11)
-    assert set(data["versions"]) == {"python", "xdsl", "xdsl_repro"}
-    assert run("xdsl-opt", stdin=show(path, format="ir")).stdout.count("arith.addi") == 2
-
-
-def test_text_from_the_file_stays_text(record, here):
-    def fail(ctx, op):
-        raise ValueError(HOSTILE)
-
-    path = record(Call(fail), path="it's $(x).mlir")
-    path.write_text(f"// ``````` \x1b[2J\n{path.read_text()}")
-    shown = {kind: show(path, format=kind) for kind in ("text", "json", "markdown", "ir")}
-    assert not any(character in "".join(shown.values()) for character in "\x1b\x07\u202e")
-    [command] = re.findall(r"^replay: (.*)", shown["text"], re.MULTILINE)
-    assert shlex.split(command)[-1] == str(path)
-    outside_fences = re.sub(r"(?ms)^(`{3,})\w*\n.*?^ {0,3}\1`*$", "", shown["markdown"])
-    assert "rm -rf" not in outside_fences
-    (here / "report.md").write_text(shown["markdown"])
-    [again] = extract("report.md", "again.mlir")
-    assert read_reproducer(again).failure.message == HOSTILE
-
-
-def prefixed(text, prefix):
-    return "".join(f"{prefix(n)}{line}".rstrip() + "\n" for n, line in enumerate(text.splitlines()))
-
-
-def interleaved(*texts):
-    lines = [text.splitlines(keepends=True) for text in texts]
-    return "".join(line for group in zip(*lines, strict=True) for line in group)
+from support.tools import parse, run
 
 
 @pytest.mark.parametrize(
@@ -164,3 +100,115 @@ def test_lines_that_are_left_out_are_reported(here, caplog):
     assert (
         "left out 1 line of other output from within the IR, the first being line 6" in caplog.text
     )
+
+
+def test_an_alias_that_spans_lines(here):
+    text = FOREIGN.replace("affine_map<(d0) -> (d0)>", "#tt.layout<\n  order = [1,\n  0]\n>")
+    text = text.replace('tt.note = "}"', "tt.layout = #map")
+    (here / "log").write_text(f"compiling\n{text}")
+    assert extract("log", "out.mlir")[0].read_text() == text
+    (here / "log").write_text(text.replace("order", "or\nder"))
+    with pytest.raises(ReproError, match="#map is cut off, or broken across lines"):
+        extract("log", "out.mlir")
+
+
+def assertion(n):
+    return f"opt: Banks.cpp:40: void place(): Assertion `bank < {n}' failed.\n"
+
+
+def note(n):
+    return (
+        "k.py:3:0: error: Failures have been detected while processing an MLIR pass pipeline\n"
+        f"k.py:3:0: note: Pipeline failed while executing [`Place{n}` on 'builtin.module' "
+        "operation]: reproducer generated at `stderr`\n"
+    )
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        lambda part: "".join(assertion(n) + FOREIGN + note(n) for n in part),
+        lambda part: "".join(assertion(n) + note(n) + FOREIGN for n in part),
+        lambda part: interleaved(
+            *(prefixed(assertion(n) + FOREIGN + note(n), lambda _, n=n: f"[gw{n}] ") for n in part)
+        ),
+    ],
+)
+def test_each_reproducer_keeps_what_the_log_says_about_it(log, here):
+    (here / "log").write_text(log((1, 2)))
+    for n, path in enumerate(extract("log", "out.mlir"), 1):
+        report = show(path, format="markdown")
+        said = re.findall(r"(?m)^in the log: +(.*)", report)
+        assert said == [
+            f"failed in `Place{n}` on 'builtin.module' operation",
+            f"Assertion `bank < {n}' failed.",
+        ]
+        assert extract(path, "again.mlir")[0].read_text() == path.read_text()
+
+
+def test_an_echoed_line_of_ir_is_no_assertion(here):
+    said = "k.mlir:1:1: error: no bank\nf: Assertion `x' failed.\n  ^\n"
+    (here / "log").write_text(said + FOREIGN)
+    shown = show(extract("log", "out.mlir")[0])
+    assert re.findall(r"(?m)^in the log: +(.*)", shown) == ["error: no bank"]
+
+
+def with_blob(size):
+    return FOREIGN.replace(
+        "{-#\n", f'{{-#\n  dialect_resources: {{a: {{b: "0x{"AB" * size}"}}}},\n'
+    )
+
+
+def with_body(body):
+    return FOREIGN.replace("    tt.return", f"{body}    tt.return")
+
+
+def wrapped(text):
+    return re.sub(r"(.{120})", "\\1\n", text)
+
+
+@pytest.mark.parametrize(
+    ("text", "paste"),
+    [
+        (lambda: with_blob(2 << 20), lambda text: prefixed(text, lambda n: f"10:00:{n:02} ")),
+        (lambda: with_blob(2 << 20), wrapped),
+        (lambda: with_body(f"    tt.c dense<[{'1.5, ' * 800_000}2.0]>\n"), str),
+        (lambda: with_body(f"    tt.op {'%a, ' * 100}%b\n" * 10_000), str),
+    ],
+    ids=["blob", "wrapped blob", "list", "many lines"],
+)
+def test_a_large_log_is_not_held_in_memory(text, paste, here):
+    (here / "log").write_text(paste(text()))
+    tracemalloc.start()
+    try:
+        [found] = extract("log", "out.mlir")
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    is_whole = found.read_text() == text()
+    assert (is_whole, peak < (here / "log").stat().st_size) == (True, True)
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        lambda n: prefixed("Compiled\n" * 50 + FOREIGN, lambda line: f"10:00:{line:02} "),
+        lambda n: prefixed("x\n" * 700 + FOREIGN, lambda line: f"[pid {n}] "),
+        lambda n: FOREIGN.replace("#loc1 = ", "#loc2 = "),
+        lambda n: FOREIGN[FOREIGN.index("  }\n") :].replace("\n  external", " external"),
+        lambda n: "{-#\n",
+        lambda n: "// configuration: -pass-pipeline='cse'\nmodule {\n",
+    ],
+    ids=range(6),
+)
+def test_lines_are_read_a_bounded_number_of_times(part, here, monkeypatch):
+    reads, read = [], LogLines.__getitem__
+    monkeypatch.setattr(LogLines, "__getitem__", lambda *a: reads.append(None) or read(*a))
+
+    def reads_for(count):
+        reads.clear()
+        (here / "log").write_text("".join(map(part, range(count))) + FOREIGN)
+        extract("log", "out.mlir")
+        return len(reads)
+
+    assert reads_for(48) < 6 * reads_for(12)

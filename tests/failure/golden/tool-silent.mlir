@@ -1,0 +1,30 @@
+module {
+  func.func @s() {
+    affine.for %arg0 = 0 to 9 step 0 {
+    }
+    return
+  }
+}
+
+{-#
+  external_resources: {
+    mlir_reproducer: {
+      pipeline: "builtin.module(func.func(affine-loop-unroll))",
+      disable_threading: true,
+      verify_each: true
+    },
+    xdsl_repro: {
+      format_version: "1",
+      allow_unregistered_dialect: true,
+      ops: "5",
+      version.python: "3.11.7",
+      version.xdsl: "0.75.0",
+      version.xdsl_repro: "0.1.0",
+      failure.kind: "tool",
+      failure.signature: "affine-loop-unroll:tool:SIGFPE",
+      failure.pass: "affine-loop-unroll",
+      failure.type: "SIGFPE",
+      failure.traceback: "PLEASE submit a bug report to https://github.com/llvm/llvm-project/issues/ and include the crash backtrace and instructions to reproduce the bug.\0AStack dump:\0A0.\09Program arguments: /usr/lib/llvm-22/bin/mlir-opt --allow-unregistered-dialect --mlir-disable-threading --pass-pipeline=builtin.module(func.func(affine-loop-unroll)) --verify-each=1 --mlir-timing\0AStack dump without symbol names (ensure you have llvm-symbolizer in your PATH or set the environment var `LLVM_SYMBOLIZER_PATH` to point to it):\0A0  libLLVM.so.22.1 0x00007fb24d8b8786 llvm::sys::PrintStackTrace(llvm::raw_ostream&, int) + 54\0A1  libLLVM.so.22.1 0x00007fb24d8b5fd3 llvm::sys::RunSignalHandlers() + 131\0A2  libLLVM.so.22.1 0x00007fb24d8b94f4\0A3  libc.so.6       0x00007fb24845a050\0A4  libMLIR.so.22.1 0x00007fb25471acf1 mlir::affine::getTripCountMapAndOperands(mlir::affine::AffineForOp, mlir::AffineMap*, llvm::SmallVectorImpl<mlir::Value>*) + 1409\0A5  libMLIR.so.22.1 0x00007fb25471ad9d mlir::affine::getConstantTripCount(mlir::affine::AffineForOp) + 77\0A6  libMLIR.so.22.1 0x00007fb2547e8ec8 mlir::affine::loopUnrollByFactor(mlir::affine::AffineForOp, unsigned long, llvm::function_ref<void (unsigned int, mlir::Operation*, mlir::OpBuilder)>, bool) + 56\0A7  libMLIR.so.22.1 0x00007fb2547c5fb5\0A8  libMLIR.so.22.1 0x00007fb257b8f937 mlir::detail::OpToOpPassAdaptor::run(mlir::Pass*, mlir::Operation*, mlir::AnalysisManager, bool, unsigned int) + 983\0A9  libMLIR.so.22.1 0x00007fb257b8ff67 mlir::detail::OpToOpPassAdaptor::runPipeline(mlir::OpPassManager&, mlir::Operation*, mlir::AnalysisManager, bool, unsigned int, mlir::PassInstrumentor*, mlir::PassInstrumentation::PipelineParentInfo con...\0A10 libMLIR.so.22.1 0x00007fb257b918a1 mlir::detail::OpToOpPassAdaptor::runOnOperationImpl(bool) + 401\0A11 libMLIR.so.22.1 0x00007fb257b8f971 mlir::detail::OpToOpPassAdaptor::run(mlir::Pass*, mlir::Operation*, mlir::AnalysisManager, bool, unsigned int) + 1041\0A12 libMLIR.so.22.1 0x00007fb257b8ff67 mlir::detail::OpToOpPassAdaptor::runPipeline(mlir::OpPassManager&, mlir::Operation*, mlir::AnalysisManager, bool, unsigned int, mlir::PassInstrumentor*, mlir::PassInstrumentation::PipelineParentInfo con...\0A13 libMLIR.so.22.1 0x00007fb257b9222b mlir::PassManager::run(mlir::Operation*) + 731\0A14 libMLIR.so.22.1 0x00007fb257dd0c07\0A15 libMLIR.so.22.1 0x00007fb257dcfd02\0A16 libMLIR.so.22.1 0x00007fb257be03f8 mlir::splitAndProcessBuffer(std::unique_ptr<llvm::MemoryBuffer, std::default_delete<llvm::MemoryBuffer>>, llvm::function_ref<llvm::LogicalResult (std::unique_ptr<llvm::MemoryBuffer, std::default_delete<...\0A17 libMLIR.so.22.1 0x00007fb257dc71fc mlir::MlirOptMain(llvm::raw_ostream&, std::unique_ptr<llvm::MemoryBuffer, std::default_delete<llvm::MemoryBuffer>>, mlir::DialectRegistry&, mlir::MlirOptMainConfig const&) + 572\0A18 libMLIR.so.22.1 0x00007fb257dc7539 mlir::MlirOptMain(int, char**, llvm::StringRef, llvm::StringRef, mlir::DialectRegistry&) + 425\0A19 libMLIR.so.22.1 0x00007fb257dc77d8 mlir::MlirOptMain(int, char**, llvm::StringRef, mlir::DialectRegistry&) + 312\0A20 mlir-opt        0x000055e57cd3e291 main + 865\0A21 libc.so.6       0x00007fb24844524a\0A22 libc.so.6       0x00007fb248445305 __libc_start_main + 133\0A23 mlir-opt        0x000055e57cd3de61 _start + 33"
+    }
+  }
+#-}
