@@ -8,6 +8,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -49,19 +50,25 @@ class LongText:
     def gather(chunks: Iterator[str]) -> "LongText":
         """Cuts the literals out as the text goes by, so that it is held only once."""
         parts: list[str | LongText] = []
-        text = ""
+        text, position = "", 0
+
+        def up_to_quote() -> Iterator[str]:
+            nonlocal text, position
+            while text and (end := text.find('"', position)) < 0:
+                yield text[position:]
+                text, position = next(chunks, ""), 0
+            if text:
+                yield text[position:end]
+                position = end
+
         for chunk in chunks:
             text, position = text + chunk, 0
             while found := _LONG_LITERAL.search(text, position):
                 parts.append(text[position : found.end()])
-                literal, position = "", found.end()
-                while (end := text.find('"', position)) < 0 and text:
-                    literal += text[position:]  # In place, as in `joined`.
-                    text, position = next(chunks, ""), 0
-                literal += text[position : max(end, 0)]
-                is_cut = end >= 0 and is_long_hex(literal)
+                position = found.end()
+                literal = joined(up_to_quote())
+                is_cut = bool(text) and is_long_hex(literal)
                 parts.append(LongText("", ((0, literal),)) if is_cut else literal)
-                position = max(end, 0)
             # The start of a literal may straddle two chunks.
             kept = max(position, len(text) - _LONGEST_START)
             parts.append(text[position:kept])
@@ -126,10 +133,18 @@ class Cutter:
 
 
 def joined(chunks: Iterable[str]) -> str:
-    """CPython grows the string in place, where `str.join` would need twice the memory."""
-    text = ""
-    for chunk in chunks:
-        text += chunk
+    """`str.join` would need twice the memory, but CPython grows a string in place.
+
+    Under a debugger it copies instead, so the string grows by a share of its length each time.
+    """
+    text, batch, size = "", [], 0
+    for chunk in chain(chunks, [None]):
+        if chunk is not None:
+            batch.append(chunk)
+            size += len(chunk)
+        if chunk is None or size > len(text) // 16:
+            text += "".join(batch)
+            batch, size = [], 0
     return text
 
 
