@@ -80,7 +80,9 @@ class NeverReturns(RewritePattern):
 
 def widen(op, rewriter):
     """Gives the op an operand of the wrong type."""
-    rewriter.insert(wide := arith.ConstantOp(IntegerAttr(7, i64)), InsertPoint.before(op))
+    # Early releases have an `insert` too, but it takes no place.
+    insert = rewriter.insert if hasattr(rewriter, "replace") else rewriter.insert_op
+    insert(wide := arith.ConstantOp(IntegerAttr(7, i64)), InsertPoint.before(op))
     op.operands[1] = wide.result
     rewriter.notify_op_modified(op)
 
