@@ -32,16 +32,18 @@ class Setup(NamedTuple):
         )
 
     def backend(self) -> Backend:
-        return ToolBackend(Program.of(self.tool), self.trust) if self.tool else self.xdsl_backend()
+        return self.tool_backend() or self.xdsl_backend()
+
+    def tool_backend(self) -> ToolBackend | None:
+        return ToolBackend(Program.of(self.tool), self.trust) if self.tool else None
 
     def read_text(self, path: PathLike) -> tuple[LongText, str]:
         """And a name for messages. Bytecode is printed by the tool, if there is one."""
-        if self.tool is None:
+        if (backend := self.tool_backend()) is None:
             return read_long_text(path)
         data, name = read_bytes(path)
         if data.startswith(BYTECODE_MAGIC):
-            text = ToolBackend(Program.of(self.tool), self.trust).text_of_bytecode(data)
-            return LongText(text), name
+            return LongText(backend.text_of_bytecode(data)), name
         return decode_long(data, name), name
 
     def xdsl_backend(self) -> XdslBackend:

@@ -39,7 +39,8 @@ class Recorder:
         else:
             text = decode(data, name)
         text, truth = self._failing_chunk(text, name)
-        attempts, problems = [], []
+        attempts: list[tuple[ReproducerFile, list[str]]] = []
+        problems = []
         for file in self._candidates(text, name):
             for flags in ([], self._line.output_flags)[: 1 + bool(self._line.output_flags)]:
                 try:
@@ -47,17 +48,17 @@ class Recorder:
                 except ReproError as error:
                     problems.append(error)
                     continue
-                if _does_the_same(attempts[-1].failure, truth):
-                    return attempts[-1]
+                if _does_the_same(attempts[-1][0].failure, truth):
+                    return _noted(*attempts[-1])
         if not attempts:
             raise problems[0]
         failure = truth.said.failure(truth.returncode) if truth and truth.returncode else None
         _log.warning(
             "the file does not do what the command does: the command %s, and the file %s",
             _describe(failure) if truth else "hangs",
-            _describe(attempts[0].failure),
+            _describe(attempts[0][0].failure),
         )
-        return attempts[0]
+        return _noted(*attempts[0])
 
     def _failing_chunk(self, text: str, name: str) -> tuple[str, Call | None]:
         """And how the command ends on it, or None for a hang."""
@@ -118,7 +119,7 @@ class Recorder:
 
     def _replayed(
         self, file: ReproducerFile, flags: list[str], truth: Call | None
-    ) -> ReproducerFile:
+    ) -> tuple[ReproducerFile, list[str]]:
         backend = ToolBackend(Program([self._name, *self._line.flags, *flags]), trust=True)
         # With this, an error in the input is a failure to record, and not a reason to refuse.
         expected = truth and truth.said.failure(truth.returncode, on_reading=True)
@@ -129,7 +130,13 @@ class Recorder:
         record = outcome.checked().record
         assert record is not None
         made = replace(record.reproducer(file.ir), step_seconds=[], uses_threads=file.uses_threads)
-        return backend.signed(made)
+        return backend.signed(made), backend.notes(given, record)
+
+
+def _noted(file: ReproducerFile, notes: list[str]) -> ReproducerFile:
+    for note in notes:
+        _log.warning("%s", note)
+    return file
 
 
 def _does_the_same(failure: Failure | None, command: Call | None) -> bool:

@@ -15,7 +15,9 @@ from repro.errors import ReproError
 from repro.failure.model import Diagnosis, Failure
 from repro.failure.tool import Transcript
 from repro.failure.tool_output import last_pass_line
+from repro.ir.text.model import IRText
 from repro.pipeline.model import Pipeline, Step
+from repro.reproducer.reading import parse_ir_alone
 from repro.run.events import (
     Event,
     Failed,
@@ -30,10 +32,16 @@ from repro.system.child import Send
 
 ONE_THREAD = "--mlir-disable-threading"
 ALLOW_UNREGISTERED = "--allow-unregistered-dialect"
+GENERIC = ("--mlir-print-op-generic", "--mlir-print-debuginfo")
+UNVERIFIED = ("--mlir-very-unsafe-disable-verifier-on-parsing", "--verify-each=0")
 
 _PRINT_LITTLE = ("--mlir-print-skip-regions", "--mlir-print-op-generic")
 _WATCH = ("--mlir-print-ir-before-all", "--mlir-print-ir-after-all", *_PRINT_LITTLE)
 _REFUSED_PASS = re.compile(r"'(.+)' does not refer to a registered pass|failed to add `([^`]+)`")
+
+
+class CannotPrintError(ReproError):
+    pass
 
 
 class PipelineRefusedError(ReproError):
@@ -82,8 +90,7 @@ class ToolRuns:
         if call.returncode:
             check_accepted(self._program, call)
             if not (errors_count or call.said.is_crash(call.returncode)):
-                said = shorten(call.said.text(), lines=4) or call.said.death(call.returncode)
-                raise ReproError(f"{self._program.name} cannot read the IR:\n{said}")
+                raise ReproError(f"{self._program.name} cannot read the IR:\n{_complaint(call)}")
             events.append(Failed(Diagnosis(call.said.failure(call.returncode, on_reading=True))))
         return Record.of(events)
 
@@ -136,6 +143,24 @@ class ToolRuns:
         if record.failure is None:
             raise ReproError(f"{refusal}\nThe passes before that one succeed.")
         return record
+
+
+def printed(program: Program, ir: str, flags: Sequence[str], optional: Sequence[str]) -> IRText:
+    return parse_ir_alone(printed_text(program, ir, flags, optional), program.name)
+
+
+def printed_text(
+    program: Program, ir: str | bytes, flags: Sequence[str], optional: Sequence[str]
+) -> str:
+    call = program.call(ir, flags, (*optional, ONE_THREAD), for_output=True)
+    if call.returncode:
+        check_accepted(program, call)
+        raise CannotPrintError(f"{program.name} cannot print the IR:\n{_complaint(call)}")
+    return call.output
+
+
+def _complaint(call: Call) -> str:
+    return shorten(call.said.text(), lines=4) or str(call.said.death(call.returncode))
 
 
 def check_accepted(program: Program, call: Call) -> None:

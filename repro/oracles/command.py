@@ -86,7 +86,10 @@ class FailsCheck(Oracle):
         # As xdsl-opt would print it, unless that would hand the check a different program.
         is_safe = backend.survives_custom_form(module)
         ir = backend.write_for_people(module) if is_safe else backend.write(Snapshot(module))
-        return _run(self._script, for_stock_xdsl(format_ir(ir)))
+        return self.fault_in_text(for_stock_xdsl(format_ir(ir)))
+
+    def fault_in_text(self, text: str) -> str | None:
+        return _run(self._script, text)
 
 
 def _as_script(command: str) -> str:

@@ -3,11 +3,13 @@
 from collections.abc import Iterable
 
 from repro.backends.setup import Setup
+from repro.errors import ReproError
 from repro.oracles.command import FailsCheck
 from repro.oracles.function import FunctionFails, UsersFunction
 from repro.reduce.bisection import Bisection, find_step
 from repro.reduce.miscompile_bisection import find_miscompile
-from repro.reproducer.reading import read_file
+from repro.reduce.tool_bisection import find_tool_step
+from repro.reproducer.reading import parse_reproducer
 from repro.system.outputs import PathLike, refuse_to_overwrite
 
 
@@ -16,6 +18,7 @@ def bisect(
     output: PathLike,
     *,
     check: str | UsersFunction | None = None,
+    tool: PathLike | None = None,
     driver: str | None = None,
     load: Iterable[PathLike] = (),
     trust: bool = False,
@@ -27,9 +30,14 @@ def bisect(
     Raises `ReproError` if there is no such step.
     """
     refuse_to_overwrite(path, output)
-    file = read_file(path)
+    setup = Setup.of(tool, load, trust, driver)
+    file = parse_reproducer(*setup.read_text(path))
     file.warn_of_gaps()
-    backend = Setup.of(None, load, trust, driver).xdsl_backend()
+    if (outside := setup.tool_backend()) is not None:
+        if not isinstance(check, str):
+            raise ReproError("with an outside tool, bisect needs a command to --check the IR with")
+        return find_tool_step(file, outside, FailsCheck(check), output, timeout)
+    backend = setup.xdsl_backend()
     if check is None:
         return find_miscompile(file, backend, output, timeout)
     oracle = FunctionFails(check) if callable(check) else FailsCheck(check)

@@ -8,10 +8,13 @@ from itertools import product
 
 from repro.backends.profiler import Profile, Profiler, compared, slowest_first
 from repro.backends.setup import Setup
+from repro.backends.tool import ToolBackend
+from repro.backends.tool_steps import ToolSteps
 from repro.backends.xdsl import XdslBackend
 from repro.errors import ReproError
 from repro.report.perfetto import perfetto_trace
-from repro.reproducer.reading import parse_reproducer, read_file, read_text
+from repro.reproducer.model import ReproducerFile
+from repro.reproducer.reading import parse_reproducer, read_text
 from repro.system.outputs import PathLike, refuse_to_overwrite, write_output
 
 
@@ -23,6 +26,7 @@ def profile(
     trace: PathLike | None = None,
     step: int | None = None,
     output: PathLike | None = None,
+    tool: PathLike | None = None,
     driver: str | None = None,
     load: Iterable[PathLike] = (),
     trust: bool = False,
@@ -38,12 +42,14 @@ def profile(
         raise ReproError("a step was chosen, but no file to write its reproducer to")
     for source, written in product(filter(None, (path, against)), filter(None, (trace, output))):
         refuse_to_overwrite(source, written)
-    backend = Setup.of(None, load, trust, driver).xdsl_backend()
+    setup = Setup.of(tool, load, trust, driver)
+    backend = setup.tool_backend() or setup.xdsl_backend()
     theirs = None if against is None else _read_other(against, backend, repeats, timeout)
-    profiler = Profiler(read_file(path), backend, timeout)
-    result = profiler.measure(repeats)
-    times = profiler.time_patterns(result)
-    result = replace(result, hottest=profiler.hottest(result), patterns=slowest_first(times))
+    profiler = _profiler(parse_reproducer(*setup.read_text(path)), backend, timeout)
+    result, times = profiler.measure(repeats), []
+    if isinstance(profiler, Profiler):
+        times = profiler.time_patterns(result)
+        result = replace(result, hottest=profiler.hottest(result), patterns=slowest_first(times))
     if trace is not None:
         write_output(perfetto_trace(result, times), trace)
     if output is not None:
@@ -51,12 +57,21 @@ def profile(
     return result if theirs is None else compared(result, theirs)
 
 
+def _profiler(
+    file: ReproducerFile, backend: ToolBackend | XdslBackend, timeout: float | None
+) -> Profiler | ToolSteps:
+    if isinstance(backend, XdslBackend):
+        return Profiler(file, backend, timeout)
+    file.warn_of_gaps()
+    return ToolSteps(file, backend, timeout)
+
+
 def _read_other(
-    path: PathLike, backend: XdslBackend, repeats: int, timeout: float | None
+    path: PathLike, backend: ToolBackend | XdslBackend, repeats: int, timeout: float | None
 ) -> list[tuple[str, float]]:
     text, name = read_text(path)
     if not re.match(r'\s*\{\s*"', text):
-        measured = Profiler(parse_reproducer(text, name), backend, timeout).measure(repeats)
+        measured = _profiler(parse_reproducer(text, name), backend, timeout).measure(repeats)
         return [(step.name, step.seconds) for step in measured.steps]
     try:
         return [(str(step["name"]), float(step["seconds"])) for step in json.loads(text)["steps"]]

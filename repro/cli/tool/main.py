@@ -92,7 +92,7 @@ def _parser() -> argparse.ArgumentParser:
             add_loading_arguments(sub.add_argument)
             limit = "how long one run may take before it counts as a hang"
             sub.add_argument("--timeout", metavar="SECONDS", type=seconds, help=limit)
-        if name in ("replay", "reduce", "triage"):
+        if name in ("replay", "reduce", "bisect", "profile", "triage"):
             tool = "run the pipeline with mlir-opt, or a program like it, and these flags"
             sub.add_argument("--tool", metavar="'EXE ARGS'", help=tool)
         if name in ("reduce", "triage"):
