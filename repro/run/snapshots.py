@@ -5,6 +5,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from repro.compat.contexts import current_blobs
 from repro.compat.snapshot import Snapshot
+from repro.ir.text.known_texts import KnownTexts
 from repro.ir.text.model import IRText, Project
 from repro.pipeline.driver import project_of
 from repro.system.guard import Guard
@@ -13,7 +14,8 @@ from repro.system.guard import Guard
 class ModuleSnapshot:
     """A module with its blobs. Its text is written at most once, and only when needed."""
 
-    def __init__(self, ctx: Context, module: ModuleOp, project: Project) -> None:
+    def __init__(self, ctx: Context, module: ModuleOp, project: Project, known: KnownTexts) -> None:
+        self._known = known
         self._snapshot, self._project = Snapshot(module), project
         self._blobs = current_blobs(ctx)
         self._allow_unregistered = ctx.allow_unregistered
@@ -23,7 +25,7 @@ class ModuleSnapshot:
         from repro.ir.text.writer import write_ir
 
         if self._ir is None:
-            self._ir = write_ir(self._snapshot, self._blobs)
+            self._ir = write_ir(self._snapshot, self._blobs, self._known)
             self._ir.allow_unregistered |= self._allow_unregistered
             self._ir.project = self._project
         return self._ir
@@ -38,6 +40,7 @@ class Snapshots:
         self._latest: ModuleSnapshot | None = None
         self._first: ModuleSnapshot | None = None
         self._project: Project | None = None
+        self._known = KnownTexts()
         self._is_current = False
 
     def now(self) -> ModuleSnapshot | None:
@@ -49,7 +52,7 @@ class Snapshots:
             earlier, self._latest = self._latest, None
             with Guard("take a snapshot"):
                 self._project = self._project or project_of(self._ctx)
-                now = ModuleSnapshot(self._ctx, self._module, self._project)
+                now = ModuleSnapshot(self._ctx, self._module, self._project, self._known)
                 self._latest = earlier if earlier is not None and now.same_as(earlier) else now
                 self._first = self._first or now
             self._is_current = True

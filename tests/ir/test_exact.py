@@ -16,6 +16,9 @@ from xdsl.ir.affine import AffineBinaryOpExpr, AffineBinaryOpKind, AffineExpr, A
 from xdsl.parser import Parser
 
 from repro import PassManager, PipelineFailure, make_reproducer, read_reproducer
+from repro.compat.snapshot import Snapshot
+from repro.ir.text.known_texts import KnownTexts
+from repro.ir.text.writer import write_ir
 from support.structure import structure
 from support.tools import parse, round_trip
 
@@ -233,3 +236,12 @@ def modules(draw):
 @given(module=modules())
 def test_generated_ir(module, tmp_path):
     assert_exact(module, tmp_path)
+
+
+def test_a_later_snapshot_of_a_run_is_written_as_if_it_were_the_first():
+    module = b.ModuleOp([test.TestOp(attributes={"a": attribute}) for attribute in ATTRIBUTES])
+    module.attributes["weights"] = dense([float(number) for number in range(300)])
+    known = KnownTexts()
+    for op in list(module.ops)[::4]:
+        assert write_ir(Snapshot(module), {}, known) == write_ir(Snapshot(module), {})
+        op.detach()

@@ -13,6 +13,7 @@ from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, UnregisteredAttr
 from xdsl.ir import Attribute, BuiltinAttribute, TypeAttribute
 
 from repro.compat.contexts import Definition, define, namesake, stock_context
+from repro.compat.links import UNKNOWN_LOCATION
 from repro.compat.locations import LOCATION_CLASSES
 from repro.display import printable, shorten
 from repro.errors import ReproError
@@ -20,6 +21,7 @@ from repro.ir.text import dense, values
 from repro.ir.text.as_data import AttributeDecoder, encode_flat
 from repro.ir.text.attribute_printer import print_attribute
 from repro.ir.text.fingerprint import Fingerprints
+from repro.ir.text.known_texts import KnownTexts
 from repro.ir.text.parts import Extents
 from repro.ir.text.plain import plain_text
 from repro.ir.text.raw import RawAttribute
@@ -38,7 +40,9 @@ _parsed_texts: dict[str, Attribute] = {}
 
 
 class AttributeWriter:
-    def __init__(self) -> None:
+    def __init__(self, known: KnownTexts | None = None) -> None:
+        self._known = known or KnownTexts()
+        self._known.keep_self_contained()
         self.aliases: dict[str, str] = {}
         """Their definitions, each before those that use it."""
         self.as_data: dict[str, list[object]] = {}
@@ -59,15 +63,17 @@ class AttributeWriter:
 
     def texts(self, attributes: list[Attribute]) -> list[str]:
         methods, known = self._fingerprints, self._texts.get
-        ids = list(map(id, attributes))
+        ids, by_id = list(map(id, attributes)), self._known.by_id
+        new = {n: attribute for n, attribute in zip(ids, attributes, strict=True) if n not in by_id}
+        self._known.attributes |= new
         try:
-            by_id = {
+            by_id |= {
                 number: known(key := methods[attribute.__class__](attribute))
                 or self._new_text(attribute, key)
-                for number, attribute in dict(zip(ids, attributes, strict=True)).items()
+                for number, attribute in new.items()
             }
         except Exception:  # One of them is very deep, or broken.
-            return list(map(self.text, attributes))
+            by_id |= {number: self.text(attribute) for number, attribute in new.items()}
         return list(map(by_id.__getitem__, ids))
 
     def text(self, attribute: Attribute) -> str:
@@ -90,11 +96,12 @@ class AttributeWriter:
                 texts[index] = self._texts["type", text]
         return texts
 
-    def location_text(self, location: Attribute) -> str:
-        if isinstance(location, (*LOCATION_CLASSES, RawAttribute)):
-            return self.text(location)
-        self._left_out(location, "stands where a location belongs")
-        return "loc(unknown)"
+    def location_texts(self, locations: list[Attribute]) -> list[str]:
+        for cls in dict.fromkeys(map(type, locations)):
+            if not issubclass(cls, (*LOCATION_CLASSES, RawAttribute)):
+                self.missing.append(f"a {cls.__qualname__}, which stands where a location belongs")
+                locations = [UNKNOWN_LOCATION if type(at) is cls else at for at in locations]
+        return self.texts(locations)
 
     def note_class(self, cls: Definition) -> None:
         """Record where `cls` came from, unless any xDSL tool knows it."""
@@ -252,6 +259,7 @@ class AttributeWriter:
             return alias
         shown = shorten(approximate, lines=1, width=80)
         self.missing.append(f"the exact value of the attribute {shown}, which {reason}")
+        self._known.has_inexact = True
         return approximate if parses else _placeholder(attribute)
 
     def _left_out(self, attribute: object, reason: str) -> str:

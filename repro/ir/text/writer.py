@@ -21,6 +21,7 @@ from repro.compat.links import UNREGISTERED_NAME
 from repro.compat.relied_on import what_is_missing
 from repro.compat.snapshot import Snapshot
 from repro.ir.text.attribute_writer import AttributeWriter
+from repro.ir.text.known_texts import KnownTexts
 from repro.ir.text.layout import Layout
 from repro.ir.text.model import IRText, Notes
 from repro.ir.text.references import References, Rows
@@ -30,10 +31,10 @@ from repro.literals import hide_split_marker, name_or_quoted, quote
 _ROOM_FOR_NOTES = 1 << 24
 
 
-def write_ir(snapshot: Snapshot, blobs: Resources) -> IRText:
+def write_ir(snapshot: Snapshot, blobs: Resources, known: KnownTexts | None = None) -> IRText:
     """Roots other than a single module are wrapped in one."""
     if snapshot.printed is None:
-        return _Writer(snapshot).write(blobs)
+        return _Writer(snapshot, known).write(blobs)
     attributes = AttributeWriter()
     unregistered = [cls for cls in snapshot.classes if issubclass(cls, UnregisteredOp)]
     for cls in snapshot.classes:
@@ -51,10 +52,10 @@ def write_ir(snapshot: Snapshot, blobs: Resources) -> IRText:
 
 
 class _Writer:
-    def __init__(self, snapshot: Snapshot) -> None:
+    def __init__(self, snapshot: Snapshot, known: KnownTexts | None) -> None:
         self._snapshot, self._layout = snapshot, Layout(snapshot)
         self._classes: list[type[Operation]] = snapshot.ops["class"]
-        self._notes, self._attributes = Notes(), AttributeWriter()
+        self._notes, self._attributes = Notes(), AttributeWriter(known)
         self._references = References(snapshot, self._layout, self._attributes, self._notes)
         # Each op has a row of properties and then one of attributes.
         sizes = [0] * (2 * len(self._classes))
@@ -68,10 +69,7 @@ class _Writer:
             )
         ]
         self._dictionaries = self._keys.joined(self._entry_texts)
-        self._locations = [
-            "" if type(location) is UnknownLoc else self._location(location)
-            for location in snapshot.ops["location"] + snapshot.arg_locations
-        ]
+        self._locations = self._location_texts(snapshot.ops["location"] + snapshot.arg_locations)
 
     def write(self, blobs: Resources) -> IRText:
         snapshot, attributes, notes = self._snapshot, self._attributes, self._notes
@@ -264,8 +262,14 @@ class _Writer:
         listed = f" attributes {{{self._dictionaries[2 * op + 1]}}}" if attributes else ""
         return f"builtin.module{symbol}{listed}"
 
-    def _location(self, location: Attribute | None) -> str:
-        if location is None:
-            return ""
-        text = self._attributes.location_text(location)
-        return f" {text}" if text.startswith("loc(") else f" loc({text})"
+    def _location_texts(self, locations: list[Attribute | None]) -> list[str]:
+        written = {
+            index: location
+            for index, location in enumerate(locations)
+            if type(location) is not UnknownLoc and location is not None
+        }
+        texts = [""] * len(locations)
+        spelled = self._attributes.location_texts(list(written.values()))
+        for index, text in zip(written, spelled, strict=True):
+            texts[index] = f" {text}" if text.startswith("loc(") else f" loc({text})"
+        return texts
