@@ -65,6 +65,8 @@ class Transaction:
                 with self._faults.attempt("write", path):
                     if isinstance(contents, str):
                         contents = contents.encode("utf-8", "backslashreplace")
+                    elif not isinstance(contents, bytes):
+                        contents = memoryview(contents).tobytes()
                     write_atomically(path, contents)
                     return path
         return None

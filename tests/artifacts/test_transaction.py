@@ -76,7 +76,7 @@ def test_exception_passes_through_and_first_signature_stays(tmp_path, marked, re
 def test_artifacts_sort_in_order_and_never_overwrite(tmp_path, caplog):
     with ArtifactDumper(tmp_path, retain="all").transaction() as transaction:
         transaction.write_artifact("z", "txt", "é\r\n\udc80")
-        transaction.write_artifact("z", ".txt", b"\xff")
+        transaction.write_artifact("z", ".txt", bytearray(b"\xff"))
         allocated = transaction.allocate_path("tool", "tar.gz", 0)
         assert not allocated.exists()
         transaction.write_artifact("a", "", "", index=7)
