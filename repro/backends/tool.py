@@ -12,6 +12,7 @@ from repro.backends.tool_program import Program
 from repro.backends.tool_runs import (
     ALLOW_UNREGISTERED,
     GENERIC,
+    ONE_THREAD,
     UNVERIFIED,
     CannotPrintError,
     ToolRuns,
@@ -142,11 +143,12 @@ class ToolBackend(Backend):
         return [os.path.basename(program), *map(without_home, own), "%s", pipeline, *flags]
 
     def verifies(self, module: ModuleOp) -> bool:
-        runs = self._runs(module, True, lambda event: None)
-        return not self._fails_on_reading and runs.read(Pipeline(())).failure is None
+        text, flags = format_ir(self.write(Snapshot(module))), (*self._flags, ONE_THREAD)
+        return not self._fails_on_reading and not self.program.call(text, (), flags).returncode
 
     def run(self, module: ModuleOp, pipeline: Pipeline, verify_each: bool, send: Send) -> Record:
-        runs = self._runs(module, verify_each, send)
+        text = format_ir(self.write(Snapshot(module)))
+        runs = ToolRuns(self.program, text, self._flags, verify_each, send)
         if self._fails_on_reading:
             return runs.read(pipeline)
         if self._way is None:
@@ -191,10 +193,6 @@ class ToolBackend(Backend):
         if not self._trust:
             check_generic_print(generic.skeleton)
         return Outcome(value=generic)
-
-    def _runs(self, module: ModuleOp, verify_each: bool, send: Send) -> ToolRuns:
-        text = format_ir(self.write(Snapshot(module)))
-        return ToolRuns(self.program, text, self._flags, verify_each, send)
 
     def _without_verifying(
         self, file: ReproducerFile, read: Outcome, limit: float

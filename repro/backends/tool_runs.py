@@ -89,7 +89,8 @@ class ToolRuns:
         self._send(RunEnded())
         if call.returncode:
             check_accepted(self._program, call)
-            if not (errors_count or call.said.is_crash(call.returncode)):
+            is_error = errors_count and call.said.cause(call.returncode)
+            if not (is_error or call.said.is_crash(call.returncode)):
                 raise ReproError(f"{self._program.name} cannot read the IR:\n{_complaint(call)}")
             events.append(Failed(Diagnosis(call.said.failure(call.returncode, on_reading=True))))
         return Record.of(events)
@@ -167,7 +168,7 @@ def check_accepted(program: Program, call: Call) -> None:
     """A tool that refuses its command line has not reproduced anything."""
     if call.returncode > 0 and (refusals := call.said.refusals):
         found = _REFUSED_PASS.search("\n".join(refusals))
-        is_usage = found is None and re.search("argument|option: ", refusals[0])
+        is_usage = found is None and re.search(r"argument|flag|option\W", refusals[0])
         what = "its command line" if is_usage else "the pipeline"
         raise PipelineRefusedError(
             f"{program.name} does not take {what}: {refusals[0].strip()[:500]}",

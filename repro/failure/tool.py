@@ -9,7 +9,7 @@ from repro.failure.model import READING, Failure
 from repro.failure.signature import message_shape, signature
 from repro.failure.tool_output import (
     DUMP_MARK,
-    LONGEST_LINE,
+    clipped,
     diagnostic,
     dump_header,
     is_caret,
@@ -26,7 +26,8 @@ _REFUSAL = re.compile(
     r"does not refer to a registered pass|failed to add `|no such option|(unable|trying) to "
     r"schedule (a )?pass|can't run '[^']*+' pass manager|expected pass pipeline to be wrapped"
     r"|Unknown command line argument|unrecognized arguments: |: for the -\S*+ option: "
-    r"|Too many positional arguments|option can't be used with individual pass"
+    r"|(Too many|Not enough) positional |option can't be used with individual pass"
+    r"|(?i:unknown|unrecognized|unsupported|unexpected|invalid|no such) (option|flag|argument)\W*--"
 )
 _FIRST_LINES, _LINES_FROM_CAUSE, _MOST_ERRORS = 20, 60, 1000
 
@@ -67,9 +68,9 @@ class Transcript:
     def feed(self, data: bytes) -> None:
         """Empty `data` marks the end."""
         *lines, rest = (self._unfinished + (data or b"\n\n")).split(b"\n")
-        self._unfinished = rest[:LONGEST_LINE]
+        self._unfinished = clipped(rest)
         for line in lines:
-            self._read(line[:LONGEST_LINE].decode(errors="replace").rstrip("\r"))
+            self._read(clipped(line).decode(errors="replace").rstrip("\r"))
 
     def death(self, returncode: int) -> Death:
         """A shell or Python script around the tool turns a signal into an exit status."""

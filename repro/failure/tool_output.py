@@ -1,13 +1,12 @@
 """The lines that a tool built on MLIR writes to standard error, and what each one means."""
 
 import re
-from typing import NamedTuple
+from typing import AnyStr, NamedTuple
 
 OUT_OF_MEMORY = "out of memory: stopped for using more than"
 """Begins the line that we add to the output of a program that we had to stop."""
 
-LONGEST_LINE = 4000
-"""No more of a line is looked at."""
+_LONGEST_LINE = 4000
 
 DUMP_MARK = "// -----// IR Dump "
 
@@ -39,24 +38,30 @@ class DumpHeader(NamedTuple):
     """What the pass runs on, if the dump is of the whole module around that."""
 
 
+def clipped(line: AnyStr) -> AnyStr:
+    """Only the two ends of a long line are looked at, which bounds the time that one takes."""
+    half = _LONGEST_LINE // 2
+    return line if len(line) <= _LONGEST_LINE else line[:half] + line[-half:]
+
+
 def dump_header(line: str) -> DumpHeader | None:
     """`line` starts with the header, if it is one."""
-    if (found := _DUMP_HEADER.match(line, 0, LONGEST_LINE)) is None:
+    if (found := _DUMP_HEADER.match(clipped(line))) is None:
         return None
-    tells_options = line[found.start(3) - 1] != "("
+    tells_options = line[found.start(3) - 1] != "(" and len(line) <= _LONGEST_LINE
     options = (found[4] or "") if tells_options else None
     return DumpHeader(found[1] == "Before", bool(found[2]), found[3], options, found[5])
 
 
 def diagnostic(line: str) -> tuple[str, str] | None:
     """Its severity and its message."""
-    found = _DIAGNOSTIC.match(line, 0, LONGEST_LINE)
+    found = _DIAGNOSTIC.match(clipped(line))
     return found and (found[1], found[2])
 
 
 def last_words(line: str, previous: str = "") -> str | None:
     """What a program says as it gives up: a failed assertion, or the like."""
-    if (found := _FATAL.match(line, 0, LONGEST_LINE)) is None:
+    if (found := _FATAL.match(line := clipped(line))) is None:
         return None
     if found[1] and _DIAGNOSTIC.match(line, 0, found.start(1)):
         return None

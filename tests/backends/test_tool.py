@@ -188,6 +188,12 @@ def test_only_the_flags_that_a_tool_takes_are_passed(mlir_opt, here):
     assert replay(reproducer(FINE, "cse"), tool=picky).verdict == "succeeds"
     failure = replay(reproducer(STUCK, "cse,func.func(affine-loop-unroll)"), tool=picky).observed
     assert failure.step == 1
+    other = script(
+        'case "$*" in *timing*) echo "Unknown option: --mlir-timing" >&2; exit 2;; esac\n'
+        f'exec {mlir_opt} "$@"',
+        "other-opt",
+    )
+    assert replay(reproducer(FINE, "cse"), tool=other).verdict == "succeeds"
     for tool in (f"{mlir_opt} --no-such-flag", f"{mlir_opt} --cse"):
         with pytest.raises(ReproError, match="does not take"):
             replay("r.mlir", tool=tool)

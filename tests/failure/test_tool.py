@@ -37,6 +37,11 @@ def read(said, returncode):
         (before("a") + error("x") + after("a") + before("b"), -8, ("b", "SIGFPE", "")),
         (before("a") + error("x") + BANNER, -11, ("a", "SIGSEGV", "")),
         (before("a") + ASSERTION + BANNER, 134, ("a", "SIGABRT", "Assertion `ok' failed.")),
+        (
+            before("a") + ASSERTION.replace("f()", f"f<{'T, ' * 3000}>()"),
+            -6,
+            ("a", "SIGABRT", "Assertion `ok' failed."),
+        ),
         (before("a") + BANNER, 245, ("a", "SIGSEGV", "")),
         (before("a") + before("b") + after("b") + BANNER, -11, ("a", "SIGSEGV", "")),
         (before("a") + after("a") + BANNER, -11, (None, "SIGSEGV", "")),
@@ -82,7 +87,7 @@ def read(said, returncode):
             ("b", "SIGKILL", ""),
         ),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_the_cause_is_what_ended_the_run(said, returncode, expected, headers):
     failure = read(headers(said), returncode)

@@ -34,7 +34,8 @@ def extract(args: argparse.Namespace) -> int:
 
 
 def make(args: argparse.Namespace) -> int:
-    result = tools.make(args.words, args.output, timeout=args.timeout)
+    words = args.words[args.words[:1] == ["--"] :]
+    result = tools.make(words, args.output, timeout=args.timeout)
     print(result, file=sys.stderr if args.output == "-" else sys.stdout)
     return 0
 

@@ -136,7 +136,7 @@ def _parser() -> argparse.ArgumentParser:
     add_output(make, "for the reproducer", required=True)
     limit = "how long the tool may take before it counts as a hang (60)"
     make.add_argument("--timeout", metavar="SECONDS", type=seconds, help=limit)
-    make.add_argument("words", metavar="TOOL", nargs="+", help="the command, after --")
+    make.add_argument("words", metavar="TOOL", nargs=argparse.REMAINDER, help="and its arguments")
 
     command("replay", "say whether it fails as recorded (1), differently (125) or not at all (0)")
 
