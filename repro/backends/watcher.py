@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 from repro.backends.packed_ir import PackedIR, Packer
@@ -103,6 +104,10 @@ class RunSoFar:
         if record.tool:  # The stack would show only our wait for the tool.
             death = death._replace(stack="")
         diagnosis = diagnose_death(record.step, record.pass_name, death, timeout)
+        if death.timed_out and record.blame is not None and record.blame.repeats:
+            # Where it was stopped is chance, and the time limit may not have been waited for.
+            failure = replace(diagnosis.failure, message="its patterns loop without end")
+            diagnosis = diagnosis._replace(failure=failure, place=None)
         for event in reversed(self._events):
             if isinstance(event, events.AnchorEntered):
                 diagnosis = diagnosis._replace(target=event.description, symbol=event.symbol)
