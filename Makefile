@@ -39,6 +39,7 @@ benchmark: $(VENV)/.development
 	$(BIN)/python benchmarks/capture.py
 	$(BIN)/python benchmarks/any_program.py
 	$(BIN)/python benchmarks/reduction.py
+	$(BIN)/python benchmarks/miscompiles.py
 	$(BIN)/python benchmarks/decision_log.py
 
 $(VENV)/.base: pyproject.toml

@@ -5,9 +5,9 @@ The rest are printed whole, to be read: undefined behaviour need not show on any
 """
 
 import argparse
-import contextlib
 import io
 import json
+import random
 import subprocess
 import sys
 from collections import Counter
@@ -17,7 +17,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from xdsl.printer import Printer
 
-from repro import PassManager, PipelineFailure
+from repro import PassManager
 from repro.execution.comparison import Comparison
 from repro.execution.data import input_text
 from repro.execution.observation import observe
@@ -27,9 +27,8 @@ from support.native import run_natively
 from support.random_programs import random_module
 from support.tools import parse
 
-XDSL_PASSES = """canonicalize cse dce licm lower-affine control-flow-hoist convert-scf-to-cf
-    constant-fold-interp loop-hoist-memref scf-for-loop-range-folding scf-for-loop-flatten
-    scf-for-loop-unroll convert-scf-to-cf,canonicalize"""
+XDSL_PASSES = """canonicalize cse dce licm lower-affine control-flow-hoist constant-fold-interp
+    loop-hoist-memref scf-for-loop-range-folding scf-for-loop-flatten scf-for-loop-unroll"""
 MLIR_PASSES = """--canonicalize --cse --loop-invariant-code-motion --sccp --lower-affine
     --math-uplift-to-fma --arith-expand --convert-scf-to-cf --canonicalize"""
 
@@ -94,20 +93,13 @@ def survey(name, text, steps, totals):
             print(f"{name}: {step}: {result}: {call}: {difference.before} -> {difference.after}")
             if result != "confirmed":
                 print(parse(before, True)[1], parse(after, True)[1], sep="\n", file=sys.stderr)
+            totals["pipelines with an alarm"] += 1
             return
     coverage = comparison.coverage(str)
     totals["functions compared"] += len(coverage.compared)
     totals["functions compared, but unchanged"] += coverage.unchanged
     totals["functions compared in part"] += len(coverage.partly)
     totals["functions not compared"] += len(coverage.skipped)
-
-
-def changes(text, pipeline):
-    ctx, module = parse(text)
-    before = generic(module)
-    with contextlib.suppress(PipelineFailure):
-        PassManager(pipeline).run(ctx, module)
-    return generic(module) != before
 
 
 def main():
@@ -124,9 +116,9 @@ def main():
             steps = [pipeline.with_steps(step) for step in pipeline.steps]
             survey(f"{case['file']} {case['chunk']}", text, steps, totals)
     for seed in range(args.seeds):
-        for pipeline in XDSL_PASSES.split():
-            if changes(text := random_module(seed), pipeline):
-                survey(f"seed {seed}", text, pipeline.split(","), totals)
+        passes = random.Random(seed).sample(XDSL_PASSES.split(), k=7)
+        steps = [*passes, "convert-scf-to-cf", "canonicalize"]
+        survey(f"seed {seed}", random_module(seed), steps, totals)
     for seed in range(args.mlir_seeds):
         survey(f"seed {seed}", random_module(seed, 10), MLIR_PASSES.split(), totals)
     for what, count in sorted(totals.items()):

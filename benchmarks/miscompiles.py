@@ -1,0 +1,89 @@
+"""What `--verify-results` costs, and how small and how soon a buried miscompile is reduced."""
+
+import os
+import resource
+import statistics
+import tempfile
+from pathlib import Path
+
+from repro import read_reproducer
+from workload import BIN, PIPELINE, argument_parser, command_seconds, compare, module_text
+
+# Each is a pass of xDSL 0.75 and a function that it compiles wrongly.
+CASES = {
+    "lower-affine": """func.func @wrong(%x: index) -> index {
+      %r = affine.apply affine_map<(d0) -> (d0 mod 5)>(%x)
+      func.return %r : index
+    }""",
+    "licm": """func.func @wrong(%n: index, %x: i32, %y: i32) -> i32 {
+      %zero = arith.constant 0 : index
+      %one = arith.constant 1 : index
+      %r = scf.for %i = %zero to %n step %one iter_args(%sum = %x) -> (i32) {
+        %rest = arith.remsi %x, %y : i32
+        %next = arith.addi %sum, %rest : i32
+        scf.yield %next : i32
+      }
+      func.return %r : i32
+    }""",
+    "loop-hoist-memref": """func.func @wrong(%m: memref<8xi32>, %x: i32) {
+      %zero = arith.constant 0 : index
+      %one = arith.constant 1 : index
+      %eight = arith.constant 8 : index
+      scf.for %i = %zero to %eight step %one {
+        %old = memref.load %m[%one] : memref<8xi32>
+        %new = arith.addi %old, %x : i32
+        memref.store %new, %m[%one] : memref<8xi32>
+        memref.store %x, %m[%i] : memref<8xi32>
+      }
+      func.return
+    }""",
+}
+
+
+def timed(*command, **expected):
+    """In seconds on the clock or, with --cpu, of all the command's processes."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    took = command_seconds(*command, **expected)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime if args.cpu else took
+
+
+def verifying():
+    Path("input.mlir").write_text(module_text(args, 10))
+    plain = (BIN / "repro-opt", "input.mlir", "-p", PIPELINE)
+    compare(
+        "--verify-results / plain repro-opt, ten functions",
+        lambda: timed(*plain, "--verify-results", says="10 of 10 functions"),
+        lambda: timed(*plain),
+        args.rounds,
+        15,
+    )
+
+
+def reducing():
+    for name, function in CASES.items():
+        around = module_text(args, 10).rstrip().removesuffix("}")
+        Path("input.mlir").write_text(f"{around}{function}\n}}\n")
+        flags = ("-p", f"canonicalize,cse,{name},dce", "--crash-reproducer=wrong.mlir")
+        command = (BIN / "repro-opt", "input.mlir", "--verify-results", *flags)
+        command_seconds(*command, status=1, says=f"pass '{name}'")
+        reduce = (BIN / "repro", "reduce", "wrong.mlir", "-o", "reduced.mlir")
+        took = statistics.median(timed(*reduce) for _ in range(args.rounds))
+        ops = sum(1 for _ in read_reproducer("reduced.mlir").load()[1].walk())
+        print(
+            f"{name}, buried in ten functions: {ops} ops in {took:.1f} s (at most 30)", flush=True
+        )
+
+
+ROWS = {row.__name__: row for row in (verifying, reducing)}
+
+if __name__ == "__main__":
+    parser = argument_parser(__doc__, ROWS)
+    parser.add_argument("--cpu", action="store_true", help="count CPU time, on a busy machine")
+    parser.set_defaults(rounds=3)
+    args = parser.parse_args()
+    args.generator = args.generator and os.path.abspath(args.generator)
+    with tempfile.TemporaryDirectory() as name:
+        os.chdir(name)
+        for row in args.rows or ROWS:
+            ROWS[row]()
