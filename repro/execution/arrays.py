@@ -14,7 +14,7 @@ from xdsl.interpreters.utils.ptr import TypedPtr
 from xdsl.ir import Attribute
 
 from repro.execution.scalars import boxer, integers, is_scalar
-from repro.execution.stops import UNINITIALISED, CannotRun, OutOfSteps, Poison, Undefined
+from repro.execution.stops import UNINITIALISED, CannotRun, Poison, Undefined
 
 MAX_ELEMENTS = 1 << 20
 
@@ -148,7 +148,7 @@ def allocate(type: Any, shape: Sequence[int], elements: Sequence[Any] | None = N
     last = start + sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
     count = last + 1 if all(shape) else 0
     if max(count, prod(filter(None, shape))) > MAX_ELEMENTS:
-        raise OutOfSteps(f"needs more than {MAX_ELEMENTS:,} elements")
+        raise CannotRun(f"needs more than {MAX_ELEMENTS:,} elements")
     array = Array(Cells([UNINITIALISED] * count, type.element_type), shape, strides, start)
     if elements is not None:
         array.fill(elements)

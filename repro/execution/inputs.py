@@ -12,7 +12,7 @@ from xdsl.ir import Operation
 from repro.execution.arrays import MAX_ELEMENTS
 from repro.execution.data import Datum, Input
 from repro.execution.scalars import FLOAT_FORMATS, bit_width, element_type, fitter, type_text
-from repro.execution.stops import OutOfSteps
+from repro.execution.stops import CannotRun
 from repro.ir.symbols import walk
 
 _SMALL = 16
@@ -56,7 +56,7 @@ class _Draw:
             for stated in self._type.get_shape()
         )
         if (total := math.prod(shape)) > MAX_ELEMENTS:
-            raise OutOfSteps(f"{self._type} has more than {MAX_ELEMENTS:,} elements")
+            raise CannotRun(f"{self._type} has more than {MAX_ELEMENTS:,} elements")
         if style in ("mixed", "zero"):
             # One NaN among many elements would hide what becomes of the rest.
             style = self._rng.choice(("small", "random", style))

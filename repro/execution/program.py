@@ -58,7 +58,7 @@ def _is_usable(cls: type[InterpreterFunctions]) -> bool:
         inspect.signature(cls).bind()
     except (ValueError, TypeError):
         return False
-    return True
+    return not inspect.isabstract(cls)
 
 
 def is_function(op: Operation) -> bool:

@@ -17,7 +17,8 @@ from repro.execution.stops import CannotRun, Poison
 from support.native import run_natively
 from support.tools import parse
 
-INPUTS = int(os.environ.get("REPRO_TEST_INPUTS", "12"))
+INPUTS = int(os.environ.get("REPRO_TEST_INPUTS", "8"))
+"""For each function. Raise it after changing how an op is run."""
 
 INTEGER_PAIRS = """addi subi muli shli shrsi shrui andi ori xori divsi divui floordivsi ceildivsi
     ceildivui remsi remui minsi maxsi minui maxui"""

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from xdsl.dialects import arith, memref, test
+from xdsl.context import Context
+from xdsl.dialects import arith, builtin, func, memref, test
 from xdsl.dialects.builtin import IntegerAttr, i32
 from xdsl.interpreter import InterpreterFunctions, impl, register_impls
 from xdsl.ir import Dialect
@@ -84,6 +85,14 @@ class LowerCount(ModulePass):
     def apply(self, ctx, op):
         for twice in [each for each in op.walk() if isinstance(each, TwiceOp)]:
             Rewriter.replace_op(twice, arith.MuliOp(twice.input, twice.input))
+
+
+def counting_context():
+    """For `--driver`."""
+    ctx = Context()
+    for dialect in (builtin.Builtin, func.Func, arith.Arith, Count):
+        ctx.load_dialect(dialect)
+    return ctx
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import json
 import logging
 import pickle
+import shutil
 from pathlib import Path
 
 import pytest
@@ -17,7 +18,7 @@ from repro.cli import ReproducerMixin
 from repro.triage import bisect, reduce, replay, show, triage
 from support import miscompiles
 from support.miscompiles import Count, DropStoresInLoops, LowerCount, StrengthReduce, Veil
-from support.tools import context, in_process, parse, run
+from support.tools import ROOT, context, in_process, parse, run
 
 LOAD = [miscompiles.PATH]
 
@@ -169,11 +170,23 @@ def test_triage_groups_and_reduces_a_change_to_memory(here):
     assert op_names(group.reduced) == ["scf.for", "memref.store", "scf.yield"]
 
 
-def test_a_projects_interpreter_functions_come_through_load(here):
+@pytest.mark.parametrize("flag", [f"--load={LOAD[0]}", f"--driver={LOAD[0]}:counting_context"])
+def test_a_projects_interpreter_functions_come_with_its_code(flag, here):
     failure = miscompile([LowerCount()], TWICE)
     assert ["miscompiles" in origin for origin in failure.failure.miscompile.load] == [True]
-    result = run("repro", "bisect", "r.mlir", "-o", "b.mlir", f"--load={LOAD[0]}")
+    result = run("repro", "bisect", "r.mlir", "-o", "b.mlir", flag)
     assert "the result of @f first differs after step 1, pass 'lower-count'" in result.stdout
+
+
+def test_a_stored_miscompile_is_a_failing_regression_test(here):
+    Path("cases").mkdir()
+    shutil.copy(ROOT / "tests/reproducer/samples/version-2.miscompile.mlir", "cases")
+    settings = f"repro_regressions = cases\nrepro_replay_args = --load={LOAD[0]}"
+    Path("pytest.ini").write_text(f"[pytest]\n{settings}\n")
+    said = run("pytest", "-q", "-p", "no:cacheprovider").stdout
+    assert "1 failed" in said
+    assert "fails as recorded" in said
+    assert "changed the result of @halve" in said
 
 
 def test_a_run_says_how_much_was_compared(here, caplog):

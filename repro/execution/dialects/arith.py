@@ -226,7 +226,8 @@ FORMULAS: dict[type[Operation], Formula] = {
 }
 
 
-def dense_array(dense: DenseIntOrFPElementsAttr[Any], type: Any) -> Array:
+def dense_array(machine: Any, dense: DenseIntOrFPElementsAttr[Any], type: Any) -> Array:
+    machine.spend(len(dense) // 4)
     fit = fitter(type.element_type)
     return allocate(type, type.get_shape(), [fit(number) for number in dense.get_values()])
 
@@ -239,7 +240,7 @@ class ArithFunctions(InterpreterFunctions):
         if isinstance(value, IntegerAttr | FloatAttr):
             return (box_index(value.value.data) if isinstance(type, IndexType) else value,)
         if isinstance(value, DenseIntOrFPElementsAttr):
-            return (dense_array(value, type),)
+            return (dense_array(machine, value, type),)
         return (machine.value_for_attribute(value, type),)
 
     @impl(arith.SelectOp)

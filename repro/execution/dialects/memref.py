@@ -15,6 +15,7 @@ from xdsl.interpreter import (
 )
 
 from repro.execution.arrays import (
+    MAX_ELEMENTS,
     Array,
     Cells,
     allocate,
@@ -42,10 +43,10 @@ def _groups(op: Any) -> list[list[int]]:
     return [[axis.value.data for axis in group] for group in op.reassociation]
 
 
-def _initial_memory(definition: Any) -> Array:
+def _initial_memory(machine: Any, definition: Any) -> Array:
     initial, type = definition.initial_value, definition.type
     if isinstance(initial, DenseIntOrFPElementsAttr):
-        array = dense_array(initial, type)
+        array = dense_array(machine, initial, type)
     elif isinstance(initial, UnitAttr):
         array = allocate(type, type.get_shape())
     else:
@@ -71,7 +72,7 @@ class MemRefFunctions(InterpreterFunctions):
         if op.symbol_operands:
             raise CannotRun("has symbol operands")
         array = allocate(op.memref.type, with_dynamic(op.memref.type.get_shape(), iter(args)))
-        machine.spend(array.size // 256)
+        machine.spend(array.size // 16)
         return array
 
     @impl(memref.AllocaScopeOp)
@@ -95,7 +96,9 @@ class MemRefFunctions(InterpreterFunctions):
     def get_global(self, machine: Any, op: memref.GetGlobalOp, args: Any) -> PythonValues:
         definition = machine.get_op_for_symbol(op.name_)
         name = op.name_.string_value()
-        return (machine.get_data(MemRefFunctions, name, lambda: _initial_memory(definition)),)
+        return (
+            machine.get_data(MemRefFunctions, name, lambda: _initial_memory(machine, definition)),
+        )
 
     @impl(memref.LoadOp)
     def load(self, machine: Any, op: memref.LoadOp, args: PythonValues) -> PythonValues:
@@ -157,7 +160,8 @@ class MemRefFunctions(InterpreterFunctions):
         (start,), sizes, strides = offsets_sizes_strides(op, args[1:])
         if any(size < 0 for size in sizes):
             return (Poison("memref.reinterpret_cast is given a negative size"),)
-        machine.expect(prod(sizes) // 256)
+        if prod(filter(None, sizes)) > MAX_ELEMENTS:
+            raise CannotRun(f"makes a view of more than {MAX_ELEMENTS:,} elements")
         return (Array(as_array(args[0]).data_ptr, sizes, strides, start),)
 
     @impl(memref.ExtractStridedMetaDataOp)

@@ -24,7 +24,9 @@ class TensorFunctions(InterpreterFunctions):
     @impl(tensor.EmptyOp)
     def empty(self, machine: Any, op: tensor.EmptyOp, args: PythonValues) -> PythonValues:
         type: Any = op.tensor.type
-        return (allocate(type, with_dynamic(type.get_shape(), iter(args))),)
+        array = allocate(type, with_dynamic(type.get_shape(), iter(args)))
+        machine.spend(array.size // 16)
+        return (array,)
 
     @impl(tensor.FromElementsOp)
     def from_elements(self, machine: Any, op: tensor.FromElementsOp, args: Any) -> PythonValues:
