@@ -191,8 +191,8 @@ class Tracer:
         for edit in by_moments.values():
             pattern = edit.place and edit.place.pattern
             change = Change(
-                kind="unreported" if pattern else "outside",
-                title=str(edit.place or "outside the listed rewrites"),
+                kind="outside" if edit.place and not pattern else "unreported",
+                title=str(edit.place or self._vague_title(step, edit)),
                 within=edit.place.within if edit.place else (),
                 pattern=pattern.name if pattern else None,
                 source=pattern.source if pattern else None,
@@ -201,6 +201,15 @@ class Tracer:
             )
             timeline.append((edit.moments[0], change))
         return tuple(change for _, change in sorted(timeline, key=lambda entry: entry[0]))
+
+    def _vague_title(self, step: int, edit: Edit) -> str:
+        """For a change during a stretch of the run that was too long to search."""
+        rewrites, totals = self._rewrites[step], self._totals.get(step)
+        if totals is None:
+            return "something other than the listed rewrites"
+        if totals.counts.total() > len(rewrites) and edit.moments[0] >= rewrites[-1].moments[1]:
+            return "the rest of the step"
+        return "one or more patterns, without telling the rewriter"
 
     def _note_rewrites(self, send: Send) -> Outcome:
         listeners = [

@@ -1,6 +1,7 @@
 """The fields of ops and values that xDSL keeps private, or that not every release has."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from xdsl.dialects import builtin
 from xdsl.dialects.builtin import StringAttr, UnrealizedConversionCastOp, UnregisteredOp
@@ -44,6 +45,44 @@ def walk(root: Operation) -> Iterator[Operation]:
             # Not by the backward links, which early releases leave in a loop when a block moves.
             firsts = [block.first_op for region in op.regions for block in region.blocks]
             stack += [first for first in reversed(firsts) if first is not None]
+
+
+def ops_in(block: Block) -> list[Operation]:
+    """As `list(block.ops)`, in a third of the time."""
+    if what_is_missing():
+        return list(block.ops)
+    ops, op = [], block._first_op
+    while op is not None:
+        ops.append(op)
+        op = op._next_op
+    return ops
+
+
+def shallow_states(ops: list[Operation]) -> list[tuple[Any, ...]]:
+    """For each op: its properties, attributes, operands, successors, results and their types."""
+    if what_is_missing():
+        return [
+            (
+                op.properties,
+                op.attributes,
+                (*op.operands,),
+                *op.successors,
+                op.results,
+                op.result_types,
+            )
+            for op in ops
+        ]
+    return [
+        (
+            op.properties,
+            op.attributes,
+            op._operands,
+            op._successors,
+            results := op.results,
+            results[0]._type if len(results) == 1 else op.result_types,
+        )
+        for op in ops
+    ]
 
 
 def replace_uses(value: SSAValue, replacement: SSAValue) -> None:

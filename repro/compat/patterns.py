@@ -2,14 +2,12 @@
 
 import functools
 import inspect
-from collections.abc import Iterable, Iterator
+from collections.abc import Sequence
 from types import CodeType, FrameType, FunctionType
 from typing import Any, NamedTuple
 
-from xdsl.ir import Operation
-from xdsl.pattern_rewriter import GreedyRewritePatternApplier, RewritePattern
+from xdsl.pattern_rewriter import GreedyRewritePatternApplier
 
-from repro.compat.links import op_name
 from repro.system.origins import package_path, portable_path
 
 # `impl` is the function that `op_type_rewrite_pattern` puts around the user's own.
@@ -25,35 +23,56 @@ class Pattern(NamedTuple):
     """Not a pattern of the pass, but the greedy applier's own folding or dead-op removal."""
 
 
-def innermost_pattern(frames: Iterable[FrameType]) -> tuple[Pattern, object] | None:
-    """The pattern at work in `frames`, which come innermost first, and the object that it is."""
+Actor = tuple[Pattern, object]
+"""A pattern at work: its description, and the object itself."""
+
+UNKNOWN_ACTOR: Actor = Pattern("an unknown pattern", ""), None
+
+
+def running_pattern(frame: FrameType | None) -> Actor | None:
+    """The innermost in `frame` and its callers."""
     callee = None
-    for frame in frames:
+    while frame is not None:
         code = frame.f_code
-        if code.co_name in _PATTERN_FUNCTIONS and code.co_argcount == 3:
-            held = frame.f_locals
-            pattern, op = held.get(code.co_varnames[0]), held.get(code.co_varnames[1])
-            if code is _APPLIER and callee is not None and isinstance(op, Operation):
-                return _work_of_applier(callee, op), pattern
-            if isinstance(pattern, RewritePattern):
-                return describe_pattern(type(pattern)), pattern
-        callee = code
+        if code.co_name in _PATTERN_FUNCTIONS and (actor := _actor_in(frame, callee)):
+            return actor
+        frame, callee = frame.f_back, code
     return None
 
 
-def frames_around(frame: FrameType | None) -> Iterator[FrameType]:
-    """`frame`, and then its callers."""
-    while frame is not None:
-        yield frame
-        frame = frame.f_back
+def raising_pattern(frames: Sequence[FrameType]) -> Actor | None:
+    """The innermost among the frames of a traceback."""
+    callee = None
+    for frame in reversed(frames):
+        if frame.f_code.co_name in _PATTERN_FUNCTIONS and (actor := _actor_in(frame, callee)):
+            return actor
+        callee = frame.f_code
+    return None
 
 
-def _work_of_applier(callee: CodeType, op: Operation) -> Pattern:
-    if callee.co_name.startswith(("erase", "is_trivially_dead")):
+def _actor_in(frame: FrameType, callee: CodeType | None) -> Actor | None:
+    code, held = frame.f_code, frame.f_locals
+    if code is _APPLIER and callee is not None:
+        return _work_of_applier(callee.co_name, held["op"].__class__), held["self"]
+    first: Any = held.get("self")
+    if first is None and code.co_argcount:
+        first = held.get(code.co_varnames[0])
+    pattern = _describe_if_pattern(first.__class__)
+    return None if pattern is None else (pattern, first)
+
+
+@functools.cache
+def _describe_if_pattern(cls: type) -> Pattern | None:
+    return describe_pattern(cls) if hasattr(cls, "match_and_rewrite") else None
+
+
+@functools.cache
+def _work_of_applier(callee: str, op_class: type) -> Pattern:
+    if callee.startswith(("erase", "is_trivially_dead")):
         return Pattern("dead-op removal", _source(_APPLIER), is_appliers=True)
-    if callee.co_name.startswith(("replace", "try_fold")):
-        fold = getattr(getattr(type(op), "fold", None), "__code__", _APPLIER)
-        return Pattern(f"folding of {op_name(op)}", _source(fold), is_appliers=True)
+    if callee.startswith(("replace", "try_fold")):
+        fold = getattr(getattr(op_class, "fold", None), "__code__", _APPLIER)
+        return Pattern(f"{op_class.__name__} folding", _source(fold), is_appliers=True)
     return describe_pattern(GreedyRewritePatternApplier)
 
 

@@ -1,35 +1,56 @@
 """Patch xDSL's pattern walker and passes to report to an observer. Only for our own processes.
 
+The walker clears its rewriter's `has_done_action` before it tries each op, and the rewriter sets it
+at each change. So watching that one flag shows every rewrite, with its pattern still on the stack.
 The patches stay for the rest of the process, and do nothing while there is no observer.
 """
 
+import contextlib
 import functools
 import os
-import threading
-from collections.abc import Callable, Collection
+import sys
+from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager
-from types import FunctionType, SimpleNamespace
-from typing import Any, NamedTuple, Protocol
+from threading import get_ident
+from time import perf_counter
+from types import FunctionType
+from typing import Any, Protocol
 
-from xdsl.ir import Operation, Region
+from xdsl.ir import Block, Operation, Region
 from xdsl.passes import ModulePass
-from xdsl.pattern_rewriter import (
-    PatternRewriter,
-    PatternRewriteWalker,
-    RewritePattern,
-)
+from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, RewritePattern
 
+from repro.compat.patterns import UNKNOWN_ACTOR, Actor, running_pattern
 from repro.compat.relied_on import what_is_missing
 from repro.system.origins import imported_subclasses
 
 
-class Walk(NamedTuple):
-    walker: PatternRewriteWalker
-    region: Region
+class Walk:
+    """One call of a walker, and the try that it is at."""
+
+    def __init__(self, walker: PatternRewriteWalker, region: Region, observer: "Observer") -> None:
+        self.region, self._walker, self._observer = region, walker, observer
+        self.rewriter: PatternRewriter | None = None
+        """None before the first try, and while the post-walk function runs."""
+        self.tried_at = 0.0
+        self.actor: Actor | None = None
+        """The pattern that first reported a change in this try."""
+        self.block: Block | None = None
+        """Where the op was when it did. Only with `each_pattern`."""
+
+    @property
+    def op(self) -> Operation | None:
+        fields = vars(self.rewriter) if self.rewriter else {}
+        return fields.get("_current_operation") or fields.get("current_operation")
 
     def waiting_ops(self) -> Collection[Operation] | None:
         """The ops that the walker has still to try, in order. None if this xDSL hides them."""
-        return None if what_is_missing() else self.walker._worklist._map
+        return None if what_is_missing() else self._walker._worklist._map
+
+    def _end_try(self) -> None:
+        if self.actor is not None:
+            self._observer.rewrote(self)
+        self.actor = self.rewriter = None
 
 
 class Observer(Protocol):
@@ -40,45 +61,60 @@ class Observer(Protocol):
     def after_walk(self, function: object) -> AbstractContextManager[object]:
         """Around the walker's `post_walk_func`."""
 
-    def try_op(self, pattern: RewritePattern, op: Operation, rewriter: PatternRewriter) -> None:
-        """Called in place of the walker's own pattern, which it must call."""
-
-    def in_pattern(
-        self, pattern: RewritePattern, op: Operation, rewriter: PatternRewriter
-    ) -> AbstractContextManager[object]:
+    def in_pattern(self, pattern: RewritePattern) -> AbstractContextManager[object]:
         """Around every pattern, however deep in others, but only with `each_pattern`."""
 
-    def acted(self, rewriter: PatternRewriter) -> None:
-        """A pattern has told `rewriter` of a change."""
+    def rewrote(self, walk: Walk) -> None:
+        """A try that has an actor is over."""
 
 
-class _Current:
-    observer: Observer | None = None
-    each_pattern = False
-    owner = (0, 0)
+_observer: Observer | None = None
+_each_pattern = False
+_thread = 0
+_walk: Walk | None = None
+"""The innermost that is under way."""
 
 
 def observe(observer: Observer | None, *, each_pattern: bool = False) -> None:
     """`observer` follows this thread from now on. Wrapping each pattern slows some passes much."""
+    global _observer, _each_pattern, _thread, _walk
     _patch_walker_and_passes()
     if each_pattern:
         _patch_patterns()
-    _Current.observer, _Current.each_pattern = observer, each_pattern
-    _Current.owner = os.getpid(), threading.get_ident()
+    _observer, _each_pattern, _thread, _walk = observer, each_pattern, get_ident(), None
 
 
-def _observer() -> Observer | None:
-    """None in a thread or a process that a pass has started."""
-    return _Current.observer if _Current.owner == (os.getpid(), threading.get_ident()) else None
+@contextlib.contextmanager
+def unobserved() -> Iterator[None]:
+    global _observer, _walk
+    observer, walk, _observer, _walk = _observer, _walk, None, None
+    try:
+        yield
+    finally:
+        _observer, _walk = observer, walk
 
 
 class _ActionFlag:
     """Stands in for `has_done_action`. It has no `__get__`, so reading the flag costs no call."""
 
     def __set__(self, rewriter: PatternRewriter, value: bool) -> None:
+        """This runs for every op of every walk, so it does as little as it can."""
         rewriter.__dict__["has_done_action"] = value
-        if value and _Current.observer is not None:
-            _Current.observer.acted(rewriter)
+        if (walk := _walk) is None:
+            return
+        if value:
+            if walk.actor is None and rewriter is walk.rewriter:
+                walk.actor = running_pattern(sys._getframe(1)) or UNKNOWN_ACTOR
+                if _each_pattern and (op := walk.op) is not None:
+                    walk.block = op.parent
+            return
+        if walk.actor is not None or rewriter is not walk.rewriter:
+            if get_ident() != _thread:
+                return
+            if walk.actor is not None:
+                walk._observer.rewrote(walk)
+            walk.actor, walk.rewriter = None, rewriter
+        walk.tried_at = perf_counter()
 
 
 @functools.cache
@@ -86,33 +122,34 @@ def _patch_walker_and_passes() -> None:
     stock_init, stock_walk = PatternRewriter.__init__, PatternRewriteWalker.rewrite_region
 
     def init(self: PatternRewriter, *args: Any, **kwargs: Any) -> None:
-        self.has_done_action = False  # xDSL leaves this to the class's default, which we replace.
+        vars(self)["has_done_action"] = False  # xDSL leaves this to the default that we replace.
         stock_init(self, *args, **kwargs)
 
     def rewrite_region(self: Any, region: Region) -> bool:
-        if (observer := _observer()) is None:
+        global _walk
+        if (observer := _observer) is None or get_ident() != _thread:
             return stock_walk(self, region)
-        pattern, post_walk = self.pattern, self.post_walk_func
+        outer, walk, post_walk = _walk, Walk(self, region, observer), self.post_walk_func
 
         def observed_post_walk(*args: Any) -> Any:
+            walk._end_try()
             with observer.after_walk(post_walk):
                 return post_walk(*args)
 
-        try:
-            self.pattern = SimpleNamespace(
-                match_and_rewrite=functools.partial(observer.try_op, pattern)
-            )
-            self.post_walk_func = post_walk and observed_post_walk
-            with observer.in_walk(Walk(self, region)):
-                return stock_walk(self, region)
-        finally:
-            self.pattern, self.post_walk_func = pattern, post_walk
+        with observer.in_walk(walk):
+            _walk, self.post_walk_func = walk, post_walk and observed_post_walk
+            try:
+                has_changed = stock_walk(self, region)
+                walk._end_try()
+                return has_changed
+            finally:
+                _walk, self.post_walk_func = outer, post_walk
 
     def observed(apply: Callable[..., Any]) -> Callable[..., Any]:
         def observed_apply(self: ModulePass, *args: Any, **kwargs: Any) -> Any:
-            if (observer := _observer()) is None:
+            if _observer is None or get_ident() != _thread:
                 return apply(self, *args, **kwargs)
-            with observer.in_pass(self):
+            with _observer.in_pass(self):
                 return apply(self, *args, **kwargs)
 
         return observed_apply
@@ -121,15 +158,16 @@ def _patch_walker_and_passes() -> None:
     patched.__init__, patched.has_done_action = init, _ActionFlag()
     PatternRewriteWalker.rewrite_region = rewrite_region  # type: ignore[method-assign]
     _wrap_in_subclasses(ModulePass, "apply", observed)
+    os.register_at_fork(after_in_child=lambda: observe(None))
 
 
 @functools.cache
 def _patch_patterns() -> None:
     def observed(match: Callable[..., Any]) -> Callable[..., Any]:
         def observed_match(self: RewritePattern, *args: Any, **kwargs: Any) -> Any:
-            if not _Current.each_pattern or len(args) != 2 or (observer := _observer()) is None:
+            if _observer is None or not _each_pattern or get_ident() != _thread:
                 return match(self, *args, **kwargs)
-            with observer.in_pattern(self, *args):
+            with _observer.in_pattern(self):
                 return match(self, *args, **kwargs)
 
         return observed_match

@@ -6,13 +6,14 @@ from types import FrameType
 from typing import NamedTuple
 
 from xdsl.ir import Operation
-from xdsl.pattern_rewriter import PatternRewriterListener
 
 from repro.compat.patterns import Pattern
+from repro.compat.rewrites import Walk
 from repro.instruments.rewrites import Listener, Place, Rewrite, Scope, StopRun, Tracker
 from repro.ir.diff import Splice, splices, unified
 from repro.ir.listing import Listing, is_isolated_class
-from repro.ir.symbols import ancestors, walk
+from repro.ir.symbols import ancestors
+from repro.ir.symbols import walk as all_ops
 from repro.run.anchors import loans, ops_of
 
 _SMALL_LISTING = 300
@@ -44,23 +45,25 @@ class RewriteLog(Listener):
     def step_began(self, tracker: Tracker) -> None:
         self._totals = Totals(tracker.step, Counter(), 0, [], [])
 
-    def rewrote(self, tracker: Tracker, rewrite: Rewrite, pattern: object) -> None:
-        self._totals.counts[rewrite.pattern] += 1
-        if rewrite.number <= self._most:
-            self._send(Logged(tracker.step, rewrite))
+    def rewrote(self, tracker: Tracker, walk: Walk) -> None:
+        assert walk.actor is not None
+        self._totals.counts[walk.actor[0]] += 1
+        if tracker.count <= self._most:
+            self._send(Logged(tracker.step, tracker.rewrite()))
 
     def left(self, tracker: Tracker, scope: Scope) -> None:
-        if scope.kind != "pattern" and tracker.count <= self._most:
+        if tracker.count <= self._most:
             self._totals.borders.extend((scope.moment, tracker.moment + 1))
-            if scope.kind == "pass" and tracker.within:
-                self._totals.passes.append((tracker.within, scope.moment, scope.seconds()))
+            if scope.kind == "pass" and (within := tracker.within()):
+                self._totals.passes.append((within, scope.moment, scope.seconds()))
 
     def pass_ended(self, tracker: Tracker) -> None:
         self._send(self._totals._replace(moments=tracker.moment))
 
     def stopping(self, tracker: Tracker, frame: FrameType | None) -> None:
+        self._totals.borders.extend(s.moment for s in tracker.scopes if s.kind != "pattern")
         for depth, scope in enumerate([s for s in tracker.scopes[1:] if s.kind == "pass"], 1):
-            self._totals.passes.append((tracker.within[:depth], scope.moment, scope.seconds()))
+            self._totals.passes.append((tracker.within()[:depth], scope.moment, scope.seconds()))
         self.pass_ended(tracker)
 
 
@@ -115,10 +118,16 @@ class EditLog(Listener):
         self._before_step, self._moment, self._is_complete = self._lines, 0, True
 
     def paused(self, tracker: Tracker) -> None:
+        earlier, self._touched = self._touched, set()
+        is_confined = self._touch_what_may_change(tracker.walk)
+        top = tracker.scopes[-1].kind if tracker.scopes else None
         if self._listing.ops_read > self._most_ops_read:
             self._is_complete = False
+        elif top == "walk" and tracker.moment == self._moment + 1 and is_confined:
+            self._moment += 1  # Only the walker has run since the last pause.
         else:
-            self._send_edit(tracker, tracker.moment, self._suspects(tracker))
+            reads_all = not is_confined or len(self._lines) <= _SMALL_LISTING
+            self._send_edit(tracker, tracker.moment, None if reads_all else earlier | self._touched)
         if (tracker.step, tracker.moment) == self._stop_at:
             self._send_step(tracker)
             raise StopRun
@@ -129,31 +138,25 @@ class EditLog(Listener):
                 self._send_edit(tracker, tracker.moment + 1, None)
             self._send_step(tracker)
 
-    def _suspects(self, tracker: Tracker) -> set[Operation] | None:
-        """The isolated ops that may have changed since the last pause, or None for all."""
-        earlier, self._touched = self._touched, set()
-        if tracker.op is not None and tracker.rewriter is not None:
-            self._touch_all(tracker.op)
-            if tracker.rewriter is not self._rewriter:
-                self._rewriter = tracker.rewriter
-                tracker.rewriter.extend_from_listener(
-                    PatternRewriterListener(
-                        operation_insertion_handler=[self._touch],
-                        operation_removal_handler=[self._touch],
-                        operation_modification_handler=[self._touch],
-                    )
-                )
+    def _touch_what_may_change(self, walk: Walk | None) -> bool:
+        """False if that is anything in the module."""
+        if walk is not None and walk.op is not None and (rewriter := walk.rewriter):
+            self._touch_all(walk.op)
+            if rewriter is not self._rewriter:
+                self._rewriter = rewriter
+                rewriter.operation_insertion_handler.append(self._touch)
+                rewriter.operation_removal_handler.append(self._touch)
+                rewriter.operation_modification_handler.append(self._touch)
         # Under an anchor, the pass sees only what it was lent.
-        for loan in (lent := loans.get()):
+        for loan in loans.get():
             self._touch_all(loan.scratch)
             self._touch(loan.block.parent_op() or loan.scratch)
-        is_free = tracker.op is None and not lent
-        return None if is_free or len(self._lines) <= _SMALL_LISTING else earlier | self._touched
+        return bool(self._touched)
 
     def _touch_all(self, op: Operation) -> None:
         self._touch(op)
         if is_isolated_class(type(op)):
-            self._touched.update(walk(op))
+            self._touched.update(all_ops(op))
 
     def _touch(self, op: Operation) -> None:
         self._touched.update((op, *ancestors(op)))

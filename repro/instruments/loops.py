@@ -1,26 +1,31 @@
 """Say which patterns are behind a pass that hangs or raises, and notice IR that repeats."""
 
+import math
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from time import perf_counter
 from types import FrameType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from xdsl.ir import Operation
 
-from repro.compat.patterns import Pattern, frames_around, innermost_pattern
+from repro.compat.frames import op_in_hand
+from repro.compat.patterns import Actor, Pattern, raising_pattern, running_pattern
 from repro.compat.rewrites import Walk
 from repro.display import plural
 from repro.failure.sites import frames_of
-from repro.instruments.rewrites import Listener, Rewrite, Scope, Tracker
-from repro.ir.symbols import describe_op, walk
+from repro.instruments.rewrites import Listener, Scope, Tracker
+from repro.ir.symbols import describe_op
+from repro.ir.symbols import walk as all_ops
 from repro.run.blame import Blame
 from repro.run.events import Blamed, Event
+from repro.system.guard import Guard
 
 _ECHOES_BEFORE_LOOKING = 3
 _STATES_KEPT = 8
+_MOST_UNCOUNTED = 10_000
 _PLAIN_FIELDS = (int, float, str, bytes, type(None))
 
 
@@ -37,31 +42,32 @@ class _RepeatFinder:
     """
 
     def __init__(self, walk: Walk) -> None:
-        self._walk = walk
+        self._walk, waiting = walk, walk.waiting_ops()
+        self._can_tell, self.waiting = waiting is not None, () if waiting is None else waiting
+        self.fewest_waiting = math.inf
         self._rewrites = self._echoes = 0
         self._mark: object = None
         self._states: list[tuple[object, int]] = []
-        self._fired: dict[int, object] = {}
+        self._fired: dict[Pattern, object] = {}
         self.cycle: _Cycle | None = None
 
-    def earlier_equal(self, rewrite: Rewrite, pattern: object) -> int | None:
-        """The number of a rewrite after which all was as it is after this one."""
-        if (waiting := self._walk.waiting_ops()) is None:
+    def earlier_equal(self, number: int, actor: Actor) -> int | None:
+        """The number of a rewrite after which all was as it is now, after rewrite `number`."""
+        if not self._can_tell:
             return None
         self._rewrites += 1
-        # Some passes build their patterns anew for each op, so one of each class has to do.
-        self._fired[id(type(pattern))] = pattern
-        echo = rewrite.pattern, rewrite.op, len(waiting)
+        # Some passes build their patterns anew for each op, so the latest of each has to do.
+        self._fired[actor[0]] = actor[1]
+        echo = len(self.waiting), actor[0]
         if self._rewrites.bit_count() == 1:
             self._mark, self._echoes, self._states = echo, 0, []
         elif echo == self._mark:
             self._echoes += 1
             if self._echoes >= _ECHOES_BEFORE_LOOKING and len(self._states) < _STATES_KEPT:
-                state = self._state(waiting)
-                for earlier, number in self._states:
-                    if earlier == state:
-                        return number
-                self._states.append((state, rewrite.number))
+                with Guard("read the IR in mid-pass"):
+                    state = self._state(self.waiting)
+                    self._states.append((state, number))
+                    return next((n for other, n in self._states[:-1] if other == state), None)
         return None
 
     def _state(self, waiting: Iterable[Operation]) -> object:
@@ -79,7 +85,7 @@ class _RepeatFinder:
                 (dict(op.properties), dict(op.attributes), op.result_types),
                 [[(numbered(b, *b.args), b.arg_types) for b in r.blocks] for r in op.regions],
             )
-            for op in (walk(root) if isinstance(root, Operation) else root.walk())
+            for op in (all_ops(root) if isinstance(root, Operation) else root.walk())
         ]
         fields = [
             len(value) if isinstance(value, list | dict | set) else value
@@ -102,51 +108,66 @@ class LoopWatch(Listener):
         self._send, self._patience = send, patience
 
     def step_began(self, tracker: Tracker) -> None:
+        self._uncounted: list[Any] = []
+        """The actors of the latest rewrites."""
         self._counts: Counter[Pattern] = Counter()
         self._latest: dict[Pattern, int] = {}
         self._rewrote_at = 0.0
-        self._finders: dict[int, _RepeatFinder] = {}
+        self._finders: dict[Walk, _RepeatFinder] = {}
         self._has_spoken = False
 
-    def rewrote(self, tracker: Tracker, rewrite: Rewrite, pattern: object) -> None:
-        self._counts[rewrite.pattern] += 1
-        self._latest[rewrite.pattern], self._rewrote_at = rewrite.number, perf_counter()
-        assert tracker.walk is not None
-        if (finder := self._finders.get(id(tracker.walk))) is None:
-            finder = self._finders[id(tracker.walk)] = _RepeatFinder(tracker.walk)
+    def rewrote(self, tracker: Tracker, walk: Walk) -> None:
+        self._uncounted.append(walk.actor)
+        self._rewrote_at = walk.tried_at
+        if (finder := self._finders.get(walk)) is None:
+            finder = self._finders[walk] = _RepeatFinder(walk)
+        # Most rewrites leave the worklist shorter than it has ever been, which no loop does.
+        if (waiting := len(finder.waiting)) < finder.fewest_waiting:
+            finder.fewest_waiting = waiting
+        else:
+            self._look_for_loop(finder, tracker.count, self._uncounted[-1])
+
+    def _count(self) -> None:
+        for number, (pattern, _) in enumerate(self._uncounted, self._counts.total() + 1):
+            self._counts[pattern] += 1
+            self._latest[pattern] = number
+        self._uncounted.clear()
+
+    def _look_for_loop(self, finder: _RepeatFinder, number: int, actor: Actor) -> None:
+        if len(self._uncounted) > _MOST_UNCOUNTED:
+            self._count()
         if finder.cycle is None:
-            try:
-                earlier = finder.earlier_equal(rewrite, pattern)
-            except Exception:  # In mid-pass the IR may be in any state.
-                earlier = None
-            if earlier is not None:
-                fired = frozenset(p for p, number in self._latest.items() if number > earlier)
-                finder.cycle = _Cycle((earlier + 1, rewrite.number), fired, self._rewrote_at)
-        if finder.cycle is None or self._patience is None or self._has_spoken:
+            if (earlier := finder.earlier_equal(number, actor)) is None:
+                return
+            self._count()
+            fired = frozenset(each for each, latest in self._latest.items() if latest > earlier)
+            finder.cycle = _Cycle((earlier + 1, number), fired, perf_counter())
+        if self._patience is None or self._has_spoken:
             return
-        if self._rewrote_at - finder.cycle.seen_at >= self._patience:
+        if perf_counter() - finder.cycle.seen_at >= self._patience:
             self._has_spoken = True
             self._send(Blamed(self._repeating(finder.cycle)))
 
     def left(self, tracker: Tracker, scope: Scope) -> None:
         if scope.kind == "walk":
-            self._finders.pop(id(scope.subject), None)
+            self._finders.pop(scope.subject, None)
 
     def stopping(self, tracker: Tracker, frame: FrameType | None) -> None:
         if not self._has_spoken and (blame := self._blame(tracker, frame)) is not None:
             self._send(Blamed(blame))
 
     def _blame(self, tracker: Tracker, frame: FrameType | None) -> Blame | None:
+        self._count()
         for finder in self._finders.values():
             if finder.cycle is not None:
                 return self._repeating(finder.cycle)
         now = perf_counter()
         long = (now - tracker.began) / 4
-        running = innermost_pattern(frames_around(frame))
-        if running is not None and tracker.op is not None and now - tracker.tried_at > long:
+        running, walk = running_pattern(frame), tracker.walk
+        if running and walk and walk.op is not None and now - walk.tried_at > long:
             return Blame(
-                summary=f"one pattern never returned: it had been at {describe_op(tracker.op)} "
-                f"for {now - tracker.tried_at:.1f} s, after {plural(tracker.count, 'rewrite')}",
+                summary=f"one pattern never returned: it had been at {describe_op(walk.op)} "
+                f"for {now - walk.tried_at:.1f} s, after {plural(tracker.count, 'rewrite')}",
                 patterns=(running[0],),
             )
         if now - self._rewrote_at > long:
@@ -156,6 +177,7 @@ class LoopWatch(Listener):
         return self._firing(summary, recent)
 
     def _repeating(self, cycle: _Cycle) -> Blame:
+        self._count()
         first, last = cycle.rewrites
         every = "after each rewrite" if first == last else f"every {last - first + 1:,} rewrites"
         blame = self._firing(f"an endless loop: the IR is the same again {every}", cycle.patterns)
@@ -172,14 +194,15 @@ class RaiseWatch(Listener):
 
     def pass_ended(self, tracker: Tracker) -> Event | None:
         # The runner ends a pass that raised while it is handling the error.
-        ending = sys.exception()
-        if tracker.raised is None or not isinstance(ending, Exception):
-            return None
-        error, op = tracker.raised
-        if error not in (ending, ending.__cause__, ending.__context__):
-            return None
-        if (found := innermost_pattern(reversed(frames_of(error)))) is None:
-            return None
-        number = tracker.count + 1
-        summary = f"number {number:,}, {found[0].name} on {describe_op(op)}, raised the error"
-        return Blamed(Blame(summary=summary, patterns=(found[0],), rewrites=(number, number)))
+        error = sys.exception()
+        for cause in (error, error.__cause__) if isinstance(error, Exception) else ():
+            frames = frames_of(cause) if cause else []
+            if (actor := raising_pattern(frames)) and (op := op_in_hand(frames)) is not None:
+                number, pattern = tracker.count + 1, actor[0]
+                summary = (
+                    f"number {number:,}, {pattern.name} on {describe_op(op)}, raised the error"
+                )
+                return Blamed(
+                    Blame(summary=summary, patterns=(pattern,), rewrites=(number, number))
+                )
+        return None

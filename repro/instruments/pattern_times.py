@@ -7,7 +7,8 @@ from types import FrameType
 from typing import NamedTuple
 
 from repro.compat.patterns import Pattern, describe_pattern
-from repro.instruments.rewrites import Listener, Rewrite, Scope, Tracker, name_of
+from repro.compat.rewrites import Walk
+from repro.instruments.rewrites import Listener, Scope, Tracker
 
 _MOST_SPANS = 20_000
 _LEAST_IDLE_SPAN = 1e-3
@@ -40,6 +41,8 @@ class PatternTimes(NamedTuple):
 class PatternTimer(Listener):
     """Sends one `PatternTimes` for each step, even for one that hangs."""
 
+    hears_of_patterns = True
+
     def __init__(self, send: Callable[[object], None]) -> None:
         self._send = send
 
@@ -47,8 +50,9 @@ class PatternTimer(Listener):
         self._tallies: dict[Pattern, Tally] = {}
         self._spans: list[Span] = []
 
-    def rewrote(self, tracker: Tracker, rewrite: Rewrite, pattern: object) -> None:
-        self._tallies.setdefault(rewrite.pattern, Tally()).successes += 1
+    def rewrote(self, tracker: Tracker, walk: Walk) -> None:
+        assert walk.actor is not None
+        self._tallies.setdefault(walk.actor[0], Tally()).successes += 1
 
     def left(self, tracker: Tracker, scope: Scope) -> None:
         self._add(tracker, len(tracker.scopes) - 1)
@@ -66,7 +70,7 @@ class PatternTimer(Listener):
         scope = tracker.scopes[depth]
         seconds, name = scope.seconds(), None
         if scope.kind == "pattern":
-            actor = tracker.actor
+            actor = tracker.walk.actor if tracker.walk else None
             has_acted = actor is not None and actor[1] is scope.subject
             pattern = actor[0] if actor and has_acted else describe_pattern(scope.subject.__class__)
             if (tally := self._tallies.get(pattern)) is None:
@@ -76,7 +80,7 @@ class PatternTimer(Listener):
             if has_acted or seconds - scope.inner_seconds > _LEAST_IDLE_SPAN:
                 name = pattern.name
         elif scope.kind != "walk" and depth:
-            name = name_of(scope)
+            name = scope.name
         if name is not None and len(self._spans) < _MOST_SPANS:
             self._spans.append(Span(name, scope.began - tracker.began, seconds))
         if depth:

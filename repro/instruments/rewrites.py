@@ -6,23 +6,25 @@ stop at a moment that another found.
 """
 
 import contextlib
-import sys
 from collections.abc import Collection, Iterator, Sequence
 from time import perf_counter
 from types import FrameType
 from typing import Any, Literal, NamedTuple
 
-from xdsl.ir import Operation
 from xdsl.passes import ModulePass
-from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
+from xdsl.pattern_rewriter import RewritePattern
 
 from repro.compat import rewrites
-from repro.compat.patterns import Pattern, describe_pattern, frames_around, innermost_pattern
+from repro.compat.patterns import Pattern, describe_pattern
 from repro.compat.rewrites import Walk
 from repro.ir.symbols import op_name, symbol_name
 from repro.run import events
 from repro.run.instrument import RunView
 from repro.system.stack_pipe import before_stopping
+
+_Kind = Literal["pass", "walk", "post-walk", "pattern"]
+_Context = contextlib.AbstractContextManager[object]
+_NO_SCOPE = contextlib.nullcontext()
 
 
 class Rewrite(NamedTuple):
@@ -73,14 +75,16 @@ class Listener:
 
     Only one listener may have any, and the tracker must follow each pattern.
     """
+    hears_of_patterns = False
+    """Whether `left` is also called for the scope of each pattern."""
 
     def step_began(self, tracker: "Tracker") -> None: ...
 
     def paused(self, tracker: "Tracker") -> None:
         """`tracker.place()` is that of the stretch that has just ended."""
 
-    def rewrote(self, tracker: "Tracker", rewrite: Rewrite, pattern: object) -> None:
-        """`pattern` is the object that `rewrite.pattern` describes."""
+    def rewrote(self, tracker: "Tracker", walk: Walk) -> None:
+        """`walk.actor` made rewrite number `tracker.count`."""
 
     def left(self, tracker: "Tracker", scope: "Scope") -> None: ...
 
@@ -96,25 +100,43 @@ class Scope:
 
     __slots__ = ("_tracker", "began", "inner_seconds", "kind", "moment", "subject")
 
-    def __init__(
-        self,
-        tracker: "Tracker",
-        kind: Literal["pass", "walk", "post-walk", "pattern"],
-        subject: Any,
-    ) -> None:
+    def __init__(self, tracker: "Tracker", kind: _Kind, subject: Any) -> None:
         self._tracker, self.kind, self.subject = tracker, kind, subject
         self.inner_seconds = 0.0
         """For a listener to add up the time of the scopes within this one."""
 
-    def seconds(self) -> float:
-        return perf_counter() - self.began
-
     def __enter__(self) -> None:
-        self.moment = self._tracker._enter(self)
+        tracker = self._tracker
+        tracker.moment = self.moment = tracker.moment + 1
+        if self.moment in tracker._pauses or tracker._is_stopped:
+            tracker._pause()
+        tracker.scopes.append(self)
         self.began = perf_counter()
 
     def __exit__(self, error_type: object, error: BaseException | None, traceback: object) -> None:
-        self._tracker._leave(self, error)
+        tracker, walk = self._tracker, self._tracker.walk
+        try:
+            for listener in tracker._leaving if self.kind == "pattern" else tracker._listeners:
+                listener.left(tracker, self)
+            tracker.moment += 1
+            if walk is not None and walk.actor is not None and self.kind == "pattern":
+                start = max(self.moment, tracker._walk_ended)
+                tracker._spans.setdefault(walk, (start, tracker.moment))
+            if error_type is not StopRun and (
+                tracker.moment in tracker._pauses or tracker._is_stopped
+            ):
+                tracker._pause()
+        finally:
+            tracker.scopes.pop()
+
+    def seconds(self) -> float:
+        return perf_counter() - self.began
+
+    @property
+    def name(self) -> str:
+        field = {"pass": "name", "post-walk": "__name__"}.get(self.kind, "")
+        name = getattr(self.subject, field, None)
+        return name if isinstance(name, str) else type(self.subject).__name__
 
 
 class Tracker:
@@ -123,29 +145,20 @@ class Tracker:
     def __init__(self, listeners: Sequence[Listener], *, each_pattern: bool = False) -> None:
         """Only with `each_pattern` are patterns scopes, which costs too much to leave on."""
         self._listeners, self._each_pattern = listeners, each_pattern
+        self._leaving = [listener for listener in listeners if listener.hears_of_patterns]
         self._stopping = contextlib.ExitStack()
         self._begin(0)
 
     def _begin(self, step: int) -> None:
-        self.step, self.moment, self.count = step, 0, 0
-        """`count` is of the step's rewrites."""
-        self.began = self.tried_at = perf_counter()
-        """When the step began, and the latest try."""
+        self.step, self.moment, self.began = step, 0, perf_counter()
+        self.count = 0
+        """Of the step's rewrites."""
         self.scopes: list[Scope] = []
         self.walk: Walk | None = None
-        self.op: Operation | None = None
-        self.rewriter: PatternRewriter | None = None
-        """With `op`, of the latest try of the walk that is under way."""
-        self.actor: tuple[Pattern, object] | None = None
-        """The pattern that first reported a change in this try."""
-        self.raised: tuple[BaseException, Operation] | None = None
-        """The latest error that came out of a try, and the op of the innermost one."""
-        self._moments: tuple[int, int] | None = None
+        self._spans: dict[Walk, tuple[int, int]] = {}
+        """For a walk whose try has an actor: the moments around that pattern."""
         self._walk_ended = 0
         self._pauses: Collection[int] = ()
-        self._pausing: Listener | None = None
-        self.within: tuple[str, ...] = ()
-        """The passes that the step's pass has called and that are running."""
         self._is_stopped = self._can_speak = False
 
     def observe(self, event: events.Event, run: RunView) -> events.Event | None:
@@ -153,8 +166,7 @@ class Tracker:
             self._begin(event.step)
             for listener in self._listeners:
                 listener.step_began(self)
-                if listener.pauses:
-                    self._pausing, self._pauses = listener, listener.pauses
+                self._pauses = listener.pauses or self._pauses
             rewrites.observe(self, each_pattern=self._each_pattern)
         elif isinstance(event, events.PassEnded):
             rewrites.observe(None)
@@ -163,25 +175,40 @@ class Tracker:
             return next(filter(None, replies), None)
         return None
 
+    def within(self) -> tuple[str, ...]:
+        """The running passes that the step's pass has called, outermost first."""
+        return tuple(scope.name for scope in self.scopes[1:] if scope.kind == "pass")
+
     def place(self) -> Place:
         top = self.scopes[-1] if self.scopes else None
         if top is not None and top.kind == "pattern":
-            return Place(self.within, describe_pattern(top.subject.__class__), bool(self.actor))
-        if top is not None and top.kind == "post-walk":
-            return Place(self.within, post_walk=name_of(top))
-        return Place(self.within)
+            has_acted = self.walk is not None and self.walk.actor is not None
+            return Place(self.within(), describe_pattern(top.subject.__class__), has_acted)
+        return Place(self.within(), post_walk=top.name if top and top.kind == "post-walk" else None)
 
-    def in_pass(self, pass_: ModulePass) -> contextlib.AbstractContextManager[object]:
-        return self._scope("pass", pass_)
+    def rewrite(self) -> Rewrite:
+        """For a listener's `rewrote`: all that is known of that rewrite."""
+        walk = self.walk
+        assert walk is not None
+        assert walk.actor is not None
+        assert walk.op is not None
+        seconds, symbol = perf_counter() - walk.tried_at, symbol_name(walk.op)
+        parent = None if walk.block is None else walk.block.parent_op()
+        while symbol is None and parent is not None:
+            symbol, parent = symbol_name(parent), parent.parent_op()
+        moments = self._spans.get(walk, (self.moment, self.moment))
+        return Rewrite(
+            self.count, walk.actor[0], op_name(walk.op), symbol, self.within(), seconds, moments
+        )
 
-    def after_walk(self, function: object) -> contextlib.AbstractContextManager[object]:
-        self.op = None
-        return self._scope("post-walk", function)
+    def in_pass(self, pass_: ModulePass) -> _Context:
+        return _NO_SCOPE if self._is_innermost(pass_) else Scope(self, "pass", pass_)
 
-    def in_pattern(
-        self, pattern: RewritePattern, op: Operation, rewriter: PatternRewriter
-    ) -> contextlib.AbstractContextManager[object]:
-        return self._scope("pattern", pattern)
+    def in_pattern(self, pattern: RewritePattern) -> _Context:
+        return _NO_SCOPE if self._is_innermost(pattern) else Scope(self, "pattern", pattern)
+
+    def after_walk(self, function: object) -> _Context:
+        return Scope(self, "post-walk", function)
 
     @contextlib.contextmanager
     def in_walk(self, walk: Walk) -> Iterator[None]:
@@ -190,92 +217,36 @@ class Tracker:
             self._can_speak = True
             self._stopping.enter_context(before_stopping(self._on_stop))
         with Scope(self, "walk", walk):
-            # A pattern may run a walker of its own.
-            outer = self.walk, self.op, self.rewriter, self.actor, self._moments, self.tried_at
-            self.walk, self.actor, self._moments = walk, None, None
+            outer, self.walk = self.walk, walk
             try:
                 yield
             finally:
-                self.walk, self.op, self.rewriter, self.actor, self._moments, self.tried_at = outer
+                self.walk = outer
         self._walk_ended = self.moment
 
-    def try_op(self, pattern: RewritePattern, op: Operation, rewriter: PatternRewriter) -> None:
-        """This runs for every op of every walk, so it does as little as it can."""
-        self.op, self.rewriter, block = op, rewriter, op.parent
-        self.tried_at = perf_counter()
-        try:
-            pattern.match_and_rewrite(op, rewriter)
-        except BaseException as error:
-            if self.raised is None or self.raised[0] is not error:
-                self.raised = error, op
-            raise
-        if self.actor is not None:
-            self._rewrote(op, None if block is None else block.parent_op())
-
-    def acted(self, rewriter: PatternRewriter) -> None:
-        if self.actor is None and rewriter is self.rewriter:
-            found = innermost_pattern(frames_around(sys._getframe(2)))
-            self.actor = found or (Pattern("an unknown pattern", ""), None)
-
-    def _rewrote(self, op: Operation, parent: Operation | None) -> None:
-        assert self.actor is not None
-        (pattern, instance), seconds = self.actor, perf_counter() - self.tried_at
-        moments = self._moments or (self.moment, self.moment)
-        self.actor = self._moments = None
+    def rewrote(self, walk: Walk) -> None:
         self.count += 1
-        symbol = symbol_name(op)
-        while symbol is None and parent is not None:
-            symbol, parent = symbol_name(parent), parent.parent_op()
-        rewrite = Rewrite(self.count, pattern, op_name(op), symbol, self.within, seconds, moments)
         for listener in self._listeners:
-            listener.rewrote(self, rewrite, instance)
+            listener.rewrote(self, walk)
+        if self._spans:
+            self._spans.pop(walk, None)
 
-    def _scope(self, kind: Any, subject: object) -> contextlib.AbstractContextManager[object]:
-        # A method that calls `super()` is still the same pass or pattern.
-        is_open = bool(self.scopes) and self.scopes[-1].subject is subject
-        return contextlib.nullcontext() if is_open else Scope(self, kind, subject)
+    def _is_innermost(self, subject: object) -> bool:
+        """A method that calls `super()` is still the same pass or pattern."""
+        return bool(self.scopes) and self.scopes[-1].subject is subject
 
-    def _enter(self, scope: Scope) -> int:
-        self._next_moment()
-        if scope.kind == "pass" and self.scopes:
-            self.within += (name_of(scope),)
-        self.scopes.append(scope)
-        return self.moment
-
-    def _leave(self, scope: Scope, error: BaseException | None) -> None:
-        try:
-            for listener in self._listeners:
-                listener.left(self, scope)
-            if scope.kind == "pattern" and self.actor is not None and self._moments is None:
-                self._moments = max(scope.moment, self._walk_ended), self.moment + 1
-            if not isinstance(error, StopRun):
-                self._next_moment()
-        finally:
-            self.scopes.pop()
-            if scope.kind == "pass" and self.scopes:
-                self.within = self.within[:-1]
-
-    def _next_moment(self) -> None:
+    def _pause(self) -> None:
         if self._is_stopped:  # The pass caught the first one.
             raise StopRun
-        self.moment += 1
-        if self.moment in self._pauses and self._pausing is not None:
-            # A verifier or a printer that the listener calls may itself run a walker.
-            rewrites.observe(None)
+        # A verifier or a printer that a listener calls may itself run a walker.
+        with rewrites.unobserved():
             try:
-                self._pausing.paused(self)
+                for listener in self._listeners:
+                    listener.paused(self)
             except StopRun:
                 self._is_stopped = True
                 raise
-            finally:
-                rewrites.observe(self, each_pattern=self._each_pattern)
 
     def _on_stop(self, frame: FrameType | None) -> None:
         for listener in self._listeners:
             listener.stopping(self, frame)
-
-
-def name_of(scope: Scope) -> str:
-    subject = scope.subject
-    name = getattr(subject, {"pass": "name", "post-walk": "__name__"}.get(scope.kind, ""), None)
-    return name if isinstance(name, str) else type(subject).__name__

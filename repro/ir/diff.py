@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
-from itertools import compress, count
-from operator import ne
 from typing import Any, NamedTuple
 
 _CONTEXT = 2
@@ -17,10 +15,10 @@ class Splice(NamedTuple):
 
 
 def splices(old: list[str], new: list[str]) -> tuple[Splice, ...]:
-    shortest = min(len(old), len(new))
-    first = next(compress(count(), map(ne, old, new)), shortest)
-    tail = next(compress(count(), map(ne, reversed(old), reversed(new))), shortest)
-    tail = min(tail, shortest - first)
+    if old == new:
+        return ()
+    first = _common_length(old, new)
+    tail = _common_length(old[first:][::-1], new[first:][::-1])
     old, new = old[first : len(old) - tail], new[first : len(new) - tail]
     # Matching by identity first is quick, and is not misled by the lines that functions share.
     return tuple(
@@ -28,6 +26,15 @@ def splices(old: list[str], new: list[str]) -> tuple[Splice, ...]:
         for a, b, c, d in _differences(list(map(id, old)), list(map(id, new)))
         for i, j, k, m in _differences(old[a:b], new[c:d])
     )
+
+
+def _common_length(old: list[str], new: list[str]) -> int:
+    """Comparing slices is many times quicker than comparing line by line."""
+    length, shortest = 0, min(len(old), len(new))
+    for stride in (256, 16, 1):
+        while (end := length + stride) <= shortest and old[length:end] == new[length:end]:
+            length = end
+    return length
 
 
 def _differences(old: Sequence[Any], new: Sequence[Any]) -> Iterator[tuple[int, ...]]:

@@ -15,6 +15,7 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.printer import Printer
 from xdsl.traits import IsolatedFromAbove
 
+from repro.compat.links import shallow_states
 from repro.display import printable
 from repro.ir.symbols import op_name, symbol_name
 from repro.limits import room_to_print
@@ -28,19 +29,32 @@ class _RegionAt(NamedTuple):
     shows_entry_args: bool
 
 
+class _Position(NamedTuple):
+    margin: str
+    scope: str | None
+    """The name of the function, or other isolated op, around."""
+
+
 class _Printed(NamedTuple):
-    state: object
-    """All that the text depends on."""
-    operands: tuple[SSAValue, ...]
-    parts: list[str | _RegionAt]
+    state: tuple[Any, ...]
+    """From `shallow_states`. With the next two, it is all that the text depends on."""
+    position: _Position
+    blocks: object
+    parts: list[Any]
+    """Lines, and for an op with regions also each `_RegionAt`."""
+
+    @property
+    def operands(self) -> tuple[SSAValue, ...]:
+        return tuple(self.state[2])
 
 
 class Listing:
-    def __init__(self, root: Operation, ops_of: Callable[[Block], Iterable[Operation]]) -> None:
+    def __init__(self, root: Operation, ops_of: Callable[[Block], list[Operation]]) -> None:
         self._root, self._ops_of = root, ops_of
         self._printed: dict[Operation, _Printed] = {}
         self._headers: dict[Block, str] = {}
-        self._isolated: dict[Operation, tuple[str, list[str]]] = {}
+        self._isolated: dict[Operation, tuple[_Position, list[str]]] = {}
+        self._changed: Container[Operation] | None = None
         self._names = _Names(self._printed)
         self.ops_read = 0
         """A measure of the work done so far."""
@@ -50,66 +64,65 @@ class Listing:
 
         An op that is isolated from above is taken to be as it was, unless it is in `changed`.
         """
-        lines: list[str] = []
+        self._changed, lines = changed, list[str]()
+        self._isolated.pop(self._root, None)
         with room_to_print():
-            self._add_op(self._root, "", None, changed, lines)
+            self._add_ops([self._root], _Position("", None), lines)
         return lines
 
-    def _add_op(
-        self,
-        op: Operation,
-        margin: str,
-        scope: str | None,
-        changed: Container[Operation] | None,
-        lines: list[str],
+    def _add_ops(self, ops: list[Operation], position: _Position, lines: list[str]) -> None:
+        """Nearly all of a trace's time goes here, on ops that turn out not to have changed."""
+        self.ops_read += len(ops)
+        known, isolated, changed = self._printed, self._isolated, self._changed
+        for op, state in zip(ops, shallow_states(ops), strict=True):
+            if not op.regions:
+                printed = known.get(op)
+                if printed is None or printed.state != state or printed.position != position:
+                    printed = self._print(op, state, position, None)
+                lines += printed.parts
+            elif changed is None or op in changed or isolated.get(op, [None])[0] != position:
+                self._add_op_with_regions(op, state, position, lines)
+            else:
+                lines += isolated[op][1]
+
+    def _add_op_with_regions(
+        self, op: Operation, state: tuple[Any, ...], position: _Position, lines: list[str]
     ) -> None:
-        is_isolated = bool(op.regions) and is_isolated_class(type(op))
-        if is_isolated:
-            known_margin, known = self._isolated.get(op, (None, []))
-            is_unchanged = changed is not None and op not in changed and op is not self._root
-            if is_unchanged and known_margin == margin:
-                lines += known
-                return
-            scope = symbol_name(op)
-        self.ops_read += 1
-        start, operands = len(lines), tuple(op.operands)
-        state = (
-            *(margin, scope, operands, op.results, op.result_types, op.properties, op.attributes),
-            tuple(op.successors),
-            op.regions and [[(block, block.args) for block in r.blocks] for r in op.regions],
+        start, is_isolated = len(lines), is_isolated_class(type(op))
+        inside = _Position(
+            position.margin + "  ", symbol_name(op) if is_isolated else position.scope
         )
+        blocks = [[(block, block.args) for block in region.blocks] for region in op.regions]
         printed = self._printed.get(op)
-        if printed is None or printed.state != state:
-            printed = self._print(op, margin, state, operands)
+        if printed is None or printed[:3] != (state, position, blocks):
+            printed = self._print(op, state, position, blocks)
         for part in printed.parts:
             if isinstance(part, str):
                 lines.append(part)
                 continue
-            for index, block in enumerate(op.regions[part.number].blocks):
-                if index or (part.shows_entry_args and block.args):
-                    lines.append(self._header(block, margin))
-                for inner in self._ops_of(block):
-                    self._add_op(inner, margin + "  ", scope, changed, lines)
+            for index, (block, args) in enumerate(blocks[part.number]):
+                if index or (part.shows_entry_args and args):
+                    lines.append(self._header(block, position.margin))
+                self._add_ops(self._ops_of(block), inside, lines)
         if is_isolated:
-            self._isolated[op] = margin, lines[start:]
+            self._isolated[op] = position, lines[start:]
 
     def _print(
-        self, op: Operation, margin: str, state: tuple[Any, ...], operands: tuple[SSAValue, ...]
+        self, op: Operation, state: tuple[Any, ...], position: _Position, blocks: object
     ) -> _Printed:
         text, regions = _text_of(op, self._names)
-        earlier = self._printed[op].parts if op in self._printed else []
-        same: dict[object, str | _RegionAt] = {part: part for part in earlier}
+        same = {part: part for part in self._printed[op].parts} if op in self._printed else {}
         parts: list[str | _RegionAt] = []
         for index, piece in enumerate(_REGION_MARK.split(text)):
             if index % 2:
                 parts.append(regions[int(piece)])
             else:
-                lines = [_readable(margin + line) for line in piece.split("\n")]
+                lines = [_readable(position.margin + line) for line in piece.split("\n")]
                 parts += [same.pop(line, line) for line in lines]
         # A custom form may print a region in its own way, and then has to be printed each time.
         is_whole = len(regions) >= sum(bool(region.blocks) for region in op.regions)
-        kept = tuple(dict(item) if isinstance(item, dict) else item for item in state)
-        self._printed[op] = _Printed(kept if is_whole else None, operands, parts)
+        kept = dict(state[0]), dict(state[1]), *state[2:]
+        self._printed[op] = _Printed(kept, position, blocks if is_whole else None, parts)
         return self._printed[op]
 
     def _header(self, block: Block, margin: str) -> str:

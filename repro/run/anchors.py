@@ -4,7 +4,7 @@ xDSL's passes take a module, so any other op is moved into a scratch module for 
 declarations of the symbols that it uses.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from xdsl.ir import Attribute, Block, Operation
 from xdsl.passes import ModulePass
 from xdsl.utils.exceptions import PassFailedException
 
+from repro.compat.links import ops_in
 from repro.compat.snapshot import Snapshot
 from repro.ir.symbols import (
     ancestors,
@@ -45,17 +46,16 @@ class Loan(NamedTuple):
 loans: ContextVar[tuple[Loan, ...]] = ContextVar("loans", default=())
 
 
-def ops_of(block: Block) -> Iterable[Operation]:
+def ops_of(block: Block) -> list[Operation]:
     """The block's ops, and in its place any that is on loan to a scratch module."""
+    ops = ops_in(block)
     for loan in loans.get():
         if loan.block is block:
-            ops = list(block.ops)
             at = ops.index(loan.following) if loan.following else len(ops)
             ops[at:at] = (
                 op for op in children(loan.scratch) if symbol_name(op) not in loan.declared
             )
-            return ops
-    return block.ops
+    return ops
 
 
 class StepAsPass(StepCarrier):
