@@ -1,9 +1,13 @@
 """What following rewrites costs, and the HTML page. docs/performance.md has the figures."""
 
+import contextlib
 import gc
+import io
+import json
 import resource
 import tempfile
 import time
+from collections import Counter
 from pathlib import Path
 
 from xdsl.context import Context
@@ -13,9 +17,11 @@ from xdsl.parser import Parser
 from repro import make_reproducer
 from repro.backends.trial import Outcome, run_trial
 from repro.backends.xdsl import XdslBackend
+from repro.cli import ReproducerMixin
 from repro.instruments.loops import LoopWatch, RaiseWatch
 from repro.instruments.rewrites import Tracker
 from repro.reproducer.reading import read_file
+from repro.triage import replay
 from workload import BIN, PIPELINE, argument_parser, command_seconds, compare, module_text
 
 
@@ -70,6 +76,34 @@ def page():
     print(f"the page: {html.stat().st_size / 1e6:.2f} MB (at most 10)")
 
 
+def corpus():
+    """For how many real failures one `repro replay` names a pattern."""
+    if args.corpus is None:
+        return
+    named, failures = Counter(), Counter()
+    for name in ("crashes", "hangs"):
+        for case in json.loads((args.corpus / f"{name}.json").read_text()):
+            text = (args.corpus / "files" / case["file"]).read_text()
+            source, path = folder / "input.mlir", folder / "failure.mlir"
+            source.write_text(
+                text if case["chunk"] is None else text.split("// -----")[case["chunk"]]
+            )
+            flags = [f"--crash-reproducer={path}", "--timeout=3"]
+            flags += ["--allow-unregistered-dialect"] * case["allow_unregistered"]
+            path.unlink(missing_ok=True)
+            with contextlib.suppress(SystemExit), contextlib.redirect_stderr(io.StringIO()):
+                ReproducerMixin(args=[str(source), "-p", case["pipeline"], *flags]).run()
+            result = replay(path)
+            assert result.verdict == "same", result
+            failures[result.observed.kind] += 1
+            if result.blame and len(result.blame.patterns) == 1:
+                named[result.observed.kind] += 1
+            else:
+                print(f"  {result.observed.signature}: {result.blame and result.blame.summary}")
+    for kind, count in failures.items():
+        print(f"{kind}: one pattern is named for {named[kind]} of {count}")
+
+
 ROWS = {
     "pipeline": lambda: tracking("tracking the whole pipeline", PIPELINE),
     "canonicalize": lambda: tracking("tracking canonicalize", "canonicalize"),
@@ -80,10 +114,13 @@ ROWS = {
         "tracking a pass with one idle pattern", "reconcile-unrealized-casts"
     ),
     "page": page,
+    "corpus": corpus,
 }
 
 if __name__ == "__main__":
-    args = argument_parser(__doc__, ROWS).parse_args()
+    parser = argument_parser(__doc__, ROWS)
+    parser.add_argument("--corpus", type=Path, help="see docs/architecture.md")
+    args = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         for row in args.rows or ROWS:

@@ -24,7 +24,9 @@ settings.load_profile("seeded")
 def pytest_addoption(parser):
     parser.addoption("--corpus", type=Path, help="a folder of real cases; see docs/architecture.md")
     parser.addoption(
-        "--require-tools", action="store_true", help="fail, not skip, without LLVM and MLIR 22"
+        "--require-tools",
+        action="store_true",
+        help="fail, not skip, without LLVM, MLIR or Chromium",
     )
 
 

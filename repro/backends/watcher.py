@@ -9,6 +9,7 @@ from repro.backends.packed_ir import PackedIR, Packer
 from repro.instruments.capture import CaptureBegan
 from repro.ir.text.model import IRText
 from repro.run import events
+from repro.run.blame import blame_for_death
 from repro.run.instrument import RunView
 from repro.run.record import Record
 from repro.run.snapshots import ModuleSnapshot
@@ -93,6 +94,8 @@ class RunSoFar:
         record = Record.of(self._events)
         if record.step is not None and len(record.seconds) <= record.step:
             self._events.append(events.PassEnded(time.monotonic() - self._step_began_at))
+        if record.blame is None and (blame := blame_for_death(death)) is not None:
+            self._events.append(events.Blamed(blame))
         self._events.append(self._failure_of(death, record, timeout))
         record = Record.of(self._events)
         self._events += [capture.save(record, self._ir) for capture in self.captures()]

@@ -2,6 +2,8 @@
 
 import functools
 import inspect
+import linecache
+import re
 from collections.abc import Sequence
 from types import CodeType, FrameType, FunctionType
 from typing import Any, NamedTuple
@@ -12,6 +14,8 @@ from repro.system.origins import package_path, portable_path
 
 # `impl` is the function that `op_type_rewrite_pattern` puts around the user's own.
 _PATTERN_FUNCTIONS = ("match_and_rewrite", "impl")
+# A type conversion inherits `match_and_rewrite`, and does its own work in `convert_type`.
+_OWN_METHODS = ("match_and_rewrite", "convert_type")
 _APPLIER: CodeType = inspect.unwrap(GreedyRewritePatternApplier.match_and_rewrite).__code__
 
 
@@ -50,6 +54,15 @@ def raising_pattern(frames: Sequence[FrameType]) -> Actor | None:
     return None
 
 
+def pattern_at(file: str, line: int, function: str) -> Pattern | None:
+    """For a frame that is known only from a dump, which does not name its class."""
+    lines = linecache.getlines(file)[:line] if function in _OWN_METHODS else []
+    for text in reversed(lines):
+        if found := re.match(r"\s*class (\w+)", text):
+            return Pattern(found[1], _shortened(file, line))
+    return None
+
+
 def _actor_in(frame: FrameType, callee: CodeType | None) -> Actor | None:
     code, held = frame.f_code, frame.f_locals
     if code is _APPLIER and callee is not None:
@@ -78,9 +91,8 @@ def _work_of_applier(callee: str, op_class: type) -> Pattern:
 
 @functools.cache
 def describe_pattern(cls: type) -> Pattern:
-    # A type conversion inherits `match_and_rewrite`, and does its own work in `convert_type`.
     for owner in cls.__mro__:
-        for name in ("match_and_rewrite", "convert_type"):
+        for name in _OWN_METHODS:
             if isinstance(function := vars(owner).get(name), FunctionType):
                 return Pattern(cls.__name__, _source(_undecorated(function).__code__))
     return Pattern(cls.__name__, "")
@@ -96,5 +108,8 @@ def _undecorated(function: Any) -> Any:
 
 @functools.cache
 def _source(code: CodeType) -> str:
-    shorten = package_path if "-packages" in code.co_filename else portable_path
-    return f"{shorten(code.co_filename)}:{code.co_firstlineno}"
+    return _shortened(code.co_filename, code.co_firstlineno)
+
+
+def _shortened(file: str, line: int) -> str:
+    return f"{package_path(file) if '-packages' in file else portable_path(file)}:{line}"

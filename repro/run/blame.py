@@ -1,9 +1,11 @@
 """What inside a pass is at fault: a rewrite, the patterns of a loop, or the pass's own code."""
 
+import signal
 from dataclasses import dataclass
 
-from repro.compat.patterns import Pattern
+from repro.compat.patterns import Pattern, pattern_at
 from repro.display import one_line, plural, shorten
+from repro.system.death import Death
 
 _MOST_PATTERNS = 6
 _MOST_DIFF_LINES = 40
@@ -36,3 +38,17 @@ class Blame:
             ("diff", shorten(self.diff, lines=_MOST_DIFF_LINES)),
         ]
         return [row for row in rows if row[1]]
+
+
+def blame_for_death(death: Death) -> Blame | None:
+    """From the stack of a process that crashed, or that hung where no Python could run."""
+    from repro.failure.sites import sites_in_dump
+
+    # Any other hang was sampled at random, and has had the chance to speak for itself.
+    if death.was_asked_to_stop or (death.timed_out and death.signal_number != signal.SIGKILL):
+        return None
+    for site in reversed(sites_in_dump(death.stack)):
+        if not site.is_shared() and (pattern := pattern_at(site.file, site.line, site.function)):
+            what = "hung in native code" if death.timed_out else "was running"
+            return Blame(summary=f"{pattern.name} {what}", patterns=(pattern,))
+    return None

@@ -21,8 +21,10 @@ def command_line(case):
 
 def test_the_output_and_verdict_are_xdsl_opts_and_so_are_the_replays(pipelines_case):
     arguments = command_line(pipelines_case)
+    # With a time limit, the rewrites are followed too.
+    flags = ["--generate-reproducer=r.mlir", "--timeout=600"]
     # The watched child goes first, so that it and xdsl-opt both start from this process's blobs.
-    first = in_process(ReproducerMixin, *arguments, "--generate-reproducer=r.mlir")
+    first = in_process(ReproducerMixin, *arguments, *flags)
     if not pipelines_case["succeeds"]:
         with pytest.raises((Exception, PipelineTextError)) as raised:
             in_process(xDSLOptMain, *arguments)
@@ -53,4 +55,7 @@ def test_a_real_hang(hangs_case):
     flags = ["--timeout=2", "--crash-reproducer=r.mlir", "--local-reproducer"]
     assert run("repro-opt", *command_line(hangs_case), *flags).returncode == 124
     assert "xdsl/" in read_reproducer("r.mlir").failure.traceback
-    assert replay("r.mlir").verdict == "same"
+    result = replay("r.mlir")
+    assert result.verdict == "same"
+    assert "never returned" in result.blame.summary
+    assert result.blame.patterns[0].source.startswith("xdsl/transforms/")

@@ -29,6 +29,7 @@ def test_replay_names_a_loop_without_waiting_for_the_limit():
     assert names(result.blame) == ["SubToXor", "XorToSub"]
     assert abs(result.blame.counts[0] - result.blame.counts[1]) <= 1
     assert "every 2 rewrites" in str(result)
+    assert "3600" not in result.observed.message
 
 
 def test_ir_that_repeats_while_a_pattern_counts_down_is_no_loop():
