@@ -44,12 +44,12 @@ def manager(pipeline=PIPELINE, verify_each=False, **mode):
     return pm
 
 
-def compare_runs(title, ours, theirs, target):
+def compare_runs(title, ours, theirs, target, functions=50, rounds=None):
     """With the collector off: one full collection more or less is as large as what is measured."""
     for run in (ours, theirs):
         run(*parsed(text(1)))  # Imports what the run needs.
-    sides = [partial(run, *workload(50)) for run in (ours, theirs)]
-    compare_cpu(title, *sides, args.rounds, target, collect_garbage=False)
+    sides = [partial(run, *workload(functions)) for run in (ours, theirs)]
+    compare_cpu(title, *sides, rounds or args.rounds, target, collect_garbage=False)
 
 
 def opt(program, source, *flags):
@@ -85,7 +85,8 @@ def modes():
 def anchored():
     pipeline = "func.func(canonicalize,cse)"
     on, off = manager(pipeline, verify_each=True, local=True), PassManager(pipeline)
-    compare_runs("local mode on each function / capture off", on.run, off.run, 1.10)
+    title = "local mode on 200 functions / capture off"
+    compare_runs(title, on.run, off.run, 1.10, functions=200, rounds=1)
 
 
 def writer():

@@ -63,7 +63,7 @@ MODULES = {
 @pytest.mark.parametrize("kind", MODULES)
 def test_weights_are_streamed_out_and_held_once_when_read(kind, tmp_path):
     module, path = MODULES[kind](), tmp_path / "r.mlir"
-    manager = PassManager("test-module-pass")
+    manager = PassManager("dce")
     manager.enable_reproducer(path, always=True, local=True)
     assert peak_bytes(lambda: manager.run(context(), module)) < SIZE / 2
     assert 2 * SIZE < path.stat().st_size < 2.1 * SIZE
