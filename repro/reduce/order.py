@@ -9,10 +9,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, DenseResourceAttr
-from xdsl.ir import Attribute, Block, Data, Operation, ParametrizedAttribute, SSAValue
+from xdsl.ir import Attribute, Block, Data, Operation, SSAValue
 
 from repro.compat.links import UNKNOWN_LOCATION, location_of
 from repro.ir.symbols import walk
+from repro.ir.text.parts import is_record, parts_of
 from repro.pipeline.model import Pipeline
 from repro.reduce.surgery import is_splat, is_stand_in
 
@@ -58,7 +59,7 @@ class Measurer:
 
     def __init__(self) -> None:
         self._spellings: dict[int, _Spelling] = {}
-        self._keep_ids_unique: list[Attribute] = []
+        self._keep_ids_unique: list[object] = []
 
     def key(self, module: Operation) -> ModuleKey:
         numbers: dict[SSAValue | Block | None, int] = {}
@@ -110,18 +111,19 @@ class Measurer:
         text = repr((names, [spelling.text for spelling in spellings], targets, shape))
         return ModuleKey(ops, branches, results, stand_ins, parts, length, text)
 
-    def _spell(self, root: Attribute) -> _Spelling:
-        """Without recursion, as locations can nest deeply."""
+    def _spell(self, root: object) -> _Spelling:
+        """Without recursion, as locations and affine expressions can nest deeply."""
         known, stack = self._spellings, [root]
         while stack:
             if id(attribute := stack.pop()) in known:
                 continue
             parts = list(_parts(attribute))
-            if new := [p for p in parts if isinstance(p, Attribute) and id(p) not in known]:
+            if new := [p for p in parts if not isinstance(p, _Spelling) and id(p) not in known]:
                 stack += [attribute, *new]
                 continue
-            spelled = [known[id(part)] if isinstance(part, Attribute) else part for part in parts]
-            text = f"{attribute.name}<{','.join(part.text for part in spelled)}>"
+            spelled = [part if isinstance(part, _Spelling) else known[id(part)] for part in parts]
+            name = attribute.name if isinstance(attribute, Attribute) else type(attribute).__name__
+            text = f"{name}<{','.join(part.text for part in spelled)}>"
             # The name adds no length: most names of attributes never show in IR.
             known[id(attribute)] = _Spelling(
                 1 + sum(part.length for part in spelled),
@@ -131,19 +133,20 @@ class Measurer:
         return known[id(root)]
 
 
-def _parts(attribute: Attribute) -> Iterator[Attribute | _Spelling]:
+def _parts(attribute: object) -> Iterator[object]:
+    """Each is a spelling, or has parts of its own."""
     if isinstance(attribute, DenseIntOrFPElementsAttr) and is_splat(attribute):
         # Half as long as the same number of mixed elements.
         data = attribute.data.data
         yield from (attribute.type, _Spelling(len(data), data[: len(data) // len(attribute)].hex()))
     elif isinstance(attribute, Data):
         yield from _flatten(attribute.data)
-    elif isinstance(attribute, ParametrizedAttribute):
-        yield from _flatten(attribute.parameters)
+    else:
+        yield from _flatten(parts_of(attribute))
 
 
-def _flatten(value: object) -> Iterator[Attribute | _Spelling]:
-    if isinstance(value, Attribute):
+def _flatten(value: object) -> Iterator[object]:
+    if isinstance(value, Attribute) or is_record(type(value)):
         yield value
     elif isinstance(value, bytes):
         yield _Spelling(2 * len(value), value.hex() if len(value) < 32 else digest(value).hex())

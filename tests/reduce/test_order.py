@@ -1,6 +1,7 @@
 from itertools import pairwise
 
-from xdsl.dialects.builtin import ArrayAttr, UnitAttr
+from xdsl.dialects.builtin import AffineMapAttr, ArrayAttr, ModuleOp, UnitAttr
+from xdsl.ir.affine import AffineExpr, AffineMap
 
 from repro.reduce.order import Measurer
 from support.tools import parse
@@ -43,3 +44,12 @@ def test_attributes_that_share_parts_or_nest_deeply_have_a_short_key():
         attribute = ArrayAttr([attribute, attribute])
     module.attributes["deep"] = attribute
     assert len(Measurer().key(module).text) < 3000
+
+
+def test_a_long_affine_sum_is_longer_than_a_shorter_one():
+    def key(terms):
+        total = sum((AffineExpr.dimension(n % 2) for n in range(terms)), AffineExpr.dimension(0))
+        module = ModuleOp([], {"map": AffineMapAttr(AffineMap(2, 0, (total,)))})
+        return Measurer().key(module)
+
+    assert key(1999) < key(2000)
