@@ -6,8 +6,8 @@ Every name is unique in the whole file, so that the notes can refer to it.
 from bisect import bisect_right
 from collections.abc import Iterator
 from functools import reduce
-from itertools import accumulate, pairwise
-from operator import iadd, is_
+from itertools import accumulate, compress, count, pairwise, repeat
+from operator import iadd, is_, ne
 from typing import Any
 
 from xdsl.dialects.builtin import UnrealizedConversionCastOp
@@ -178,16 +178,14 @@ class References:
         parsed = list(map(uses.__getitem__, order[used.count(-1) :]))
         if parsed == snapshot.use_lists:
             return
-        for name, expected, actual in zip(
-            names, _split(parsed), _split(snapshot.use_lists), strict=True
-        ):
-            if len(expected) != len(actual) or not all(map(is_, expected, actual)):
-                places = {id(use): place for place, use in enumerate(reversed(expected))}
-                self._notes.use_order[name] = [places.get(id(use), -1) for use in actual]
+        expected, actual = _split(parsed), _split(snapshot.use_lists)
+        for number in compress(count(), map(ne, expected, actual)):
+            places = {id(use): place for place, use in enumerate(reversed(expected[number]))}
+            self._notes.use_order[names[number]] = [places.get(id(u), -1) for u in actual[number]]
         noted = self._notes.use_order
         self.labelled.update(block for block, label in enumerate(self.labels) if label in noted)
 
 
-def _split(lists: list[Use | None]) -> Iterator[list[Use | None]]:
-    ends = [at for at, use in enumerate(lists) if use is None]
-    return (lists[start + 1 : end] for start, end in pairwise([-1, *ends]))
+def _split(lists: list[Use | None]) -> list[list[Use | None]]:
+    ends = compress(count(), map(is_, lists, repeat(None)))
+    return [lists[start + 1 : end] for start, end in pairwise([-1, *ends])]
