@@ -37,6 +37,11 @@ lint: $(VENV)/.development
 
 benchmark: $(VENV)/.development
 	$(BIN)/python benchmarks/capture.py
+	$(BIN)/python benchmarks/weights.py
+	$(BIN)/python benchmarks/loading.py
+	$(BIN)/python benchmarks/scaling.py
+	$(BIN)/python benchmarks/patterns.py
+	$(BIN)/python benchmarks/dumper.py
 	$(BIN)/python benchmarks/any_program.py
 	$(BIN)/python benchmarks/reduction.py
 	$(BIN)/python benchmarks/miscompiles.py
