@@ -43,10 +43,6 @@ class _Printed(NamedTuple):
     parts: list[Any]
     """Lines, and for an op with regions also each `_RegionAt`."""
 
-    @property
-    def operands(self) -> tuple[SSAValue, ...]:
-        return tuple(self.state[2])
-
 
 class Listing:
     def __init__(self, root: Operation, ops_of: Callable[[Block], list[Operation]]) -> None:
@@ -55,7 +51,7 @@ class Listing:
         self._headers: dict[Block, str] = {}
         self._isolated: dict[Operation, tuple[_Position, list[str]]] = {}
         self._changed: Container[Operation] | None = None
-        self._names = _Names(self._printed)
+        self._names = _Names()
         self.ops_read = 0
         """A measure of the work done so far."""
 
@@ -111,6 +107,7 @@ class Listing:
         self, op: Operation, state: tuple[Any, ...], position: _Position, blocks: object
     ) -> _Printed:
         text, regions = _text_of(op, self._names)
+        self._names.note_uses(op)
         same = {part: part for part in self._printed[op].parts} if op in self._printed else {}
         parts: list[str | _RegionAt] = []
         for index, piece in enumerate(_REGION_MARK.split(text)):
@@ -207,17 +204,25 @@ _Named = SSAValue | Block
 class _Names:
     """Unique among the values, or the blocks, of one function that are alive."""
 
-    def __init__(self, printed: dict[Operation, _Printed]) -> None:
-        self._printed = printed
+    def __init__(self) -> None:
+        self._operands: dict[Operation, tuple[SSAValue, ...]] = {}
+        self._a_use: dict[_Named, tuple[Operation, int]] = {}
+        """Both as they were when the op was last printed."""
         self._given: dict[_Named, str] = {}
         self._holders: dict[tuple[object, str], _Named] = {}
         self._counts: dict[tuple[object, str], int] = {}
+
+    def note_uses(self, op: Operation) -> None:
+        self._operands[op] = operands = tuple(op.operands)
+        self._a_use.update((operand, (op, index)) for index, operand in enumerate(operands))
 
     def of(self, item: _Named) -> str:
         is_block = isinstance(item, Block)
         scope = is_block, _scope_of(item)
         if (name := self._given.get(item)) is None or self._holders.get((scope, name)) is not item:
-            wishes = (name, *self._replaced_names(item), item.name_hint)
+            # xDSL gives an op's hint to all the ops that replace it, not only to its heir.
+            is_reserved = self._awaits_heir(self._holders.get((scope, item.name_hint or "")))
+            wishes = (name, *self._replaced_names(item), None if is_reserved else item.name_hint)
             name = next((w for w in wishes if w and self._is_free(scope, w, item)), None)
             stem = f"{item.name_hint}_" if item.name_hint else "bb" * is_block
             while name is None or not self._is_free(scope, name, item):
@@ -229,8 +234,16 @@ class _Names:
     def _replaced_names(self, item: _Named) -> Iterable[str | None]:
         """Those of the values that its users used when they were last printed."""
         for use in item.uses if isinstance(item, SSAValue) else ():
-            if (user := self._printed.get(use.operation)) and use.index < len(user.operands):
-                yield self._given.get(user.operands[use.index])
+            if use.index < len(operands := self._operands.get(use.operation, ())):
+                yield self._given.get(operands[use.index])
+
+    def _awaits_heir(self, value: _Named | None) -> bool:
+        """Whether a value that has no name yet has taken its place."""
+        if value is None or value not in self._a_use:
+            return False
+        user, index = self._a_use[value]
+        is_there = user.parent is not None and index < len(user.operands)
+        return is_there and user.operands[index] not in self._given
 
     def _is_free(self, scope: object, name: str, item: _Named) -> bool:
         holder = self._holders.get((scope, name))

@@ -10,7 +10,9 @@ from repro.backends.trial import default_timeout
 from repro.reduce.invalid_ir import blame_invalid_ir
 from repro.report.trace_page import trace_page
 from repro.reproducer.reading import read_file
+from repro.run.blame import Blame
 from repro.run.message import failure_message
+from repro.run.record import Record
 from repro.system.outputs import PathLike, refuse_to_overwrite, write_output
 
 
@@ -42,9 +44,19 @@ def trace(
         steps=steps,
         failure=failure,
         blame=blame,
-        message=failure_message(replace(tracer.record, blame=blame)) if failure else None,
+        message=_message(tracer.record, blame),
         input=lines,
     )
     if html is not None:
         write_output(trace_page(result, Path(file.name).name), html)
     return result
+
+
+def _message(record: Record, blame: Blame | None) -> str | None:
+    if (diagnosis := record.diagnosis) is None:
+        return None
+    if blame is not None and blame.patterns and diagnosis.failure.kind == "verify":
+        diagnosis = diagnosis._replace(place=None)  # That is only the pass's `apply`.
+    # The diff is among the step's changes.
+    blame = blame and replace(blame, diff="")
+    return failure_message(replace(record, diagnosis=diagnosis, blame=blame))

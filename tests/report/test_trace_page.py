@@ -80,9 +80,9 @@ def test_text_from_the_ir_stays_text(page):
 
 
 def test_past_the_limit_it_summarises(page, monkeypatch):
-    monkeypatch.setattr(tracer, "MOST_REWRITES", 320)
+    monkeypatch.setattr(tracer, "MOST_REWRITES", 120)
     shown = page(Planted(("SubToXor", "XorToSubForAWhile")))
-    assert len(shown.texts("#changes .rewrite")) == 300
+    assert len(shown.texts("#changes .rewrite")) == 100
     assert "more rewrites by SubToXor" in " ".join(shown.texts("#changes .note"))
     shown.click("#changes .row.dim")
-    assert shown.texts("#changes .rewrite .number") == [str(n) for n in range(301, 321)]
+    assert shown.texts("#changes .rewrite .number") == [str(n) for n in range(101, 121)]

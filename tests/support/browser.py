@@ -31,7 +31,8 @@ class Browser:
 
     def _read(self):
         while b"\0" not in self._unread:
-            assert (data := self._process.stdout.read1()), "Chromium has ended"
+            data = self._process.stdout.read1()
+            assert data, "Chromium has ended"
             self._unread += data
         message, _, self._unread = self._unread.partition(b"\0")
         self.events.append(json.loads(message))

@@ -125,6 +125,14 @@ class SubToXor(RewritePattern):
         replace(rewriter, op, arith.XOrIOp(op.lhs, op.rhs))
 
 
+class SubToAdd(RewritePattern):
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: arith.SubiOp, rewriter):
+        helper = arith.DivSIOp(op.rhs, op.lhs)
+        helper.result.name_hint = op.result.name_hint
+        replace(rewriter, op, [helper, arith.AddiOp(op.lhs, helper)])
+
+
 class XorToSub(RewritePattern):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: arith.XOrIOp, rewriter):

@@ -91,6 +91,15 @@ def test_a_value_takes_the_name_of_the_one_that_it_replaces():
     assert changed_lines(swap) == ["-%0 = arith.subi %x, %y : i32", "+%0 = arith.subi %y, %x : i32"]
 
 
+def test_an_op_that_helps_to_replace_a_value_does_not_take_its_name():
+    listed = trace(reproducer([Planted(("SubToAdd",))]), diff=True, load=LOAD).steps[0]
+    [rewrite] = (change for change in listed.changes if change.pattern == "SubToAdd")
+    assert changed_lines(rewrite)[1:] == [
+        "+%b_1 = arith.divsi %y, %x : i32",
+        "+%b = arith.addi %x, %b_1 : i32",
+    ]
+
+
 @pytest.mark.parametrize(
     ("faults", "kind"),
     [
