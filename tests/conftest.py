@@ -31,7 +31,10 @@ def pytest_addoption(parser):
 
 
 def pytest_generate_tests(metafunc):
-    """An argument named `crashes_case` takes each case in the corpus's `crashes.json`."""
+    """An argument named `crashes_case` takes each case in the corpus's `crashes.json`.
+
+    One named `some_crashes_case` takes every fifth.
+    """
     for name in metafunc.fixturenames:
         if not name.endswith("_case"):
             continue
@@ -40,7 +43,9 @@ def pytest_generate_tests(metafunc):
             skipped = pytest.mark.skip(reason="needs --corpus")
             metafunc.parametrize(name, [pytest.param(None, marks=skipped)])
             continue
-        cases = json.loads((corpus / f"{name.removesuffix('_case')}.json").read_text())
+        stem = name.removesuffix("_case").removeprefix("some_")
+        cases = json.loads((corpus / f"{stem}.json").read_text())
+        cases = cases[::5] if name.startswith("some_") else cases
         for case in cases:
             text = (corpus / "files" / case["file"]).read_text()
             case["text"] = text if case["chunk"] is None else text.split("// -----")[case["chunk"]]

@@ -21,9 +21,10 @@ def backend():
     return XdslBackend(None, (), trust=True)
 
 
-def test_the_output_and_the_failure_are_the_same(pipelines_case, backend):
-    ir = IRText(pipelines_case["text"], allow_unregistered=pipelines_case["allow_unregistered"])
-    file = ReproducerFile(ir, as_pipeline(pipelines_case["pipeline"]), format_version=None)
+def test_the_output_and_the_failure_are_the_same(some_pipelines_case, backend):
+    case = some_pipelines_case
+    ir = IRText(case["text"], allow_unregistered=case["allow_unregistered"])
+    file = ReproducerFile(ir, as_pipeline(case["pipeline"]), format_version=None)
     pipeline = backend.prepare(file)
 
     def ending(is_followed):

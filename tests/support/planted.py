@@ -221,3 +221,12 @@ class Composite(ModulePass):
             swap_in_place(inner)
         CommonSubexpressionElimination().apply(ctx, op)
         Planted(("MarksSubtraction",)).apply(ctx, op)
+
+
+@dataclass(frozen=True)
+class Folds(ModulePass):
+    name = "folds"
+
+    def apply(self, ctx, op):
+        applier = GreedyRewritePatternApplier([], ctx, folding_enabled=True)
+        PatternRewriteWalker(applier).rewrite_module(op)

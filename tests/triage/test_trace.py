@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from xdsl.dialects import arith
+from xdsl.pattern_rewriter import GreedyRewritePatternApplier
 
 from repro import PassManager, ReproError, make_reproducer
 from repro.backends import tracer
@@ -12,7 +12,7 @@ from repro.instruments import changes
 from repro.ir.text.readable import meaning
 from repro.triage import profile, trace
 from support import planted
-from support.planted import IR, Composite, Planted
+from support.planted import IR, Composite, Folds, Planted
 from support.tools import parse, run
 
 pytestmark = [pytest.mark.each_xdsl, pytest.mark.usefixtures("here")]
@@ -55,11 +55,12 @@ def test_the_diffs_add_up_to_what_the_passes_make(pipeline, reads_all, monkeypat
     assert (first.ops_before, second.ops_after, second.changed) == (16, 10, True)
 
 
-@pytest.mark.skipif(not hasattr(arith.AddiOp, "fold"), reason="this xDSL has no folders")
 def test_the_appliers_own_work_has_names():
-    patterns = [change.pattern for change in trace(reproducer("canonicalize")).steps[0].changes]
-    assert patterns[0] == "AddiOp folding"
-    assert not {"GreedyRewritePatternApplier", "CanonicalizationRewritePattern"} & set(patterns)
+    listed = trace(reproducer([Folds()]), load=LOAD).steps[0].changes
+    removes_dead_ops = hasattr(GreedyRewritePatternApplier, "dce_enabled")
+    names = {"AddiOp folding", "MuliOp folding", *["dead-op removal"] * removes_dead_ops}
+    assert {change.pattern for change in listed} == names
+    assert listed[0].source.startswith("xdsl/dialects/arith.py:")
 
 
 def test_nested_passes_and_changes_outside_any_pattern_show_as_such():
