@@ -44,6 +44,7 @@ benchmark: $(VENV)/.development
 	$(BIN)/python benchmarks/dumper.py
 	$(BIN)/python benchmarks/any_program.py
 	$(BIN)/python benchmarks/reduction.py
+	$(BIN)/python benchmarks/rewrites.py
 	$(BIN)/python benchmarks/miscompiles.py
 	$(BIN)/python benchmarks/decision_log.py
 

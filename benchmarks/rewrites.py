@@ -14,7 +14,7 @@ from xdsl.context import Context
 from xdsl.dialects import get_all_dialects
 from xdsl.parser import Parser
 
-from repro import make_reproducer
+from repro import make_reproducer, read_reproducer
 from repro.backends.trial import Outcome, run_trial
 from repro.backends.xdsl import XdslBackend
 from repro.cli import ReproducerMixin
@@ -23,6 +23,30 @@ from repro.instruments.rewrites import Tracker
 from repro.reproducer.reading import read_file
 from repro.triage import replay
 from workload import BIN, PIPELINE, argument_parser, command_seconds, compare, module_text
+
+LOOP = """\
+from xdsl.dialects.arith import DivSIOp, DivUIOp
+from xdsl.passes import ModulePass
+from xdsl.pattern_rewriter import *
+from xdsl.transforms.canonicalize import CanonicalizationRewritePattern
+
+class ToSigned(RewritePattern):
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: DivUIOp, rewriter):
+        rewriter.replace(op, DivSIOp(op.lhs, op.rhs))
+
+class ToUnsigned(RewritePattern):
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: DivSIOp, rewriter):
+        rewriter.replace(op, DivUIOp(op.lhs, op.rhs))
+
+class Simplify(ModulePass):
+    name = "simplify"
+
+    def apply(self, ctx, op):
+        patterns = [CanonicalizationRewritePattern(), ToSigned(), ToUnsigned()]
+        PatternRewriteWalker(GreedyRewritePatternApplier(patterns)).rewrite_module(op)
+"""
 
 
 def reproducer(pipeline):
@@ -76,6 +100,23 @@ def page():
     print(f"the page: {html.stat().st_size / 1e6:.2f} MB (at most 10)")
 
 
+def loop():
+    """The first of ten functions gains an op on which two patterns undo each other."""
+    (passes := folder / "loop.py").write_text(LOOP)
+    text = module_text(args, 10).replace(
+        "func.return", '%q = arith.divui %x, %y : i32\n"test.op"(%q) : (i32) -> ()\nfunc.return', 1
+    )
+    (source := folder / "input.mlir").write_text(text)
+    path, load = folder / "hang.mlir", f"--load={passes}"
+    flags = ["-p", "cse,simplify", "--timeout=5", f"--crash-reproducer={path}", load]
+    command_seconds(BIN / "repro-opt", source, *flags, status=124, says="endless loop")
+    reduce = (BIN / "repro", "reduce", path, "-o", folder / "small.mlir", load, "--timeout=60")
+    began = time.perf_counter()
+    cpu, ops = cpu_of_command(*reduce), read_reproducer(folder / "small.mlir").load()[1].walk()
+    took = time.perf_counter() - began
+    print(f"reducing a loop: {len(list(ops))} ops in {took:.1f} s (at most 10; {cpu:.1f} s of CPU)")
+
+
 def corpus():
     """For how many real failures one `repro replay` names a pattern."""
     if args.corpus is None:
@@ -114,6 +155,7 @@ ROWS = {
         "tracking a pass with one idle pattern", "reconcile-unrealized-casts"
     ),
     "page": page,
+    "loop": loop,
     "corpus": corpus,
 }
 
