@@ -180,7 +180,7 @@ def slice_of(source: Array, op: Any, dynamic: Sequence[Any], type: Any) -> Array
     for offset, size, step, limit in zip(offsets, sizes, steps, source.shape, strict=True):
         ends = (offset, offset + (size - 1) * step)
         if size < 0 or (size and not all(0 <= end < limit for end in ends)):
-            return Poison(f"{op.name} is out of bounds")
+            return Poison.of_misuse(f"{op.name} is out of bounds")
     kept: list[int] = []
     wanted = type.get_shape()
     for axis, size in enumerate(op.static_sizes.get_values()):

@@ -28,6 +28,8 @@ class Formula(NamedTuple):
     """Otherwise, a poison operand makes every result poison."""
     is_approximate: bool = False
     """Implementations differ in the last places."""
+    is_near_one: bool = False
+    """It may be computed by way of a number near one, whose last places are then what counts."""
     is_fused: bool = False
     """It may also be computed in two steps, of which the first may overflow."""
     is_erratic: Callable[..., bool] | None = None
@@ -157,6 +159,9 @@ class _Loose:
             return Poison(f"{self._name} meets an infinity under ninf")
         if "nsz" in self._flags and isinstance(result, float) and result == 0:
             return machine.any_order((result, -result))[0]
+        if formula.is_near_one:
+            error = machine.blur(1.0, types[-1]) - 1
+            result += error if error else -0.0
         return machine.blur(result, types[-1]) if is_blurred else result
 
     def _leaves_normal_range(self, operands: Sequence[Any], result: Any) -> bool:

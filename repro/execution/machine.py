@@ -73,6 +73,8 @@ class Machine(Interpreter):
         """One such choice was how to round."""
         self.is_erratic = False
         """It left open something that no tolerance covers, such as whether a product overflows."""
+        self.misuse: str | None = None
+        """See `Poison.of_misuse`."""
         self.stack_memory: list[Cells] = []
         self._code, self._frame, self._depth = code, _Frame(), 0
         self._random = None if noise is None else random.Random(noise.seed)

@@ -39,6 +39,7 @@ class Observation:
     spreads: list[list[float]] | None = None
     """For an inexact run, how far noise moves each element of each output."""
     is_erratic: bool = False
+    misuse: str | None = None
     runs: int = 1
 
     def why_useless(self) -> str | None:
@@ -47,6 +48,8 @@ class Observation:
             return f"undefined behaviour: {self.stop}"
         if self.stop is not None:
             return str(self.stop)
+        if self.misuse is not None:
+            return f"undefined behaviour: {self.misuse}"
         for _, datum, _ in self.outputs:
             if datum.elements and all(isinstance(number, Poison) for number in datum.elements):
                 return f"undefined behaviour: {datum.elements[0].cause}"
@@ -100,7 +103,7 @@ def _call(
         return Observation(spent, stop.with_traceback(None), is_erratic=is_erratic)
     spreads = [[0.0] * len(o.datum.elements) for o in outputs] if machine.is_inexact else None
     spent, printed = steps - machine.steps_left, machine.printed.getvalue()
-    return Observation(spent, None, outputs, printed, spreads, machine.is_erratic)
+    return Observation(spent, None, outputs, printed, spreads, machine.is_erratic, machine.misuse)
 
 
 def _outputs(machine: Machine, function: Operation, input: Input) -> Iterator[Output]:

@@ -29,7 +29,7 @@ from repro.execution.dialects import (
 from repro.execution.elementwise import action_for
 from repro.execution.machine import Action, Machine, Plan, first_poison
 from repro.execution.scalars import is_scalar
-from repro.execution.stops import CannotRun, Stop
+from repro.execution.stops import CannotRun, Poison, Stop
 from repro.ir.symbols import children, op_name, referenced_symbols, symbol_name, symbol_table, walk
 from repro.system.origins import imported_subclasses, is_from_xdsl, origin_of
 
@@ -188,7 +188,10 @@ class Program:
         def run(machine: Machine, args: PythonValues) -> Any:
             if passes_poison_on and (poison := first_poison(args)) is not None:
                 return [poison] * len(op.results)
-            return function(machine.functions[cls], machine, op, args)[0]
+            results = function(machine.functions[cls], machine, op, args)[0]
+            if results and results[0].__class__ is Poison and results[0].is_misuse:
+                machine.misuse = results[0].cause
+            return results
 
         return run
 

@@ -33,6 +33,13 @@ class Poison:
     """
 
     cause: str
+    is_misuse: bool = False
+
+    @staticmethod
+    def of_misuse(cause: str) -> "Poison":
+        """For a pure op that is out of bounds or the like. A pass may hoist it past its guard, but
+        may also lower it to one that traps, so an original that does this proves nothing."""
+        return Poison(cause, is_misuse=True)
 
     @property
     def value(self) -> NoReturn:

@@ -75,10 +75,12 @@ def one_op_functions():
         }}"""
 
 
-def agree(ours, theirs, tolerance):
+def agree(ours, theirs, tolerance, is_near_one):
     if isinstance(ours, Poison) or repr(ours) == repr(theirs):
         return True
-    return bool(tolerance) and math.isclose(ours, theirs, rel_tol=tolerance)
+    return bool(tolerance) and math.isclose(
+        ours, theirs, rel_tol=tolerance, abs_tol=tolerance * is_near_one
+    )
 
 
 @pytest.mark.parametrize(
@@ -109,8 +111,9 @@ def test_results_are_those_of_mlir_runner(mlir_opt, text):
     ):
         for output, elements in zip(seen.outputs, native, strict=True):
             tolerance = 8 * output.epsilon * (seen.spreads is not None)
+            is_near_one = function.sym_name.data.startswith(("math.expm1", "math.log1p"))
             pairs = zip(output.datum.elements, elements, strict=True)
-            if not all(agree(ours, theirs, tolerance) for ours, theirs in pairs):
+            if not all(agree(ours, theirs, tolerance, is_near_one) for ours, theirs in pairs):
                 given = [datum.elements for datum in input]
                 wrong.append(f"{function.sym_name}{given}: {output.datum.elements} != {elements}")
     assert not wrong, "\n".join(wrong)

@@ -72,6 +72,17 @@ HARMLESS = {
         "%j = arith.andi %i, %i1 : index; %r = memref.load %m[%j] : memref<2xi32>",
         MEMORY,
     ),
+    "an unused element out of bounds": (
+        "%t = arith.constant dense<1> : tensor<2xi32>; %e = tensor.extract %t[%i] : tensor<2xi32>;"
+        + LOAD,
+        f"%e = memref.load %m[%i] : memref<2xi32>; {LOAD}",
+        MEMORY,
+    ),
+    "expm1 as MLIR lowers it": (
+        "%r = math.expm1 %x : f32",
+        "%k = arith.constant 1.0 : f32; %p = math.exp %x : f32;%r = arith.subf %p, %k : f32",
+        FLOATS,
+    ),
     "uninitialised memory": (
         "%a = memref.alloc() : memref<2xi32>; memref.store %x, %a[%i0] : memref<2xi32>;"
         "%r = memref.load %a[%i] : memref<2xi32>",

@@ -28,7 +28,7 @@ class _Writer:
 
     def function(self, name):
         self.statements(self.rng.randint(3, 12), depth=0)
-        results = self.values[len(ARGUMENTS) :][-3:] or self.values[:1]
+        results = self.values[len(ARGUMENTS) :][-self.rng.choice((2, 8)) :] or self.values[:1]
         names, types = (", ".join(column) for column in zip(*results, strict=True))
         arguments = ", ".join(f"{name}: {type}" for name, type in ARGUMENTS.items())
         head = f"func.func @{name}({arguments}, %m: {MEMORY}) -> ({types}) {{"

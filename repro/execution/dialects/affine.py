@@ -61,7 +61,7 @@ def _least_or_poison(op: Any, args: PythonValues) -> PythonValues:
     try:
         return (box_index(min(_apply(op.map, args))),)
     except Undefined as undefined:
-        return (Poison(f"{op.name} {undefined}"),)
+        return (Poison.of_misuse(f"{op.name} {undefined}"),)
 
 
 def _index(op: Any, args: PythonValues) -> list[int]:

@@ -29,8 +29,8 @@ def _as_in_c(
     return total
 
 
-def _approximate(function: Callable[..., float]) -> Formula:
-    return plain(function, is_approximate=True)
+def _approximate(function: Callable[..., float], is_near_one: bool = False) -> Formula:
+    return plain(function, is_approximate=True, is_near_one=is_near_one)
 
 
 def _rounding(function: Callable[[float], int]) -> Formula:
@@ -93,7 +93,9 @@ FORMULAS: dict[type[Operation], Formula] = {
     ops.Atan2Op: _approximate(math.atan2),
     ops.AtanhOp: _approximate(_as_in_c(math.atanh, poles={1: math.inf, -1: -math.inf})),
     ops.SinhOp: _approximate(_as_in_c(math.sinh, is_odd=True)),
-    ops.Log1pOp: _approximate(_as_in_c(math.log1p, poles={-1: -math.inf})),
+    # MLIR lowers these two to `exp(x) - 1` and `log(1 + x)`.
+    ops.ExpM1Op: _approximate(_as_in_c(math.expm1), is_near_one=True),
+    ops.Log1pOp: _approximate(_as_in_c(math.log1p, poles={-1: -math.inf}), is_near_one=True),
     ops.LogOp: _approximate(_as_in_c(math.log, poles={0: -math.inf})),
     ops.Log2Op: _approximate(_as_in_c(math.log2, poles={0: -math.inf})),
     ops.Log10Op: _approximate(_as_in_c(math.log10, poles={0: -math.inf})),
@@ -101,7 +103,7 @@ FORMULAS: dict[type[Operation], Formula] = {
         op: _approximate(_as_in_c(getattr(math, op.name.removeprefix("math."))))
         for op in (
             *(ops.AcosOp, ops.AcoshOp, ops.AsinOp, ops.AsinhOp, ops.AtanOp, ops.CbrtOp),
-            *(ops.CosOp, ops.CoshOp, ops.ErfOp, ops.ExpOp, ops.Exp2Op, ops.ExpM1Op),
+            *(ops.CosOp, ops.CoshOp, ops.ErfOp, ops.ExpOp, ops.Exp2Op),
             *(ops.SinOp, ops.TanOp, ops.TanhOp),
         )
     },

@@ -140,7 +140,7 @@ class MemRefFunctions(InterpreterFunctions):
     def cast(self, machine: Any, op: memref.CastOp, args: PythonValues) -> PythonValues:
         type = op.dest.type
         if isinstance(type, MemRefType) and not has_shape(as_array(args[0]), type):
-            return (Poison("memref.cast is given another shape"),)
+            return (Poison.of_misuse("memref.cast is given another shape"),)
         return args
 
     @impl(memref.MemorySpaceCastOp)
@@ -159,7 +159,7 @@ class MemRefFunctions(InterpreterFunctions):
     def reinterpret_cast(self, machine: Any, op: memref.ReinterpretCastOp, args: Any) -> Any:
         (start,), sizes, strides = offsets_sizes_strides(op, args[1:])
         if any(size < 0 for size in sizes):
-            return (Poison("memref.reinterpret_cast is given a negative size"),)
+            return (Poison.of_misuse("memref.reinterpret_cast is given a negative size"),)
         if prod(filter(None, sizes)) > MAX_ELEMENTS:
             raise CannotRun(f"makes a view of more than {MAX_ELEMENTS:,} elements")
         return (Array(as_array(args[0]).data_ptr, sizes, strides, start),)
@@ -179,7 +179,9 @@ class MemRefFunctions(InterpreterFunctions):
             strides.append(source.strides[moving[-1]])
         collapsed = Array(source.data_ptr, sizes, strides, source.start)
         if collapsed.positions() != source.positions():
-            return (Poison("memref.collapse_shape joins dimensions that are not contiguous"),)
+            return (
+                Poison.of_misuse("memref.collapse_shape joins dimensions that are not contiguous"),
+            )
         return (collapsed,)
 
     @impl(memref.ExpandShapeOp)
@@ -190,6 +192,6 @@ class MemRefFunctions(InterpreterFunctions):
         for group, size, stride in zip(_groups(op), source.shape, source.strides, strict=True):
             parts = [sizes[axis] for axis in group]
             if prod(parts) != size or min(parts) < 0:
-                return (Poison("memref.expand_shape is given sizes that do not fit"),)
+                return (Poison.of_misuse("memref.expand_shape is given sizes that do not fit"),)
             strides += [stride * inner for inner in row_major(parts)]
         return (Array(source.data_ptr, sizes, strides, source.start),)

@@ -47,15 +47,15 @@ class TensorFunctions(InterpreterFunctions):
     def cast(self, machine: Any, op: tensor.CastOp, args: PythonValues) -> PythonValues:
         type = op.dest.type
         if isinstance(type, TensorType) and not has_shape(as_array(args[0]), type):
-            return (Poison("tensor.cast is given another shape"),)
+            return (Poison.of_misuse("tensor.cast is given another shape"),)
         return args
 
     @impl(tensor.ExtractOp)
     def extract(self, machine: Any, op: tensor.ExtractOp, args: PythonValues) -> PythonValues:
         try:
             return (as_array(args[0]).read(integers(args[1:])),)
-        except Undefined as undefined:  # The op is pure: a pass may hoist it past its guard.
-            return (Poison(f"{op.name} {undefined}"),)
+        except Undefined as undefined:
+            return (Poison.of_misuse(f"{op.name} {undefined}"),)
 
     @impl(tensor.InsertOp)
     def insert(self, machine: Any, op: tensor.InsertOp, args: PythonValues) -> PythonValues:
@@ -63,7 +63,7 @@ class TensorFunctions(InterpreterFunctions):
             result = _copy(machine, args[1])
             result.store(integers(args[2:]), unbox(args[0]))
         except Undefined as undefined:
-            return (Poison(f"{op.name} {undefined}"),)
+            return (Poison.of_misuse(f"{op.name} {undefined}"),)
         return (result,)
 
     @impl(tensor.ExtractSliceOp)

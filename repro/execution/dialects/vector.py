@@ -43,7 +43,7 @@ def store_vector(value: Any, memory: Any, index: Sequence[int]) -> None:
 def _part(array: Array, op: Any, dynamic: PythonValues) -> Array | Poison:
     position = with_dynamic(op.static_position.get_values(), iter(dynamic))
     if not all(0 <= at < size for at, size in zip(position, array.shape, strict=False)):
-        return Poison(f"{op.name} is out of bounds")
+        return Poison.of_misuse(f"{op.name} is out of bounds")
     rank = len(position)
     start = array.offset([*position, *[0] * (len(array.shape) - rank)])
     return Array(array.data_ptr, array.shape[rank:], array.strides[rank:], start)
