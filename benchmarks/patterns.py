@@ -18,6 +18,12 @@ import repro
 LENGTH = 3000
 CANDIDATES = " a0A_.-/\\\"'\n<>{}()%#:=,x\0"
 CATEGORIES = {"DIGIT": r"\d", "SPACE": r"\s", "WORD": r"\w"}
+# These are given only short texts, or are not run to the end.
+BOUNDED = {
+    ("repro.failure.tool_output", "_DUMP_HEADER"): "the line is clipped first",
+    ("repro.failure.tool_output", "_FATAL"): "the line is clipped first",
+    ("repro.extract.trailer_repair", "_LANDMARK"): "the search stops at an unclosed string",
+}
 METHODS = ("match", "fullmatch", "search", "sub", "subn", "findall", "finditer", "split")
 
 
@@ -34,7 +40,8 @@ def uses():
                     pattern = eval(ast.unparse(call.args[0]) if owner == "re" else owner, names)
                 except NameError:  # Built from a function's own variables.
                     continue
-                if owner == "re" or isinstance(pattern, re.Pattern):
+                is_pattern = owner == "re" or isinstance(pattern, re.Pattern)
+                if is_pattern and (name, owner) not in BOUNDED:
                     yield f"{name}:{call.lineno}", re.compile(pattern), call.func.attr
 
 

@@ -23,7 +23,9 @@ from repro.system.child import Send
 
 _log = logging.getLogger("repro")
 
-_DUMPED_PIPELINE = re.compile(r"^Pass Manager with \d+ passes:\n(\S.*?^\))$", re.M | re.S)
+_DUMPED_PIPELINE = re.compile(
+    r"^Pass Manager with \d+ passes:\n((?=\S)(?:(?!^Pass Manager with).)+?^\))$", re.M | re.S
+)
 _LINE_BREAK = re.compile(r"\n *+")
 
 

@@ -37,7 +37,9 @@ UNVERIFIED = ("--mlir-very-unsafe-disable-verifier-on-parsing", "--verify-each=0
 
 _PRINT_LITTLE = ("--mlir-print-skip-regions", "--mlir-print-op-generic")
 _WATCH = ("--mlir-print-ir-before-all", "--mlir-print-ir-after-all", *_PRINT_LITTLE)
-_REFUSED_PASS = re.compile(r"'(.+)' does not refer to a registered pass|failed to add `([^`]+)`")
+_REFUSED_PASS = re.compile(
+    r"'([^'\n]++)' does not refer to a registered pass|failed to add `([^`]+)`"
+)
 
 
 class CannotPrintError(ReproError):

@@ -25,7 +25,7 @@ def simpler_inputs(input: Input) -> Iterator[Input]:
 def _resized(datum: Datum, most: int) -> Datum:
     if datum.shape is None:
         return datum
-    stated = re.findall(r"(\d+|\?)x", datum.type)
+    stated = re.findall(r"((?<!\d)\d++|\?)x", datum.type)
     pairs = zip(stated, datum.shape, strict=False)
     shape = tuple(min(size, most) if text == "?" else size for text, size in pairs)
     return Datum(datum.type, shape, datum.elements[: math.prod(shape)])
