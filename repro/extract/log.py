@@ -23,7 +23,7 @@ from repro.failure.tool_output import DUMP_MARK
 _log = logging.getLogger("repro")
 
 _ANCHOR = re.compile(r"\{-#\s*+(?:$|\w+_resources)|// configuration: ++--?pass-pipeline=")
-_LONGEST_PREFIX = 1000
+_LONGEST_PREFIX = 10_000
 
 
 class Log:
