@@ -13,7 +13,8 @@ STRING_OR_COMMENT = rf"{STRING}?|//[^\n]*+"
 SPLIT_MARKER = "// -----"
 
 _BARE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_$.]*")
-_NEEDS_ESCAPE = re.compile(rb'[^ -~]|["\\]')
+_SPELLINGS = [chr(byte) if 32 <= byte < 127 else f"\\{byte:02X}" for byte in range(256)]
+_SPELLINGS[ord('"')], _SPELLINGS[ord("\\")] = "\\22", "\\\\"
 _ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|.?)", re.DOTALL)
 _NAMED_ESCAPES = {b"n": b"\n", b"t": b"\t", b'"': b'"', b"\\": b"\\"}
 
@@ -24,10 +25,7 @@ def hide_split_marker(text: str) -> str:
 
 
 def quote_bytes(data: bytes) -> str:
-    def escape(found: re.Match[bytes]) -> bytes:
-        return b"\\\\" if found[0] == b"\\" else b"\\%02X" % found[0][0]
-
-    return hide_split_marker(f'"{_NEEDS_ESCAPE.sub(escape, data).decode()}"')
+    return hide_split_marker(f'"{data.decode("latin-1").translate(_SPELLINGS)}"')
 
 
 def quote(text: str) -> str:

@@ -10,6 +10,7 @@ from xdsl.dialects import builtin as b
 from xdsl.dialects import test
 
 from repro import PassManager, ReproError, make_reproducer, read_reproducer
+from repro.compat import exact_parser
 from repro.ir.text import attribute_writer, writer
 from repro.triage import show
 from support.structure import structure
@@ -79,6 +80,36 @@ def test_mlir_reads_a_streamed_constant_as_we_do(tmp_path, mlir_opt):
     assert text.getvalue() == (tmp_path / "r.mlir").read_text()
     command = [mlir_opt, "--allow-unregistered-dialect", "--run-reproducer", tmp_path / "r.mlir"]
     assert attribute.data.data.hex().upper() in subprocess.check_output(command, text=True)
+
+
+@pytest.mark.parametrize(
+    "attribute",
+    [
+        b.BytesAttr(bytes(range(256)) * 4),
+        b.DenseArrayBase.from_list(b.i8, [-128, 127, 0] * 100),
+        b.DenseArrayBase.from_list(b.i64, []),
+        *(
+            b.DenseIntOrFPElementsAttr(b.TensorType(element, [200]), b.BytesAttr(data * 200))
+            for element in (b.i1, b.IntegerType(4), b.IntegerType(1, b.Signedness.UNSIGNED))
+            for data in (b"\1", b"\xff", b"\x70")
+        ),
+        *(
+            b.DenseIntOrFPElementsAttr(b.TensorType(b.i1, [2, n]), b.BytesAttr(pair * n))
+            for pair in (b"\0\1", b"\0\xff")
+            for n in (100, 40_000)
+        ),
+    ],
+    ids=lambda attribute: attribute.name,
+)
+def test_other_bulky_values_are_exact_without_being_parsed_back(attribute, tmp_path, monkeypatch):
+    def parse_small(ctx, text, aliases, parse=exact_parser.parse_attribute_alone):
+        parsed.append(text)
+        return parse(ctx, text, aliases)
+
+    parsed = []
+    monkeypatch.setattr(exact_parser, "parse_attribute_alone", parse_small)
+    assert structure(round_trip(holding(attribute), tmp_path)) == structure(holding(attribute))
+    assert all(len(text) < 20 for text in parsed)
 
 
 def test_long_digits_in_raw_text_and_in_an_inexact_attribute(tmp_path):

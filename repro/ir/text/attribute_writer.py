@@ -195,6 +195,8 @@ class AttributeWriter:
             self._classes_checked = len(self._fingerprints)
             for cls in self._fingerprints.attribute_classes():
                 self.note_class(cls)
+        if dense.is_long_and_odd(attribute):
+            return self._odd_constant(attribute)
         approximate, parses = _placeholder(attribute), False
         for text in self._spellings(attribute):
             if self._waiting or self._is_exact(_parsed_texts.get(text), key):
@@ -206,6 +208,13 @@ class AttributeWriter:
                 # An unregistered attribute's body is raw text, and may span lines.
                 approximate, parses = printable(text).replace("\n", " "), parsed is not None
         return self._stored(attribute, approximate, _sigil(attribute), parses=parses)
+
+    def _odd_constant(self, attribute: DenseIntOrFPElementsAttr) -> str:
+        as_hex = not dense.comes_back(attribute, as_hex=False)
+        text = f"dense<{dense.literal(attribute, as_hex=as_hex)}> : {self.text(attribute.type)}"
+        if as_hex and not dense.comes_back(attribute, as_hex=True):
+            return self._stored(attribute, text, "#", parses=True)
+        return text
 
     def _spellings(self, attribute: Attribute) -> Iterator[str]:
         extents = self._extents

@@ -1,10 +1,12 @@
-"""Dense constants, which may be a model's weights: nothing here copies one."""
+"""Dense constants, which may be a model's weights: only one of an odd width is copied."""
 
 import math
+from typing import TypeGuard
 
-from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, i1
+from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, IntegerType, i1
+from xdsl.ir import Attribute
 
-from repro.compat.dense_layout import odd_integer, to_mlir
+from repro.compat.dense_layout import from_either, odd_integer, to_mlir
 from repro.long_text import CHUNK
 
 # Beyond this many elements xDSL itself prints hexadecimal, which is exact and quick.
@@ -41,6 +43,28 @@ def literal(attribute: DenseIntOrFPElementsAttr, *, as_hex: bool) -> str:
     for size in attribute.get_shape()[::-1] if count > 1 else ():
         items = [f"[{','.join(items[at : at + size])}]" for at in range(0, len(items), size)]
     return items[0]
+
+
+def is_long_and_odd(attribute: Attribute) -> TypeGuard[DenseIntOrFPElementsAttr]:
+    """Such as a mask of `i1`. `comes_back` checks one without the cost of parsing it."""
+    return (
+        type(attribute) is DenseIntOrFPElementsAttr
+        and type(attribute.get_element_type()) is IntegerType
+        and not is_listed(attribute)
+        and fills_its_type(attribute)
+        and differs_in_mlir(attribute)
+    )
+
+
+def comes_back(attribute: DenseIntOrFPElementsAttr, *, as_hex: bool) -> bool:
+    """Whether parsing its `literal` would give its bytes. Their spare bits may be lost."""
+    data, integer = shortest_data(attribute), odd_integer(attribute.get_element_type())
+    assert integer is not None
+    count = len(data) // integer.compile_time_size
+    if as_hex or count > _MOST_LISTED_ODD_INTEGERS:
+        parsed = from_either(to_mlir(data, integer), attribute.type, is_mlirs=False)
+        return parsed == attribute.data.data
+    return all(integer.normalized_value(n) == n for n in set(integer.unpack(data, count)))
 
 
 def fills_its_type(attribute: DenseIntOrFPElementsAttr) -> bool:

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 from xdsl.dialects.builtin import (
+    BytesAttr,
+    DenseArrayBase,
     DenseIntOrFPElementsAttr,
     FileLineColLoc,
     FunctionType,
@@ -12,6 +14,10 @@ from xdsl.dialects.builtin import (
     IntegerType,
     NoneAttr,
     StringAttr,
+    i8,
+    i16,
+    i32,
+    i64,
 )
 from xdsl.ir import Attribute, TypeAttribute
 
@@ -19,7 +25,7 @@ from repro.compat.locations import LOCATION_CLASSES
 from repro.ir.text import dense
 from repro.ir.text.raw import RawAttribute
 from repro.ir.text.values import MOST_DECIMAL_BITS
-from repro.literals import quote
+from repro.literals import quote, quote_bytes
 
 TextOf = Callable[[Attribute], str]
 
@@ -30,6 +36,11 @@ def plain_text(
     """None for any other attribute. `text_of` spells a part, and `hex_of` a constant's digits."""
     if type(attribute) is StringAttr:
         return quote(attribute.data) if attribute.data.isascii() else None
+    if type(attribute) is BytesAttr:
+        return None if _is_utf8(attribute.data) else quote_bytes(attribute.data)
+    if type(attribute) is DenseArrayBase and attribute.elt_type in (i8, i16, i32, i64):
+        items = ", ".join(map(str, attribute.get_values()))
+        return f"array<{text_of(attribute.elt_type)}{': ' if items else ''}{items}>"
     if type(attribute) is IntegerAttr:
         return _integer(attribute, text_of)
     if type(attribute) in LOCATION_CLASSES:
@@ -51,6 +62,15 @@ def function_type(inputs: list[str], outputs: list[str]) -> str:
     if len(outputs) == 1 and outputs[0][0] != "(":
         return f"({', '.join(inputs)}) -> {outputs[0]}"
     return f"({', '.join(inputs)}) -> ({', '.join(outputs)})"
+
+
+def _is_utf8(data: bytes) -> bool:
+    """Such bytes would be parsed as a string."""
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        return False
+    return True
 
 
 def _integer(attribute: IntegerAttr[Any], text_of: TextOf) -> str | None:
