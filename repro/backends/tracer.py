@@ -80,7 +80,7 @@ class TracedStep:
 class Trace:
     pipeline: str
     steps: tuple[TracedStep, ...]
-    """If the pipeline fails, these end at the failing one."""
+    """These end at a step that fails, but go on after one that only changes a result."""
     failure: Failure | None
     blame: Blame | None
     message: str | None
@@ -92,7 +92,11 @@ class Trace:
         def public(fields: list[tuple[str, Any]]) -> dict[str, Any]:
             return {name: value for name, value in fields if name not in ("splices", "input")}
 
-        return json.dumps({"trace_version": 1, **asdict(self, dict_factory=public)}, indent=2)
+        data = asdict(self, dict_factory=public)
+        if self.blame is not None:
+            patterns = self.blame.patterns
+            data["blame"]["patterns"] = [{"name": p.name, "source": p.source} for p in patterns]
+        return json.dumps({"trace_version": 1, **data}, indent=2)
 
 
 class _Counted(NamedTuple):

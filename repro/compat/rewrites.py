@@ -154,9 +154,11 @@ def _patch_walker_and_passes() -> None:
 
         return observed_apply
 
-    patched: Any = PatternRewriter
-    patched.__init__, patched.has_done_action = init, _ActionFlag()
-    PatternRewriteWalker.rewrite_region = rewrite_region  # type: ignore[method-assign]
+    rewriter_class: Any = PatternRewriter
+    # On a release whose flag is not a plain field, passes run as they are and show no rewrites.
+    if getattr(rewriter_class, "has_done_action", None) is False:
+        rewriter_class.__init__, rewriter_class.has_done_action = init, _ActionFlag()
+        PatternRewriteWalker.rewrite_region = rewrite_region  # type: ignore[method-assign]
     _wrap_in_subclasses(ModulePass, "apply", observed)
     os.register_at_fork(after_in_child=lambda: observe(None))
 

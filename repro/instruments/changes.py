@@ -15,6 +15,7 @@ from repro.ir.listing import Listing, is_isolated_class
 from repro.ir.symbols import ancestors
 from repro.ir.symbols import walk as all_ops
 from repro.run.anchors import loans, ops_of
+from repro.system.guard import Guard
 
 _SMALL_LISTING = 300
 
@@ -118,6 +119,14 @@ class EditLog(Listener):
         self._before_step, self._moment, self._is_complete = self._lines, 0, True
 
     def paused(self, tracker: Tracker) -> None:
+        # If the IR is too broken to list, its changes go with those up to a later pause.
+        with Guard("list the IR in mid-pass"):
+            self._catch_up(tracker)
+        if (tracker.step, tracker.moment) == self._stop_at:
+            self._send_step(tracker)
+            raise StopRun
+
+    def _catch_up(self, tracker: Tracker) -> None:
         earlier, self._touched = self._touched, set()
         is_confined = self._touch_what_may_change(tracker.walk)
         top = tracker.scopes[-1].kind if tracker.scopes else None
@@ -128,9 +137,6 @@ class EditLog(Listener):
         else:
             reads_all = not is_confined or len(self._lines) <= _SMALL_LISTING
             self._send_edit(tracker, tracker.moment, None if reads_all else earlier | self._touched)
-        if (tracker.step, tracker.moment) == self._stop_at:
-            self._send_step(tracker)
-            raise StopRun
 
     def pass_ended(self, tracker: Tracker) -> None:
         if self._stop_at is None or tracker.step < self._stop_at[0]:

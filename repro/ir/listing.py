@@ -116,10 +116,8 @@ class Listing:
             else:
                 lines = [_readable(position.margin + line) for line in piece.split("\n")]
                 parts += [same.pop(line, line) for line in lines]
-        # A custom form may print a region in its own way, and then has to be printed each time.
-        is_whole = len(regions) >= sum(bool(region.blocks) for region in op.regions)
         kept = dict(state[0]), dict(state[1]), *state[2:]
-        self._printed[op] = _Printed(kept, position, blocks if is_whole else None, parts)
+        self._printed[op] = _Printed(kept, position, blocks, parts)
         return self._printed[op]
 
     def _header(self, block: Block, margin: str) -> str:
@@ -155,7 +153,9 @@ def _text_of(op: Operation, names: "_Names") -> tuple[str, list[_RegionAt]]:
         printer = _OpPrinter.of(op, names, generic=generic)
         try:
             printer.print_op(op)
-            return printer.text(), printer.regions
+            # A custom form may hide a region, as linalg's do, and with it any change there.
+            if len(printer.regions) >= sum(bool(region.blocks) for region in op.regions):
+                return printer.text(), printer.regions
         except Exception:  # A custom form may rely on the op being valid.
             continue
         finally:

@@ -1,5 +1,6 @@
 """`bisect` with no check: find the step that changes a function's results, and then the rewrite."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from repro.backends.trial import Outcome, default_timeout, parse_limit, run_trial
@@ -15,6 +16,7 @@ from repro.reproducer.model import ReproducerFile
 from repro.reproducer.writing import format_reproducer
 from repro.run.hooks import PassEvent, PassInstrumentation
 from repro.run.message import failure_message
+from repro.run.record import Record
 from repro.system.child import Send
 from repro.system.outputs import PathLike, write_output
 
@@ -27,9 +29,10 @@ class _Stages(PassInstrumentation):
         self.before_step.append(Snapshot(event.module))
 
 
-def find_miscompile(
-    file: ReproducerFile, backend: XdslBackend, output: PathLike, timeout: float | None
-) -> Bisection:
+def locate_miscompile(
+    file: ReproducerFile, backend: XdslBackend, timeout: float | None
+) -> tuple[Record, ReproducerFile]:
+    """The run that shows it, with its blame, and the local reproducer of the guilty step."""
     pipeline = backend.prepare(file)
     comparer = ResultComparer(pipeline, lead_of(file.failure))
 
@@ -54,20 +57,25 @@ def find_miscompile(
     if before is None:
         raise ReproError(f"no result had changed when {failure_message(record)}")
     local = record.reproducer(before, local=True)
+    if record.steps_blamed == 1 and record.failure and (step := record.failure.step) is not None:
+        blame = find_rewrite(file, backend, DiffersFrom(local), step, timeout or file.timeout)
+        record = replace(record, blame=blame)
+    return record, local
+
+
+def find_miscompile(
+    file: ReproducerFile, backend: XdslBackend, output: PathLike, timeout: float | None
+) -> Bisection:
+    record, local = locate_miscompile(file, backend, timeout)
     write_output(format_reproducer(local), output)
     failure = record.failure
     assert failure is not None
     assert failure.step is not None
-    blame = None
-    if record.steps_blamed == 1:
-        blame = find_rewrite(
-            file, backend, DiffersFrom(local), failure.step, timeout or file.timeout
-        )
     return Bisection(
         step=failure.step,
-        pass_name=pipeline.steps[failure.step].name,
+        pass_name=record.pipeline.steps[failure.step].name,
         check_result=failure.message,
         path=Path(output),
-        blame=blame,
+        blame=record.blame,
         failure=failure,
     )

@@ -1,5 +1,6 @@
 """`repro trace`: each step of a reproducer's pipeline, and each rewrite."""
 
+import contextlib
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 from repro.backends.setup import Setup
 from repro.backends.tracer import Trace, Tracer
 from repro.backends.trial import default_timeout
+from repro.errors import ReproError
 from repro.reduce.invalid_ir import blame_invalid_ir
 from repro.report.trace_page import trace_page
 from repro.reproducer.reading import read_file
@@ -37,14 +39,20 @@ def trace(
     backend = Setup.of(None, load, trust, driver).xdsl_backend()
     tracer = Tracer(file, backend, timeout)
     lines, steps = tracer.steps(with_diffs=diff or html is not None)
-    failure, limit = tracer.record.failure, timeout or default_timeout(file)
-    blame = tracer.record.blame or blame_invalid_ir(file, backend, failure, limit)
+    record = tracer.record
+    if file.is_miscompile:
+        from repro.reduce.miscompile_bisection import locate_miscompile
+
+        with contextlib.suppress(ReproError):  # No result changes any more.
+            record, _ = locate_miscompile(file, backend, timeout)
+    failure, limit = record.failure, timeout or default_timeout(file)
+    blame = record.blame or blame_invalid_ir(file, backend, failure, limit)
     result = Trace(
         pipeline=str(tracer.record.pipeline),
         steps=steps,
         failure=failure,
         blame=blame,
-        message=_message(tracer.record, blame),
+        message=_message(record, blame),
         input=lines,
     )
     if html is not None:

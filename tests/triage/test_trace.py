@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 from xdsl.pattern_rewriter import GreedyRewritePatternApplier
 
-from repro import PassManager, ReproError, make_reproducer
+from repro import PassManager, PipelineFailure, ReproError, make_reproducer
 from repro.backends import tracer
+from repro.compat.interpreter import require_interpreter
 from repro.instruments import changes
 from repro.ir.text.readable import meaning
 from repro.triage import profile, trace
@@ -117,6 +118,29 @@ def test_it_goes_as_far_as_a_failure_or_a_hang(faults, kind):
     assert {pattern.name for pattern in result.blame.patterns} == set(faults)
     assert "-%a = arith.addi %x, %zero : i32" in changed_lines(result.steps[1].changes[0])
     assert len(result.steps[1].changes) < 50
+
+
+def test_a_miscompile_is_the_traces_failure():
+    try:
+        require_interpreter()
+    except ReproError as error:
+        pytest.skip(str(error))
+    manager = PassManager(["cse", Planted(("Swaps",)), "dce"], verify_results=True)
+    manager.enable_reproducer("r.mlir")
+    with pytest.raises(PipelineFailure):
+        manager.run(*parse(IR))
+    data = json.loads(trace("r.mlir", load=LOAD).to_json())
+    assert (data["failure"]["kind"], data["failure"]["step"]) == ("miscompile", 1)
+    assert [pattern["name"] for pattern in data["blame"]["patterns"]] == ["Swaps"]
+
+
+def test_a_change_in_a_region_that_the_custom_form_hides_shows():
+    text = """func.func @f(%x: memref<2xi32>) {
+      linalg.sub ins(%x, %x : memref<2xi32>, memref<2xi32>) outs(%x : memref<2xi32>)
+      func.return
+    }"""
+    [step] = trace(reproducer([Planted(("SubToXor",))], text), diff=True, load=LOAD).steps
+    assert "arith.xori" in changed_lines(step.changes[0])[1]
 
 
 def test_rewrites_past_the_limit_are_counted(monkeypatch):
