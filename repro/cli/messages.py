@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from repro.display import printable, shell_command
 from repro.errors import MissingCodeError
+from repro.system.context_manager import context_manager
 
 INTERRUPTED = 130
 
@@ -41,7 +42,7 @@ def silence_closed_pipe() -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-@contextlib.contextmanager
+@context_manager
 def warnings_as_messages(program: str) -> Iterator[None]:
     """May be nested: each warning is still said once."""
 

@@ -1,7 +1,6 @@
 """How `xDSLOptMain` differs between releases, and what we assume about its methods."""
 
 import argparse
-import contextlib
 import inspect
 import io
 import sys
@@ -19,6 +18,7 @@ from xdsl.universe import Universe
 from xdsl.xdsl_opt_main import xDSLOptMain
 
 from repro.compat.contexts import added_by, installed_universe
+from repro.system.context_manager import context_manager
 
 Frontend = Callable[[Context, bytes, str, bool], ModuleOp]
 """Takes the input, its name, and whether ops outside a module are wrapped in one."""
@@ -63,7 +63,7 @@ def skips_attribute_checks() -> bool:
     return Attribute.__post_init__.__module__ != Attribute.__module__
 
 
-@contextlib.contextmanager
+@context_manager
 def attribute_checks_skipped(is_wanted: bool) -> Iterator[None]:
     """Do for a while what `--disable-verify` does for good."""
     check = Attribute.__post_init__

@@ -42,6 +42,7 @@ from repro.pipeline.journal import current_journal
 from repro.reproducer.reading import decode, read_stream
 from repro.run.anchors import StepAsPass
 from repro.run.pipeline_failure import PipelineFailure
+from repro.system.context_manager import context_manager
 
 
 class ReproducerMixin(xDSLOptMain):
@@ -208,7 +209,7 @@ class ReproducerMixin(xDSLOptMain):
                 self._session.emit(self.ctx, prog, emit, continues=continues)
         return outputs[0]
 
-    @contextlib.contextmanager
+    @context_manager
     def _reporting_failures(self, prog: ModuleOp) -> Iterator[None]:
         try:
             yield
@@ -228,7 +229,7 @@ class ReproducerMixin(xDSLOptMain):
             or (self.args.shrink and isinstance(error, ShrinkException))
         )
 
-    @contextlib.contextmanager
+    @context_manager
     def _reporting_errors(self) -> Iterator[None]:
         try:
             yield

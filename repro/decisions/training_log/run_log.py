@@ -10,7 +10,7 @@ import os
 import re
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 from contextvars import ContextVar
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from repro.decisions.training_log.file import LogFile
 from repro.decisions.training_log.writer import LogWriter
 from repro.errors import ReproError
 from repro.system.atomic import is_special
+from repro.system.context_manager import context_manager
 
 # Always declared: when the header is written, nobody knows whether a reward will come.
 _REWARD = TensorSpec("reward", "float")
@@ -75,7 +76,7 @@ class _RunLog:
 _current: ContextVar[_RunLog | None] = ContextVar("decision_log", default=None)
 
 
-@contextmanager
+@context_manager
 def logging_to(path: str | os.PathLike[str]) -> Iterator[None]:
     """Log the decisions of every advisor that is built in this block, in this thread."""
     with ExitStack() as cleanup:
