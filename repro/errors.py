@@ -17,6 +17,11 @@ class MissingCodeError(ReproError):
     def __str__(self) -> str:
         if self.flags:
             advice = f"add {shlex.join(self.flags)} (in Python, driver= and load=, or import it)"
+        elif self.origin != "__main__":
+            advice = (
+                f"loading {self.origin} does not define it. If a function does, copy the class "
+                "to the top level of a file of that name, and give that to --load"
+            )
         else:
             advice = (
                 "it was defined in a notebook or on Python's command line. Call "

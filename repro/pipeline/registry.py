@@ -41,7 +41,7 @@ def find_pass(step: Step, known: PassFactories | None, *, from_mlir: bool) -> ty
     if step.origin is not None:
         if same := [cls for cls in imported if comes_from(cls, step.origin)]:
             return same[-1]
-        if step.origin.startswith("repro."):
+        if step.origin.startswith("repro.") and not step.origin.startswith("repro.py"):
             raise PipelineError(f"a file cannot name '{step.name}', which is private to xdsl-repro")
         # xDSL's pass of the same name is not the one that ran.
         if registered and not is_from_xdsl(registered):

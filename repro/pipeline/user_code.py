@@ -1,11 +1,12 @@
 """`--load`: import a user's module or file, and register the passes and dialects in it."""
 
+import contextlib
 import importlib
 import importlib.util
 import inspect
 import os
 import sys
-from collections.abc import Callable, MutableMapping
+from collections.abc import Callable, Iterator, MutableMapping
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -19,7 +20,7 @@ from repro.compat.contexts import added_by, offer_dialect, replace_dialect
 from repro.errors import ReproError
 from repro.pipeline.definitions import definitions_in
 from repro.pipeline.fields import pass_name
-from repro.system.origins import CLASSES_ONLY, LOADED_AS, UNSAVED, is_from_xdsl, portable_path
+from repro.system.origins import CLASSES_ONLY, LOADED_AS, UNSAVED, is_from_xdsl, script_path
 
 
 def load_user_code(
@@ -62,11 +63,24 @@ def import_source(source: str, needed: str | None = None) -> ModuleType:
         sys.path.append(folder)
     try:
         code = definitions_in(path.resolve(), needed) if suffix else None
-        module = _import_file(path.resolve(), code) if is_file else importlib.import_module(source)
+        with no_command_line(str(path)):
+            module = (
+                _import_file(path.resolve(), code) if is_file else importlib.import_module(source)
+            )
     except (Exception, SystemExit) as error:
         raise ReproError(f"cannot load '{source}': {type(error).__name__}: {error}") from error
-    setattr(module, LOADED_AS, portable_path(str(path)) + suffix if is_file else source)
+    setattr(module, LOADED_AS, script_path(str(path)) + suffix if is_file else source)
     return module
+
+
+@contextlib.contextmanager
+def no_command_line(program: str) -> Iterator[None]:
+    """The user's code would take our arguments for its own, and might write to a file in them."""
+    ours, sys.argv = sys.argv, [program]
+    try:
+        yield
+    finally:
+        sys.argv = ours
 
 
 def _import_file(path: Path, code: CodeType | None) -> ModuleType:
@@ -76,7 +90,7 @@ def _import_file(path: Path, code: CodeType | None) -> ModuleType:
             return sys.modules[name]
         name += "_"
     # A script need not end in .py.
-    loader = SourceFileLoader(name, str(path)) if code else None
+    loader = SourceFileLoader(name, str(path)) if code or not path.suffix else None
     spec = importlib.util.spec_from_file_location(name, path, loader=loader)
     if spec is None or spec.loader is None:
         raise ImportError("not a Python file")

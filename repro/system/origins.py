@@ -23,7 +23,9 @@ CLASSES_ONLY = ":classes"
 """After the name of a script that would do its work again if it were imported."""
 
 _base: Path | None = None
-_MAIN_GUARD = re.compile(r"if .*__name__")
+_MAIN_GUARD = re.compile(r"^if .*__name__", re.MULTILINE)
+_READS_ARGUMENTS = re.compile(r"^\w.*(\bargv\[|\.parse_args\()", re.MULTILINE)
+_CLASS = re.compile(r"^\s+class \w", re.MULTILINE)
 
 
 def without_home(text: str) -> str:
@@ -67,8 +69,21 @@ def origin_of(cls: type | FunctionType) -> str:
         return name
     if file.startswith("<"):
         return UNSAVED
-    is_guarded = any(_MAIN_GUARD.match(line) for line in linecache.getlines(file))
-    return portable_path(file) + CLASSES_ONLY * (cls.__module__ == "__main__" and not is_guarded)
+    is_script = cls.__module__ in ("__main__", "__mp_main__")
+    return script_path(file) + CLASSES_ONLY * (is_script and not _can_be_imported(file))
+
+
+def script_path(file: str) -> str:
+    """Spelled so that it is not taken for the name of a module."""
+    path = portable_path(file)
+    return path if path.endswith(".py") or "/" in path else f"./{path}"
+
+
+@functools.lru_cache(maxsize=8)
+def _can_be_imported(script: str) -> bool:
+    """Whether that would define its classes, and neither do its work nor read its arguments."""
+    before, *guarded = _MAIN_GUARD.split("".join(linecache.getlines(script)))
+    return bool(guarded) and not (_READS_ARGUMENTS.search(before) or _CLASS.search(guarded[-1]))
 
 
 def reference_to(cls: type | FunctionType) -> str | None:
