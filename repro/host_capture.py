@@ -18,7 +18,7 @@ from repro.compat import apply_hook
 from repro.compat.driver import is_stock, running_tool
 from repro.instruments.destinations import Request, captures_for, checked_request, standing_requests
 from repro.pipeline.binding import as_pipeline
-from repro.pipeline.driver import emitter_for
+from repro.pipeline.driver import EmitPass
 from repro.pipeline.journal import current_journal
 from repro.run.host_run import HostRun
 from repro.run.runner import Settings
@@ -109,7 +109,7 @@ def _observe(applied: Any, arguments: tuple[Any, ...]) -> _Call | None:
             # Plain printing is not worth the cost of capture.
             if applied.args.target == "mlir":
                 return None
-            applied, arguments = emitter_for(applied.args.target), (applied.ctx,)
+            applied, arguments = EmitPass(applied.args.target), (applied.ctx,)
         if module is not None:
             ctx = next((each for each in arguments if isinstance(each, Context)), None) or Context()
             run = HostRun(_settings(applied, ctx), ctx, module, captures_for(()))

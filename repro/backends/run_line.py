@@ -37,6 +37,8 @@ def test_command(file: ReproducerFile, bound: Pipeline, driver: Driver) -> list[
 def _own_tool(driver: Driver) -> list[str] | None:
     """The installed script in the driver's module, or else that module if it can be run."""
     assert driver.home is not None
+    if driver.requires_flags:
+        return None
     modules = (driver.home.__name__, type(driver.tool).__module__)
     for script in importlib.metadata.entry_points(group="console_scripts"):
         if script.module in modules:

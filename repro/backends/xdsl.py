@@ -3,6 +3,7 @@
 import contextlib
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import cast
 
 from xdsl.dialects.builtin import ModuleOp
@@ -16,7 +17,7 @@ from repro.compat.parser import FileParser
 from repro.compat.patches import blocks_counted_once
 from repro.compat.snapshot import Snapshot
 from repro.errors import UntrustedError
-from repro.failure.model import Failure
+from repro.failure.model import HARD_KINDS, Failure
 from repro.instruments.loops import LoopWatch, RaiseWatch
 from repro.instruments.rewrites import Tracker
 from repro.ir.text.loader import load_ir
@@ -122,6 +123,11 @@ class XdslBackend(Backend):
             return False
 
     def test_command(self, file: ReproducerFile) -> list[str]:
+        # A lone step that raises meets no verifier but the input's.
+        is_lone = [step.anchor for step in file.pipeline.steps] == [()]
+        if is_lone and not (file.verify_each or file.ir.project.skips_attribute_checks):
+            raises = file.failure is not None and file.failure.kind in ("exception", *HARD_KINDS)
+            file = replace(file, verify_each=raises and self.verifies(self.load(file)))
         return test_command(file, self.bind(file.pipeline), self.driver)
 
     def _as_recorded(self) -> contextlib.AbstractContextManager[None]:

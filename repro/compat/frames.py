@@ -23,6 +23,11 @@ def is_shared_by_passes(package_path: str) -> bool:
     return bool(_SHARED_CODE.match(package_path))
 
 
+def shows_the_module(error: BaseException) -> bool:
+    """xDSL's own errors carry it in a note."""
+    return any("builtin.module" in str(note) for note in getattr(error, "__notes__", ()))
+
+
 def is_messenger(frame: FrameType) -> bool:
     """xDSL raises many unrelated errors through these functions, so they tell none apart."""
     return frame.f_code.co_name in _MESSENGERS

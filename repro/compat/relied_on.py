@@ -65,6 +65,7 @@ def what_is_missing() -> str | None:
     return clause
 
 
+@functools.cache
 def xdsl_version() -> str:
     """For messages and records. Behaviour is chosen by what xDSL has, never by this."""
     return version("xdsl")

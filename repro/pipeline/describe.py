@@ -15,6 +15,7 @@ from xdsl.transforms import get_all_passes
 from repro.compat.interpreted_passes import unguarded
 from repro.compat.passes import declared_options, reads_its_own_options
 from repro.ir.text import values
+from repro.pipeline.driver import EmitPass
 from repro.pipeline.fields import (
     REQUIRED,
     Field,
@@ -26,7 +27,7 @@ from repro.pipeline.fields import (
 from repro.pipeline.model import Option, Step
 from repro.pipeline.option_text import spell
 from repro.pipeline.stored_options import encode_option
-from repro.pipeline.trust import names_a_file, starts_a_program
+from repro.pipeline.trust import names_a_file, runs_a_target, starts_a_program
 from repro.system.guard import Guard
 from repro.system.origins import is_from_xdsl, origin_of
 
@@ -48,7 +49,7 @@ def _describe(pass_: ModulePass, anchor: tuple[str, ...]) -> Step:
     name = pass_name(cls)
     options, exact = [], {}
     missing: list[str] = []
-    needs_trust = starts_a_program(cls)
+    needs_trust = starts_a_program(cls) or runs_a_target(name, vars(pass_))
 
     def describe_inner(inner: Step) -> Step:
         nonlocal needs_trust
@@ -71,7 +72,7 @@ def _describe(pass_: ModulePass, anchor: tuple[str, ...]) -> Step:
     if hidden := _hidden_state(pass_):
         missing.append(f"the state of '{name}' that is not in its options: {', '.join(hidden)}")
     is_stock = is_from_xdsl(cls) and name in _stock_passes() and _stock_passes()[name]() is cls
-    origin = None if is_stock else origin_of(cls)
+    origin = None if is_stock or cls is EmitPass else origin_of(cls)
     return Step(
         anchor, name, tuple(options), exact, origin, tuple(missing), needs_trust, pass_=pass_
     )

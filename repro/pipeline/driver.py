@@ -1,5 +1,6 @@
 """A project's own driver: load the one that `--driver` names, and tell which one is running."""
 
+import argparse
 import inspect
 import sys
 from collections.abc import Callable, Iterable
@@ -17,7 +18,7 @@ from repro.compat.contexts import installed_universe, new_context
 from repro.errors import ReproError
 from repro.ir.text.model import Project
 from repro.pipeline.model import EMITTER
-from repro.pipeline.user_code import import_source, load_user_code
+from repro.pipeline.user_code import import_source, load_user_code, no_command_line
 from repro.system.origins import reference_to
 
 _DRIVER = "__repro_driver__"
@@ -36,12 +37,13 @@ class Driver:
     """By the text that `--load` was given."""
     home: ModuleType | None = None
     """The module that `--driver` names."""
+    requires_flags: bool = False
+    """Whether the tool, as a command, has flags of its own that must be given."""
     on_emit: Callable[[ModuleOp, str], object] | None = None
 
     def __post_init__(self) -> None:
         setattr(self.ctx, _DRIVER, self)
-        if emitter := installed_universe().all_passes.get(EMITTER):
-            self.passes.setdefault(EMITTER, emitter)
+        self.passes.setdefault(EMITTER, lambda: EmitPass)
 
     @property
     def modules(self) -> list[ModuleType]:
@@ -70,16 +72,23 @@ def load_driver(name: str | None) -> Driver:
     source, _, member = name.rpartition(":")
     if not source or not all(map(str.isidentifier, member.split("."))):
         raise ReproError(f"the driver must be given as MODULE:NAME or FILE.py:NAME, not '{name}'")
-    found = home = import_source(source, needed=member.partition(".")[0])
+    home = import_source(source, needed=member.partition(".")[0])
+    found: Any = home
     try:
         for part in member.split("."):
             found = getattr(found, part)
-        made = _call_without_arguments(found)
+        is_tool = isinstance(found, type) and issubclass(found, xDSLOptMain)
+        with no_command_line(source):
+            made, requires_flags = _make_tool(found) if is_tool else (found(), False)
     except (Exception, SystemExit) as error:
         cause = f"{type(error).__name__}: {error}"
-        raise ReproError(f"cannot start the driver '{name}': {cause}") from error
+        raise ReproError(
+            f"cannot start the driver '{name}': {cause}\n"
+            "If it needs arguments, give --driver a function that makes it and takes none."
+        ) from error
     if isinstance(made, xDSLOptMain):
         driver = Driver(made.ctx, made.available_passes, name, made, home=home)
+        driver.requires_flags = requires_flags
     elif isinstance(made, Context):
         driver = Driver(made, dict(installed_universe().all_passes), name, home=home)
     else:
@@ -94,24 +103,33 @@ def load_driver(name: str | None) -> Driver:
     return driver
 
 
-def _call_without_arguments(maker: Any) -> object:
-    """A driver reads the command line in its constructor, and ours is not meant for it."""
-    if not (isinstance(maker, type) and issubclass(maker, xDSLOptMain)):
-        return maker()
-    if "args" in inspect.signature(maker).parameters:
-        return maker(args=[])
-    ours, sys.argv = sys.argv, sys.argv[:1]
-    try:
-        return maker()
-    finally:
-        sys.argv = ours
+def _make_tool(cls: type[xDSLOptMain]) -> tuple[xDSLOptMain, bool]:
+    """With no command line. Also says whether the tool would have insisted on a flag."""
+    tool, required = cls.__new__(cls), []
+
+    def register_as_optional(parser: argparse.ArgumentParser) -> None:
+        cls.register_all_arguments(tool, parser)
+        flags: list[Any] = [*parser._actions, *parser._mutually_exclusive_groups]
+        for each in flags:
+            required.append(each.required)
+            each.required = False
+
+    vars(tool)["register_all_arguments"] = register_as_optional
+    arguments: dict[str, Any] = {"args": []} if "args" in inspect.signature(cls).parameters else {}
+    cls.__init__(tool, **arguments)
+    return tool, any(required)
 
 
-def emitter_for(target: str) -> ModulePass:
-    """The pass that stands for `-t target`."""
-    cls: Any = installed_universe().all_passes[EMITTER]()
-    emitter: ModulePass = cls(target)
-    return emitter
+@dataclass(frozen=True)
+class EmitPass(ModulePass):
+    """`-t TARGET` as a pipeline's last step, so that a failure in it replays like any other."""
+
+    name = EMITTER
+
+    target: str
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        driver_of(ctx).emit(op, self.target)
 
 
 def driver_of(ctx: Context) -> Driver:

@@ -122,6 +122,11 @@ class Pipeline:
             steps[index] = replace(steps[index], decisions=tuple(lines))
         return self.with_steps(*steps)
 
+    @property
+    def needs_trust(self) -> bool:
+        """Known only in the process that described the passes."""
+        return any(step.needs_trust for step in self.steps)
+
     def without_passes(self) -> "Pipeline":
         """Its description alone, which can be pickled."""
         return self.with_steps(*(replace(step, pass_=None) for step in self.steps))

@@ -94,6 +94,11 @@ def starts_a_program(cls: type[ModulePass]) -> bool:
     return any(getattr(base, "name", None) in _RUN_MLIR_OPT for base in cls.__mro__)
 
 
+def runs_a_target(name: str, options: Mapping[str, object]) -> bool:
+    """One that may do more than print."""
+    return name == EMITTER and not _PLAIN_TARGET.fullmatch(str(options.get("target", "")))
+
+
 def vetted(cls: type[ModulePass], options: Mapping[str, object]) -> type[ModulePass]:
     """The class to build for a stranger, or `UntrustedError`. Every such pass comes through here.
 
@@ -104,8 +109,8 @@ def vetted(cls: type[ModulePass], options: Mapping[str, object]) -> type[ModuleP
         given = (options.get("executable", "mlir-opt"), options.get("arguments", ()))
         words = [word for part in given for word in (part if isinstance(part, tuple) else [part])]
         raise UntrustedError(f"'{name}' would start the program {shell_command(map(str, words))}")
-    if name == EMITTER and not _PLAIN_TARGET.fullmatch(target := str(options.get("target", ""))):
-        raise UntrustedError(f"the target '{target}' may run the IR or open a file")
+    if runs_a_target(name, options):
+        raise UntrustedError(f"the target '{options['target']}' may run the IR or open a file")
     for option, value in options.items():
         key = hyphenated(option)
         # An advisor decides for itself whether it may open its model.

@@ -1,10 +1,11 @@
 """How `repro run` ends: the files that were left, by signature, with the command to run next."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Mapping
 from pathlib import Path
 
 from repro.display import labelled, one_line, plural, shell_command, shorten
+from repro.errors import ReproError
 from repro.failure.model import cause_of, headline
 from repro.reproducer.commands import as_argument, needs_unsaved_code, replay_advice
 from repro.reproducer.model import ReproducerFile
@@ -13,25 +14,30 @@ from repro.reproducer.reading import read_file
 _MOST_NAMES = 5
 
 
-def listing(paths: Iterable[Path], folder: str) -> str:
-    smallest: dict[str, ReproducerFile] = {}
+def listing(needs_trust: Mapping[Path, bool], folder: str) -> str:
+    smallest: dict[str, tuple[ReproducerFile, bool]] = {}
+    unread = []
     names: dict[str, list[str]] = {}
-    for path in sorted(paths, key=os.path.getsize):
+    for path in sorted(needs_trust, key=os.path.getsize):
         name = str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
-        file = read_file(name)
+        try:
+            file = read_file(name)
+        except (ReproError, OSError) as error:
+            unread.append(f"{one_line(name)} cannot be read: {error}")
+            continue
         signature = file.failure.signature if file.failure else "no failure"
-        smallest.setdefault(signature, file)
+        smallest.setdefault(signature, (file, needs_trust[path]))
         names.setdefault(signature, []).append(name)
     groups = [
         f"{plural(len(group), 'file')}: {one_line(signature)}\n"
-        + labelled(_rows(smallest[signature], group))
+        + labelled(_rows(*smallest[signature], group))
         for signature, group in sorted(names.items(), key=lambda item: -len(item[1]))
     ]
-    count = plural(sum(map(len, names.values())), "reproducer")
-    return "\n\n".join([f"{count} in {one_line(folder)}", *groups])
+    count = plural(len(needs_trust), "reproducer")
+    return "\n\n".join([f"{count} in {one_line(folder)}", *groups, *unread])
 
 
-def _rows(file: ReproducerFile, names: list[str]) -> list[tuple[str, str]]:
+def _rows(file: ReproducerFile, needs_trust: bool, names: list[str]) -> list[tuple[str, str]]:
     rows = []
     if file.failure is not None:
         rows.append(("failure", one_line(headline(file.failure, file.pipeline))))
@@ -43,4 +49,4 @@ def _rows(file: ReproducerFile, names: list[str]) -> list[tuple[str, str]]:
         return [*rows, ("next", replay_advice(file, file.name))]
     action = ["reduce", "-o", "reduced.mlir"] if file.failure else ["profile"]
     command = ["repro", action[0], as_argument(file.name), *action[1:], *file.load_flags()]
-    return [*rows, ("next", shell_command(command))]
+    return [*rows, ("next", shell_command(command + ["--trust"] * needs_trust))]

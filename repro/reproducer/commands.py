@@ -22,7 +22,7 @@ def as_argument(name: str) -> str:
 
 def flags_for(file: ReproducerFile) -> list[str]:
     """`--trust` too, if this process ran the passes and so knows that they need it."""
-    return [*file.load_flags(), *["--trust"] * any(s.needs_trust for s in file.pipeline.steps)]
+    return [*file.load_flags(), *["--trust"] * file.pipeline.needs_trust]
 
 
 def needs_unsaved_code(file: ReproducerFile) -> bool:

@@ -1,7 +1,5 @@
 """What a reproducer file holds."""
 
-import functools
-import importlib.metadata
 import logging
 import sys
 from collections.abc import Iterable
@@ -11,6 +9,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
 from repro._version import __version__
+from repro.compat.relied_on import xdsl_version
 from repro.failure.model import Failure
 from repro.failure.tool_format_1 import is_tool_hang
 from repro.ir.text.model import IRText
@@ -120,11 +119,6 @@ def assemble(
 def current_versions() -> dict[str, str]:
     return {
         "python": ".".join(map(str, sys.version_info[:3])),
-        "xdsl": _xdsl_version(),
+        "xdsl": xdsl_version(),
         "xdsl_repro": __version__,
     }
-
-
-@functools.cache
-def _xdsl_version() -> str:
-    return importlib.metadata.version("xdsl")

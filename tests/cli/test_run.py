@@ -126,3 +126,13 @@ def test_xdsl_opt_and_our_own_manager_each_leave_one_file(here):
     result = run("repro", "run", "--local", "--", "sh", "-c", tools)
     assert "2 files: test-pass-create-invalid-ir:verify" in result.stderr
     assert [len(read_reproducer(path).pipeline) for path in files(here)] == [1, 1]
+
+
+def test_the_inner_of_two_runs_gets_the_file_and_asks_for_the_trust_that_it_needs(here):
+    code = CRASHER.replace("repro_passes.crash", "xdsl.transforms.apply_pdl")
+    code = code.replace("CrashPass", "ApplyPDLPass")
+    inner = [BIN / "repro", "run", "--", sys.executable, "-c", code, "absent.mlir"]
+    said = run("repro", "run", "-o", "outer", "--", *inner).stderr
+    assert len(files(here)) == 1
+    assert "warning" not in said
+    assert next_command(said)[-1] == "--trust"

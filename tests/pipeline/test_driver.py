@@ -10,6 +10,7 @@ from xdsl.xdsl_opt_main import xDSLOptMain
 
 from repro import ReproError, capture_all, read_reproducer
 from repro.cli import ReproducerMixin
+from repro.pipeline.driver import EmitPass, load_driver
 from repro.triage import profile, reduce, replay, show
 from support.tools import BIN, FUNCTIONS, ROOT, in_process, parse, run
 
@@ -115,6 +116,20 @@ def test_capture_all_has_the_target_too(here):
         in_process(xDSLOptMain, "in.mlir", "-p", "cse", "-t", "riscv-asm")
     assert "the target 'riscv-asm' failed" in show("c.mlir")
     assert replay("c.mlir").verdict == "same"
+    reduce("c.mlir", "test.mlir", as_test=True)
+    assert (here / "test.mlir").read_text().startswith("// RUN: xdsl-opt %s -t riscv-asm\n")
+
+
+def test_a_drivers_required_flags_are_not_asked_for(here):
+    (here / "chip_opt.py").write_text(
+        "from xdsl.xdsl_opt_main import xDSLOptMain\n"
+        "class ChipOpt(xDSLOptMain):\n"
+        "    def register_all_arguments(self, parser):\n"
+        "        super().register_all_arguments(parser)\n"
+        "        parser.add_argument('--chip', required=True)\n"
+    )
+    driver = load_driver("chip_opt.py:ChipOpt")
+    assert (driver.tool.args.chip, driver.requires_flags) == (None, True)
 
 
 def test_a_reduced_failure_in_the_target_has_the_flag_in_its_run_line(here):
@@ -125,8 +140,8 @@ def test_a_reduced_failure_in_the_target_has_the_flag_in_its_run_line(here):
 
 
 def test_a_stored_target_with_options_needs_trust(here):
+
     from repro import make_reproducer
-    from repro_passes.emit import EmitPass
 
     make_reproducer(EmitPass("mine{out=x}"), parse()[1], "c.mlir")
     with pytest.raises(ReproError, match="--trust"):

@@ -46,7 +46,8 @@ class _Reporter:
         with Guard("open the file for a stack"):
             self._stack.keep_open()
         match event:
-            case RunBegan():
+            case RunBegan(pipeline=pipeline):
+                self._needs_trust = pipeline.needs_trust
                 self._path = self._spool.new_run_path()
                 self._report(event, run)
             case RunEnded():
@@ -55,7 +56,7 @@ class _Reporter:
                 if problem is not None:
                     self._spool.add_problem(f"could not write {event.name}: {problem}")
                 elif path is not None and self._is_ours(path):
-                    self._spool.add_saved(path)
+                    self._spool.add_saved(path, self._needs_trust)
             case CaptureBegan(destination=destination) if not self._is_ours(destination):
                 pass
             case _:

@@ -30,7 +30,8 @@ _FATAL_ERRORS = {
 
 class Ended(NamedTuple):
     program: Death
-    reproducers: list[Path]
+    reproducers: dict[Path, bool]
+    """Each with whether its replay needs `--trust`."""
     problems: list[str]
 
 
@@ -40,6 +41,7 @@ def run_program(command: Sequence[str], order: Order) -> Ended:
         spool = Spool(folder)
         spool.write_order(order)
         shutil.copy(Path(__file__).with_name("sitecustomize.py"), folder)
+        shutil.copy(Path(__file__).with_name("import_hooks.py"), f"{folder}/_repro_run_hooks.py")
         Path(folder, "package").symlink_to(Path(__file__).parents[2])
         search_path = os.pathsep.join(filter(None, [folder, os.environ.get("PYTHONPATH")]))
         try:
@@ -55,13 +57,13 @@ def run_program(command: Sequence[str], order: Order) -> Ended:
         timed_out = any(run.pid == program.pid for run in overdue)
         ending = Death.of(program.returncode, timed_out=timed_out)
         runs = [run for run in spool.runs() if not spool.is_alive(run.pid)]
-        left = []
+        reproducers = spool.saved()
         for run in runs:
             is_alone = [other.pid for other in runs].count(run.pid) == 1
             known = ending if run.pid == program.pid else None
             death = _death_in(run, spool, known, is_overdue=run in overdue, is_alone=is_alone)
-            left += _finish(run, death, order.timeout)
-        return Ended(ending, list(dict.fromkeys([*spool.saved(), *left])), spool.problems())
+            reproducers |= _finish(run, death, order.timeout)
+        return Ended(ending, reproducers, spool.problems())
 
 
 @contextlib.contextmanager
@@ -116,14 +118,16 @@ def _death_in(
     return known if known and known.signal_number not in _FATAL_ERRORS.values() else None
 
 
-def _finish(run: SpooledRun, death: Death | None, timeout: float | None) -> list[Path]:
+def _finish(run: SpooledRun, death: Death | None, timeout: float | None) -> dict[Path, bool]:
     """The files that the run leaves: pending ones, if it is not known how it died."""
     from repro.backends.watcher import RunSoFar
     from repro.reproducer.reading import read_file
+    from repro.run.events import RunBegan
 
-    so_far = RunSoFar()
+    so_far, needs_trust = RunSoFar(), False
     for message in run.messages():
         so_far.receive(message)
+        needs_trust |= isinstance(message, RunBegan) and message.pipeline.needs_trust
     files = []
     for capture in so_far.captures():
         # A watcher inside the program, such as that of repro-opt, may have finished it already.
@@ -134,4 +138,4 @@ def _finish(run: SpooledRun, death: Death | None, timeout: float | None) -> list
                 so_far.finish(death, timeout)
             files.append(capture.pending.path)
         files.append(Path(capture.name))
-    return [file for file in files if file.exists()]
+    return {file: needs_trust for file in files if file.exists()}

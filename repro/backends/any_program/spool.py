@@ -5,7 +5,7 @@
 | `order` | The pickled `Order` |
 | `PID-BEGAN.run` | The pickled events of a run that is under way. BEGAN is `time.monotonic_ns()` |
 | `PID.stack` | What `faulthandler` writes. It is locked for as long as that process lives |
-| `saved` | The path of each reproducer, and a zero byte after each |
+| `saved` | For each reproducer: 1 if it needs `--trust` or else 0, its path, and a zero byte |
 | `problems` | A line for each thing that could not be captured |
 """
 
@@ -77,11 +77,12 @@ class Spool:
             return True
         return False
 
-    def add_saved(self, path: Path) -> None:
-        _append(self.folder / "saved", os.fsencode(path.absolute()) + b"\0")
+    def add_saved(self, path: Path, needs_trust: bool) -> None:
+        _append(self.folder / "saved", b"%d%b\0" % (needs_trust, os.fsencode(path.absolute())))
 
-    def saved(self) -> list[Path]:
-        return [Path(os.fsdecode(name)) for name in self._read("saved").split(b"\0")[:-1]]
+    def saved(self) -> dict[Path, bool]:
+        entries = self._read("saved").split(b"\0")[:-1]
+        return {Path(os.fsdecode(entry[1:])): entry[:1] == b"1" for entry in entries}
 
     def add_problem(self, line: str) -> None:
         _append(self.folder / "problems", f"{line}\n".encode(errors="replace"))

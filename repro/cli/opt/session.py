@@ -24,6 +24,7 @@ from repro.backends.watcher import PARSE_TIMED_OUT, ParseLimit, Relay, TimeLimit
 from repro.cli.messages import say
 from repro.cli.opt.dumps import hooks_for, instruments_for
 from repro.compat.driver import attribute_checks_skipped, is_stock
+from repro.compat.frames import shows_the_module
 from repro.compat.snapshot import Snapshot
 from repro.errors import ReproError
 from repro.failure.model import HARD_KINDS
@@ -35,7 +36,7 @@ from repro.limits import parse_seconds
 from repro.literals import escape_controls
 from repro.long_text import LongText
 from repro.pipeline.binding import as_pipeline, bind
-from repro.pipeline.driver import Driver, emitter_for
+from repro.pipeline.driver import Driver, EmitPass
 from repro.pipeline.model import Pipeline
 from repro.reproducer.commands import naming_all_flags, refuse_without_tool, warn_of_another_context
 from repro.reproducer.model import ReproducerFile
@@ -174,7 +175,7 @@ class Session:
         """Call `emit` as one more step: of the latest run if it `continues` that, or else alone."""
         assert self.driver is not None
         self.driver.on_emit = lambda module, target: emit()
-        [step] = as_pipeline(emitter_for(self._args.target)).steps
+        [step] = as_pipeline(EmitPass(self._args.target)).steps
         # What --generate-reproducer has written stays, unless there is a failure to add to it.
         requests = [(place, mode._replace(always=False)) for place, mode in self._requests()]
         instruments = self._capturing(requests)
@@ -205,8 +206,7 @@ class Session:
 
     def fail_in_pipeline(self, failure: PipelineFailure, module: ModuleOp) -> NoReturn:
         cause = failure.__cause__ or failure
-        # xDSL's own errors carry the module in a note.
-        if self._args.traceback and not hasattr(cause, "__notes__"):
+        if self._args.traceback and not shows_the_module(cause):
             from repro.ir.text.writer import write_ir
 
             with contextlib.suppress(Exception):

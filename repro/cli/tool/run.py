@@ -27,7 +27,7 @@ def run(args: argparse.Namespace) -> int:
     for problem in ended.problems:
         say("repro", "warning", f"not captured: {problem}")
     # The program may have removed some.
-    if reproducers := [path for path in ended.reproducers if path.exists()]:
+    if reproducers := {path: trust for path, trust in ended.reproducers.items() if path.exists()}:
         from repro.report.listing import listing
 
         print(file=sys.stderr)
