@@ -16,7 +16,7 @@ from typing import IO
 
 from repro.failure.tool_output import OUT_OF_MEMORY
 
-_POLL_SECONDS = 0.1
+_POLL_SECONDS = 0.25
 
 
 def run_outside(
@@ -67,11 +67,13 @@ def _stop_if_above(pid: int, limit: int) -> bool:
     """Counts the programs that `pid` started too, as it may be a wrapper. Only Linux tells us."""
     children: dict[int, list[int]] = {}
     pages = {}
-    for path in Path("/proc").glob("[0-9]*"):
+    names = os.listdir("/proc") if os.path.isdir("/proc") else []
+    # Processes with lower numbers are older, but for the rare time that the numbers start again.
+    for number in (int(name) for name in names if name.isdigit() and int(name) >= pid):
         with contextlib.suppress(OSError, IndexError):
-            fields = (path / "stat").read_bytes().rpartition(b")")[2].split()
-            pages[int(path.name)] = int(fields[21])
-            children.setdefault(int(fields[1]), []).append(int(path.name))
+            fields = Path(f"/proc/{number}/stat").read_bytes().rpartition(b")")[2].split()
+            pages[number] = int(fields[21])
+            children.setdefault(int(fields[1]), []).append(number)
     family = [pid]
     for member in family:
         family += children.pop(member, ())

@@ -39,6 +39,7 @@ class Program:
         if (found := shutil.which(self.words[0])) is None:
             raise ReproError(f"cannot run '{self.name}': no such program")
         self._path = os.path.abspath(found)
+        self._folder = tempfile.gettempdir()  # Found once here, and not in each child.
         self.refused: set[str] = set()
         """Our optional flags that it has turned out not to take."""
 
@@ -109,8 +110,10 @@ class Program:
             on_progress(said)
 
         with (
-            tempfile.TemporaryFile() as stdin,
-            tempfile.TemporaryFile() if for_output else open(os.devnull, "w+b") as stdout,
+            tempfile.TemporaryFile(dir=self._folder) as stdin,
+            tempfile.TemporaryFile(dir=self._folder)
+            if for_output
+            else open(os.devnull, "w+b") as stdout,
         ):
             stdin.write(ir.encode() if isinstance(ir, str) else ir)
             stdin.seek(0)

@@ -19,7 +19,7 @@ def prefix_patterns(prefix: str, *, has_rivals: bool) -> Iterator[re.Pattern[str
     for varying in guesses if has_rivals else reversed(guesses):
         parts = re.split(varying, stem.lstrip())
         fixed = (r"\s++".join(map(re.escape, re.split(r"\s+", part))) for part in parts)
-        body = rf"\s*+(?:{varying})".join(fixed)
+        body = rf"\s*+{varying}".join(fixed).replace(r"\s++\s*+", r"\s++")
         yield re.compile(rf"\s*+{body}\s{{0,{len(prefix) - len(stem)}}}")
 
 
