@@ -55,6 +55,9 @@ def import_source(source: str, needed: str | None = None) -> ModuleType:
     is_file = bool(suffix) or source.endswith(".py") or os.sep in source
     if source == UNSAVED:
         raise ReproError("--load cannot reach another program's __main__: give it a file")
+    # A stranger's file may ask, through the command that we print, to be run as a script itself.
+    if is_file and path.suffix == ".mlir":
+        raise ReproError(f"cannot load '{source}': it is IR, not a Python file")
     if is_file and not path.is_file():
         raise ReproError(f"cannot load '{source}': no such file")
     # Last, so that a script named repro.py or the like shadows nothing.

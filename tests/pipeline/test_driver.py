@@ -71,6 +71,7 @@ def test_a_context_comes_from_its_function(here, caplog):
         ("tally.opt", "MODULE:NAME"),
         ("tally.opt:Absent", "no attribute 'Absent'"),
         ("tally.lowering:LowerTally", "gave a LowerTally"),
+        ("c.mlir:classes:Opt", "not a Python file"),
         ("absent:Opt", "cannot load 'absent'"),
     ],
 )
@@ -130,6 +131,21 @@ def test_a_drivers_required_flags_are_not_asked_for(here):
     )
     driver = load_driver("chip_opt.py:ChipOpt")
     assert (driver.tool.args.chip, driver.requires_flags) == (None, True)
+
+
+def test_the_replay_command_keeps_the_projects_own_flags(here):
+    class ChipOpt(ReproducerMixin):
+        def register_all_arguments(self, parser):
+            super().register_all_arguments(parser)
+            parser.add_argument("--chip", required=True)
+            parser.add_argument("--fast", action="store_true")
+            parser.add_argument("--cores", nargs="+")
+
+    (here / "in.mlir").write_text(FUNCTIONS)
+    own = ["--chip=a", "--cores", "1", "2", "--fast"]
+    others = ["in.mlir", "-p", "test-pass-failure", "--crash-reproducer=c.mlir"]
+    command = command_after("replay", in_process(ChipOpt, *own, *others)[2])
+    assert command[-7:] == [*own, "--run-reproducer", "c.mlir"]
 
 
 def test_a_reduced_failure_in_the_target_has_the_flag_in_its_run_line(here):

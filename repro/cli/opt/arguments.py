@@ -1,6 +1,7 @@
 """The flags that `repro-opt` adds to those of `xdsl-opt`."""
 
 import argparse
+import itertools
 import os
 import sys
 from collections.abc import Collection, Mapping, Sequence
@@ -51,7 +52,9 @@ def add_loading_arguments(add: Any, taken: Collection[str] = ()) -> None:
     )
 
 
-def add_arguments(parser: argparse.ArgumentParser, choices: Choices) -> None:
+def add_arguments(
+    parser: argparse.ArgumentParser, choices: Choices, xdsl_flags: Collection[str]
+) -> None:
     inherited = set(parser._option_string_actions)
     add = parser.add_argument_group("reproducers").add_argument
     add(
@@ -117,6 +120,8 @@ def add_arguments(parser: argparse.ArgumentParser, choices: Choices) -> None:
     add("--mlir-print-ir-after-failure", action="store_true", help="only if the pass failed")
     add("--mlir-timing", action="store_true", help="print the time that each step took")
 
+    not_the_projects = {*xdsl_flags, *(parser._option_string_actions.keys() - inherited)}
+
     # xDSL parses inside its constructor, and offers no hook on either side of that.
     parse = parser.parse_known_args
 
@@ -128,6 +133,8 @@ def add_arguments(parser: argparse.ArgumentParser, choices: Choices) -> None:
         parsed, unknown = parse([*respelled, *words[end:]], namespace)
         if not unknown:
             _check_usage(parser, parsed)
+        projects = {flag: flags[flag] for flag in flags.keys() - not_the_projects}
+        parsed.projects_own_words = _words_for(projects, words[:end])
         # xDSL would refuse a target or frontend that `--load` is yet to add.
         loads = parsed.load or parsed.repro_driver
         parsed.held_back = _unknown_choices(vars(parsed), choices) if loads else {}
@@ -135,6 +142,22 @@ def add_arguments(parser: argparse.ArgumentParser, choices: Choices) -> None:
         return parsed, unknown
 
     parser.parse_known_args = parse_respelled  # type: ignore[method-assign, assignment]
+
+
+def _words_for(flags: Mapping[str, argparse.Action], words: Sequence[str]) -> list[str]:
+    """Those of a command line that give these flags and their values."""
+    found = []
+    for index, word in enumerate(words):
+        if word in flags:
+            following = words[index + 1 :]
+            nargs = flags[word].nargs
+            count = 1 if nargs in (None, "?") else nargs
+            if isinstance(nargs, str):
+                following = list(itertools.takewhile(lambda each: each[:1] != "-", following))
+            found += [word, *following[: count if isinstance(count, int) else None]]
+        elif word.partition("=")[0] in flags:
+            found.append(word)
+    return found
 
 
 def restore_held_back(args: argparse.Namespace, choices: Choices) -> None:

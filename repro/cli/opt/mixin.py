@@ -68,7 +68,8 @@ class ReproducerMixin(xDSLOptMain):
     def register_all_arguments(self, arg_parser: argparse.ArgumentParser) -> None:
         super().register_all_arguments(arg_parser)
         driver.default_missing_flags(arg_parser)
-        arguments.add_arguments(arg_parser, self._choices)
+        xDSLOptMain.register_all_arguments(self, stock := argparse.ArgumentParser())
+        arguments.add_arguments(arg_parser, self._choices, stock._option_string_actions)
 
     @property
     def _has_code_to_load(self) -> bool:

@@ -347,7 +347,8 @@ class Session:
         args = self._args
         tool = ("python", sys.argv[0]) if self._program.endswith(".py") else (self._program,)
         driver = [f"--driver={args.repro_driver}"] * bool(args.repro_driver)
-        command = (*tool, *driver, *(f"--load={source}" for source in args.load))
+        loads = [f"--load={source}" for source in args.load]
+        command = (*tool, *args.projects_own_words, *driver, *loads)
         always = {args.crash_reproducer: False, args.generate_reproducer: True}
         return [
             (
