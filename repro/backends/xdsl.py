@@ -27,7 +27,12 @@ from repro.ir.text.writer import write_ir
 from repro.pipeline.binding import bind
 from repro.pipeline.driver import load_driver, project_of
 from repro.pipeline.model import Pipeline
-from repro.reproducer.commands import naming_all_flags, refuse_without_tool, warn_of_another_context
+from repro.reproducer.commands import (
+    naming_all_flags,
+    refuse_without_tool,
+    require_targets,
+    warn_of_another_driver,
+)
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.writing import format_ir
 from repro.run.hooks import PassInstrumentation
@@ -73,7 +78,8 @@ class XdslBackend(Backend):
                 with contextlib.suppress(Exception):
                     self.ctx.get_optional_dialect(name)
             pipeline = self.bind(file.pipeline)
-        warn_of_another_context(file, self.driver)
+            require_targets(file, pipeline, self.driver)
+        warn_of_another_driver(file, self.driver)
         return pipeline
 
     def bind(self, pipeline: Pipeline) -> Pipeline:

@@ -58,11 +58,21 @@ class Driver:
         if self.on_emit is not None:
             self.on_emit(module, target)
             return
+        tool = self._tool_with_targets()
+        own_target, tool.ctx, tool.args.target = tool.args.target, self.ctx, target
+        try:
+            tool.output_resulting_program(module)
+        finally:
+            tool.args.target = own_target
+
+    def has_target(self, target: str) -> bool:
+        return target.partition("{")[0] in self._tool_with_targets().available_targets
+
+    def _tool_with_targets(self) -> xDSLOptMain:
         tool = self.tool or xDSLOptMain(args=[])
         for loaded in self.modules:
             xdsl_driver.add_targets_and_frontends(tool, loaded)
-        tool.ctx, tool.args.target = self.ctx, target
-        tool.output_resulting_program(module)
+        return tool
 
 
 def load_driver(name: str | None) -> Driver:

@@ -7,9 +7,10 @@ from collections.abc import Iterator, Sequence
 
 from xdsl.context import Context
 
-from repro.display import shell_command
+from repro.display import one_line, shell_command
 from repro.errors import MissingCodeError, ReproError
-from repro.pipeline.driver import Driver
+from repro.pipeline.driver import Driver, EmitPass
+from repro.pipeline.model import Pipeline
 from repro.reproducer.model import ReproducerFile
 from repro.system.origins import UNSAVED
 
@@ -73,14 +74,29 @@ def naming_all_flags(file: ReproducerFile, driver: Driver) -> Iterator[None]:
         raise
 
 
-def warn_of_another_context(file: ReproducerFile, driver: Driver) -> None:
+def require_targets(file: ReproducerFile, bound: Pipeline, driver: Driver) -> None:
+    """Or the lack of one would pass for a failure of the pipeline."""
+    for target in (step.pass_.target for step in bound.steps if isinstance(step.pass_, EmitPass)):
+        if not driver.has_target(str(target)):
+            if flags := _lacking(file.load_flags(), driver):
+                raise MissingCodeError(f"the target '{target}'", "", flags)
+            raise ReproError(f"unknown target '{target}': --driver adds those of your project")
+
+
+def warn_of_another_driver(file: ReproducerFile, driver: Driver) -> None:
     """It is no error, as the passes may not care."""
-    if (recorded := file.ir.project.context_class) and type(driver.ctx) is Context:
-        _log.warning(
-            "%s was recorded in a context of the class %s, which its passes may need: add %s",
-            *(file.name, recorded, shell_command(flags := _lacking(file.load_flags(), driver))),
-            extra={"flags": flags},
-        )
+    project, flags = file.ir.project, _lacking(file.load_flags(), driver)
+    if project.context_class and type(driver.ctx) is Context:
+        recorded = f"in a context of the class {project.context_class}"
+    elif project.driver and driver.name is None:
+        recorded = f"with the driver {project.driver}"
+    else:
+        return
+    _log.warning(
+        "%s was recorded %s, which its passes may need: add %s",
+        *(file.name, one_line(recorded), shell_command(flags)),
+        extra={"flags": flags},
+    )
 
 
 def _lacking(flags: list[str], driver: Driver) -> list[str]:

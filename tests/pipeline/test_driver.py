@@ -11,6 +11,7 @@ from xdsl.xdsl_opt_main import xDSLOptMain
 from repro import ReproError, capture_all, read_reproducer
 from repro.cli import ReproducerMixin
 from repro.pipeline.driver import EmitPass, load_driver
+from repro.pipeline.user_code import import_source
 from repro.triage import profile, reduce, replay, show
 from support.tools import BIN, FUNCTIONS, ROOT, in_process, parse, run
 
@@ -146,6 +147,22 @@ def test_the_replay_command_keeps_the_projects_own_flags(here):
     others = ["in.mlir", "-p", "test-pass-failure", "--crash-reproducer=c.mlir"]
     command = command_after("replay", in_process(ChipOpt, *own, *others)[2])
     assert command[-7:] == [*own, "--run-reproducer", "c.mlir"]
+
+
+def test_a_projects_target_replays_with_its_tool_and_is_asked_for_without(here):
+    (here / "broken_opt.py").write_text(
+        "from repro.cli import ReproducerMixin\n"
+        "class BrokenOpt(ReproducerMixin):\n"
+        "    def register_all_targets(self):\n"
+        "        super().register_all_targets()\n"
+        "        self.available_targets['mine'] = lambda *_: 1 / 0\n"
+    )
+    (here / "in.mlir").write_text(FUNCTIONS)
+    tool = import_source("broken_opt.py").BrokenOpt
+    in_process(tool, "in.mlir", "-t", "mine", "--crash-reproducer=c.mlir")
+    assert "ZeroDivisionError" in in_process(tool, "--run-reproducer", "c.mlir")[2]
+    with pytest.raises(ReproError, match=r"target 'mine': add --driver=broken_opt\.py:BrokenOpt"):
+        replay("c.mlir")
 
 
 def test_a_reduced_failure_in_the_target_has_the_flag_in_its_run_line(here):

@@ -78,7 +78,7 @@ class ReproducerMixin(xDSLOptMain):
     def _take_up_driver(self) -> Driver:
         """In the process that runs the passes: threads that it starts would not survive a fork."""
         if self.args.repro_driver is None:
-            taken = Driver(self.ctx, self.available_passes, name_of(self))
+            taken = Driver(self.ctx, self.available_passes, name_of(self), self)
         else:
             taken = load_driver(self.args.repro_driver)
             taken.ctx.allow_unregistered |= self.ctx.allow_unregistered

@@ -38,7 +38,12 @@ from repro.long_text import LongText
 from repro.pipeline.binding import as_pipeline, bind
 from repro.pipeline.driver import Driver, EmitPass
 from repro.pipeline.model import Pipeline
-from repro.reproducer.commands import naming_all_flags, refuse_without_tool, warn_of_another_context
+from repro.reproducer.commands import (
+    naming_all_flags,
+    refuse_without_tool,
+    require_targets,
+    warn_of_another_driver,
+)
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.reading import decode_long, parse_reproducer
 from repro.run.instrument import Instrument
@@ -158,8 +163,9 @@ class Session:
         )
         with naming_all_flags(file, self.driver):
             self._replayed = bind(file.pipeline, self.driver.passes, trust=self._args.trust)
+            require_targets(file, self._replayed, self.driver)
             module = file.load(self._tool.ctx)
-        warn_of_another_context(file, self.driver)
+        warn_of_another_driver(file, self.driver)
         return module
 
     def apply(self, declared: PassPipeline, ctx: Context, module: ModuleOp) -> None:
@@ -175,6 +181,7 @@ class Session:
         """Call `emit` as one more step: of the latest run if it `continues` that, or else alone."""
         assert self.driver is not None
         self.driver.on_emit = lambda module, target: emit()
+        self._for_this_chunk.callback(setattr, self.driver, "on_emit", None)
         [step] = as_pipeline(EmitPass(self._args.target)).steps
         # What --generate-reproducer has written stays, unless there is a failure to add to it.
         requests = [(place, mode._replace(always=False)) for place, mode in self._requests()]
