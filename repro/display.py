@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Callable, Iterable
 
 _NOT_PLAIN_ASCII = re.compile(r"[^\n\t -~]")
+_NOT_PLAIN_IN_QUOTES = re.compile(rb"[^ -~]|['\\!]")
 
 
 def printable(text: str, spell: Callable[[str], str] = ascii) -> str:
@@ -34,7 +35,9 @@ def shell_command(words: Iterable[str]) -> str:
         if word.isprintable():
             return shlex.quote(word)
         data = word.encode(errors="backslashreplace")
-        return "$'" + "".join(f"\\x{byte:02x}" for byte in data) + "'"
+        # The rest stays legible, as a command from a stranger's file is to be read first.
+        escaped = _NOT_PLAIN_IN_QUOTES.sub(lambda found: b"\\x%02x" % ord(found[0]), data)
+        return f"$'{escaped.decode()}'"
 
     return " ".join(map(quote, words))
 

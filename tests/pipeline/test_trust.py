@@ -400,3 +400,9 @@ def test_control_characters_are_escaped(capfd):
     for text in (*said, result.stdout, result.stderr):
         assert "[31m" in text
         assert "\x1b" not in text
+
+
+def test_an_invisible_character_does_not_hide_the_rest_of_a_printed_command():
+    from repro.display import shell_command
+
+    assert shell_command(["--load=it's\x1b1.py"]) == r"$'--load=it\x27s\x1b1.py'"
