@@ -41,6 +41,10 @@ def install(observer: Observer) -> None:
         classes += cls.__subclasses__() if cls is not PassPipeline else []
 
 
+def observer() -> Observer | None:
+    return _observer
+
+
 def observe(applied: Any, arguments: tuple[Any, ...]) -> AbstractContextManager[object] | None:
     return _observer(applied, arguments) if _observer else None
 

@@ -99,6 +99,17 @@ def test_children_are_reached_through_an_environment_of_the_programs_own(here):
     assert "3 reproducers in repros" in result.stderr
 
 
+def test_threads_that_begin_at_once_are_all_captured(here):
+    code = CRASHER.rpartition("CrashPass(")[0] + (
+        "from concurrent.futures import ThreadPoolExecutor\n"
+        "pool, crash = ThreadPoolExecutor(4), CrashPass().apply\n"
+        "calls = [pool.submit(crash, Context(), ModuleOp([])) for _ in range(4)]\n"
+        "[call.exception() for call in calls]"
+    )
+    run("repro", "run", "--", sys.executable, "-c", code)
+    assert len(files(here)) == 4
+
+
 def test_sigterm_is_passed_on(here):
     process = start("repro", "run", "--", sys.executable, "-c", CRASHER, "hang")
     wait_until(lambda: any("running step" in path.read_text() for path in files(here)))

@@ -83,16 +83,24 @@ def _import_ours(name: str, file: str) -> "Any":
 
 
 def _wrap_passes(_: "Any") -> None:
+    import threading
+
     hook = _import_ours("repro.compat.apply_hook", "compat/apply_hook.py")
+    locks = {}  # type: dict[int, Any]
+    tried = []  # type: list[bool]
 
     def start() -> None:
         _import_ours("repro", "__init__.py")
         _start_capture(None)
 
     def observe_the_first_call(*call: "Any") -> "Any":
-        hook.install(lambda *_: None)
-        _attempt(start)
-        return hook.observe(*call)
+        # Other threads wait here for the imports. A forked child has a lock of its own.
+        with locks.setdefault(os.getpid(), threading.RLock()):
+            if not tried:
+                tried.append(True)
+                _attempt(start)
+        has_started = hook.observer() is not observe_the_first_call
+        return hook.observe(*call) if has_started else None
 
     hook.install(observe_the_first_call)
 

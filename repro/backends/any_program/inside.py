@@ -6,6 +6,7 @@ import functools
 import logging
 import os
 import pickle
+import threading
 from pathlib import Path
 
 from repro.artifacts.dumper import ArtifactDumper
@@ -28,9 +29,9 @@ def start(spool_folder: str) -> None:
     # What we have to say, `repro run` says at the end: the program's output is to stay its own.
     for module in ("instruments", "artifacts"):
         logging.getLogger("repro").addFilter(functools.partial(_is_not_from, module))
-    capture_all(ArtifactDumper(order.folder), local=order.local, always=order.always)
     stack = _Stack(spool, bool(order.timeout))
     standing_instruments.append(lambda: _Reporter(spool, order, stack))
+    capture_all(ArtifactDumper(order.folder), local=order.local, always=order.always)
 
 
 def _is_not_from(room: str, record: logging.LogRecord) -> bool:
@@ -82,12 +83,16 @@ class _Stack:
         self._spool, self._may_time_out = spool, may_time_out
         self._file: Descriptor | None = None
         self._has_enabled = False
+        self._opening = threading.RLock()
         os.register_at_fork(after_in_child=self._leave_to_the_parent)
 
     def keep_open(self) -> None:
         """The program may have forked, or closed the file, since the last call."""
-        if self._file is not None and self._file.is_ours:
-            return
+        with self._opening:
+            if self._file is None or not self._file.is_ours:
+                self._open()
+
+    def _open(self) -> None:
         path = self._spool.stack_path(os.getpid())
         self._file = Descriptor(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600))
         fcntl.lockf(number := self._file.fileno(), fcntl.LOCK_EX)
@@ -99,6 +104,7 @@ class _Stack:
             faulthandler.register(TIME_IS_UP, number, chain=True)
 
     def _leave_to_the_parent(self) -> None:
+        self._opening = threading.RLock()
         if self._has_enabled:
             faulthandler.disable()
         self._has_enabled = False
