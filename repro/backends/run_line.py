@@ -31,7 +31,7 @@ def test_command(file: ReproducerFile, bound: Pipeline, driver: Driver) -> list[
             return [*program, "%s", *["-p", text] * bool(text), *flags]
     if any(step.exact for step in bound.steps):
         raise ReproError("no RUN line can spell this pipeline's options; leave out --as-test")
-    return ["repro-opt", "%s", "-p", str(bound), *file.load_flags(), *flags]
+    return ["repro-opt", "%s", *["-p", str(bound)] * bool(bound.steps), *file.load_flags(), *flags]
 
 
 def _own_tool(driver: Driver) -> list[str] | None:

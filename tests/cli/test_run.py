@@ -110,6 +110,13 @@ def test_threads_that_begin_at_once_are_all_captured(here):
     assert len(files(here)) == 4
 
 
+def test_a_folder_that_cannot_be_made_is_refused_before_the_program_runs(here):
+    (here / "file").touch()
+    result = run("repro", "run", "-o", "file/repros", "--", "echo", "ran")
+    assert (result.stdout, result.returncode) == ("", 1)
+    assert "cannot write to 'file/repros'" in result.stderr
+
+
 def test_sigterm_is_passed_on(here):
     process = start("repro", "run", "--", sys.executable, "-c", CRASHER, "hang")
     wait_until(lambda: any("running step" in path.read_text() for path in files(here)))

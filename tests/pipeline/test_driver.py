@@ -161,6 +161,8 @@ def test_a_projects_target_replays_with_its_tool_and_is_asked_for_without(here):
     tool = import_source("broken_opt.py").BrokenOpt
     in_process(tool, "in.mlir", "-t", "mine", "--crash-reproducer=c.mlir")
     assert "ZeroDivisionError" in in_process(tool, "--run-reproducer", "c.mlir")[2]
+    driven = ["in.mlir", "--driver=broken_opt.py:BrokenOpt", "-t", "mine"]
+    assert "ZeroDivisionError" in in_process(ReproducerMixin, *driven)[2]
     with pytest.raises(ReproError, match=r"target 'mine': add --driver=broken_opt\.py:BrokenOpt"):
         replay("c.mlir")
 

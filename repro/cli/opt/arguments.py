@@ -130,6 +130,10 @@ def add_arguments(
         flags = parser._option_string_actions
         end = words.index("--") if "--" in words else len(words)
         respelled = [_respell(word, flags, inherited) for word in words[:end]]
+        if any(word.startswith(("--load", "--driver")) for word in respelled):
+            # Early releases have argparse check these two, before the user's can be added.
+            for flag in flags.keys() & {"--target", "--frontend"}:
+                flags[flag].choices = None
         parsed, unknown = parse([*respelled, *words[end:]], namespace)
         if not unknown:
             _check_usage(parser, parsed)

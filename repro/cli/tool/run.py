@@ -7,6 +7,7 @@ import resource
 import shutil
 import signal
 import sys
+import tempfile
 from pathlib import Path
 
 from repro.backends.any_program.outside import run_program
@@ -23,6 +24,10 @@ def run(args: argparse.Namespace) -> int:
     if folder.exists() and not folder.is_dir():
         raise ReproError(f"'{args.output}' is not a folder")
     is_new = not folder.exists()
+    try:
+        tempfile.TemporaryFile(dir=next(p for p in (folder, *folder.parents) if p.exists())).close()
+    except OSError as error:
+        raise ReproError(f"cannot write to '{args.output}': {error.strerror}") from None
     ended = run_program(command, Order(folder, Path.cwd(), args.local, args.always, args.timeout))
     for problem in ended.problems:
         say("repro", "warning", f"not captured: {problem}")
@@ -33,7 +38,7 @@ def run(args: argparse.Namespace) -> int:
         print(file=sys.stderr)
         say("repro", "note", listing(reproducers, args.output))
     else:
-        if ended.program.exit_code != 0:
+        if ended.program.exit_code != 0 and not ended.problems:
             say("repro", "note", "no pass was seen to fail, so there is no reproducer")
         if is_new and folder.exists() and all(name[0] == "." for name in os.listdir(folder)):
             shutil.rmtree(folder, ignore_errors=True)
