@@ -24,6 +24,8 @@ from repro.run.events import Blamed, Event
 from repro.system.guard import Guard
 
 _ECHOES_BEFORE_LOOKING = 3
+_STALLED_SECONDS_PER_OP = 50e-6
+"""About ten times what reading the IR takes."""
 _STATES_KEPT = 8
 _MOST_UNCOUNTED = 10_000
 _PLAIN_FIELDS = (int, float, str, bytes, type(None))
@@ -38,13 +40,16 @@ class _Cycle(NamedTuple):
 class _RepeatFinder:
     """Brent's way to find a cycle, for one walk: compare with a mark that moves ever more rarely.
 
-    Reading the IR is slow, so that waits until rewrites have echoed the marked one a few times.
+    Reading the IR is slow, so that waits until rewrites have echoed the marked one a few times,
+    and until neither the worklist nor the IR has reached a new low for a while.
     """
 
     def __init__(self, walk: Walk) -> None:
         self._walk, waiting = walk, walk.waiting_ops()
         self._can_tell, self.waiting = waiting is not None, () if waiting is None else waiting
         self.fewest_waiting = math.inf
+        self.progressed_at = walk.tried_at
+        self._fewest_ops: int | None = None
         self._rewrites = self._echoes = 0
         self._mark: object = None
         self._states: list[tuple[object, int]] = []
@@ -65,14 +70,29 @@ class _RepeatFinder:
             self._echoes += 1
             if self._echoes >= _ECHOES_BEFORE_LOOKING and len(self._states) < _STATES_KEPT:
                 with Guard("read the IR in mid-pass"):
+                    if not self._is_stalled():
+                        return None
                     state = self._state(self.waiting)
                     self._states.append((state, number))
                     return next((n for other, n in self._states[:-1] if other == state), None)
         return None
 
+    def _is_stalled(self) -> bool:
+        now, fewest = self._walk.tried_at, self._fewest_ops
+        if now - self.progressed_at < _STALLED_SECONDS_PER_OP * (fewest or len(self.waiting)):
+            return False
+        ops = len(self._ops())
+        if fewest is not None and ops >= fewest:
+            return True
+        self._fewest_ops, self.progressed_at = ops, now
+        return False
+
+    def _ops(self) -> list[Operation]:
+        root = self._walk.region.get_toplevel_object()
+        return list(all_ops(root) if isinstance(root, Operation) else root.walk())
+
     def _state(self, waiting: Iterable[Operation]) -> object:
         """All that decides what happens next: the IR, the worklist and the patterns' own fields."""
-        root = self._walk.region.get_toplevel_object()
         numbers: dict[object, int] = {}
 
         def numbered(*items: object) -> list[int]:
@@ -85,7 +105,7 @@ class _RepeatFinder:
                 (dict(op.properties), dict(op.attributes), op.result_types),
                 [[(numbered(b, *b.args), b.arg_types) for b in r.blocks] for r in op.regions],
             )
-            for op in (all_ops(root) if isinstance(root, Operation) else root.walk())
+            for op in self._ops()
         ]
         fields = [
             len(value) if isinstance(value, list | dict | set) else value
@@ -123,7 +143,7 @@ class LoopWatch(Listener):
             finder = self._finders[walk] = _RepeatFinder(walk)
         # Most rewrites leave the worklist shorter than it has ever been, which no loop does.
         if (waiting := len(finder.waiting)) < finder.fewest_waiting:
-            finder.fewest_waiting = waiting
+            finder.fewest_waiting, finder.progressed_at = waiting, walk.tried_at
         else:
             self._look_for_loop(finder, tracker.count, self._uncounted[-1])
 

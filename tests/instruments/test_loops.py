@@ -4,6 +4,7 @@ import pytest
 
 from repro import make_reproducer, read_reproducer
 from repro.cli import ReproducerMixin
+from repro.instruments import loops
 from repro.triage import reduce, replay
 from support import planted
 from support.planted import IR, Planted
@@ -60,6 +61,16 @@ def test_repro_opt_says_which_patterns_hang(faults, words):
     failure = read_reproducer("again.mlir").failure
     assert failure.signature == "planted:timeout:Timeout"
     assert "rewrites.py" not in failure.traceback
+
+
+def test_a_pass_that_makes_progress_is_not_slowed_by_reading_its_ir(monkeypatch, here):
+    """Each removal from this chain leaves the worklist as long as it was, as a loop would."""
+    chain = "".join(f"%v{n + 1} = arith.ori %v{n}, %v0 : i32\n" for n in range(300))
+    text = f"func.func @f(%v0: i32) {{\n{chain}func.return\n}}"
+    monkeypatch.setattr(loops._RepeatFinder, "_state", lambda *_: (here / "read").touch())
+    make_reproducer("canonicalize", parse(text)[1], "r.mlir")
+    assert replay("r.mlir").verdict == "succeeds"
+    assert not (here / "read").exists()
 
 
 def test_reducing_keeps_the_same_loop():
