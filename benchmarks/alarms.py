@@ -93,7 +93,6 @@ def survey(name, text, steps, totals):
             print(f"{name}: {step}: {result}: {call}: {difference.before} -> {difference.after}")
             if result != "confirmed":
                 print(parse(before, True)[1], parse(after, True)[1], sep="\n", file=sys.stderr)
-            totals["pipelines with an alarm"] += 1
             return
     coverage = comparison.coverage(str)
     totals["functions compared"] += len(coverage.compared)
