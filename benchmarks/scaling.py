@@ -128,7 +128,7 @@ def logs():
 
     grows("extract, by reproducers in a log", many, 30)
     grows("extract, by bytes of a wrapped blob", wrapped, 100_000)
-    grows("extract, by words in the lines' prefix", prefixed, 15)
+    grows("extract, by words in the lines' prefix", prefixed, 20)
     grows("show and extract, by escaped quotes in a line", long_line, 100_000)
 
 
