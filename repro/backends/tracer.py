@@ -241,8 +241,11 @@ class Tracer:
             # The last step is run only as far as is known to be safe.
             stop_at = (steps - 1, max(pauses[steps - 1])) if pauses[steps - 1] else None
             steps -= stop_at is None
+        unchanged = {
+            n for n, each in enumerate(_of_type(_Counted, self._notes)) if not each.changed
+        }
         for step, totals in self._totals.items():
-            pauses[step].update(totals.borders)
+            pauses[step].update(() if step in unchanged else totals.borders)
 
         def work(send: Send) -> Outcome:
             skip_diagnostic_dumps()

@@ -79,7 +79,7 @@ def shallow_states(ops: list[Operation]) -> list[tuple[Any, ...]]:
             op._operands,
             op._successors,
             results := op.results,
-            results[0]._type if len(results) == 1 else op.result_types,
+            results[0]._type if len(results) == 1 else results and op.result_types,
         )
         for op in ops
     ]

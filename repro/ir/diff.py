@@ -1,6 +1,6 @@
 """What changed between two states of a `Listing`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import Any, NamedTuple
 
@@ -17,8 +17,12 @@ class Splice(NamedTuple):
 def splices(old: list[str], new: list[str]) -> tuple[Splice, ...]:
     if old == new:
         return ()
-    first = _common_length(old, new)
-    tail = _common_length(old[first:][::-1], new[first:][::-1])
+    shortest, ends = min(len(old), len(new)), (len(old), len(new))
+    first = _common_length(shortest, lambda a, b: old[a:b] == new[a:b])
+    tail = _common_length(
+        shortest - first,
+        lambda a, b: old[ends[0] - b : ends[0] - a] == new[ends[1] - b : ends[1] - a],
+    )
     old, new = old[first : len(old) - tail], new[first : len(new) - tail]
     # Matching by identity first is quick, and is not misled by the lines that functions share.
     return tuple(
@@ -28,12 +32,12 @@ def splices(old: list[str], new: list[str]) -> tuple[Splice, ...]:
     )
 
 
-def _common_length(old: list[str], new: list[str]) -> int:
+def _common_length(most: int, are_equal: Callable[[int, int], bool]) -> int:
     """Comparing slices is many times quicker than comparing line by line."""
-    length, shortest = 0, min(len(old), len(new))
+    length = 0
     for stride in (256, 16, 1):
-        while (end := length + stride) <= shortest and old[length:end] == new[length:end]:
-            length = end
+        while length + stride <= most and are_equal(length, length + stride):
+            length += stride
     return length
 
 
