@@ -102,7 +102,7 @@ def writer():
 ROWS = {row.__name__: row for row in (process, small, modes, anchored, writer)}
 
 if __name__ == "__main__":
-    args = argument_parser(__doc__, ROWS, rounds=5).parse_args()
+    args = argument_parser(__doc__, ROWS, rounds=3).parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         for row in args.rows or ROWS:

@@ -77,7 +77,7 @@ def replay():
 ROWS = {row.__name__: row for row in (load, corpus, replay)}
 
 if __name__ == "__main__":
-    parser = argument_parser(__doc__, ROWS, rounds=5)
+    parser = argument_parser(__doc__, ROWS, rounds=3)
     parser.add_argument("--corpus", type=Path, help="real cases; see docs/architecture.md")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
