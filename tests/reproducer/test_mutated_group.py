@@ -87,7 +87,7 @@ def test_no_edit_of_the_group_gives_a_traceback(seed, tmp_path):
         # The longer values have more in them to go wrong.
         key = rng.choice([*KEYS, *group, *[k for k in group if str(group[k])[0] == "{"] * 5])
         group[key] = mutated_entry(group.get(key, '{"%x": ["a"]}'), rng)
-        text = ir.removesuffix(tail) + format_trailer(sections) + tail
+        text = str(ir).removesuffix(tail) + format_trailer(sections) + tail
         (path := tmp_path / "r.mlir").write_text(text)
         try:
             use(path)
