@@ -78,6 +78,7 @@ def use(path):
 @pytest.mark.parametrize("seed", SEEDS, ids=lambda path: path.stem)
 def test_no_edit_of_the_group_gives_a_traceback(seed, tmp_path):
     load_user_code(str(TESTS / "failure/golden/golden_passes.py"), context(), {})
+    load_user_code("support.miscompiles", context(), {})
     # The pending sample would kill this process.
     original = seed.read_text().replace("how=kill", "how=raise")
     rng, refused = random.Random(seed.name), 0
