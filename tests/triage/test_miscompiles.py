@@ -16,7 +16,7 @@ from xdsl.parser import Parser
 from repro import PassManager, PipelineFailure, ReproError, make_reproducer, read_reproducer
 from repro.cli import ReproducerMixin
 from repro.triage import bisect, reduce, replay, show, triage
-from support import miscompiles
+from support import miscompiles, passes
 from support.miscompiles import Count, DropStoresInLoops, LowerCount, StrengthReduce, Veil
 from support.tools import ROOT, context, in_process, parse, run
 
@@ -57,8 +57,8 @@ func.func @f(%x: i32) -> i32 {
 """
 
 
-def miscompile(passes, text=HALVING, path="r.mlir", **mode):
-    manager = PassManager(passes, verify_results=True)
+def miscompile(pipeline, text=HALVING, path="r.mlir", **mode):
+    manager = PassManager(pipeline, verify_results=True)
     manager.enable_reproducer(path, **mode)
     ctx = context()
     ctx.load_dialect(Count)
@@ -181,12 +181,12 @@ def test_a_projects_interpreter_functions_come_with_its_code(flag, here):
 def test_a_stored_miscompile_is_a_failing_regression_test(here):
     Path("cases").mkdir()
     shutil.copy(ROOT / "tests/reproducer/samples/version-2.miscompile.mlir", "cases")
-    settings = f"repro_regressions = cases\nrepro_replay_args = --load={LOAD[0]}"
+    settings = f"repro_regressions = cases\nrepro_replay_args = --load={passes.PATH}"
     Path("pytest.ini").write_text(f"[pytest]\n{settings}\n")
     said = run("pytest", "-q", "-p", "no:cacheprovider").stdout
     assert "1 failed" in said
     assert "fails as recorded" in said
-    assert "changed the result of @halve" in said
+    assert "changed the result of @double" in said
 
 
 def test_a_run_says_how_much_was_compared(here, caplog):
