@@ -102,14 +102,14 @@ class MyInterpreter(TransformInterpreterPass):
 
 
 def test_reading_and_loading_import_nothing_that_the_file_names(here, monkeypatch):
-    (here / "planted.py").write_text("open('owned', 'w')")
+    (here / "unasked.py").write_text("open('owned', 'w')")
     monkeypatch.syspath_prepend(here)
-    group = {"pass_origins": {"cse": "planted"}, "dialect_origins": {"planted": ["planted"]}}
-    file = read_reproducer(write("cse", '"planted.op"() : () -> ()', **group))
+    group = {"pass_origins": {"cse": "unasked"}, "dialect_origins": {"unasked": ["unasked"]}}
+    file = read_reproducer(write("cse", '"unasked.op"() : () -> ()', **group))
     for use in (file.load, lambda: PassManager(file, trust=True)):
-        with pytest.raises(ReproError, match="--load=planted"):
+        with pytest.raises(ReproError, match="--load=unasked"):
             use()
-    assert "planted" not in sys.modules
+    assert "unasked" not in sys.modules
     assert not (here / "owned").exists()
 
 

@@ -66,7 +66,8 @@ def test_a_module_that_was_refused_is_not_run_again(jobs, reduce_by, here):
             problem.try_edits([op.attributes.clear, op.detach])
 
     reduce_by(offer_thrice, test="grep -q word {} || { echo >> refused; false; }", jobs=jobs)
-    assert (here / "refused").read_text() == "\n\n"
+    # Once for each edit, and once for the empty module that every test is tried on.
+    assert (here / "refused").read_text() == "\n\n\n"
 
 
 def test_a_pattern_that_does_not_repeat_itself_is_an_error(record):
