@@ -9,7 +9,7 @@ WITH_TOOLS := .[test,lint]
 INSTALL = $(BIN)/pip install --quiet --disable-pip-version-check --editable '$(1)' \
 	&& $(BIN)/python -m compileall -q repro passes && touch $@
 
-.PHONY: demo test test-releases lint benchmark
+.PHONY: demo test test-slow test-releases lint benchmark
 
 demo: export PATH := $(BIN):$(PATH)
 demo: $(VENV)/.base
@@ -23,7 +23,10 @@ demo: $(VENV)/.base
 	@cat build/reduced.mlir
 
 test: $(VENV)/.development
-	$(BIN)/pytest -q -n auto --maxprocesses 8 $(PYTEST_ARGS)
+	$(BIN)/pytest -q -n auto --maxprocesses 8 -m 'not slow' $(PYTEST_ARGS)
+
+test-slow: $(VENV)/.development
+	$(BIN)/pytest -q -n auto --maxprocesses 8 -m slow $(PYTEST_ARGS)
 
 test-releases: export PATH := $(BIN):$(PATH)
 test-releases: $(VENV)/.development

@@ -41,7 +41,7 @@ def pytest_generate_tests(metafunc):
         corpus = metafunc.config.getoption("corpus")
         if corpus is None:
             skipped = pytest.mark.skip(reason="needs --corpus")
-            metafunc.parametrize(name, [pytest.param(None, marks=skipped)])
+            metafunc.parametrize(name, [pytest.param(None, marks=[skipped, pytest.mark.slow])])
             continue
         stem = name.removesuffix("_case").removeprefix("some_")
         cases = json.loads((corpus / f"{stem}.json").read_text())
@@ -51,7 +51,8 @@ def pytest_generate_tests(metafunc):
             case["text"] = text if case["chunk"] is None else text.split("// -----")[case["chunk"]]
             case["flags"] = ["--allow-unregistered-dialect"] * case["allow_unregistered"]
         ids = [f"{index}-{Path(case['file']).stem}" for index, case in enumerate(cases)]
-        metafunc.parametrize(name, cases, ids=ids)
+        slow = [pytest.param(case, marks=pytest.mark.slow) for case in cases]
+        metafunc.parametrize(name, slow, ids=ids)
 
 
 @pytest.fixture(autouse=True)

@@ -146,6 +146,7 @@ def test_opens_and_prunes_format_1(tmp_path):
     assert dropped == ["success", "repeat", "failure", "killed", "torn"]
 
 
+@pytest.mark.slow
 def test_work_does_not_grow_with_the_folder(tmp_path):
     script = """
         events = []

@@ -53,6 +53,7 @@ def crash(mlir_opt, here):
     return here / "r.mlir"
 
 
+@pytest.mark.slow
 def test_a_real_failure_is_replayed_and_reduced(crash, mlir_opt):
     first = replay(crash, tool=mlir_opt)
     assert (first.exit_code, first.recorded) == (1, None)
@@ -69,6 +70,7 @@ def test_a_real_failure_is_replayed_and_reduced(crash, mlir_opt):
     assert "failed to legalize" in real.stderr
 
 
+@pytest.mark.slow
 def test_aliases_and_blobs_stay_while_they_are_used(crash, mlir_opt):
     test = "grep -q 0x010000002A {} && grep -q 'affine.if' {}"
     text = reduce(crash, "out.mlir", tool=mlir_opt, test=test, jobs=2).path.read_text()
@@ -98,6 +100,7 @@ def test_what_cannot_or_may_not_be_run(old, new, cause, crash, mlir_opt, here):
     assert not (here / "victim").exists()
 
 
+@pytest.mark.slow
 def test_a_tool_that_asserts(crash, mlir_opt, here):
     (tool := here / "my-opt").write_text(
         f"""#!/bin/sh
@@ -156,6 +159,7 @@ def test_a_silent_crash_is_put_down_to_its_step(pipeline, step, mlir_opt, here):
     assert (failure.pass_name, failure.step, failure.message) == ("affine-loop-unroll", step, "")
 
 
+@pytest.mark.slow
 def test_the_file_records_the_tool_but_never_chooses_it(mlir_opt, here):
     tool = script(f'echo "$1" >> calls; exec {mlir_opt} "$@"', "my tools/vendor-opt")
     path = reproducer(STUCK, "func.func(affine-loop-unroll),vendor-only,cse")
@@ -182,6 +186,7 @@ def test_a_pass_that_the_tool_lacks_matters_unless_an_earlier_one_fails(mlir_opt
         replay(reproducer(FINE, pipeline), tool=mlir_opt)
 
 
+@pytest.mark.slow
 def test_only_the_flags_that_a_tool_takes_are_passed(mlir_opt, here):
     rename = "s/--allow-unregistered-dialect/&-no/; s/--mlir-print-skip-regions/&-no/"
     picky = script(f"""exec {mlir_opt} $(echo "$@" | sed '{rename}')""")
@@ -199,6 +204,7 @@ def test_only_the_flags_that_a_tool_takes_are_passed(mlir_opt, here):
             replay("r.mlir", tool=tool)
 
 
+@pytest.mark.slow
 def test_a_failure_that_needs_threads(mlir_opt, here):
     racy = script(
         'case "$*" in *disable-threading*) ;; *pass-pipeline*) kill -SEGV $$ ;; esac\n'
@@ -210,6 +216,7 @@ def test_a_failure_that_needs_threads(mlir_opt, here):
     assert "disable_threading: false" in reduce("r.mlir", "out.mlir", tool=racy).path.read_text()
 
 
+@pytest.mark.slow
 def test_a_crash_in_the_verifier_is_reduced(mlir_opt, here):
     result = reduce(reproducer(FINE + KILLS_VERIFIER, "cse"), "out.mlir", tool=mlir_opt)
     text = result.path.read_text()

@@ -88,6 +88,7 @@ def test_a_failure_is_short_and_its_command_replays_it(here):
     assert '"arith.muli"' in full
 
 
+@pytest.mark.slow
 def test_a_replay_names_the_load_that_it_lacks_and_imports_nothing(here):
     (here / "mine.py").write_text("open('imported', 'w').close()\n" + open(passes.PATH).read())  # noqa: SIM115
     (here / "in.mlir").write_text('%0 = "mint.strike"() <{motto = "a"}> : () -> !mint.coin')
@@ -157,6 +158,7 @@ def test_an_unwritable_always_destination_exits_1_after_the_output():
     assert errors.count("could not write") == 1
 
 
+@pytest.mark.slow
 def test_a_reproducer_on_stdout_can_be_piped_into_a_replay():
     written = run(
         "repro-opt", "-", "-p", "test-pass-failure", "--crash-reproducer=-", stdin=FUNCTIONS
@@ -184,6 +186,7 @@ def test_each_failing_chunk_gets_its_own_file(how, status, here):
     assert "chunk 3: pass 'test-pass-crash'" in found[2]
 
 
+@pytest.mark.slow
 def test_trust_is_needed_on_every_path_that_replays(here):
     pipeline = "mlir-opt{executable=touch arguments=owned}"
     first = run("repro-opt", "in.mlir", "-p", pipeline, "--crash-reproducer=cases/r.mlir")

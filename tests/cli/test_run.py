@@ -84,6 +84,7 @@ def test_a_death_leaves_a_finished_file(how, status, kind, here):
     assert replay(path).verdict == "same"
 
 
+@pytest.mark.slow
 def test_children_are_reached_through_an_environment_of_the_programs_own(here):
     (here / "crasher.py").write_text(CRASHER)
     parent = (
@@ -137,6 +138,7 @@ def test_a_program_without_xdsl_keeps_its_sitecustomize_and_imports_nothing_of_o
 
 
 @pytest.mark.each_xdsl
+@pytest.mark.slow
 def test_xdsl_opt_and_our_own_manager_each_leave_one_file(here):
     (here / "in.mlir").write_text(FUNCTIONS)
     passes = "in.mlir -p cse,test-pass-create-invalid-ir,dce"
@@ -146,6 +148,7 @@ def test_xdsl_opt_and_our_own_manager_each_leave_one_file(here):
     assert [len(read_reproducer(path).pipeline) for path in files(here)] == [1, 1]
 
 
+@pytest.mark.slow
 def test_the_inner_of_two_runs_gets_the_file_and_asks_for_the_trust_that_it_needs(here):
     code = CRASHER.replace("repro_passes.crash", "xdsl.transforms.apply_pdl")
     code = code.replace("CrashPass", "ApplyPDLPass")

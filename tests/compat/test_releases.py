@@ -19,6 +19,7 @@ CRASH = [ROOT / "examples/select.mlir", "-p", "canonicalize,cse,convert-arith-to
 WRITTEN_BY = sorted((Path(__file__).parent / "written_by").glob("*.mlir"))
 
 
+@pytest.mark.slow
 def test_crash_replay_and_reduce(here):
     crashed = run("repro-opt", *CRASH, "--crash-reproducer=r.mlir")
     assert crashed.returncode == 1

@@ -43,6 +43,7 @@ def test_this_release_has_them_all():
     assert what_is_missing() is None
 
 
+@pytest.mark.slow
 def test_a_renamed_field_is_named_once_and_still_leaves_a_file(here):
     host = run("python", "-c", HOST, INPUT, env=future_without("_next_op", here))
     assert host.stderr.count("\n") == 1
@@ -52,6 +53,7 @@ def test_a_renamed_field_is_named_once_and_still_leaves_a_file(here):
     assert replay("second.mlir").verdict == "same"
 
 
+@pytest.mark.slow
 def test_the_commands_work_with_a_renamed_method_of_the_parser(here):
     env = future_without("_resume_from", here)
     flags = ["-p", "cse,convert-arith-to-riscv", "--crash-reproducer=r.mlir"]

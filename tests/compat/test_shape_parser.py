@@ -46,6 +46,7 @@ def outcome(parser):
         return error.msg, error.span.start
 
 
+@pytest.mark.slow
 def test_generated_text():
     rng, kinds = random.Random(0), []
     for _ in range(120):

@@ -159,6 +159,7 @@ def test_a_masked_index_is_never_sent(llc, log, choose):
     assert "for 'index_to_evict' (f), but the mask allows only" in message
 
 
+@pytest.mark.slow
 def test_a_failed_start_keeps_the_older_log(opt, llc, log, mock_models):
     log.write_text("older log")
     for arguments, message in [

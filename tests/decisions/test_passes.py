@@ -170,6 +170,7 @@ def chain(length, calls_each):
     return text
 
 
+@pytest.mark.slow
 def test_a_chain_longer_than_pythons_stack_is_inlined():
     text = "}\n".join(reversed(chain(1100, 1).split("}\n")[:-1])) + "}\n"
     assert transform(AdvisedInlinePass(), text).count("func.func") == 1
@@ -197,6 +198,7 @@ func.func @caller(%x: i32) -> i32 {
 )
 
 
+@pytest.mark.slow
 def test_a_models_run_replays_with_no_model_no_onnxruntime_and_no_trust(tmp_path, mock_models):
     passes = {"inline": AdvisedInlinePass, "unroll": AdvisedUnrollPass}
     for kind, pass_class in passes.items():

@@ -126,6 +126,7 @@ def test_the_missing_extra_is_named(tmp_path, monkeypatch):
         run(write_model(tmp_path))
 
 
+@pytest.mark.slow
 def test_the_mock_model_is_deterministic_and_takes_the_first_allowed_index(tmp_path, mock_models):
     made = run_decisions("mock-model", "unroll", "-o", tmp_path / "new")
     model = tmp_path / "new" / "model.onnx"

@@ -48,6 +48,7 @@ def test_a_replay_needs_no_model_no_onnxruntime_and_no_trust(models, here):
 
 
 @pytest.mark.parametrize("local", [[], ["--local-reproducer"]])
+@pytest.mark.slow
 def test_decisions_survive_a_hard_death_and_a_reduction(local, models):
     pipeline = f"{ADVISED},test-pass-crash{{how=kill on=arith.muli}},{ADVISED}"
     assert (
@@ -76,6 +77,7 @@ def test_a_model_with_no_stored_decisions_needs_trust(models, caplog):
     assert run("repro-opt", "--run-reproducer", "r.mlir", "--trust").returncode == 0
 
 
+@pytest.mark.slow
 def test_a_failure_of_the_policy_itself_replays_and_reduces(models):
     models[1].write_text("not a model")
     assert run("repro-opt", "in.mlir", "-p", ADVISED, "--crash-reproducer=r.mlir").returncode == 1

@@ -82,6 +82,7 @@ def test_a_value_that_is_named_like_a_missing_key():
     assert signature_of(lookup) == signature_of(lookup, FUNCTIONS.replace("%a", "%z"))
 
 
+@pytest.mark.slow
 def test_an_op_that_breaks_two_traits_has_one_signature_in_every_process(here):
     flags = ["-p", "test-pass-create-invalid-ir", "--crash-reproducer=r.mlir"]
     signatures = set()

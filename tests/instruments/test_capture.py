@@ -156,6 +156,7 @@ def test_write_ahead_can_be_turned_off(here):
     assert not list(here.iterdir())
 
 
+@pytest.mark.slow
 def test_kills_at_any_moment_tear_no_file(here):
     rng = random.Random(4)
     for _ in range(3):

@@ -109,6 +109,7 @@ with ThreadPoolExecutor(4) as pool:
 """
 
 
+@pytest.mark.slow
 def test_eight_processes_of_four_threads_lose_tear_and_overwrite_nothing(here):
     workers = [start("python", "-c", WORKER, number) for number in range(8)]
     said = [line.split() for worker in workers for line in worker.communicate()[0].splitlines()]

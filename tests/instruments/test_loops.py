@@ -73,6 +73,7 @@ def test_a_pass_that_makes_progress_is_not_slowed_by_reading_its_ir(monkeypatch,
     assert not (here / "read").exists()
 
 
+@pytest.mark.slow
 def test_reducing_keeps_the_same_loop():
     """Without its subtraction, this IR would loop in another pattern, on fewer ops."""
     path = reproducer("SubToXor", "XorToSub", "RebuildsLastDivision")

@@ -234,6 +234,7 @@ def modules(draw):
 
 @settings(max_examples=150)
 @given(module=modules())
+@pytest.mark.slow
 def test_generated_ir(module, tmp_path):
     assert_exact(module, tmp_path)
 

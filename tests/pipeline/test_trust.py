@@ -358,6 +358,7 @@ def test_time_limits_cover_parsing(command, here, monkeypatch):
         command(load=["slow.py"])
 
 
+@pytest.mark.slow
 def test_parsing_gets_at_least_five_seconds_in_repro_opt_too(here):
     (here / "slow.py").write_text(SLOW_DIALECT)
     began = time.monotonic()

@@ -60,17 +60,20 @@ def test_one_bad_op_ends_up_in_a_tidy_function(before, record):
     assert path.read_text() == original
 
 
+@pytest.mark.slow
 def test_the_input_moves_past_the_steps_that_prepare_it(record):
     pipeline = "cse,convert-scf-to-cf,options{count=3 flag},test-pass-crash{on=cf.cond_br}"
     assert len(reduce(record(pipeline, LOOPS), "out.mlir").pipeline) == 1
     assert len(op_names()) <= 4
 
 
+@pytest.mark.slow
 def test_options_go_unless_they_are_needed(record):
     result = reduce(record(Misbehave("fail", "arith.subi", lurking="dawdle")), "out.mlir")
     assert str(result.pipeline) == "builtin.module(misbehave{how=fail on=arith.subi})"
 
 
+@pytest.mark.slow
 def test_the_same_result_for_any_number_of_jobs(record):
     path = record("canonicalize,convert-scf-to-cf,test-pass-crash{on=cf.cond_br}", LOOPS)
     assert (
@@ -90,6 +93,7 @@ def test_invalid_output(record):
 
 
 @pytest.mark.parametrize("how", ["segfault", "exit", "hang"])
+@pytest.mark.slow
 def test_deaths_and_hangs(how, here):
     pipeline = f"cse,test-pass-crash{{how={how} on=arith.subi}}"
     run("repro-opt", "-p", pipeline, "--crash-reproducer=r.mlir", "--timeout=1", stdin=FUNCTIONS)
@@ -113,6 +117,7 @@ def test_a_pending_file_is_narrowed(here):
 
 
 @pytest.mark.parametrize("lurking", ["segfault", "spin_natively", "hoard"])
+@pytest.mark.slow
 def test_a_candidate_that_does_something_worse_is_rejected(lurking, record):
     path = record(
         Misbehave("fail", "arith.subi", lurking),
@@ -124,6 +129,7 @@ def test_a_candidate_that_does_something_worse_is_rejected(lurking, record):
     assert "arith.subi" in op_names()
 
 
+@pytest.mark.slow
 def test_a_slow_pass_stays_slow(record):
     path = record(["cse", Misbehave("dawdle", "arith.subi")])
     assert len(reduce(path, "out.mlir", slower_than=0.15).pipeline) == 1
@@ -133,6 +139,7 @@ def test_a_slow_pass_stays_slow(record):
 
 
 @pytest.mark.parametrize("test", ["grep -q arith.muli", "grep -q 'arith.muli %' {} && true"])
+@pytest.mark.slow
 def test_the_users_own_check_also_on_plain_ir(test, record, here):
     reduce(record("cse,dce"), "out.mlir", test=test)
     assert op_names() == ["func.func", "arith.muli", "func.return"]
@@ -164,6 +171,7 @@ def test_a_users_reduction_and_dialect(here):
     ("pipeline", "program"), [(f"func.func({BAD})", "xdsl-opt"), (passes.TwoBugs(), "repro-opt")]
 )
 @pytest.mark.each_xdsl
+@pytest.mark.slow
 def test_as_a_test(pipeline, program, record):
     text = reduce(record(pipeline, FUNCTIONS + LOOPS), "out.mlir", as_test=True).path.read_text()
     assert text.startswith(f"// RUN: {program} %s -p ")
@@ -190,6 +198,7 @@ def test_an_input_that_does_not_reproduce_is_explained(record, here):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL, None])
+@pytest.mark.slow
 def test_stopping_early_leaves_the_best_so_far(stop, record, here):
     record("cse", LOOPS)
     flags = ["--test", "sleep 0.3; grep -q arith.divsi", *["--max-time=3"] * (stop is None)]
@@ -205,6 +214,7 @@ def test_stopping_early_leaves_the_best_so_far(stop, record, here):
 
 
 @pytest.mark.floors
+@pytest.mark.slow
 def test_progress_shows_on_a_terminal_only(record):
     command = [BIN / "repro", "reduce", record(BAD, LOOPS), "-o", "out.mlir"]
     screen, terminal = pty.openpty()
@@ -220,6 +230,7 @@ def test_progress_shows_on_a_terminal_only(record):
 
 
 @pytest.mark.parametrize("max_time", [None, 4])
+@pytest.mark.slow
 def test_a_pass_that_works_a_while_before_it_hangs_is_not_taken_for_hanging(max_time, here):
     flags = ["-p", "misbehave{how=spin_natively on=arith.subi lurking=dawdle}", "--timeout=1"]
     text = "func.func @f(%x: i32) { %y = arith.subi %x, %x : i32 func.return }"

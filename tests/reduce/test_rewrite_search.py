@@ -104,6 +104,7 @@ def test_invalid_ir_from_a_pass_with_no_patterns_is_blamed_on_none(record):
     assert "outside any pattern" in blame.summary
 
 
+@pytest.mark.slow
 def test_reduce_names_it_too(record):
     result = reduce(record(Planted(("BreaksLastDivision",)), IR), "out.mlir", load=LOAD)
     assert result.ops <= 4

@@ -36,6 +36,7 @@ def page(browser, record, here):
     assert requests == [(here / "page.html").as_uri()]
 
 
+@pytest.mark.slow
 def test_it_opens_on_the_failure_and_its_rewrite(page):
     shown = page(["dce", "cse", Planted(("BreaksLastDivision",))])
     assert shown.texts("#failure")[0].startswith("pass 'planted' (step 3 of 3) left invalid IR")

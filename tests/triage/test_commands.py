@@ -63,6 +63,7 @@ def test_bisect_says_when_there_is_no_such_step(pipeline, check, cause, record):
 
 
 @pytest.mark.floors
+@pytest.mark.slow
 def test_profile(record, here):
     path = record(["cse", Misbehave("dawdle"), "dce"])
     result = profile(path, repeats=2, trace="trace.json", output="slowest.mlir")
@@ -124,6 +125,7 @@ def check(report):
     assert [Path(entry["file"]).name for entry in report["unreadable"]] == ["corrupt.mlir"]
 
 
+@pytest.mark.slow
 def test_triage_groups_and_reduces(folder):
     report = json.loads(
         run("repro", "triage", folder, LOAD, "--timeout=1", "--json", "--reduce").stdout
@@ -137,6 +139,7 @@ def test_triage_groups_and_reduces(folder):
     assert text.endswith("5 failing in 4 groups, 1 no longer failing, 1 unreadable\n")
 
 
+@pytest.mark.slow
 def test_triage_on_workers_that_see_none_of_the_files(folder, here):
     shutil.copy(passes.PATH, "passes.py")
     (here / "far").mkdir()
@@ -147,6 +150,7 @@ def test_triage_on_workers_that_see_none_of_the_files(folder, here):
 
 
 @pytest.mark.floors
+@pytest.mark.slow
 def test_triage_on_dask(folder):
     distributed = pytest.importorskip("distributed")
     options = {"n_workers": 1, "threads_per_worker": 2, "dashboard_address": None}

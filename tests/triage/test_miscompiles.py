@@ -162,6 +162,7 @@ def test_reduce_keeps_it_runnable_and_shrinks_the_input(here):
     assert "--verify-results" in Path("test.mlir").read_text().splitlines()[0]
 
 
+@pytest.mark.slow
 def test_triage_groups_and_reduces_a_change_to_memory(here):
     for name in ("a", "b"):
         miscompile([DropStoresInLoops()], FILLING.replace("fill", name), f"cases/{name}.mlir")
@@ -217,6 +218,7 @@ def halves_wrongly(ctx, module):
     return result() != before
 
 
+@pytest.mark.slow
 def test_a_python_test_that_runs_the_program_makes_progress(here):
     chain = "".join(f"%n{n + 1} = arith.addi %n{n}, %y : i32\n" for n in range(4))
     text = HALVING.replace(
