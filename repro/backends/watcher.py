@@ -55,7 +55,8 @@ class Relay:
             self._send(event)
 
     def _send_ir(self, snapshot: ModuleSnapshot | None) -> None:
-        if snapshot is None or snapshot is not self._sent:
+        sent = self._sent
+        if not (snapshot and sent and (snapshot is sent or snapshot.same_as(sent))):
             message: object = _IRLost()
             self._sent = None
             with Guard("write the IR"):

@@ -55,4 +55,5 @@ class EventStream:
 
     def snapshot(self) -> ModuleSnapshot | None:
         self.is_ir_observed = True
-        return self._snapshots.now()
+        # Capture only keeps it, and comparing is a good part of the cost.
+        return self._snapshots.now(compare=False)

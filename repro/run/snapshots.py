@@ -43,8 +43,8 @@ class Snapshots:
         self._known = KnownTexts()
         self._is_current = False
 
-    def now(self) -> ModuleSnapshot | None:
-        """The same object for as long as the IR is unchanged.
+    def now(self, *, compare: bool = True) -> ModuleSnapshot | None:
+        """With `compare`, the same object for as long as the IR is unchanged.
 
         None for IR so broken that it cannot be walked, which is for the verifier to report.
         """
@@ -53,7 +53,8 @@ class Snapshots:
             with Guard("take a snapshot"):
                 self._project = self._project or project_of(self._ctx)
                 now = ModuleSnapshot(self._ctx, self._module, self._project, self._known)
-                self._latest = earlier if earlier is not None and now.same_as(earlier) else now
+                is_same = compare and earlier is not None and now.same_as(earlier)
+                self._latest = earlier if is_same else now
                 self._first = self._first or now
             self._is_current = True
         return self._latest
