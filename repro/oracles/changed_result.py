@@ -42,6 +42,10 @@ class ChangedResult(SameFailure):
         )
         return Outcome(record, comparer.difference)
 
+    def holds_for_plain_ir(self, outcome: Outcome) -> bool:
+        # Without the stored input, a seeded one may show the fault as another kind of change.
+        return outcome.failure is not None and outcome.failure.kind == "miscompile"
+
     def accept(self, outcome: Outcome) -> None:
         difference = outcome.value
         # An edit may well make a loop endless, and each such candidate uses up all of this.

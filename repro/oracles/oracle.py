@@ -57,6 +57,10 @@ class Oracle:
         """With enough to spare that it will hold again."""
         return self.holds(outcome)
 
+    def holds_for_plain_ir(self, outcome: Outcome) -> bool:
+        """For a test with a RUN line, which has lost all that the trailer held."""
+        return self.holds(outcome)
+
     def describe(self, outcome: Outcome) -> str:
         if outcome.problem is not None:
             return str(outcome.problem)

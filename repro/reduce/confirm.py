@@ -94,7 +94,8 @@ def _objection(
         )
         file = replace(file, ir=ir, is_plain_ir=True)
     outcome = oracle.try_in_child(backend, file, timeout)
-    return None if oracle.holds(outcome) else oracle.describe(outcome)
+    holds = oracle.holds_for_plain_ir if file.is_plain_ir else oracle.holds
+    return None if holds(outcome) else oracle.describe(outcome)
 
 
 def _main() -> None:

@@ -1,5 +1,7 @@
 """The patterns behind a pass that hangs or raises."""
 
+import gc
+
 import pytest
 
 from repro import make_reproducer, read_reproducer
@@ -49,8 +51,11 @@ def test_ir_that_repeats_while_a_pattern_counts_down_is_no_loop():
         (("NeverReturns",), "one pattern never returned: it had been at arith.subi"),
     ],
 )
-def test_repro_opt_says_which_patterns_hang(faults, words):
-    flags = ["--run-reproducer", f"--load={planted.PATH}", "--timeout=0.7"]
+def test_repro_opt_says_which_patterns_hang(faults, words, request):
+    # As the command does. Collecting this whole process in the child would pass for a stall.
+    gc.freeze()
+    request.addfinalizer(gc.unfreeze)
+    flags = ["--run-reproducer", f"--load={planted.PATH}", "--timeout=2"]
     status, _, message = in_process(
         ReproducerMixin, reproducer(*faults), *flags, "--crash-reproducer=again.mlir"
     )

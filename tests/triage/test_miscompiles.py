@@ -257,3 +257,22 @@ def test_reduce_warns_of_a_test_that_holds_for_an_empty_module(test, warns, here
     Path("in.mlir").write_text(HALVING)
     reduce("in.mlir", "small.mlir", test=test)
     assert ("also holds for an empty module" in caplog.text) == warns
+
+
+@pytest.mark.slow
+def test_a_test_may_show_the_fault_as_another_kind_of_change(here):
+    """Once the divisor is an argument, the first seeded input no longer divides by zero."""
+    text = """
+    func.func @f(%x: i32) -> i32 {
+      %zero = arith.xori %x, %x : i32
+      %r = arith.muli %x, %zero : i32
+      func.return %r : i32
+    }
+    """
+    assert miscompile([passes.Miscompile()], text).failure.type == "Undefined"
+    reduce("r.mlir", "test.mlir", load=[passes.PATH], as_test=True)
+    flags = [f"--load={passes.PATH}", "-p", "miscompile", "--verify-results"]
+    status, _, said = in_process(ReproducerMixin, "test.mlir", *flags)
+    assert status == 1
+    assert "changed the result" in said
+    assert "undefined" not in said
