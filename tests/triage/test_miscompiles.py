@@ -261,18 +261,25 @@ def test_reduce_warns_of_a_test_that_holds_for_an_empty_module(test, warns, here
 
 @pytest.mark.slow
 def test_a_test_may_show_the_fault_as_another_kind_of_change(here):
-    """Once the divisor is an argument, the first seeded input no longer divides by zero."""
+    """With its bounds as arguments, a seeded input has the hoisted load out of bounds."""
     text = """
-    func.func @f(%x: i32) -> i32 {
-      %zero = arith.xori %x, %x : i32
-      %r = arith.muli %x, %zero : i32
-      func.return %r : i32
+    func.func @f(%m: memref<4xi32>, %a: i32, %b: i32) {
+      %one = arith.constant 1 : index
+      %zero = arith.constant 0 : index
+      %three = arith.constant 3 : index
+      scf.for %i = %zero to %three step %one {
+        %v = memref.load %m[%one] : memref<4xi32>
+        %w = arith.addi %v, %a : i32
+        memref.store %w, %m[%one] : memref<4xi32>
+        memref.store %b, %m[%i] : memref<4xi32>
+      }
+      func.return
     }
     """
-    assert miscompile([passes.Miscompile()], text).failure.type == "Undefined"
-    reduce("r.mlir", "test.mlir", load=[passes.PATH], as_test=True)
-    flags = [f"--load={passes.PATH}", "-p", "miscompile", "--verify-results"]
-    status, _, said = in_process(ReproducerMixin, "test.mlir", *flags)
-    assert status == 1
-    assert "changed the result" in said
-    assert "undefined" not in said
+    Path("in.mlir").write_text(text)
+    flags = ["-p", "loop-hoist-memref", "--verify-results"]
+    if in_process(ReproducerMixin, "in.mlir", *flags, "--crash-reproducer=r.mlir")[0] == 0:
+        pytest.skip("this xDSL has mended the pass")
+    assert read_reproducer("r.mlir").failure.type == "WrongResult"
+    reduce("r.mlir", "test.mlir", as_test=True)
+    assert "undefined" in in_process(ReproducerMixin, "test.mlir", *flags)[2]
