@@ -12,7 +12,7 @@ import sys
 import traceback
 from collections.abc import Callable
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, NamedTuple, NoReturn, cast
+from typing import IO, Any, NamedTuple, NoReturn, cast
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -20,23 +20,19 @@ from xdsl.passes import PassPipeline
 from xdsl.xdsl_opt_main import xDSLOptMain
 
 from repro.backends.program import ForwardingStream, run_as_program
-from repro.backends.watcher import PARSE_TIMED_OUT, ParseLimit, Relay, TimeLimit
+from repro.backends.watcher import PARSE_TIMED_OUT, ParseLimit
 from repro.cli.messages import say
-from repro.cli.opt.dumps import hooks_for, instruments_for
-from repro.compat.driver import attribute_checks_skipped, is_stock
+from repro.cli.opt.chunk_runs import ChunkRuns
+from repro.compat.driver import attribute_checks_skipped
 from repro.compat.frames import shows_the_module
 from repro.compat.snapshot import Snapshot
 from repro.errors import ReproError
 from repro.failure.model import HARD_KINDS
-from repro.instruments.capture import Mode
-from repro.instruments.destinations import Request, captures_for
-from repro.instruments.loops import LoopWatch
-from repro.instruments.rewrites import Tracker
 from repro.limits import parse_seconds
 from repro.literals import escape_controls
 from repro.long_text import LongText
-from repro.pipeline.binding import as_pipeline, bind
-from repro.pipeline.driver import Driver, EmitPass
+from repro.pipeline.binding import bind
+from repro.pipeline.driver import Driver
 from repro.pipeline.model import Pipeline
 from repro.reproducer.commands import (
     naming_all_flags,
@@ -46,19 +42,14 @@ from repro.reproducer.commands import (
 )
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.reading import decode_long, parse_reproducer
-from repro.run.instrument import Instrument
 from repro.run.message import failure_message
 from repro.run.pipeline_failure import PipelineFailure
 from repro.run.record import Record
-from repro.run.runner import Runner, Settings
-from repro.run.sequel import Sequel
+from repro.run.runner import Runner
 from repro.system.atomic import write_atomically
 from repro.system.child import Send, can_fork
 from repro.system.death import Death
 from repro.system.destination import cannot_write, numbered
-
-if TYPE_CHECKING:
-    from repro.instruments.results import ResultComparer
 
 _log = logging.getLogger("repro")
 
@@ -87,7 +78,6 @@ class Session:
         self._tool, self._args, self._program = tool, tool.args, program
         self._chunks, self.extension = chunks, extension
         self._files: dict[int, ReproducerFile] = {}
-        self._replayed: Pipeline | None = None
         self._done = 0
         """How many chunks have been taken up."""
         self._skip_one = self._has_failed = False
@@ -100,7 +90,7 @@ class Session:
         self._log_path: str | None = None
         self._cleanup = contextlib.ExitStack()
         self._for_this_chunk = self._cleanup.enter_context(contextlib.ExitStack())
-        self._latest: Runner | None = None
+        self._runs = ChunkRuns(self._args, program, None, None)
         self.driver: Driver | None = None
 
     def run(self, xdsl_loop: Callable[[], None]) -> Any:
@@ -131,7 +121,9 @@ class Session:
             self._skip_one = False
             return False
         self._for_this_chunk.close()
-        self._done, self._latest = self._done + 1, None
+        self._done += 1
+        number = self._done if len(self._chunks) > 1 else None
+        self._runs = ChunkRuns(self._args, self._program, number, self._send)
         self._tell(_ChunksTaken(self._done))
         return True
 
@@ -162,35 +154,28 @@ class Session:
             attribute_checks_skipped(file.ir.project.skips_attribute_checks)
         )
         with naming_all_flags(file, self.driver):
-            self._replayed = bind(file.pipeline, self.driver.passes, trust=self._args.trust)
-            require_targets(file, self._replayed, self.driver)
+            pipeline = bind(file.pipeline, self.driver.passes, trust=self._args.trust)
+            require_targets(file, pipeline, self.driver)
             module = file.load(self._tool.ctx)
         warn_of_another_driver(file, self.driver)
+        self._runs.replay(file, pipeline)
         return module
 
     def apply(self, declared: PassPipeline, ctx: Context, module: ModuleOp) -> None:
-        self._latest, results = self._runner(declared, ctx, module)
+        runner = self._runs.of_passes(declared, self._tool.available_passes, ctx, module)
         self._open_decision_log()
-        self._run(self._latest)
-        if results is not None:
+        self._run(runner)
+        if (results := self._runs.results) is not None:
             results.report(lambda text: self._say(text, "note"))
 
     def emit(
         self, ctx: Context, module: ModuleOp, emit: Callable[[], None], *, continues: bool
     ) -> None:
-        """Call `emit` as one more step: of the latest run if it `continues` that, or else alone."""
+        """Call `emit` as a step, so that it is captured."""
         assert self.driver is not None
         self.driver.on_emit = lambda module, target: emit()
         self._for_this_chunk.callback(setattr, self.driver, "on_emit", None)
-        [step] = as_pipeline(EmitPass(self._args.target)).steps
-        # What --generate-reproducer has written stays, unless there is a failure to add to it.
-        requests = [(place, mode._replace(always=False)) for place, mode in self._requests()]
-        instruments = self._capturing(requests)
-        if continues and self._latest is not None:
-            self._run(Sequel(self._latest, ctx, step, instruments))
-        else:
-            settings = Settings(Pipeline((step,)), verify_each=False, trust=True)
-            self._run(Runner(settings, ctx, module, (), instruments))
+        self._run(self._runs.of_emitter(ctx, module, continues=continues))
 
     def _run(self, runner: Runner) -> None:
         try:
@@ -318,52 +303,6 @@ class Session:
             text = LongText.join(["\n" * offset, decode_long(data, name)])
             self._files[index] = parse_reproducer(text, name)
         return self._files[index]
-
-    def _runner(
-        self, declared: PassPipeline, ctx: Context, module: ModuleOp
-    ) -> "tuple[Runner, ResultComparer | None]":
-        args, file = self._args, self._files.get(self._done - 1)
-        # xdsl-opt's callback only verifies and prints, and we do both ourselves.
-        callback = None if is_stock(declared.callback) or file else declared.callback
-        pipeline = self._replayed if file and self._replayed is not None else as_pipeline(declared)
-        settings = Settings(
-            bind(pipeline, trust=args.trust),
-            verify_each=not args.disable_verify and (file is None or file.verify_each),
-            trust=args.trust,
-            callback=callback,
-        )
-        hooks = hooks_for(args, self._tool.available_passes, has_callback=bool(callback))
-        instruments = instruments_for(args, has_callback=bool(callback))
-        instruments += self._capturing(self._requests())
-        results = None
-        if args.verify_results or (file and file.is_miscompile):
-            from repro.instruments.results import ResultComparer, lead_of
-
-            results = ResultComparer(settings.pipeline, lead_of(file.failure if file else None))
-        return Runner(settings, ctx, module, hooks, instruments, results), results
-
-    def _capturing(self, requests: list[Request]) -> list[Instrument]:
-        if (send := self._send) is None:
-            return captures_for(requests)
-        file = self._files.get(self._done - 1)
-        send(TimeLimit(limit := self._args.timeout or (file.timeout if file else None)))
-        trackers = [Tracker([LoopWatch(send)])] if limit else []
-        return [*captures_for(requests), *trackers, Relay(send)]
-
-    def _requests(self) -> list[Request]:
-        args = self._args
-        tool = ("python", sys.argv[0]) if self._program.endswith(".py") else (self._program,)
-        driver = [f"--driver={args.repro_driver}"] * bool(args.repro_driver)
-        loads = [f"--load={source}" for source in args.load]
-        command = (*tool, *args.projects_own_words, *driver, *loads)
-        always = {args.crash_reproducer: False, args.generate_reproducer: True}
-        return [
-            (
-                numbered(path, self._done) if len(self._chunks) > 1 else path,
-                Mode(args.local_reproducer, always[path], command=command),
-            )
-            for path in filter(None, always)
-        ]
 
     def _message(self, record: Record) -> str:
         if record.saved or self._args.run_reproducer:
