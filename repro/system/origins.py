@@ -25,7 +25,7 @@ CLASSES_ONLY = ":classes"
 _base: Path | None = None
 _MAIN_GUARD = re.compile(r"^if .*__name__", re.MULTILINE)
 _READS_ARGUMENTS = re.compile(r"^\w.*(\bargv\[|\.parse_args\()", re.MULTILINE)
-_CLASS = re.compile(r"^\s+class \w", re.MULTILINE)
+_CLASS = re.compile(r"^[ \t]+class \w", re.MULTILINE)
 
 
 def without_home(text: str) -> str:
