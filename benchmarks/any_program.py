@@ -1,11 +1,10 @@
 """What `repro run` costs a program that applies its passes one by one."""
 
-import resource
 import sys
 import tempfile
 from pathlib import Path
 
-from workload import BIN, PIPELINE, argument_parser, command_seconds, compare, module_text
+from workload import BIN, PIPELINE, argument_parser, command_cpu_seconds, compare, module_text
 
 PROGRAM = f"""
 import sys
@@ -23,16 +22,6 @@ for name in {PIPELINE.split(",")}:
 """
 
 
-def cpu_seconds(*command):
-    def spent():
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return usage.ru_utime + usage.ru_stime
-
-    before = spent()
-    command_seconds(*command)
-    return spent() - before
-
-
 if __name__ == "__main__":
     args = argument_parser(__doc__, {}).parse_args()
     with tempfile.TemporaryDirectory() as folder:
@@ -40,8 +29,10 @@ if __name__ == "__main__":
         program = (sys.executable, "-c", PROGRAM, source)
         compare(
             "repro run, twelve passes one by one / the bare program, in CPU time",
-            lambda: cpu_seconds(BIN / "repro", "run", "-o", Path(folder, "out"), "--", *program),
-            lambda: cpu_seconds(*program),
+            lambda: command_cpu_seconds(
+                BIN / "repro", "run", "-o", Path(folder, "out"), "--", *program
+            ),
+            lambda: command_cpu_seconds(*program),
             args.rounds,
             1.25,
         )

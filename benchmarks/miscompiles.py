@@ -1,13 +1,20 @@
 """What `--verify-results` costs, and how small and how soon a buried miscompile is reduced."""
 
 import os
-import resource
 import statistics
 import tempfile
 from pathlib import Path
 
 from repro import read_reproducer
-from workload import BIN, PIPELINE, argument_parser, command_seconds, compare, module_text
+from workload import (
+    BIN,
+    PIPELINE,
+    argument_parser,
+    command_cpu_seconds,
+    command_seconds,
+    compare,
+    module_text,
+)
 
 # Each is a pass of xDSL 0.75 and a function that it compiles wrongly.
 CASES = {
@@ -42,10 +49,7 @@ CASES = {
 
 def timed(*command, **expected):
     """In seconds on the clock or, with --cpu, of all the command's processes."""
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    took = command_seconds(*command, **expected)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime if args.cpu else took
+    return (command_cpu_seconds if args.cpu else command_seconds)(*command, **expected)
 
 
 def verifying():

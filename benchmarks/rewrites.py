@@ -4,7 +4,6 @@ import contextlib
 import gc
 import io
 import json
-import resource
 import tempfile
 import time
 from collections import Counter
@@ -22,7 +21,15 @@ from repro.instruments.loops import LoopWatch, RaiseWatch
 from repro.instruments.rewrites import Tracker
 from repro.reproducer.reading import read_file
 from repro.triage import replay
-from workload import BIN, PIPELINE, argument_parser, command_seconds, compare, module_text
+from workload import (
+    BIN,
+    PIPELINE,
+    argument_parser,
+    command_cpu_seconds,
+    command_seconds,
+    compare,
+    module_text,
+)
 
 LOOP = """\
 from xdsl.dialects.arith import DivSIOp, DivUIOp
@@ -79,21 +86,12 @@ def tracking(title, pipeline):
     compare(title, lambda: cpu_seconds(True), lambda: cpu_seconds(False), args.rounds, 1.15)
 
 
-def cpu_of_command(*command):
-    def so_far():
-        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-
-    began = so_far()
-    command_seconds(*command)
-    return so_far() - began
-
-
 def page():
     path, html = reproducer(PIPELINE), folder / "trace.html"
     compare(
         "trace --html, against one run",
-        lambda: cpu_of_command(BIN / "repro", "trace", path, "--html", html),
-        lambda: cpu_of_command(BIN / "repro-opt", "--run-reproducer", path),
+        lambda: command_cpu_seconds(BIN / "repro", "trace", path, "--html", html),
+        lambda: command_cpu_seconds(BIN / "repro-opt", "--run-reproducer", path),
         max(1, args.rounds // 2),
         3,
     )
@@ -112,7 +110,7 @@ def loop():
     command_seconds(BIN / "repro-opt", source, *flags, status=124, says="endless loop")
     reduce = (BIN / "repro", "reduce", path, "-o", folder / "small.mlir", load, "--timeout=60")
     began = time.perf_counter()
-    cpu, ops = cpu_of_command(*reduce), read_reproducer(folder / "small.mlir").load()[1].walk()
+    cpu, ops = command_cpu_seconds(*reduce), read_reproducer(folder / "small.mlir").load()[1].walk()
     took = time.perf_counter() - began
     print(f"reducing a loop: {len(list(ops))} ops in {took:.1f} s (at most 10; {cpu:.1f} s of CPU)")
 

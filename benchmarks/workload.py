@@ -114,6 +114,18 @@ def command_seconds(*words, status=0, says=""):
     return took
 
 
+def command_cpu_seconds(*words, **expected):
+    """Of all of its processes."""
+    before = _children_cpu_seconds()
+    command_seconds(*words, **expected)
+    return _children_cpu_seconds() - before
+
+
+def _children_cpu_seconds():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def command_memory(*words):
     """The peak resident bytes of the largest of its processes, and what it printed."""
     launch = [sys.executable, "-c", _PEAK_OF_COMMAND, *map(str, words)]
@@ -168,8 +180,7 @@ def compare_cpu(title, ours, theirs, rounds, target, *, collect_garbage=True):
 
 def _time_cpu(work, collect_garbage, both_ready, times, index):
     def used():
-        children = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return time.process_time() + children.ru_utime + children.ru_stime
+        return time.process_time() + _children_cpu_seconds()
 
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})

@@ -82,6 +82,38 @@ class Profile:
         return json.dumps({"profile_version": 1, **asdict(self)}, indent=2)
 
 
+def profile_of(
+    file: ReproducerFile,
+    pipeline: Pipeline,
+    repeats: int,
+    times: Sequence[float],
+    op_counts: Sequence[int],
+    failure: Failure | None,
+) -> Profile:
+    """`op_counts` are of the input, and then of the output of each step that finished."""
+    steps = tuple(
+        StepProfile(
+            step=index,
+            name=pipeline.steps[index].anchored(),
+            seconds=seconds,
+            share=seconds / (sum(times) or 1),
+            ops_before=op_counts[index],
+            ops_after=_item(op_counts, index + 1),
+            recorded_seconds=_item(file.step_seconds, index),
+        )
+        for index, seconds in enumerate(times)
+    )
+    return Profile(
+        pipeline=str(pipeline),
+        repeats=repeats,
+        seconds=sum(times),
+        steps=steps,
+        slowest_step=times.index(max(times)),
+        hottest=(),
+        failure=failure,
+    )
+
+
 class _CountOps(PassInstrumentation):
     def __init__(self) -> None:
         self.counts: list[int] = []
@@ -122,27 +154,7 @@ class Profiler:
             statistics.median([r.seconds[i] for r in runs if r and i < len(r.seconds)] or [once])
             for i, once in enumerate(first.record.seconds)
         ]
-        steps = tuple(
-            StepProfile(
-                step=index,
-                name=self._pipeline.steps[index].anchored(),
-                seconds=seconds,
-                share=seconds / sum(times),
-                ops_before=counts[index],
-                ops_after=_item(counts, index + 1),
-                recorded_seconds=_item(self._file.step_seconds, index),
-            )
-            for index, seconds in enumerate(times)
-        )
-        return Profile(
-            pipeline=str(self._pipeline),
-            repeats=repeats,
-            seconds=sum(times),
-            steps=steps,
-            slowest_step=times.index(max(times)),
-            hottest=(),
-            failure=first.failure,
-        )
+        return profile_of(self._file, self._pipeline, repeats, times, counts, first.failure)
 
     def time_patterns(self, measured: Profile) -> list[PatternTimes]:
         def work(pipeline: Pipeline, send: Send) -> Outcome:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from repro.backends.profiler import Profile, StepProfile
+from repro.backends.profiler import Profile, profile_of
 from repro.backends.tool import ToolBackend, flags_for
 from repro.backends.tool_runs import GENERIC, UNVERIFIED, CannotPrintError, ToolRuns, printed
 from repro.backends.trial import Outcome, default_timeout, run_trial
@@ -80,28 +80,7 @@ class ToolSteps:
             failure = step.failed.failure if step.failed else None
         if not times:
             raise ReproError("the pipeline ran no step: it is empty")
-        recorded = dict(enumerate(self._file.step_seconds))
-        rows = tuple(
-            StepProfile(
-                step=index,
-                name=self._pipeline.steps[index].anchored(),
-                seconds=seconds,
-                share=seconds / (sum(times) or 1),
-                ops_before=counts[index],
-                ops_after=counts[index + 1] if index + 1 < len(counts) else None,
-                recorded_seconds=recorded.get(index),
-            )
-            for index, seconds in enumerate(times)
-        )
-        return Profile(
-            pipeline=str(self._pipeline),
-            repeats=repeats,
-            seconds=sum(times),
-            steps=rows,
-            slowest_step=times.index(max(times)),
-            hottest=(),
-            failure=failure,
-        )
+        return profile_of(self._file, self._pipeline, repeats, times, counts, failure)
 
     def _seconds(self, step: ToolStep, repeats: int) -> float:
         """By the tool's own clock, which a crash or a hang leaves unread."""

@@ -27,6 +27,8 @@ def cause_of_bad_input(error: BaseException) -> str:
 
 def _command_with(flags: list[str]) -> str:
     """A line with the user's own command, made complete."""
+    if not flags:
+        return ""
     script = sys.argv[0]
     if script.endswith("__main__.py"):
         program = ["python", "-m", os.path.basename(os.path.dirname(script))]
@@ -34,7 +36,7 @@ def _command_with(flags: list[str]) -> str:
         program = ["python", script] if script.endswith(".py") else [os.path.basename(script)]
     end = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
     command = shell_command([*program, *sys.argv[1:end], *flags, *sys.argv[end:]])
-    return f"\n  run: {command}" if flags else ""
+    return f"\n  run: {command}"
 
 
 def silence_closed_pipe() -> None:

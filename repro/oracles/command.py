@@ -40,6 +40,11 @@ class UsersTest(Oracle):
     def describe(self, outcome: Outcome) -> str:
         return f"it ended with {outcome.value}" if outcome.value else super().describe(outcome)
 
+    def _begin_run(self, pipeline: Pipeline, verify_each: bool, send: Send) -> Record:
+        """To the watcher the test is a run, so that the time limit holds for it."""
+        send(began := RunBegan(pipeline.without_passes(), verify_each))
+        return Record.of([began])
+
 
 class PassesTest(UsersTest):
     """The command exits with 0 on the reproducer."""
@@ -70,9 +75,7 @@ class PassesTest(UsersTest):
         return first
 
     def _test(self, ir: IRText, pipeline: Pipeline, verify_each: bool, send: Send) -> Outcome:
-        # To the watcher this is a run, so that the time limit holds for the command.
-        send(began := RunBegan(pipeline.without_passes(), verify_each))
-        record = Record.of([began])
+        record = self._begin_run(pipeline, verify_each, send)
         return Outcome(record, _run(self._script, file_text(record.reproducer(ir))))
 
 

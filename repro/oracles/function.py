@@ -15,8 +15,6 @@ from repro.oracles.command import UsersTest
 from repro.oracles.oracle import Oracle
 from repro.pipeline.model import Pipeline
 from repro.reproducer.model import ReproducerFile
-from repro.run.events import RunBegan
-from repro.run.record import Record
 from repro.system.child import Send
 
 UsersFunction = Callable[..., object]
@@ -57,9 +55,8 @@ class FunctionPasses(UsersTest):
     def try_module(
         self, backend: Backend, module: ModuleOp, pipeline: Pipeline, verify_each: bool, send: Send
     ) -> Outcome:
-        # To the watcher this is a run, so that the time limit holds for the function.
-        send(began := RunBegan(pipeline.without_passes(), verify_each))
-        return Outcome(Record.of([began]), self._caller.objection(backend, module))
+        record = self._begin_run(pipeline, verify_each, send)
+        return Outcome(record, self._caller.objection(backend, module))
 
     def try_file(
         self, backend: Backend, file: ReproducerFile, pipeline: Pipeline, send: Send

@@ -39,7 +39,8 @@ class Driver:
     """The module that `--driver` names."""
     requires_flags: bool = False
     """Whether the tool, as a command, has flags of its own that must be given."""
-    on_emit: Callable[[ModuleOp, str], object] | None = None
+    on_emit: Callable[[], object] | None = None
+    """Set by a tool that is printing its own output, to do that in place of `emit`."""
 
     def __post_init__(self) -> None:
         setattr(self.ctx, _DRIVER, self)
@@ -56,7 +57,7 @@ class Driver:
 
     def emit(self, module: ModuleOp, target: str) -> None:
         if self.on_emit is not None:
-            self.on_emit(module, target)
+            self.on_emit()
             return
         tool = self._tool_with_targets()
         own_target, tool.ctx, tool.args.target = tool.args.target, self.ctx, target

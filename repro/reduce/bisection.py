@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from xdsl.dialects.builtin import ModuleOp
+
 from repro.backends.trial import Outcome, default_timeout, parse_limit, run_trial
 from repro.backends.watcher import ParseLimit
 from repro.backends.xdsl import XdslBackend
@@ -56,6 +58,16 @@ class _Checker(PassInstrumentation):
             raise _FoundError
 
 
+def load_in_time(
+    file: ReproducerFile, backend: XdslBackend, timeout: float | None, send: Send
+) -> ModuleOp:
+    """In a child. Parsing has a time limit even where the run that follows has none."""
+    send(parse_limit(timeout, default_timeout(file)))
+    module = backend.load(file)
+    send(ParseLimit(None))
+    return module
+
+
 def find_step(
     file: ReproducerFile,
     backend: XdslBackend,
@@ -66,9 +78,7 @@ def find_step(
     pipeline = backend.prepare(file)
 
     def work(send: Send) -> Outcome:
-        send(parse_limit(timeout, default_timeout(file)))
-        module, checker = backend.load(file), _Checker(backend, oracle)
-        send(ParseLimit(None))
+        module, checker = load_in_time(file, backend, timeout, send), _Checker(backend, oracle)
         if fault := oracle.fault_in(backend, module):
             raise ReproError(f"the check already fails on the input, before any pass ({fault})")
         record = backend.execute(module, pipeline, file.verify_each, send, hooks=[checker])

@@ -3,14 +3,13 @@
 from dataclasses import replace
 from pathlib import Path
 
-from repro.backends.trial import Outcome, default_timeout, parse_limit, run_trial
-from repro.backends.watcher import ParseLimit
+from repro.backends.trial import Outcome, run_trial
 from repro.backends.xdsl import XdslBackend
 from repro.compat.snapshot import Snapshot
 from repro.errors import ReproError
 from repro.instruments.results import ResultComparer, lead_of
 from repro.oracles.changed_result import DiffersFrom
-from repro.reduce.bisection import Bisection
+from repro.reduce.bisection import Bisection, load_in_time
 from repro.reduce.rewrite_search import find_rewrite
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.writing import format_reproducer
@@ -37,9 +36,7 @@ def locate_miscompile(
     comparer = ResultComparer(pipeline, lead_of(file.failure))
 
     def work(send: Send) -> Outcome:
-        send(parse_limit(timeout, default_timeout(file)))
-        module, stages = backend.load(file), _Stages()
-        send(ParseLimit(None))
+        module, stages = load_in_time(file, backend, timeout, send), _Stages()
         record = backend.execute(
             module, pipeline, file.verify_each, send, hooks=[stages], results=comparer
         )

@@ -21,11 +21,6 @@ def as_argument(name: str) -> str:
     return "-" if name == "<stdin>" else f"./{name}" if name.startswith("-") else name
 
 
-def flags_for(file: ReproducerFile) -> list[str]:
-    """`--trust` too, if this process ran the passes and so knows that they need it."""
-    return [*file.load_flags(), *["--trust"] * file.pipeline.needs_trust]
-
-
 def needs_unsaved_code(file: ReproducerFile) -> bool:
     return UNSAVED in file.origins()
 
@@ -39,12 +34,10 @@ def replay_advice(file: ReproducerFile, name: str, own_tool: Sequence[str] | Non
             f"repro.triage.replay({name!r}), in the notebook or program that defines its classes\n"
             "For a shell, copy those classes to a file and give that to --load"
         )
-    flags = flags_for(file)
-    if own_tool is not None:
-        command = [*own_tool, "--run-reproducer", *(flag for flag in flags if flag == "--trust")]
-    else:
-        command = ["repro-opt", "--run-reproducer", *flags]
-    return shell_command([*command, as_argument(name)])
+    program, flags = (["repro-opt"], file.load_flags()) if own_tool is None else (own_tool, [])
+    # Only a process that has built the passes knows that they need this.
+    trust = ["--trust"] * file.pipeline.needs_trust
+    return shell_command([*program, "--run-reproducer", *flags, *trust, as_argument(name)])
 
 
 def tool_advice(file: ReproducerFile, name: str) -> str:

@@ -173,7 +173,7 @@ class Session:
     ) -> None:
         """Call `emit` as a step, so that it is captured."""
         assert self.driver is not None
-        self.driver.on_emit = lambda module, target: emit()
+        self.driver.on_emit = emit
         self._for_this_chunk.callback(setattr, self.driver, "on_emit", None)
         self._run(self._runs.of_emitter(ctx, module, continues=continues))
 
