@@ -55,8 +55,8 @@ class _Capture:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Iterator[None]:
-        from repro.host_capture import CaptureAll
-        from repro.instruments.capture import Mode
+        from repro.run.capture.capture import Mode
+        from repro.run.capture.capture_all import CaptureAll
 
         # Tests whose names differ only in punctuation still get a file each.
         name = f"{item.path.name}-{item.nodeid.partition('::')[2]}"

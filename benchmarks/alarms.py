@@ -18,11 +18,11 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from xdsl.printer import Printer
 
 from repro import PassManager
-from repro.execution.comparison import Comparison
-from repro.execution.data import input_text
-from repro.execution.observation import observe
-from repro.execution.program import Program
-from repro.execution.stops import Poison
+from repro.interpreter.behaviour import observe
+from repro.interpreter.comparison import Comparison
+from repro.interpreter.data import input_text
+from repro.interpreter.executable import Executable
+from repro.interpreter.stops import Poison
 from support.native import run_natively
 from support.random_programs import random_module
 from support.tools import parse
@@ -49,7 +49,7 @@ def generic(module):
 
 
 def verdict(before, after, difference):
-    program = Program(parse(before, allow_unregistered=True)[1])
+    program = Executable(parse(before, allow_unregistered=True)[1])
     results = []
     try:
         function = program.lookup(difference.function[1:])

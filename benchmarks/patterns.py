@@ -20,9 +20,9 @@ CANDIDATES = " a0A_.-/\\\"'\n<>{}()%#:=,x\0"
 CATEGORIES = {"DIGIT": r"\d", "SPACE": r"\s", "WORD": r"\w"}
 # These are given only short texts, or are not run to the end.
 BOUNDED = {
-    ("repro.failure.tool_output", "_DUMP_HEADER"): "the line is clipped first",
-    ("repro.failure.tool_output", "_FATAL"): "the line is clipped first",
-    ("repro.extract.trailer_repair", "_LANDMARK"): "the search stops at an unclosed string",
+    ("repro.reproducer.failure.tool_output", "_DUMP_HEADER"): "the line is clipped first",
+    ("repro.reproducer.failure.tool_output", "_FATAL"): "the line is clipped first",
+    ("repro.reproducer.logs.trailer_repair", "_LANDMARK"): "the search stops at an unclosed string",
 }
 METHODS = ("match", "fullmatch", "search", "sub", "subn", "findall", "finditer", "split")
 

@@ -14,12 +14,12 @@ from xdsl.dialects import get_all_dialects
 from xdsl.parser import Parser
 
 from repro import make_reproducer, read_reproducer
-from repro.backends.trial import Outcome, run_trial
-from repro.backends.xdsl import XdslBackend
+from repro.backends.attempt import Outcome, run_trial
+from repro.backends.xdsl.backend import XdslBackend
 from repro.cli import ReproducerMixin
-from repro.instruments.loops import LoopWatch, RaiseWatch
-from repro.instruments.rewrites import Tracker
 from repro.reproducer.reading import read_file
+from repro.run.rewrites.loops import LoopWatch, RaiseWatch
+from repro.run.rewrites.tracker import Tracker
 from repro.triage import replay
 from workload import (
     BIN,

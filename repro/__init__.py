@@ -8,12 +8,12 @@ from repro._version import __version__
 if TYPE_CHECKING:
     from repro.artifacts.dumper import ArtifactDumper
     from repro.errors import ReproError
-    from repro.failure.model import Failure
-    from repro.host_capture import capture_all
-    from repro.manager import PassManager
     from repro.pipeline.model import Pipeline
     from repro.reproducer.api import Reproducer, make_reproducer, read_reproducer
+    from repro.reproducer.failure.model import Failure
+    from repro.run.capture.capture_all import capture_all
     from repro.run.hooks import PassEvent, PassInstrumentation, PipelineEvent
+    from repro.run.manager import PassManager
     from repro.run.pipeline_failure import PipelineFailure
 
 __all__ = [
@@ -36,9 +36,9 @@ __all__ = [
 _HOMES = {
     "ArtifactDumper": "repro.artifacts.dumper",
     "ReproError": "repro.errors",
-    "Failure": "repro.failure.model",
-    "capture_all": "repro.host_capture",
-    "PassManager": "repro.manager",
+    "Failure": "repro.reproducer.failure.model",
+    "capture_all": "repro.run.capture.capture_all",
+    "PassManager": "repro.run.manager",
     "Pipeline": "repro.pipeline.model",
     "Reproducer": "repro.reproducer.api",
     "make_reproducer": "repro.reproducer.api",

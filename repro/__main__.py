@@ -1,5 +1,5 @@
 """`python -m repro` is the `repro` command."""
 
-from repro.cli.tool.main import main
+from repro.cli.main import main
 
 main()

@@ -19,7 +19,7 @@ UNIVERSE = Universe(
         "advised-inline": _lazy("advised_inline", "AdvisedInlinePass"),
         "advised-score": _lazy("advised_score", "AdvisedScorePass"),
         "advised-unroll": _lazy("advised_unroll", "AdvisedUnrollPass"),
-        "repro-emit": lambda: import_module("repro.pipeline.driver").EmitPass,
+        "repro-emit": lambda: import_module("repro.pipeline.project.driver").EmitPass,
         "test-module-pass": _lazy("do_nothing", "DoNothingPass"),
         "test-pass-crash": _lazy("crash", "CrashPass"),
         "test-pass-create-invalid-ir": _lazy("create_invalid_ir", "CreateInvalidIRPass"),

@@ -12,8 +12,8 @@ from pathlib import Path
 
 from repro.artifacts.faults import FaultLog
 from repro.artifacts.locks import LockFile, LockWaiter
-from repro.artifacts.naming import BOOKKEEPING
 from repro.artifacts.transaction_folder import (
+    BOOKKEEPING,
     EndedFolder,
     StillLiveError,
     has_artifacts,

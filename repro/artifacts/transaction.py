@@ -19,9 +19,8 @@ from typing import Any
 
 from repro.artifacts.caps import Caps
 from repro.artifacts.faults import FaultLog
-from repro.artifacts.naming import artifact_name
-from repro.artifacts.transaction_folder import LiveFolder, has_artifacts
-from repro.system.atomic import write_atomically
+from repro.artifacts.transaction_folder import LiveFolder, artifact_name, has_artifacts
+from repro.system.files import write_atomically
 
 _entered: ContextVar[tuple[Transaction, ...]] = ContextVar("repro_transactions", default=())
 _existing: weakref.WeakValueDictionary[int, Transaction] = weakref.WeakValueDictionary()

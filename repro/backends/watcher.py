@@ -2,20 +2,13 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
-from repro.backends.packed_ir import PackedIR, Packer
-from repro.instruments.capture import CaptureBegan
-from repro.ir.text.model import IRText
+from repro.backends.relay import PackedIR, RunSoFar
 from repro.run import events
-from repro.run.blame import blame_for_death
-from repro.run.instrument import RunView
 from repro.run.record import Record
-from repro.run.snapshots import ModuleSnapshot
 from repro.system.child import Child, Returned, Send
 from repro.system.death import Death
-from repro.system.guard import Guard
 
 PARSE_TIMED_OUT = "the time ran out before the IR had been parsed; --timeout allows more"
 
@@ -30,97 +23,6 @@ class ParseLimit(NamedTuple):
     """A child sends this before it parses. It holds until a run begins, or None is sent."""
 
     seconds: float | None
-
-
-class _IRLost(events.Event):
-    """Sent in place of IR that cannot be written, so that other IR does not pass for it."""
-
-
-class Relay:
-    """The instrument in the child. It comes last, so that the limit does not count capture."""
-
-    def __init__(self, send: Send) -> None:
-        self._send, self._packer = send, Packer()
-        self._sends_each_step = False
-        self._sent: ModuleSnapshot | None = None
-
-    def observe(self, event: events.Event, run: RunView) -> None:
-        try:
-            if isinstance(event, CaptureBegan):
-                self._sends_each_step |= event.mode.local
-                self._send_ir(run.snapshot())
-            elif isinstance(event, events.StepBegan) and self._sends_each_step:
-                self._send_ir(run.snapshot())
-        finally:
-            self._send(event)
-
-    def _send_ir(self, snapshot: ModuleSnapshot | None) -> None:
-        sent = self._sent
-        if not (snapshot and sent and (snapshot is sent or snapshot.same_as(sent))):
-            message: object = _IRLost()
-            self._sent = None
-            with Guard("write the IR"):
-                if snapshot is not None:
-                    message, self._sent = self._packer.pack(snapshot.ir()), snapshot
-            self._send(message)
-
-
-class RunSoFar:
-    """What a `Relay` has sent of one run, which is enough to end it for a process that died."""
-
-    def __init__(self) -> None:
-        self._events: list[events.Event] = []
-        self._input_ir: IRText | None = None
-        self._step_ir: IRText | None = None
-        self._has_input = False
-        self._packer = Packer()
-        self._step_began_at = 0.0
-
-    def receive(self, message: object) -> None:
-        if isinstance(message, PackedIR):
-            message = self._packer.unpack(message)
-        if isinstance(message, IRText | _IRLost):
-            self._step_ir = message if isinstance(message, IRText) else None
-            if not self._has_input:
-                self._input_ir, self._has_input = self._step_ir, True
-        elif isinstance(message, events.Event):
-            self._events.append(message)
-        if isinstance(message, events.StepBegan):
-            self._step_began_at = time.monotonic()
-
-    def captures(self) -> list[CaptureBegan]:
-        return [event for event in self._events if isinstance(event, CaptureBegan)]
-
-    def finish(self, death: Death, timeout: float | None) -> Record:
-        record = Record.of(self._events)
-        if record.step is not None and len(record.seconds) <= record.step:
-            self._events.append(events.PassEnded(time.monotonic() - self._step_began_at))
-        if record.blame is None and (blame := blame_for_death(death)) is not None:
-            self._events.append(events.Blamed(blame))
-        self._events.append(self._failure_of(death, record, timeout))
-        record = Record.of(self._events)
-        self._events += [capture.save(record, self._ir) for capture in self.captures()]
-        return Record.of(self._events)
-
-    def _failure_of(self, death: Death, record: Record, timeout: float | None) -> events.Failed:
-        from repro.failure.diagnose import diagnose_death
-
-        if record.tool:  # The stack would show only our wait for the tool.
-            death = death._replace(stack="")
-        diagnosis = diagnose_death(record.step, record.pass_name, death, timeout)
-        if death.timed_out and record.blame is not None and record.blame.repeats:
-            # Where it was stopped is chance, and the time limit may not have been waited for.
-            failure = replace(diagnosis.failure, message="its patterns loop without end")
-            diagnosis = diagnosis._replace(failure=failure, place=None)
-        for event in reversed(self._events):
-            if isinstance(event, events.AnchorEntered):
-                diagnosis = diagnosis._replace(target=event.description, symbol=event.symbol)
-            if isinstance(event, events.AnchorEntered | events.StepBegan):
-                break
-        return events.Failed(diagnosis)
-
-    def _ir(self, local: bool) -> IRText | None:
-        return self._step_ir if local else self._input_ir
 
 
 class Watcher:

@@ -18,7 +18,7 @@ from xdsl.universe import Universe
 from xdsl.xdsl_opt_main import xDSLOptMain
 
 from repro.compat.contexts import added_by, installed_universe
-from repro.system.context_manager import context_manager
+from repro.system.guard import context_manager
 
 Frontend = Callable[[Context, bytes, str, bool], ModuleOp]
 """Takes the input, its name, and whether ops outside a module are wrapped in one."""

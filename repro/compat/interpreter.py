@@ -12,7 +12,7 @@ from repro.errors import ReproError
 
 
 def require_interpreter() -> None:
-    """Call this before importing the rest of `repro.execution`, which an older xDSL breaks."""
+    """Call this before importing the rest of `repro.interpreter`, which an older xDSL breaks."""
     # Older interpreters hold scalars as Python numbers, not attributes, and lack this function.
     if not hasattr(importlib.import_module("xdsl.interpreters.builtin"), "scalar_attr"):
         raise ReproError(

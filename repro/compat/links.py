@@ -1,4 +1,7 @@
-"""The fields of ops and values that xDSL keeps private, or that not every release has."""
+"""The fields of ops and values that xDSL keeps private, or that not every release has.
+
+It adds the defaults that are missing, and turns an attribute named like a property into one.
+"""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,6 +9,7 @@ from typing import Any
 from xdsl.dialects import builtin
 from xdsl.dialects.builtin import StringAttr, UnrealizedConversionCastOp, UnregisteredOp
 from xdsl.ir import Attribute, Block, BlockArgument, IRWithUses, Operation, SSAValue, Use
+from xdsl.irdl import AttrOrPropDef, IRDLOperation, OptionalDef
 
 from repro.compat.relied_on import what_is_missing
 
@@ -106,3 +110,34 @@ def stray_use(used: SSAValue | Block) -> Use:
     if isinstance(used, Block):
         return UnrealizedConversionCastOp.create(successors=[used])._successor_uses[0]
     return UnrealizedConversionCastOp.create(operands=[used])._operand_uses[0]
+
+
+def may_be_altered(cls: type[Operation], properties: int, attributes: int) -> bool:
+    """From the numbers of entries alone, which rule out nearly every op."""
+    if not issubclass(cls, IRDLOperation):
+        return False
+    definition = cls.get_irdl_definition()
+    declared = [*definition.properties.values(), *definition.attributes.values()]
+    is_short = properties != len(definition.properties) or attributes or definition.attributes
+    return bool(
+        is_short and (any(map(_has_default, declared)) or (attributes and definition.properties))
+    )
+
+
+def is_altered(
+    cls: type[Operation], properties: dict[str, Attribute], attributes: dict[str, Attribute]
+) -> bool:
+    assert issubclass(cls, IRDLOperation)
+    definition = cls.get_irdl_definition()
+    return any(
+        name not in present and (name in attributes or _has_default(item))
+        for declared, present in (
+            (definition.properties, properties),
+            (definition.attributes, attributes),
+        )
+        for name, item in declared.items()
+    )
+
+
+def _has_default(item: AttrOrPropDef) -> bool:
+    return item.default_value is not None and not isinstance(item, OptionalDef)

@@ -1,24 +1,27 @@
-"""Text out and in as xDSL's own tools do it."""
+"""Text out and in as xDSL's own tools do it, and their parse errors in our words."""
 
 import io
 from collections.abc import Sequence
+from dataclasses import replace
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import Builtin, ModuleOp
 from xdsl.ir import Operation
 from xdsl.parser import Parser
 from xdsl.printer import Printer
+from xdsl.utils.exceptions import ParseError
 
 from repro.compat.contexts import Resources
 from repro.compat.relied_on import what_is_missing
-from repro.literals import name_or_quoted, quote
+from repro.display import shorten
+from repro.system.literals import name_or_quoted, quote
 
 
 def parse_as_xdsl_opt(ctx: Context, text: str, name: str, implicit_module: bool = True) -> ModuleOp:
     """Text that xdsl-opt reads gives the same IR. MLIR's locations and deep nests are read too."""
     if what_is_missing():
         return Parser(ctx, text, name).parse_module(implicit_module)
-    from repro.compat.parser import FileParser
+    from repro.compat.parsers.file_parser import FileParser
 
     return FileParser(ctx, text, name).parse_module(implicit_module)
 
@@ -42,3 +45,21 @@ def print_generic(roots: Sequence[Operation]) -> str:
     stream.write("}\n" * is_wrapped)
     printer.print_metadata([Builtin])
     return stream.getvalue().rstrip("\n") + "\n"
+
+
+def describe_parse_error(error: Exception, place: str, line_offset: int = 0) -> str:
+    """The place, the cause and a bounded excerpt: one line of IR can be megabytes long."""
+    if not isinstance(error, ParseError):
+        # Ops and attributes raise what they like while they are built.
+        cause = shorten(f"{type(error).__name__}: {error}", lines=3)
+        return f"{place}: the IR cannot be built: {cause}"
+    span = replace(error.span, line_offset=line_offset)
+    start = max(span.input.get_start_of_line(span.start), span.start - 80)
+    end = min(span.input.get_end_of_line(span.start), span.start + 80)
+    excerpt = replace(span, start=start, end=end).text.rstrip()
+    cause = shorten(error.msg, lines=3)
+    if "builtin.unregistered does not have a custom format" in cause:
+        cause = "no registered dialect has this op, so it can be read only in generic form"
+    elif cause.endswith("is not registered"):
+        cause += " (see --load and --allow-unregistered-dialect)"
+    return f"{span.get_location()}: {cause}\n  {excerpt}\n  {' ' * (span.start - start)}^"

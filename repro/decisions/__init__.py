@@ -7,7 +7,7 @@ from repro.decisions.policies.process import PolicyProcess
 from repro.decisions.policy import PolicyFactory, model_option
 from repro.decisions.tensors import TensorSpec
 from repro.decisions.training_log.reader import read_log
-from repro.decisions.training_log.run_log import log_reward, logging_to
+from repro.decisions.training_log.writer import log_reward, logging_to
 
 __all__ = [
     "Advisor",

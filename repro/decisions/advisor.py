@@ -7,13 +7,18 @@ from the policy or from the reproducer being replayed, records it, checks it and
 from collections.abc import Iterable, Mapping
 from typing import Self
 
-from repro.decisions.errors import PolicyError
-from repro.decisions.policy import PolicyFactory, RichPolicy, check_mask, enrich, mask_allows
-from repro.decisions.stored.lines import Answer, NoPolicy, Question, Topic
-from repro.decisions.stored.replay import StrictReplay
-from repro.decisions.stored.steps import StoredDecisions
+from repro.decisions.policy import (
+    PolicyError,
+    PolicyFactory,
+    RichPolicy,
+    check_mask,
+    enrich,
+    mask_allows,
+)
+from repro.decisions.stored_lines import Answer, NoPolicy, Question, Topic
+from repro.decisions.stored_replay import StoredDecisions, StrictReplay
 from repro.decisions.tensors import Layout, TensorSpec, Value, is_scalar, normalize, zeros
-from repro.decisions.training_log import run_log
+from repro.decisions.training_log import writer
 from repro.display import one_line
 from repro.errors import ReproError, UntrustedError
 
@@ -46,7 +51,7 @@ class Advisor:
         try:
             self._start(policy)
             self._stored.describe_advisor(self._outputs)
-            self._log = run_log.observer(self._logged_specs())
+            self._log = writer.observer(self._logged_specs())
         except BaseException:
             self.close()
             raise

@@ -1,4 +1,4 @@
-"""What a policy is: a function from named inputs to advice, made by a factory from their specs.
+"""What a policy is, and what can go wrong with a decision, its log or its replay.
 
 A pass author's policy is a plain callable. Ours are `RichPolicy` objects, which can also give extra
 outputs for the log and hold something that must be closed.
@@ -7,11 +7,50 @@ outputs for the log and hold something that must be closed.
 import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from itertools import zip_longest
 
-from repro.decisions.errors import PolicyError
 from repro.decisions.tensors import TensorSpec, Value, elements
 from repro.display import one_line
-from repro.pipeline.fields import MODEL_OPTION
+from repro.errors import ReproError
+from repro.pipeline.options import MODEL_OPTION
+
+
+class PolicyError(ReproError):
+    """A policy did not start, raised, or gave advice that cannot be followed."""
+
+
+class DivergenceError(ReproError):
+    """A replay was asked something other than what was recorded."""
+
+
+class TruncatedLogError(ReproError):
+    """A log stops in the middle of a record. Everything before that has been read."""
+
+
+def spec_difference(recorded: Sequence[TensorSpec], now: Sequence[TensorSpec]) -> str | None:
+    for old, new in zip_longest(recorded, now):
+        if old != new:
+            return f"the recording has {_describe(old)} where this run has {_describe(new)}"
+    return None
+
+
+def value_difference(recorded: Mapping[str, Value], now: Mapping[str, Value]) -> str | None:
+    """Only the features of `now` are compared: a recording also holds what was decided."""
+    for name, value in now.items():
+        if value == recorded[name]:
+            continue
+        pairs = zip(elements(recorded[name]), elements(value), strict=True)
+        for index, (old, new) in enumerate(pairs):
+            both_nan = old != old and new != new
+            if old != new and not both_nan:
+                place = f"[{index}]" if isinstance(value, tuple) else ""
+                return f"feature {name!r}{place} was {old} and is now {new}"
+    return None
+
+
+def _describe(spec: TensorSpec | None) -> str:
+    return "no more features" if spec is None else f"'{spec}'"
+
 
 Policy = Callable[[Mapping[str, Value]], Value]
 PolicyFactory = Callable[[Sequence[TensorSpec], TensorSpec], Policy]

@@ -13,7 +13,7 @@ EMITTER = "repro-emit"
 """The name of the step that stands for `-t`."""
 
 
-class Place(NamedTuple):
+class TextPosition(NamedTuple):
     """A position in pipeline text."""
 
     text: str
@@ -21,7 +21,7 @@ class Place(NamedTuple):
 
 
 class PipelineError(ReproError):
-    def __init__(self, message: str, place: Place | None = None) -> None:
+    def __init__(self, message: str, place: TextPosition | None = None) -> None:
         if place is not None:
             text, offset = place
             start = max(text.rfind("\n", 0, offset) + 1, offset - 60)
@@ -39,7 +39,7 @@ class Option(NamedTuple):
     value: str | None
     """As written, or None for a bare flag."""
     xdsl_syntax: bool = False
-    place: Place | None = None
+    place: TextPosition | None = None
 
     def __str__(self) -> str:
         return self.name if self.value is None else f"{self.name}={self.value}"
@@ -61,7 +61,7 @@ class Step:
     decisions: tuple[str, ...] | None = None
     pass_: ModulePass | None = None
     """None until the step is bound."""
-    place: Place | None = None
+    place: TextPosition | None = None
 
     def __str__(self) -> str:
         return f"{self.name}{{{' '.join(map(str, self.options))}}}" if self.options else self.name

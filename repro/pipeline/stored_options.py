@@ -13,8 +13,8 @@ from xdsl.passes import ModulePass
 from repro.compat.contexts import new_context
 from repro.errors import ReproError, UntrustedError
 from repro.ir.text import values
-from repro.pipeline.fields import declared_type, pass_name
 from repro.pipeline.model import Pipeline, Step, StepCarrier
+from repro.pipeline.options import declared_type, pass_name
 from repro.pipeline.syntax import parse_stored_pipeline
 from repro.system.origins import imported_subclasses
 

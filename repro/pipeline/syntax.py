@@ -6,8 +6,8 @@ from typing import NoReturn
 
 from repro.ir.text import values
 from repro.limits import MAX_REGION_DEPTH
-from repro.literals import STRING
-from repro.pipeline.model import Option, PipelineError, Place, Step
+from repro.pipeline.model import Option, PipelineError, Step, TextPosition
+from repro.system.literals import STRING
 
 NAME_CHARACTERS = r"\w.$:+@/-"
 
@@ -113,7 +113,7 @@ class _Parser:
         # xdsl-opt accepts a trailing comma.
         return self._xdsl_syntax or not self.outer_items
 
-    def _parse_pass(self, anchor: tuple[str, ...], name: str, place: Place) -> Step:
+    def _parse_pass(self, anchor: tuple[str, ...], name: str, place: TextPosition) -> Step:
         if name == "mlir-opt" and self._peek("["):
             inner = self._expect(_MLIR_OPT_PIPELINE, "an MLIR pipeline closed by ']'")[1:-1]
             flags = ("--mlir-print-op-generic", "--allow-unregistered-dialect", "-p")
@@ -135,10 +135,10 @@ class _Parser:
             value = self._text[start : self._position]
         return Option(name, value, self._xdsl_syntax, place)
 
-    def _place(self) -> Place:
+    def _place(self) -> TextPosition:
         if spaces := _SPACE.match(self._text, self._position):
             self._position = spaces.end()
-        return Place(self._text, self._position)
+        return TextPosition(self._text, self._position)
 
     def _at_end(self) -> bool:
         return self._place().offset == len(self._text)

@@ -3,9 +3,8 @@
 import re
 
 from repro.errors import UntrustedError
-from repro.pipeline.fields import hyphenated
 from repro.pipeline.model import Option, Step
-from repro.pipeline.option_text import natural_values
+from repro.pipeline.options import hyphenated, natural_values
 from repro.pipeline.trust import is_named_as_a_file, names_a_file, opens
 
 _PASS_RUNNER = "transform.apply_registered_pass"

@@ -11,11 +11,11 @@ from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import Attribute
 from xdsl.passes import ModulePass
 
-from repro.compat.interpreted_passes import guarded
+from repro.compat.passes import guarded
 from repro.display import shell_command
 from repro.errors import UntrustedError
-from repro.pipeline.fields import hyphenated, option_fields, pass_name
 from repro.pipeline.model import EMITTER, Pipeline
+from repro.pipeline.options import hyphenated, option_fields, pass_name
 from repro.system.origins import is_from_xdsl
 
 _RUN_MLIR_OPT = ("mlir-opt", "apply-eqsat-pdl")

@@ -12,28 +12,25 @@ from typing import Literal
 
 from xdsl.pattern_rewriter import RewritePattern
 
-from repro.backends.setup import Setup
-from repro.backends.trial import check_parse_time, default_timeout
+from repro.backends.attempt import check_parse_time, default_timeout
+from repro.backends.case import Setup
+from repro.backends.xdsl.blame import blame_invalid_ir
 from repro.display import plural
 from repro.errors import ReproError
-from repro.failure.model import Failure
 from repro.ir.symbols import count_ops, walk
-from repro.oracles.oracle import Oracle
 from repro.pipeline.model import Pipeline
-from repro.reduce.confirm import Confirmer
-from repro.reduce.invalid_ir import blame_invalid_ir
-from repro.reduce.passes.ops import delete_ops
-from repro.reduce.passes.schedule import all_reductions
-from repro.reduce.passes.steps import drop_steps
-from repro.reduce.present import present
+from repro.reduce.confirm import Confirmer, present
+from repro.reduce.criteria import Oracle
+from repro.reduce.reductions.ops import delete_ops
+from repro.reduce.reductions.schedule import all_reductions
+from repro.reduce.reductions.steps import drop_steps
 from repro.reduce.search import Best, Search
 from repro.reduce.surgery import is_stand_in
+from repro.reproducer.failure.model import Failure
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.writing import file_text
 from repro.run.blame import Blame
-from repro.system.atomic import is_special
-from repro.system.destination import path_of
-from repro.system.outputs import PathLike, write_output
+from repro.system.files import PathLike, is_special, path_of, write_output
 
 _log = logging.getLogger("repro")
 

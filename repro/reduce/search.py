@@ -13,27 +13,54 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import islice
+from mmap import mmap
 from typing import NamedTuple
 
 from xdsl.dialects.builtin import ModuleOp
 
+from repro.backends.attempt import Outcome, Trial, Work, ample_memory
 from repro.backends.backend import Backend
-from repro.backends.trial import Outcome, Trial, Work, ample_memory
-from repro.compat.patches import skip_diagnostic_dumps
+from repro.compat.patches.shortcuts import skip_diagnostic_dumps
 from repro.compat.snapshot import Snapshot
 from repro.errors import ReproError
 from repro.ir.dominance import count_undominated_uses
 from repro.ir.symbols import children, walk
-from repro.oracles.oracle import Oracle
 from repro.pipeline.model import Pipeline
 from repro.reduce import surgery
-from repro.reduce.answers import Answers
-from repro.reduce.order import Measurer, ModuleKey, pipeline_key
-from repro.reduce.passes.patterns import PatternError
+from repro.reduce.criteria import Oracle
+from repro.reduce.order import DIGEST_BYTES, Measurer, ModuleKey, digest, pipeline_key
 from repro.reduce.problem import Edit, Problem
+from repro.reduce.reductions.schedule import PatternError
 from repro.reproducer.model import ReproducerFile
 from repro.run.record import Record
 from repro.system.child import Send
+
+
+class Answers:
+    """Only the child that edits a module sees the result, and that child may then crash.
+
+    So it first leaves the module's digest in memory that it shares with the parent.
+    """
+
+    def __init__(self) -> None:
+        self._refused: set[bytes] = set()
+        self._digests: dict[int, mmap] = {}
+
+    def expect(self, candidate: int) -> None:
+        """In the parent, just before it forks the child for the candidate with this number."""
+        self._digests[candidate] = self._latest = mmap(-1, DIGEST_BYTES)
+
+    def is_new(self, module_text: str) -> bool:
+        """In that child."""
+        self._latest[:] = digest(module_text)
+        return self._latest[:] not in self._refused
+
+    def refuse(self, candidate: int) -> None:
+        self._refused.add(self._digests.pop(candidate)[:])
+
+    def forget(self) -> None:
+        """For when the pipeline changes, as the answers may change with it."""
+        self._refused.clear()
 
 
 class Best(NamedTuple):

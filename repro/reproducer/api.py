@@ -10,7 +10,6 @@ from xdsl.ir import Operation
 from repro.compat.contexts import current_blobs, namesake, new_context
 from repro.compat.snapshot import Snapshot
 from repro.errors import ReproError
-from repro.failure.model import Failure
 from repro.ir.symbols import (
     declarations_for,
     describe_op,
@@ -20,11 +19,12 @@ from repro.ir.symbols import (
 )
 from repro.pipeline.binding import Passes, as_pipeline, bind
 from repro.pipeline.describe import models_named
-from repro.pipeline.driver import project_of
 from repro.pipeline.model import Pipeline
+from repro.pipeline.project.driver import project_of
+from repro.reproducer.failure.model import Failure
 from repro.reproducer.model import ReproducerFile, assemble
 from repro.reproducer.writing import reproducer_text
-from repro.system.destination import Destination, deliver, name_of
+from repro.system.files import Destination, deliver, name_of
 
 _log = logging.getLogger("repro")
 

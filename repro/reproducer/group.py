@@ -10,11 +10,11 @@ from dataclasses import replace
 from typing import Annotated, Any
 
 from repro.errors import ReproError
-from repro.failure.model import Failure, Miscompile
 from repro.ir.text.model import IRText, Notes, Project
 from repro.pipeline.model import Pipeline, Step
 from repro.reproducer import format_1
 from repro.reproducer.entries import Count, Entries, entry_of
+from repro.reproducer.failure.model import Failure, Miscompile
 from repro.reproducer.model import FORMAT_VERSION, STORED_AS, ReproducerFile
 from repro.reproducer.trailer import Group
 

@@ -10,11 +10,11 @@ from xdsl.dialects.builtin import ModuleOp
 
 from repro._version import __version__
 from repro.compat.relied_on import xdsl_version
-from repro.failure.model import Failure
-from repro.failure.tool_format_1 import is_tool_hang
 from repro.ir.text.model import IRText
 from repro.pipeline.model import Pipeline
 from repro.reproducer.entries import Seconds
+from repro.reproducer.failure.model import Failure
+from repro.reproducer.failure.tool_format_1 import is_tool_hang
 from repro.system.origins import UNSAVED, without_home
 
 FORMAT_VERSION = 2

@@ -12,18 +12,18 @@ from itertools import chain
 from typing import IO
 
 from repro.errors import ReproError
-from repro.failure.model import Failure
-from repro.failure.signature import signature
 from repro.ir.text.model import IRText
 from repro.limits import MAX_FILE_BYTES
-from repro.literals import STRING, STRING_OR_COMMENT, unquote
-from repro.long_text import CHUNK, LongText, joined
 from repro.pipeline.model import Pipeline, PipelineError
 from repro.pipeline.syntax import parse_stored_pipeline
 from repro.reproducer.entries import OUR_GROUP
+from repro.reproducer.failure.model import Failure
+from repro.reproducer.failure.signature import signature
 from repro.reproducer.group import read_group, read_ir_notes
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.trailer import Group, split_trailers
+from repro.system.literals import STRING, STRING_OR_COMMENT, unquote
+from repro.system.long_text import CHUNK, LongText, joined
 
 BYTECODE_MAGIC = b"ML\xefR"
 OLD_HEADER = re.compile(r"""// configuration: +--?pass-pipeline=(['"])(.*)\1(.*)""")

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from repro.errors import ReproError
-from repro.literals import STRING, STRING_OR_COMMENT, name_or_quoted, quote, unquote
-from repro.long_text import Cutter, Hex, LongText, is_long_hex
+from repro.system.literals import STRING, STRING_OR_COMMENT, name_or_quoted, quote, unquote
+from repro.system.long_text import Cutter, Hex, LongText, is_long_hex
 
 Group = dict[str, str | bool]
 Sections = dict[str, dict[str, Group]]

@@ -1,13 +1,13 @@
 """A reproducer as text. docs/file-format.md describes every key."""
 
 from repro.ir.text.model import IRText
-from repro.literals import quote
-from repro.long_text import Cutter, LongText
 from repro.pipeline.model import Pipeline
 from repro.reproducer.entries import OUR_GROUP
 from repro.reproducer.group import write_group
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.trailer import Group, Sections, format_trailer
+from repro.system.literals import quote
+from repro.system.long_text import Cutter, LongText
 
 
 def format_reproducer(file: ReproducerFile) -> str:

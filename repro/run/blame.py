@@ -3,7 +3,7 @@
 import signal
 from dataclasses import dataclass
 
-from repro.compat.patterns import Pattern, pattern_at
+from repro.compat.frames import Pattern, pattern_at
 from repro.display import one_line, plural, shorten
 from repro.system.death import Death
 
@@ -42,7 +42,7 @@ class Blame:
 
 def blame_for_death(death: Death) -> Blame | None:
     """From the stack of a process that crashed, or that hung where no Python could run."""
-    from repro.failure.sites import sites_in_dump
+    from repro.reproducer.failure.sites import sites_in_dump
 
     # Any other hang was sampled at random, and has had the chance to speak for itself.
     if death.was_asked_to_stop or (death.timed_out and death.signal_number != signal.SIGKILL):

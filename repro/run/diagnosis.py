@@ -6,9 +6,9 @@ from dataclasses import replace
 from xdsl.ir import Operation
 
 from repro.display import shorten
-from repro.failure.model import Diagnosis, Failure
 from repro.ir.symbols import describe_op, symbol_name
 from repro.pipeline.model import Step
+from repro.reproducer.failure.model import Diagnosis, Failure
 from repro.run.anchors import matches
 from repro.run.pipeline_failure import PipelineFailure
 from repro.run.results import MiscompileError
@@ -55,7 +55,7 @@ def _diagnose(
     module: Operation,
     target: Operation | None,
 ) -> Diagnosis:
-    from repro.failure.diagnose import diagnose_exception
+    from repro.reproducer.failure.diagnose import diagnose_exception
 
     pass_name = step.name if step else None
     if isinstance(error, MiscompileError) and index is not None and step is not None:

@@ -6,8 +6,8 @@ An event holds no IR and no pass, so it can be pickled for a watching process.
 from dataclasses import dataclass
 from pathlib import Path
 
-from repro.failure.model import Diagnosis
 from repro.pipeline.model import Pipeline
+from repro.reproducer.failure.model import Diagnosis
 from repro.run.blame import Blame
 
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from repro.failure.model import Diagnosis, Failure
 from repro.ir.text.model import IRText
 from repro.pipeline.model import Pipeline
+from repro.reproducer.failure.model import Diagnosis, Failure
 from repro.reproducer.model import ReproducerFile, assemble
 from repro.run.blame import Blame
 from repro.run.events import (

@@ -1,11 +1,27 @@
-"""The runner's side of `verify_results`: a second verifier, which looks at what the IR computes."""
+"""`verify_results`: run the module's functions on the input and after each step, and compare."""
 
-from typing import Protocol
+import importlib
+import logging
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Protocol
 
 from xdsl.dialects.builtin import ModuleOp
 
-from repro.failure.model import Failure, Miscompile
-from repro.failure.signature import signature
+from repro.compat.interpreter import require_interpreter
+from repro.display import one_line, shell_command
+from repro.errors import ReproError
+from repro.interpreter.coverage import Coverage
+from repro.interpreter.data import (
+    Difference,
+    Input,
+    Lead,
+    input_from_json,
+    input_text,
+    input_to_json,
+)
+from repro.pipeline.model import Pipeline
+from repro.reproducer.failure.model import Failure, Miscompile
+from repro.reproducer.failure.signature import signature
 
 
 class ResultVerifier(Protocol):
@@ -35,3 +51,98 @@ class MiscompileError(Exception):
             signature=signature(pass_name, "miscompile", self.effect),
             miscompile=self.miscompile,
         )
+
+
+if TYPE_CHECKING:
+    from repro.interpreter.comparison import Comparison
+
+_log = logging.getLogger("repro")
+
+
+def load_interpreter() -> None:
+    """Raises `ReproError` on an xDSL that is too old. Call it before forking many children."""
+    require_interpreter()
+    importlib.import_module("repro.interpreter.comparison")
+
+
+class ResultComparer:
+    """The `ResultVerifier` of one run."""
+
+    def __init__(self, pipeline: Pipeline, lead: Lead | None = None) -> None:
+        load_interpreter()
+        self._pipeline, self._lead = pipeline, lead
+        self._comparison: Comparison | None = None
+        self._problem: str | None = None
+        self.difference: Difference | None = None
+
+    def verify(self, module: ModuleOp, steps_done: int) -> None:
+        from repro.interpreter.comparison import Comparison
+
+        if self._problem is not None:
+            return
+        try:
+            if self._comparison is None:
+                self._comparison = Comparison(module, self._lead)
+            else:
+                self.difference = self._comparison.advance(module, steps_done)
+        except Exception as error:  # With verification off, the IR may be anything.
+            _log.debug("cannot compare results", exc_info=True)
+            cause = one_line(f"{type(error).__name__}: {error}")
+            self._problem = f"results were not compared from {self._stage(steps_done)} on: {cause}"
+        if self.difference is not None:
+            raise _as_error(self.difference, steps_done)
+
+    def coverage(self) -> Coverage:
+        return self._comparison.coverage(self._stage) if self._comparison else Coverage()
+
+    def report(self, note: Callable[[str], None] = _log.info) -> None:
+        """After a run that succeeded, say how much that means."""
+        coverage = self.coverage()
+        if self._problem is not None or coverage.is_empty:
+            _log.warning("%s", self._problem or coverage)
+        else:
+            note(str(coverage))
+
+    def require_compared(self, failure: Failure) -> None:
+        """A replay that could not run the function as far as `failure` is no success."""
+        assert failure.miscompile is not None
+        function, reason = failure.miscompile.function, self._problem
+        gap = self._comparison and self._comparison.gap(function)
+        if gap and (failure.step is None or gap[0] <= failure.step + 1):
+            reason = f"after {self._stage(gap[0])}, {gap[1]}" if gap[0] else gap[1]
+        if reason is not None:
+            flags = [f"--load={origin}" for origin in failure.miscompile.load]
+            reason += f"; it was recorded with {shell_command(flags)}" * bool(flags)
+            raise ReproError(one_line(f"cannot tell if {function} is still miscompiled: {reason}"))
+
+    def _stage(self, steps_done: int) -> str:
+        if not steps_done:
+            return "the input"
+        return f"step {steps_done} ({self._pipeline.steps[steps_done - 1].name})"
+
+
+def _as_error(difference: Difference, steps_done: int) -> MiscompileError:
+    miscompile = Miscompile(
+        function=difference.function,
+        input=input_text(difference.input),
+        before=difference.before,
+        after=difference.after,
+        arguments=input_to_json(difference.input),
+        steps_blamed=steps_done - difference.since + 1,
+        load=difference.origins,
+    )
+    return MiscompileError(difference.effect, miscompile)
+
+
+def lead_of(failure: Failure | None) -> Lead | None:
+    """Where to look first for the miscompile that a file records, if it records one."""
+    if failure is None or failure.kind != "miscompile" or failure.miscompile is None:
+        return None
+    return Lead(failure.miscompile.function, [_stored_input(failure.miscompile)])
+
+
+def _stored_input(miscompile: Miscompile) -> Input:
+    try:
+        return input_from_json(miscompile.arguments)
+    except ValueError as error:
+        raise ReproError(f"the value of 'failure.arguments' is malformed: {error}") from None

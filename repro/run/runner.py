@@ -22,11 +22,10 @@ from repro.run import events
 from repro.run.anchors import apply_step, matches
 from repro.run.diagnosis import diagnose
 from repro.run.hooks import PassEvent, PassInstrumentation, PipelineEvent
-from repro.run.instrument import EventStream, Instrument
 from repro.run.pipeline_failure import PipelineFailure
 from repro.run.record import Record
+from repro.run.recording import EventStream, Instrument, ModuleSnapshot, Snapshots
 from repro.run.results import ResultVerifier
-from repro.run.snapshots import ModuleSnapshot, Snapshots
 from repro.system.guard import Guard
 
 _log = logging.getLogger("repro")
@@ -70,20 +69,26 @@ class Runner:
         self._has_failed = False
         self._verified: ModuleSnapshot | None = None
         self._matched: set[tuple[str, ...]] = set()
+        self._next_step: int | None = None
+        self._entered: list[PassInstrumentation] = []
 
     def record(self) -> Record | None:
         """None if the run never began, as a `before_pipeline` hook raised."""
         return self._stream.record() if self._stream.events else None
 
-    def run(self) -> None:
+    def run(self, until: int | None = None) -> None:
+        """Run to the end, or stop before the step with index `until`. A later call goes on."""
         settings, emit = self._settings, self._stream.emit
         event = PipelineEvent(ctx=self._ctx, module=self._module, pipeline=settings.pipeline)
-        entered: list[PassInstrumentation] = []
+        entered, end = self._entered, len(self._steps) if until is None else until
         try:
-            # Instruments come after the hooks, so that they see the IR as the passes will.
-            self._enter("before_pipeline", event, entered)
-            for index in range(self._begin(), len(self._steps)):
-                self._run_step(index, event)
+            if self._next_step is None:
+                # Instruments come after the hooks, so that they see the IR as the passes will.
+                self._enter("before_pipeline", event, entered)
+                self._next_step = self._begin()
+            while self._next_step < end:
+                self._run_step(self._next_step, event)
+                self._next_step += 1
         except BaseException as error:
             is_refusal = isinstance(error, UntrustedError)
             if self._stream.events:
@@ -96,8 +101,9 @@ class Runner:
             failure.__cause__ = error.__cause__ if isinstance(error, PipelineFailure) else error
             self._leave("after_pipeline", replace(event, error=failure), entered)
             raise failure from failure.__cause__
-        emit(events.RunEnded())
-        self._leave("after_pipeline", event, entered)
+        if end == len(self._steps):
+            emit(events.RunEnded())
+            self._leave("after_pipeline", event, entered)
 
     def _begin(self) -> int:
         """Returns the index of the first step to run."""

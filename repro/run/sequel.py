@@ -6,7 +6,7 @@ from xdsl.context import Context
 
 from repro.pipeline.model import Step
 from repro.run import events
-from repro.run.instrument import Instrument
+from repro.run.recording import Instrument
 from repro.run.runner import Runner
 
 _PART_OF_THE_RECORD = (events.StepBegan, events.Decided, events.PassEnded, events.NotStored)

@@ -3,11 +3,11 @@
 from repro.triage.bisect import bisect
 from repro.triage.extract import extract
 from repro.triage.make import make
-from repro.triage.profile import profile
+from repro.triage.profile.command import profile
 from repro.triage.reduce import reduce
 from repro.triage.replay import replay
 from repro.triage.show import show
-from repro.triage.trace import trace
-from repro.triage.triage import triage
+from repro.triage.trace.command import trace
+from repro.triage.triage.command import triage
 
 __all__ = ["bisect", "extract", "make", "profile", "reduce", "replay", "show", "trace", "triage"]

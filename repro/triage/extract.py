@@ -6,12 +6,11 @@ from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
-from repro.extract.log import Log
-from repro.extract.log_lines import LogLines
-from repro.literals import SPLIT_MARKER
-from repro.long_text import Chunks
-from repro.system.destination import numbered
-from repro.system.outputs import PathLike, refuse_to_overwrite, write_output
+from repro.reproducer.logs.lines import LogLines
+from repro.reproducer.logs.log import Log
+from repro.system.files import PathLike, numbered, refuse_to_overwrite, write_output
+from repro.system.literals import SPLIT_MARKER
+from repro.system.long_text import Chunks
 
 
 def extract(log: PathLike, output: PathLike) -> list[Path]:

@@ -5,17 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from repro.backends.command_line import read_command_line
-from repro.backends.tool_program import Program, split_command
-from repro.backends.tool_recording import Recorder
+from repro.backends.tool.command_line import Recorder, read_command_line
+from repro.backends.tool.program import Program, split_command
 from repro.display import labelled, one_line, shorten
 from repro.errors import ReproError
-from repro.failure.model import Failure, cause_of, headline
 from repro.pipeline.model import Pipeline
-from repro.reproducer.commands import replay_advice
+from repro.reproducer.advice import replay_advice
+from repro.reproducer.failure.model import Failure, cause_of, headline
 from repro.reproducer.reading import read_bytes
 from repro.reproducer.writing import format_reproducer
-from repro.system.outputs import PathLike, refuse_to_overwrite, write_output
+from repro.system.files import PathLike, refuse_to_overwrite, write_output
 
 _DEFAULT_TIMEOUT = 60.0
 

@@ -4,15 +4,11 @@ from collections.abc import Callable, Iterable
 
 from xdsl.pattern_rewriter import RewritePattern
 
-from repro.backends.setup import Setup
+from repro.backends.case import Setup
 from repro.errors import ReproError
-from repro.long_text import LongText
-from repro.oracles.changed_result import failure_oracle
-from repro.oracles.command import PassesTest
-from repro.oracles.function import FunctionPasses, UsersFunction
-from repro.oracles.oracle import Oracle
-from repro.oracles.slow import StaysSlow
 from repro.pipeline.model import Pipeline
+from repro.reduce.checks import FunctionPasses, PassesTest, UsersFunction
+from repro.reduce.criteria import Oracle, StaysSlow, failure_oracle
 from repro.reduce.reducer import Reducer, Reduction
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.reading import (
@@ -20,7 +16,8 @@ from repro.reproducer.reading import (
     parse_ir_alone,
     parse_reproducer,
 )
-from repro.system.outputs import PathLike, refuse_to_overwrite
+from repro.system.files import PathLike, refuse_to_overwrite
+from repro.system.long_text import LongText
 from repro.system.watchdog import reusing_watchdogs
 
 

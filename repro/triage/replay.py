@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from repro.backends.setup import Setup
-from repro.backends.trial import default_timeout
-from repro.oracles.same_failure import Replay, SameFailure, compare
-from repro.reduce.invalid_ir import blame_invalid_ir
+from repro.backends.attempt import default_timeout
+from repro.backends.case import Setup
+from repro.backends.xdsl.blame import blame_invalid_ir
+from repro.reduce.criteria import Replay, SameFailure, compare
 from repro.reproducer.reading import parse_reproducer
-from repro.system.outputs import PathLike
+from repro.system.files import PathLike
 
 
 def replay(

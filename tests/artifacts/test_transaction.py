@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from artifacts.dumper_support import artifacts, finish, keep, names, run, start, transactions
 from repro.artifacts.dumper import ArtifactDumper
-from repro.artifacts.naming import artifact_name
+from repro.artifacts.transaction_folder import artifact_name
 
 ENDINGS = {
     "success": (lambda t: None, {"all"}),

@@ -21,7 +21,7 @@ def test_an_older_interpreter_is_refused_by_name(monkeypatch):
 
 
 def test_the_interpreter_is_not_imported_unasked():
-    code = "import sys, repro.cli.tool.main, repro.cli.opt.main; print(*sys.modules)"
+    code = "import sys, repro.cli.main, repro.cli.opt.main; print(*sys.modules)"
     imported = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "repro.cli.opt.session" in imported
-    assert not {"xdsl.interpreters", "repro.execution.machine"} & set(imported)
+    assert not {"xdsl.interpreters", "repro.interpreter.machine"} & set(imported)

@@ -9,8 +9,8 @@ from xdsl.passes import PassPipeline
 from xdsl.printer import Printer
 from xdsl.transforms import get_all_passes
 
-from repro.compat.exact_parser import ExactParser
-from repro.compat.shape_parser import ShapeParser
+from repro.compat.parsers.exact_parser import ExactParser
+from repro.compat.parsers.shape_parser import ShapeParser
 from support.structure import structure
 from support.tools import context, parse, round_trip
 

@@ -2,14 +2,14 @@
 
 import pytest
 
-from repro.backends.trial import Outcome, run_trial
-from repro.backends.xdsl import XdslBackend
+from repro.backends.attempt import Outcome, run_trial
+from repro.backends.xdsl.backend import XdslBackend
 from repro.compat.snapshot import Snapshot
-from repro.instruments.changes import EditLog
-from repro.instruments.rewrites import Tracker
 from repro.ir.text.model import IRText
 from repro.pipeline.binding import as_pipeline
 from repro.reproducer.model import ReproducerFile
+from repro.run.rewrites.changes import EditLog
+from repro.run.rewrites.tracker import Tracker
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

@@ -7,7 +7,7 @@ import pytest
 
 from decisions.support import asking, step
 from repro.decisions import Advisor, LogReplay, OnnxModel, PolicyProcess, TensorSpec, logging_to
-from repro.decisions.errors import DivergenceError, PolicyError
+from repro.decisions.policy import DivergenceError, PolicyError
 from repro.errors import ReproError, UntrustedError
 
 FEATURES = [TensorSpec("size", "double"), TensorSpec("mask", shape=(3,))]

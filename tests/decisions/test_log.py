@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from decisions.support import read_strictly, run_decisions
 from repro.decisions import TensorSpec, read_log
-from repro.decisions.errors import TruncatedLogError
+from repro.decisions.policy import TruncatedLogError
 from repro.decisions.tensors import normalize, pack
 from repro.decisions.training_log.reader import LogReader
 from repro.decisions.training_log.writer import LogWriter

@@ -17,8 +17,8 @@ from xdsl.passes import ModulePass
 from decisions.support import advised_by, parse, read_strictly, step, transform
 from repro import PassManager, PipelineFailure
 from repro.decisions import logging_to, read_log
-from repro.decisions.errors import PolicyError
-from repro.pipeline.fields import MODEL_OPTION
+from repro.decisions.policy import PolicyError
+from repro.pipeline.options import MODEL_OPTION
 from repro_passes.advised_inline import AdvisedInlinePass
 from repro_passes.advised_score import AdvisedScorePass
 from repro_passes.advised_unroll import AdvisedUnrollPass

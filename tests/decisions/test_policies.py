@@ -14,7 +14,7 @@ from repro.decisions import (
     logging_to,
     read_log,
 )
-from repro.decisions.errors import PolicyError
+from repro.decisions.policy import PolicyError
 from support.tools import is_running
 
 pytestmark = pytest.mark.floors

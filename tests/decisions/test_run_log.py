@@ -102,7 +102,7 @@ def test_threads_with_different_shapes_run_side_by_side(tmp_path):
 
 def test_nothing_is_imported_until_it_is_needed():
     script = """
-import sys, repro_passes, repro.cli.tool.decisions
+import sys, repro_passes, repro.cli.decisions
 assert "repro.decisions" not in sys.modules
 import repro_passes.advised_inline
 assert not {"numpy", "onnx", "onnxruntime"} & set(sys.modules)

@@ -17,7 +17,7 @@ from xdsl.parser import Parser
 
 from repro import PassManager, PipelineFailure, make_reproducer, read_reproducer
 from repro.compat.snapshot import Snapshot
-from repro.ir.text.known_texts import KnownTexts
+from repro.ir.text.model import KnownTexts
 from repro.ir.text.writer import write_ir
 from support.structure import structure
 from support.tools import parse, round_trip

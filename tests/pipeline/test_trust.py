@@ -19,8 +19,8 @@ from xdsl.transforms.transform_interpreter import TransformInterpreterPass
 
 from repro import PassManager, PipelineFailure, ReproError, make_reproducer, read_reproducer
 from repro.errors import UntrustedError
-from repro.literals import quote
 from repro.pipeline.model import EMITTER
+from repro.system.literals import quote
 from repro.triage import bisect, profile, reduce, replay, show, triage
 from support import passes
 from support.tools import parse, run
@@ -371,7 +371,7 @@ def test_parsing_gets_at_least_five_seconds_in_repro_opt_too(here):
 
 @pytest.mark.parametrize("group", [{"timeout": 10**8}, {"step_seconds": [10**8]}])
 def test_a_recorded_time_cannot_hold_triage(group, here, monkeypatch):
-    monkeypatch.setattr("repro.triage.workers.MAX_TRIAGE_SECONDS", 0.2)
+    monkeypatch.setattr("repro.triage.triage.workers.MAX_TRIAGE_SECONDS", 0.2)
     write("misbehave{how=spin_natively}", **group)
     with ThreadPoolExecutor(1) as executor:
         [found] = triage(here, load=[passes.__name__], executor=executor).groups
@@ -379,7 +379,7 @@ def test_a_recorded_time_cannot_hold_triage(group, here, monkeypatch):
 
 
 def test_dense_constants_count_in_total(monkeypatch):
-    monkeypatch.setattr("repro.compat.parser.MAX_DENSE_BYTES", 100_000)
+    monkeypatch.setattr("repro.compat.parsers.file_parser.MAX_DENSE_BYTES", 100_000)
     constant = "arith.constant dense<-3> : tensor<100x100xi64>\n"
     _, module = read_reproducer(write("cse", constant)).load()
     assert module.is_structurally_equivalent(parse(constant)[1])

@@ -5,7 +5,7 @@ from xdsl.dialects.builtin import StringAttr, UnitAttr
 from xdsl.pattern_rewriter import RewritePattern
 
 from repro import ReproError
-from repro.reduce.passes.steps import drop_steps
+from repro.reduce.reductions.steps import drop_steps
 from repro.triage import reduce
 
 OP = '"test.op"() {word = "b"} : () -> ()'

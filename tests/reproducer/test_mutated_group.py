@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from repro import PassManager, PipelineFailure, ReproError, read_reproducer
-from repro.backends.trial import default_timeout
-from repro.oracles.same_failure import compare
-from repro.pipeline.user_code import load_user_code
+from repro.backends.attempt import default_timeout
+from repro.pipeline.project.user_code import load_user_code
+from repro.reduce.criteria import compare
 from repro.reproducer.reading import read_file
 from repro.reproducer.trailer import format_trailer, split_trailers
 from repro.reproducer.writing import format_reproducer
@@ -25,8 +25,8 @@ SEEDS = [
     TESTS / "reproducer/samples/version-1.pending.mlir",
     TESTS / "reproducer/samples/version-2.mlir",
     TESTS / "reproducer/samples/version-2.miscompile.mlir",
-    TESTS / "failure/golden/stored-pipeline.mlir",
-    TESTS / "failure/golden/stored-anchored-step.mlir",
+    TESTS / "reproducer/failure/golden/stored-pipeline.mlir",
+    TESTS / "reproducer/failure/golden/stored-anchored-step.mlir",
 ]
 KEYS = ["timeout", "missing", "narrowed_from", "pending", "ir.absent", "ir.blocks", "ir.verbatim"]
 KINDS = "float bytes path tuple set dict enum attribute unregistered dataclass pass pipeline"
@@ -77,7 +77,7 @@ def use(path):
 
 @pytest.mark.parametrize("seed", SEEDS, ids=lambda path: path.stem)
 def test_no_edit_of_the_group_gives_a_traceback(seed, tmp_path):
-    load_user_code(str(TESTS / "failure/golden/golden_passes.py"), context(), {})
+    load_user_code(str(TESTS / "reproducer/failure/golden/golden_passes.py"), context(), {})
     load_user_code("support.miscompiles", context(), {})
     # The pending sample would kill this process.
     original = seed.read_text().replace("how=kill", "how=raise")

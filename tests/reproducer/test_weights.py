@@ -10,7 +10,7 @@ from xdsl.dialects import builtin as b
 from xdsl.dialects import test
 
 from repro import PassManager, ReproError, make_reproducer, read_reproducer
-from repro.compat import exact_parser
+from repro.compat.parsers import exact_parser
 from repro.ir.text import attribute_writer, writer
 from repro.triage import show
 from support.structure import structure

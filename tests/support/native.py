@@ -6,8 +6,8 @@ from itertools import product
 
 from xdsl.dialects.builtin import MemRefType, ShapedType, TensorType
 
-from repro.execution.program import signature_of
-from repro.execution.scalars import FLOAT_FORMATS, bit_width, element_type, fitter
+from repro.interpreter.executable import signature_of
+from repro.interpreter.scalars import FLOAT_FORMATS, bit_width, element_type, fitter
 
 _LOWERING = [
     "--convert-elementwise-to-linalg",

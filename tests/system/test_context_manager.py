@@ -2,7 +2,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from repro.cli.messages import warnings_as_messages
+from repro.cli.process import warnings_as_messages
 
 
 @dataclass(frozen=True)

@@ -9,25 +9,26 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import PassPipeline
 
-from repro.backends.watcher import Relay, TimeLimit
+from repro.backends.relay import Relay
+from repro.backends.watcher import TimeLimit
 from repro.cli.opt.dumps import hooks_for, instruments_for
 from repro.compat.driver import is_stock
-from repro.instruments.capture import Mode
-from repro.instruments.destinations import Request, captures_for
-from repro.instruments.loops import LoopWatch
-from repro.instruments.rewrites import Tracker
 from repro.pipeline.binding import as_pipeline, bind
-from repro.pipeline.driver import EmitPass
 from repro.pipeline.model import Pipeline
+from repro.pipeline.project.driver import EmitPass
 from repro.reproducer.model import ReproducerFile
-from repro.run.instrument import Instrument
+from repro.run.capture.capture import Mode
+from repro.run.capture.destinations import Request, captures_for
+from repro.run.recording import Instrument
+from repro.run.rewrites.loops import LoopWatch
+from repro.run.rewrites.tracker import Tracker
 from repro.run.runner import Runner, Settings
 from repro.run.sequel import Sequel
 from repro.system.child import Send
-from repro.system.destination import numbered
+from repro.system.files import numbered
 
 if TYPE_CHECKING:
-    from repro.instruments.results import ResultComparer
+    from repro.run.results import ResultComparer
 
 
 class ChunkRuns:
@@ -63,7 +64,7 @@ class ChunkRuns:
         instruments = instruments_for(args, has_callback=bool(callback))
         instruments += self._capturing(self._requests())
         if args.verify_results or (file and file.is_miscompile):
-            from repro.instruments.results import ResultComparer, lead_of
+            from repro.run.results import ResultComparer, lead_of
 
             lead = lead_of(file.failure if file else None)
             self.results = ResultComparer(settings.pipeline, lead)

@@ -1,19 +1,94 @@
 """The instrumentations that `repro-opt`'s printing and timing flags ask for."""
 
 import argparse
+import contextlib
 import io
+import sys
+import time
 from collections.abc import Callable, Collection
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.printer import Printer
 
-from repro.display import suggestion
+from repro.compat.snapshot import Snapshot
+from repro.display import one_line, suggestion
 from repro.errors import ReproError
+from repro.ir.text.writer import write_ir
 from repro.limits import room_to_print
-from repro.pipeline.fields import hyphenated
+from repro.pipeline.options import hyphenated
 from repro.run.events import Event, StepEnded
-from repro.run.hooks import PassEvent, PassInstrumentation
-from repro.run.instrument import Instrument, RunView
+from repro.run.hooks import PassEvent, PassInstrumentation, PipelineEvent
+from repro.run.recording import Instrument, RunView
+from repro.system.literals import escape_controls
+
+
+class IRPrinting(PassInstrumentation):
+    def __init__(
+        self,
+        *,
+        before: Callable[[str], bool],
+        after: Callable[[str], bool],
+        only_changes: bool,
+        only_failures: bool,
+        show: Callable[[ModuleOp], str],
+    ) -> None:
+        """`before` and `after` choose by pass name. `show` gives the text of valid IR."""
+        self._before, self._after, self._show = before, after, show
+        self._only_changes, self._only_failures = only_changes, only_failures
+
+    def before_pass(self, event: PassEvent) -> None:
+        if self._before(_name(event)):
+            self._dump("Before", event)
+
+    def after_pass(self, event: PassEvent) -> None:
+        is_wanted = not self._only_failures and (event.changed or not self._only_changes)
+        if is_wanted and self._after(_name(event)):
+            self._dump("After", event)
+
+    def after_pass_failed(self, event: PassEvent) -> None:
+        if self._after(_name(event)):
+            self._dump("After", event)
+
+    def _dump(self, when: str, event: PassEvent) -> None:
+        text = None
+        if event.error is None:
+            # Custom printers assume valid IR, which --disable-verify does not promise.
+            with contextlib.suppress(Exception):
+                text = self._show(event.module)
+        text = text or write_ir(Snapshot(event.module), {}).text
+        title = f"{when} {type(event.pass_).__name__}{' Failed' * (event.error is not None)}"
+        header = f"// -----// IR Dump {title} ({_name(event)}) //----- //"
+        print(escape_controls(f"{header}\n{text.rstrip()}\n"), file=sys.stderr)
+
+
+def _name(event: PassEvent) -> str:
+    return event.pipeline.steps[event.step].name
+
+
+class Timing(PassInstrumentation):
+    def before_pipeline(self, event: PipelineEvent) -> None:
+        self._rows: list[tuple[str, float]] = []
+        self._began = time.perf_counter()
+
+    def before_pass(self, event: PassEvent) -> None:
+        self._step_began = time.perf_counter()
+
+    def after_pass(self, event: PassEvent) -> None:
+        label = event.pipeline.steps[event.step].anchored()
+        self._rows.append((label, time.perf_counter() - self._step_began))
+
+    after_pass_failed = after_pass
+
+    def after_pipeline(self, event: PipelineEvent) -> None:
+        total = time.perf_counter() - self._began
+        rest = total - sum(seconds for _, seconds in self._rows)
+        rule = f"==={'-' * 73}==="
+        lines = [rule, "... Execution time report ...".center(len(rule)).rstrip(), rule]
+        lines += [f"  Total Execution Time: {total:.4f} seconds", ""]
+        lines.append("  ----Wall Time----  ----Name----")
+        for label, seconds in (*self._rows, ("Rest", rest), ("Total", total)):
+            lines.append(f"  {seconds:8.4f} ({100 * seconds / total:5.1f}%)  {one_line(label)}")
+        print("\n".join(lines), file=sys.stderr)
 
 
 class _TimePasses:
@@ -51,8 +126,6 @@ def hooks_for(
     after_all = args.mlir_print_ir_after_all or (modified and not args.mlir_print_ir_after)
     before_all = args.mlir_print_ir_before_all
     if after_all or before_all or args.mlir_print_ir_before or args.mlir_print_ir_after:
-        from repro.instruments.ir_printing import IRPrinting
-
         printing = IRPrinting(
             before=_chooser(args.mlir_print_ir_before, before_all, known),
             after=_chooser(args.mlir_print_ir_after, after_all, known),
@@ -62,8 +135,6 @@ def hooks_for(
         )
         found.append(printing)
     if args.mlir_timing:
-        from repro.instruments.timing import Timing
-
         found.append(Timing())
     return found
 

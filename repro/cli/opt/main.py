@@ -1,7 +1,7 @@
 """`repro-opt`: xdsl-opt with reproducers."""
 
-from repro.cli.interpreter import collect_garbage_rarely
 from repro.cli.opt.mixin import ReproducerMixin
+from repro.cli.process import collect_garbage_rarely
 from repro.compat.driver import start_as_xdsl_opt
 
 

@@ -21,28 +21,27 @@ from xdsl.utils.exceptions import (
 )
 from xdsl.xdsl_opt_main import xDSLOptMain
 
-from repro.cli.messages import (
+from repro.cli.opt import arguments
+from repro.cli.opt.session import Session
+from repro.cli.process import (
     INTERRUPTED,
     cause_of_bad_input,
     say,
     silence_closed_pipe,
     warnings_as_messages,
 )
-from repro.cli.opt import arguments
-from repro.cli.opt.frontend import parse_input
-from repro.cli.opt.session import Session
 from repro.compat import driver
-from repro.compat.parse_errors import describe_parse_error
 from repro.compat.passes import PipelineTextError
+from repro.compat.stock import describe_parse_error, parse_as_xdsl_opt
 from repro.errors import ReproError
 from repro.limits import room_to_print
 from repro.pipeline.binding import as_pipeline, bind
-from repro.pipeline.driver import Driver, load_driver, name_of
 from repro.pipeline.journal import current_journal
-from repro.reproducer.reading import decode, read_stream
+from repro.pipeline.project.driver import Driver, load_driver, name_of
+from repro.reproducer.reading import decode, has_external_resources, parse_ir_alone, read_stream
 from repro.run.anchors import StepAsPass
 from repro.run.pipeline_failure import PipelineFailure
-from repro.system.context_manager import context_manager
+from repro.system.guard import context_manager
 
 
 class ReproducerMixin(xDSLOptMain):
@@ -255,3 +254,13 @@ class _ManagedPipeline(PassPipeline):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         assert self.session is not None
         self.session.apply(self, ctx, op)
+
+
+def parse_input(ctx: Context, data: bytes, name: str, implicit_module: bool) -> ModuleOp:
+    text = decode(data, name)
+    if has_external_resources(text):
+        from repro.ir.text.loader import load_ir
+
+        return load_ir(ctx, parse_ir_alone(text, name), name)
+    # Not `text`: xDSL's lexer does not take a lone carriage return for the end of a line.
+    return parse_as_xdsl_opt(ctx, data.decode("utf-8-sig"), name, implicit_module)

@@ -19,37 +19,35 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import PassPipeline
 from xdsl.xdsl_opt_main import xDSLOptMain
 
-from repro.backends.program import ForwardingStream, run_as_program
 from repro.backends.watcher import PARSE_TIMED_OUT, ParseLimit
-from repro.cli.messages import say
 from repro.cli.opt.chunk_runs import ChunkRuns
+from repro.cli.opt.watched import ForwardingStream, run_as_program
+from repro.cli.process import say
 from repro.compat.driver import attribute_checks_skipped
 from repro.compat.frames import shows_the_module
 from repro.compat.snapshot import Snapshot
 from repro.errors import ReproError
-from repro.failure.model import HARD_KINDS
 from repro.limits import parse_seconds
-from repro.literals import escape_controls
-from repro.long_text import LongText
 from repro.pipeline.binding import bind
-from repro.pipeline.driver import Driver
 from repro.pipeline.model import Pipeline
-from repro.reproducer.commands import (
+from repro.pipeline.project.driver import Driver
+from repro.reproducer.advice import (
     naming_all_flags,
     refuse_without_tool,
     require_targets,
     warn_of_another_driver,
 )
+from repro.reproducer.failure.model import HARD_KINDS
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.reading import decode_long, parse_reproducer
-from repro.run.message import failure_message
-from repro.run.pipeline_failure import PipelineFailure
+from repro.run.pipeline_failure import PipelineFailure, failure_message
 from repro.run.record import Record
 from repro.run.runner import Runner
-from repro.system.atomic import write_atomically
 from repro.system.child import Send, can_fork
 from repro.system.death import Death
-from repro.system.destination import cannot_write, numbered
+from repro.system.files import cannot_write, numbered, write_atomically
+from repro.system.literals import escape_controls
+from repro.system.long_text import LongText
 
 _log = logging.getLogger("repro")
 

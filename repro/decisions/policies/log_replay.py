@@ -4,9 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from repro.decisions.divergence import spec_difference, value_difference
-from repro.decisions.errors import DivergenceError
-from repro.decisions.policy import Policy
+from repro.decisions.policy import DivergenceError, Policy, spec_difference, value_difference
 from repro.decisions.tensors import TensorSpec, Value
 from repro.decisions.training_log.reader import LogReader, read_log
 from repro.errors import ReproError

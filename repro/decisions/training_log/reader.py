@@ -1,18 +1,31 @@
-"""Read LLVM's streaming log, in either flavour, one observation at a time.
+"""Read LLVM's streaming log, in either flavour, and show it as text or JSON.
 
 The reader never waits for a record beyond the one that it yields, so it also serves a live pipe.
 Sizes are checked before anything is allocated. A cut is reported after all that came before it.
 """
 
 import json
+import math
 import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import IO, Any
 
-from repro.decisions.errors import TruncatedLogError
-from repro.decisions.tensors import Layout, TensorSpec, Value, byte_size, spec_from_json, unpack
+from repro.decisions.policy import TruncatedLogError
+from repro.decisions.tensors import (
+    Layout,
+    TensorSpec,
+    Value,
+    byte_size,
+    elements,
+    is_scalar,
+    spec_from_json,
+    unpack,
+)
+from repro.decisions.training_log.writer import header_to_json
+from repro.display import one_line
 from repro.errors import ReproError
 
 MAX_LINE_BYTES = 4 << 20
@@ -122,3 +135,60 @@ class LogReader:
 
     def _damage(self, reason: str) -> ReproError:
         return ReproError(f"{self._name} is malformed after {self._count} observation(s): {reason}")
+
+
+def show_log(path: Path, *, as_json: bool) -> Iterator[str]:
+    with path.open("rb") as stream:
+        reader = LogReader(stream, str(path))
+        yield from _json_lines(reader) if as_json else _text_lines(reader)
+
+
+def _text_lines(reader: LogReader) -> Iterator[str]:
+    yield from (f"feature {spec}" for spec in reader.features)
+    if reader.score:
+        yield f"score {reader.score}"
+    if reader.advice:
+        yield f"advice {reader.advice} (asked for, but not in this stream)"
+    names = [one_line(spec.name) for spec in reader.features]
+    context = None
+    count = 0
+    for observation in reader:
+        count += 1
+        if observation.context != context:
+            context = observation.context
+            yield f'context "{one_line(context)}"'
+        fields = [
+            f"{name}={_text(spec, observation.features[spec.name])}"
+            for name, spec in zip(names, reader.features, strict=True)
+        ]
+        if reader.score and observation.reward is not None:
+            fields.append(f"-> {_text(reader.score, observation.reward)}")
+        yield f"  {observation.number}: {' '.join(fields)}"
+    yield f"{count} observation(s)"
+
+
+def _text(spec: TensorSpec, value: Value) -> str:
+    style = ".7g" if spec.type == "float" else ""
+    numbers = ",".join(format(number, style) for number in elements(value))
+    return numbers if is_scalar(spec) else f"[{numbers}]"
+
+
+def _json_lines(reader: LogReader) -> Iterator[str]:
+    yield json.dumps(header_to_json(reader.features, reader.score, reader.advice))
+    for observation in reader:
+        features = {name: _json(value) for name, value in observation.features.items()}
+        yield json.dumps(
+            {
+                "context": observation.context,
+                "observation": observation.number,
+                "features": features,
+                "reward": _json(observation.reward),
+            }
+        )
+
+
+def _json(value: Value) -> object:
+    if isinstance(value, tuple):
+        return [_json(number) for number in value]
+    # JSON has no spelling for NaN or infinity.
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value

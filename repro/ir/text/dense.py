@@ -7,7 +7,7 @@ from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, IntegerType, i1
 from xdsl.ir import Attribute
 
 from repro.compat.dense_layout import from_either, odd_integer, to_mlir
-from repro.long_text import CHUNK
+from repro.system.long_text import CHUNK
 
 # Beyond this many elements xDSL itself prints hexadecimal, which is exact and quick.
 _MOST_LISTED_ELEMENTS = 100

@@ -13,17 +13,16 @@ from xdsl.ir import Block, IRWithUses, Use
 
 from repro.compat.contexts import supply_dialects
 from repro.compat.links import set_hint, set_uses, stray_use
-from repro.compat.parse_errors import describe_parse_error
 from repro.compat.relied_on import what_is_missing
-from repro.compat.stock import parse_with_blobs
+from repro.compat.stock import describe_parse_error, parse_with_blobs
 from repro.errors import ReproError
-from repro.ir.text.as_data import AttributeDecoder
 from repro.ir.text.model import IRText, Notes
 from repro.ir.text.readable import for_stock_xdsl
-from repro.long_text import SHORTEST_CUT, LongText
+from repro.ir.text.values import AttributeDecoder
+from repro.system.long_text import SHORTEST_CUT, LongText
 
 if TYPE_CHECKING:
-    from repro.compat.notes_parser import NotesParser
+    from repro.compat.parsers.notes_parser import NotesParser
 
 
 def load_ir(ctx: Context, ir: IRText, name: str) -> ModuleOp:
@@ -44,8 +43,8 @@ def _load(ctx: Context, ir: IRText, text: LongText, name: str) -> ModuleOp:
         if what_is_missing():
             return parse_with_blobs(ctx, for_stock_xdsl(ir.text), name, ir.resources)
         # Only now: these modules cannot be imported if xDSL lacks a name.
-        from repro.compat.notes_parser import NotesParser
-        from repro.compat.shape_parser import ShapeParser
+        from repro.compat.parsers.notes_parser import NotesParser
+        from repro.compat.parsers.shape_parser import ShapeParser
 
         if (notes := ir.notes) is None:
             parser = ShapeParser(ctx, text, name, ir.resources)

@@ -1,10 +1,13 @@
 """IR as text, with all that it takes to get the same IR back."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from xdsl.ir import Attribute
+
 from repro.compat.contexts import Resources
-from repro.long_text import LongText
+from repro.system.long_text import LongText
 
 
 @dataclass
@@ -61,3 +64,23 @@ class IRText:
     def skeleton(self) -> str:
         """The text without the digits of large constants."""
         return LongText.of(self.source).skeleton
+
+
+# An alias, a dialect's attribute, a constant, a blob, or a placeholder for what is missing.
+_BOUND_TO_FILE = re.compile(r"[#!]|dense|unit|none|unknown")
+
+
+class KnownTexts:
+    def __init__(self) -> None:
+        self.by_id: dict[int, str] = {}
+        self.attributes: dict[int, Attribute] = {}
+        """Kept, so that their ids are not given to others."""
+        self.has_inexact = False
+        """Whether some text, perhaps within another, is only close to its attribute."""
+
+    def keep_self_contained(self) -> None:
+        """Forget each text that needs an alias, a blob, a dialect or a note in its file."""
+        texts = set(self.by_id.values())
+        bound = {text for text in texts if self.has_inexact or _BOUND_TO_FILE.search(text)}
+        for number in [number for number, text in self.by_id.items() if text in bound]:
+            del self.by_id[number], self.attributes[number]

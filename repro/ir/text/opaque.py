@@ -1,17 +1,22 @@
-"""Hold any MLIR project's generic form: ops unregistered, types and attributes as raw text."""
+"""Hold an outside tool's IR as a module: its generic form, or else the outline of its text.
+
+Each line is an op, and the lines between a pair of braces are in that op's region.
+"""
 
 import re
 
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, UnregisteredOp
+from xdsl.ir import Block, Operation, Region
 
 from repro.compat.contexts import Resources
 from repro.compat.relied_on import what_is_missing
 from repro.compat.snapshot import Snapshot
 from repro.errors import ReproError
 from repro.ir.text.model import IRText
-from repro.ir.text.raw import RawAttribute, RawType
+from repro.ir.text.plain import RawAttribute, RawType
 from repro.ir.text.writer import write_ir
-from repro.literals import STRING, name_or_quoted
+from repro.limits import MAX_REGION_DEPTH
+from repro.system.literals import STRING, STRING_OR_COMMENT, name_or_quoted
 
 _ALIAS_DEFINITION = re.compile(r"^([#!][\w$.-]++) = (loc\(.*\)$)?", re.MULTILINE)
 _ALIAS = re.compile(r"[#!][\w$.-]+")
@@ -27,7 +32,7 @@ class OpaqueText:
     def parse(self, ir: IRText) -> ModuleOp:
         if missing := what_is_missing():
             raise ReproError(f"cannot edit the IR of an outside tool: {missing}")
-        from repro.compat.opaque_parser import OpaqueParser, end_of_raw
+        from repro.compat.parsers.opaque_parser import OpaqueParser, end_of_raw
 
         text, position = ir.text, 0
         aliases, body = {}, []
@@ -43,7 +48,7 @@ class OpaqueText:
         return module
 
     def write(self, snapshot: Snapshot) -> IRText:
-        from repro.compat.opaque_parser import with_whole_properties
+        from repro.compat.parsers.opaque_parser import with_whole_properties
 
         _, aliases, resources = self._aliases[id(snapshot.roots[0])]
         written = write_ir(snapshot, {})
@@ -62,3 +67,33 @@ class OpaqueText:
             if (needed := {k: blob for k, blob in table.items() if name_or_quoted(k) in words})
         }
         return IRText(text, blobs, allow_unregistered=True, ops=written.ops)
+
+
+_NOT_CODE = re.compile(STRING_OR_COMMENT)
+_LINE_NUMBER = re.compile(r"line<(\d+)>")
+
+
+class Outline:
+    def __init__(self, ir: IRText) -> None:
+        self._ir, self._lines = ir, [line for line in ir.text.split("\n") if line.strip()]
+        line_op = UnregisteredOp.with_name("repro.line")
+        blocks = [Block()]
+        for number, line in enumerate(self._lines):
+            code, mark = _NOT_CODE.sub("", line).strip(), RawAttribute(f"line<{number}>")
+            opens, closes = code.endswith("{"), code.startswith("}")
+            if closes and not opens and (holder := blocks[-1].parent_op()):
+                # Generic form has an op's properties before its regions, and its attributes after.
+                holder.attributes["last"] = mark
+                blocks.pop()
+                continue
+            has_body = opens and not closes and len(blocks) < MAX_REGION_DEPTH
+            regions = [Region(Block())] if has_body else []
+            op: Operation = line_op.create(properties={"first": mark}, regions=regions)
+            blocks[-1].add_op(op)
+            blocks += (region.block for region in regions)
+        self.module = ModuleOp(Region(blocks[0]))
+
+    def write(self, snapshot: Snapshot) -> IRText:
+        generic = write_ir(snapshot, {})
+        kept = (self._lines[int(number)] for number in _LINE_NUMBER.findall(generic.text))
+        return IRText("".join(f"{line}\n" for line in kept), self._ir.resources, ops=generic.ops)

@@ -1,4 +1,4 @@
-"""Text that is known to parse back, for attributes that are too many or too large to check."""
+"""Attributes whose text is known to parse back: too many or too large to check, or only text."""
 
 from collections.abc import Callable
 from typing import Any
@@ -19,13 +19,32 @@ from xdsl.dialects.builtin import (
     i32,
     i64,
 )
-from xdsl.ir import Attribute, TypeAttribute
+from xdsl.ir import Attribute, BuiltinAttribute, Data, TypeAttribute
+from xdsl.parser import AttrParser
+from xdsl.printer import Printer
 
-from repro.compat.locations import LOCATION_CLASSES
+from repro.compat.parsers.file_parser import LOCATION_CLASSES
 from repro.ir.text import dense
-from repro.ir.text.raw import RawAttribute
 from repro.ir.text.values import MOST_DECIMAL_BITS
-from repro.literals import quote, quote_bytes
+from repro.system.literals import quote, quote_bytes
+
+
+class RawAttribute(Data[str], BuiltinAttribute):
+    name = "repro.raw"
+
+    @classmethod
+    def parse_parameter(cls, parser: AttrParser) -> str:
+        parser.raise_error("raw text has no syntax of its own")
+
+    def print_parameter(self, printer: Printer) -> None:
+        printer.print_string(self.data)
+
+    print_builtin = print_parameter
+
+
+class RawType(RawAttribute, TypeAttribute):
+    pass
+
 
 TextOf = Callable[[Attribute], str]
 
@@ -115,3 +134,6 @@ def _inner_location(location: Any, text_of: TextOf) -> str | None:
             spelled = "" if type(metadata) is NoneAttr else f"<{text_of(metadata)}>"
             return f"fused{spelled}[{', '.join(texts)}]"
     return None
+
+
+# Beyond this many elements xDSL itself prints hexadecimal, which is exact and quick.

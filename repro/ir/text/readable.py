@@ -7,11 +7,11 @@ from dataclasses import replace
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.printer import Printer
 
-from repro.compat.locations import drop_unkept_locations
+from repro.compat.parsers.file_parser import drop_unkept_locations
 from repro.ir.symbols import walk
 from repro.ir.text.model import IRText, Notes
 from repro.limits import room_to_print
-from repro.literals import (
+from repro.system.literals import (
     STRING,
     STRING_OR_COMMENT,
     escape_controls,

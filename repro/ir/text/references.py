@@ -1,10 +1,11 @@
-"""The names in a snapshot's text, and what its operands and successors refer to.
+"""The order and the names in a snapshot's text, and what its operands and successors refer to.
 
 Every name is unique in the whole file, so that the notes can refer to it.
 """
 
-from bisect import bisect_right
-from collections.abc import Iterator
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator
 from functools import reduce
 from itertools import accumulate, compress, count, pairwise, repeat
 from operator import iadd, is_, ne
@@ -15,10 +16,82 @@ from xdsl.ir import Block, ErasedSSAValue, SSAValue, Use
 
 from repro.compat.snapshot import Snapshot
 from repro.ir.text.attribute_writer import AttributeWriter
-from repro.ir.text.layout import Layout
 from repro.ir.text.model import Notes
-from repro.ir.text.naming import Namer
 from repro.ir.text.plain import function_type
+
+
+class TextOrder:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+        self._holders = list(snapshot.region_starts)
+        self._region_starts = [*snapshot.region_starts.values(), len(snapshot.block_starts) - 1]
+        # Flat, as thousands of new tuples would set the garbage collector on the snapshot.
+        self._parts: list[Any] = []
+        stack = [self._lay_out(0, len(snapshot.roots), 0)]
+        while stack:
+            if (inner := next(stack[-1], None)) is None:
+                stack.pop()
+            else:
+                stack.append(inner)
+
+    @property
+    def parts(self) -> Iterator[tuple[str, int, int, int]]:
+        """Each is a kind, a first index, an end and a depth.
+
+        "ops" are a run of ops with no regions. "open", "between" and "close" surround the regions
+        of one op. For a "block", the end is its place in its region.
+        """
+        return zip(*[iter(self._parts)] * 4, strict=True)
+
+    def regions_of(self, op: int) -> list[range]:
+        """The indices of the blocks in each region of an op that has some."""
+        at, starts = bisect_left(self._holders, op), self._snapshot.block_starts
+        regions = range(self._region_starts[at], self._region_starts[at + 1])
+        return [range(starts[region], starts[region + 1]) for region in regions]
+
+    def _lay_out(self, first: int, end: int, depth: int) -> Iterator[Any]:
+        """Yields the generators for inner blocks, each to be run to its end before this goes on."""
+        holders, parts, op_starts = self._holders, self._parts, self._snapshot.op_starts
+        for op in holders[bisect_left(holders, first) : bisect_left(holders, end)]:
+            parts += ("ops", first, op, depth)
+            for index, blocks in enumerate(self.regions_of(op)):
+                parts += ("between" if index else "open", op, op + 1, depth)
+                for place, block in enumerate(blocks):
+                    parts += ("block", block, place, depth)
+                    yield self._lay_out(op_starts[block], op_starts[block + 1], depth + 1)
+            parts += ("close", op, op + 1, depth)
+            first = op + 1
+        parts += ("ops", first, end, depth)
+
+
+_SPELLABLE_HINT = re.compile(r"[A-Za-z_$.-][A-Za-z0-9_$.-]*")
+# The parser would drop a `_1` suffix from such a name, or take it for an unnamed block.
+_MISREAD_HINT = re.compile(r".*_[0-9]+|bb[0-9]+")
+
+
+class Namer:
+    def __init__(self, sigil: str, unnamed: str, unspellable: dict[str, str]) -> None:
+        """A hint that MLIR cannot spell goes into `unspellable`, by the name given instead."""
+        self._sigil, self._unnamed, self._unspellable = sigil, sigil + unnamed, unspellable
+        self._numbered = 0
+        self._counts: dict[str | None, int] = {}
+
+    def names(self, hints: Iterable[str | None]) -> list[str]:
+        counts, sigil = self._counts, self._sigil
+        names = []
+        for hint in hints:
+            count = counts.get(hint)
+            if count is None and hint is not None and _SPELLABLE_HINT.fullmatch(hint):
+                count = 1 if _MISREAD_HINT.fullmatch(hint) else 0
+            if count is None:
+                names.append(f"{self._unnamed}{self._numbered}")
+                self._numbered += 1
+                if hint is not None:
+                    self._unspellable[names[-1]] = hint
+            else:
+                counts[hint] = count + 1
+                names.append(f"{sigil}{hint}_{count}" if count else f"{sigil}{hint}")
+        return names
 
 
 class Rows:
@@ -37,7 +110,7 @@ class Rows:
 
 class References:
     def __init__(
-        self, snapshot: Snapshot, layout: Layout, attributes: AttributeWriter, notes: Notes
+        self, snapshot: Snapshot, layout: TextOrder, attributes: AttributeWriter, notes: Notes
     ) -> None:
         self._snapshot, self._layout, self._notes = snapshot, layout, notes
         self._value_namer = Namer("%", "", notes.hints)

@@ -21,6 +21,7 @@ from xdsl.passes import ModulePass
 
 from repro.display import shorten
 from repro.errors import ReproError
+from repro.ir.text.parts import bottom_up, is_record
 from repro.system.origins import comes_from, imported_subclasses, missing_code, origin_of
 
 OUR_ORIGIN = "repro"
@@ -194,3 +195,31 @@ def _find_class(base: type, reference: str) -> Any:
     if not found:
         raise missing_code(f"the class {name}", origin)
     return ([cls for cls in found if cls.__module__ == origin] or found)[-1]
+
+
+def encode_flat(attribute: Attribute) -> list[Any]:
+    """A list of its distinct parts that ends with itself. Each refers to earlier ones by number."""
+    references: dict[int, list[Any]] = {}
+    table = []
+    for value, _ in bottom_up(attribute, references.__contains__):
+        if isinstance(value, Attribute) or is_record(type(value)):
+            table.append(encode(value, refer_to=lambda part: references.get(id(part))))
+            references[id(value)] = ["part", len(table) - 1]
+    return ["parts", *table]
+
+
+class AttributeDecoder(Decoder):
+    def __init__(self, ctx: Context) -> None:
+        super().__init__(ctx)
+        self._parts: list[object] = []
+
+    def build_other(self, data: Any, declared: Any) -> Any:
+        match data:
+            case ["parts", *table]:
+                self._parts = parts = []
+                for part in table:
+                    parts.append(self.decode(part))
+                return parts[-1]
+            case ["part", int(number)]:
+                return self._parts[number]
+        return super().build_other(data, declared)

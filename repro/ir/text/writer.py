@@ -16,17 +16,14 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Attribute, Operation
 
 from repro.compat.contexts import Resources
-from repro.compat.defaults import is_altered, may_be_altered
-from repro.compat.links import UNREGISTERED_NAME
+from repro.compat.links import UNREGISTERED_NAME, is_altered, may_be_altered
 from repro.compat.relied_on import what_is_missing
 from repro.compat.snapshot import Snapshot
 from repro.ir.text.attribute_writer import AttributeWriter
-from repro.ir.text.known_texts import KnownTexts
-from repro.ir.text.layout import Layout
-from repro.ir.text.model import IRText, Notes
-from repro.ir.text.references import References, Rows
+from repro.ir.text.model import IRText, KnownTexts, Notes
+from repro.ir.text.references import References, Rows, TextOrder
 from repro.limits import MAX_FILE_BYTES, MAX_REGION_DEPTH
-from repro.literals import hide_split_marker, name_or_quoted, quote
+from repro.system.literals import hide_split_marker, name_or_quoted, quote
 
 _ROOM_FOR_NOTES = 1 << 24
 
@@ -53,7 +50,7 @@ def write_ir(snapshot: Snapshot, blobs: Resources, known: KnownTexts | None = No
 
 class _Writer:
     def __init__(self, snapshot: Snapshot, known: KnownTexts | None) -> None:
-        self._snapshot, self._layout = snapshot, Layout(snapshot)
+        self._snapshot, self._layout = snapshot, TextOrder(snapshot)
         self._classes: list[type[Operation]] = snapshot.ops["class"]
         self._notes, self._attributes = Notes(), AttributeWriter(known)
         self._references = References(snapshot, self._layout, self._attributes, self._notes)

@@ -1,0 +1,1 @@
+"""Run reproducers with an outside tool: `mlir-opt`, or any program built on its driver."""

@@ -1,0 +1,1 @@
+"""Run reproducers with xDSL's passes, and look inside those passes."""

@@ -1,0 +1,188 @@
+"""`repro`: its arguments, and how it ends."""
+
+import argparse
+import gc
+import os
+import sys
+import traceback
+from typing import Any
+
+from repro._version import __version__
+from repro.cli import decisions
+from repro.cli.opt.arguments import add_loading_arguments, file_name, seconds
+from repro.cli.process import (
+    INTERRUPTED,
+    cause_of_bad_input,
+    collect_garbage_rarely,
+    say,
+    silence_closed_pipe,
+    warnings_as_messages,
+)
+from repro.cli.run.command import run as run_command
+from repro.errors import ReproError
+from repro.system.child import stop_ignoring_sigchld
+
+_CANNOT_REPLAY = 125
+
+
+def main() -> None:
+    collect_garbage_rarely()
+    stop_ignoring_sigchld()
+    parser = _parser()
+    is_replay = sys.argv[1:2] == ["replay"]
+    try:
+        args = parser.parse_args()
+    except SystemExit as stop:
+        # `git bisect run` takes any status below 125 for a bad commit.
+        sys.exit(_CANNOT_REPLAY if stop.code and is_replay else stop.code)
+    if getattr(args, "step", None) is not None and args.output is None:
+        parser.error("--step needs -o FILE")
+    try:
+        with warnings_as_messages("repro"):
+            status = args.run(args)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        silence_closed_pipe()
+        status = _CANNOT_REPLAY if is_replay else 1
+    except (ReproError, OSError) as error:
+        say("repro", "error", cause_of_bad_input(error))
+        status = _CANNOT_REPLAY if is_replay else 1
+    except KeyboardInterrupt:
+        # Without waiting for threads that wait for children. The children die with us.
+        os._exit(INTERRUPTED)
+    except BaseException:
+        if not is_replay:
+            raise
+        traceback.print_exc()
+        status = _CANNOT_REPLAY
+    sys.exit(status)
+
+
+def _call_command(args: argparse.Namespace) -> int:
+    # Only now, since `repro run` and `--help` need none of xDSL.
+    from repro.cli import commands
+
+    gc.freeze()
+    status: int = getattr(commands, args.command)(args)
+    return status
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a positive whole number")
+    return int(text)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="repro", description="Replay, shrink and explain reproducers."
+    )
+    parser.add_argument("--version", action="version", version=f"xdsl-repro {__version__}")
+    subparsers = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+
+    def command(name: str, summary: str, operand: str = "FILE", *, runs: bool = True) -> Any:
+        sub = subparsers.add_parser(
+            name, help=summary, description=f"{summary[0].upper()}{summary[1:]}."
+        )
+        sub.set_defaults(run=_call_command)
+        sub.add_argument(
+            "input", metavar=operand, help=None if operand == "DIR" else "or - for stdin"
+        )
+        if runs:
+            add_loading_arguments(sub.add_argument)
+            limit = "how long one run may take before it counts as a hang"
+            sub.add_argument("--timeout", metavar="SECONDS", type=seconds, help=limit)
+        if name in ("replay", "reduce", "bisect", "profile", "triage"):
+            tool = "run the pipeline with mlir-opt, or a program like it, and these flags"
+            sub.add_argument("--tool", metavar="'EXE ARGS'", help=tool)
+        if name in ("reduce", "triage"):
+            most = ", at most 8" if name == "reduce" else ""
+            jobs = f"how many processes run at once (default: one a core{most})"
+            sub.add_argument("-j", "--jobs", metavar="N", type=_count, help=jobs)
+        return sub
+
+    def add_output(sub: Any, help: str, metavar: str = "FILE", **options: Any) -> None:
+        sub.add_argument("-o", "--output", metavar=metavar, type=file_name, help=help, **options)
+
+    summary = "run a program, and leave a reproducer for each xDSL pass that fails in it"
+    run = subparsers.add_parser("run", help=summary, description=f"R{summary[1:]}.")
+    run.set_defaults(run=run_command)
+    add_output(run, "the artifact folder (default: repros)", "DIR", default="repros")
+    add = run.add_argument
+    add("--local", action="store_true", help="keep only the failing pass of a pipeline")
+    add("--always", action="store_true", help="keep the runs that succeed too")
+    limit = "stop a process in which one pass or pipeline takes longer than this"
+    add("--timeout", metavar="SECONDS", type=seconds, help=limit)
+    add("program", nargs=argparse.REMAINDER, metavar="-- PROGRAM ...")
+
+    show = command("show", "print the pipeline, failure, versions and size", runs=False)
+    formats = show.add_mutually_exclusive_group()
+    for name, summary in (
+        ("json", "for scripts"),
+        ("markdown", "a bug report, ready to paste"),
+        ("ir", "the IR alone, for stock xdsl-opt"),
+    ):
+        formats.add_argument(
+            f"--{name}", dest="format", action="store_const", const=name, help=summary
+        )
+
+    extract = command("extract", "take reproducers out of a pasted log", "LOG", runs=False)
+    add_output(extract, "numbered, if there are several", required=True)
+
+    summary = "turn the command line of mlir-opt, or a program like it, into a reproducer"
+    usage = "%(prog)s -o FILE [--timeout SECONDS] -- TOOL INPUT FLAG..."
+    make = subparsers.add_parser("make", help=summary, description=summary, usage=usage)
+    make.set_defaults(run=_call_command)
+    add_output(make, "for the reproducer", required=True)
+    limit = "how long the tool may take before it counts as a hang (60)"
+    make.add_argument("--timeout", metavar="SECONDS", type=seconds, help=limit)
+    make.add_argument("words", metavar="TOOL", nargs=argparse.REMAINDER, help="and its arguments")
+
+    command("replay", "say whether it fails as recorded (1), differently (125) or not at all (0)")
+
+    reduce = command("reduce", "shrink the pipeline and the IR, keeping the failure")
+    add_output(reduce, "always holds the best result so far", required=True)
+    keep = reduce.add_mutually_exclusive_group().add_argument
+    keep(
+        "--test", metavar="CMD", help="keep what this shell command exits 0 on; it gets a file name"
+    )
+    keep("--slower-than", metavar="SECONDS", type=seconds, help="keep the passes this slow")
+    add = reduce.add_argument
+    add("--as-test", action="store_true", help="write a RUN line in place of the trailer")
+    add("--max-time", metavar="SECONDS", type=seconds, help="then stop with the best so far")
+
+    bisect = command(
+        "bisect", "find the first step and rewrite after which a check on the IR fails"
+    )
+    check = "a shell command that exits 0 on good IR; it gets a file name"
+    bisect.add_argument("--check", metavar="CMD", help=f"{check} (default: compare results)")
+    add_output(bisect, "for that step's local reproducer", required=True)
+
+    profile = command(
+        "profile", "time each step and pattern, and find the hottest functions of the slowest"
+    )
+    add = profile.add_argument
+    add("--repeats", metavar="N", type=_count, default=3, help="runs to take the median of (3)")
+    add("--json", action="store_true", help="for scripts, and for a later --against")
+    add("--trace", metavar="FILE", type=file_name, help="write a trace for Perfetto")
+    add("--against", metavar="FILE", help="compare with another reproducer or a saved profile")
+    add("--step", metavar="N", type=_count, help="the step for -o, as the table numbers it")
+    add_output(profile, "write the local reproducer of --step, or of the slowest step")
+
+    add = command(
+        "trace", "list each step and each rewrite, up to any failure or hang"
+    ).add_argument
+    add("--diff", action="store_true", help="show what each one changed")
+    add("--json", action="store_true", help="for scripts")
+    add("--html", metavar="FILE", type=file_name, help="write one page to browse, with the diffs")
+
+    triage = command("triage", "replay a folder and group it by signature", "DIR")
+    add = triage.add_argument
+    add("--json", action="store_true", help="for scripts")
+    add("--reduce", action="store_true", help="reduce the smallest file of each group")
+    add_output(triage, "the folder for --reduce (default: reduced)", "DIR", default="reduced")
+    add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+
+    summary = "show, record and replay the decisions of model-guided passes"
+    decisions.add_arguments(subparsers.add_parser("decisions", help=summary))
+    return parser

@@ -1,0 +1,73 @@
+"""What both commands do as processes: their messages on standard error, and collector settings."""
+
+import atexit
+import contextlib
+import gc
+import logging
+import os
+import sys
+from collections.abc import Iterator
+
+from repro.display import printable, shell_command
+from repro.errors import MissingCodeError
+from repro.system.guard import context_manager
+
+INTERRUPTED = 130
+
+
+def say(program: str, level: str, text: str) -> None:
+    with contextlib.suppress(OSError):
+        sys.stdout.flush()
+    print(f"{program}: {level}: {printable(text)}", file=sys.stderr)
+
+
+def cause_of_bad_input(error: BaseException) -> str:
+    if isinstance(error, OSError) and error.filename is not None:
+        return f"cannot open '{error.filename}': {error.strerror}"
+    return str(error) + _command_with(error.flags if isinstance(error, MissingCodeError) else [])
+
+
+def _command_with(flags: list[str]) -> str:
+    """A line with the user's own command, made complete."""
+    if not flags:
+        return ""
+    script = sys.argv[0]
+    if script.endswith("__main__.py"):
+        program = ["python", "-m", os.path.basename(os.path.dirname(script))]
+    else:
+        program = ["python", script] if script.endswith(".py") else [os.path.basename(script)]
+    end = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
+    command = shell_command([*program, *sys.argv[1:end], *flags, *sys.argv[end:]])
+    return f"\n  run: {command}"
+
+
+def silence_closed_pipe() -> None:
+    """After `| head` has had enough, Python would complain again as it exits."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+@context_manager
+def warnings_as_messages(program: str) -> Iterator[None]:
+    """May be nested: each warning is still said once."""
+
+    class Handler(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            if not vars(record).get("was_said"):
+                record.was_said = True
+                text = record.getMessage() + _command_with(getattr(record, "flags", []))
+                say(program, "warning", text)
+
+    logger, handler = logging.getLogger("repro"), Handler(logging.WARNING)
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+
+
+def collect_garbage_rarely() -> None:
+    """Nearly all that a compiler allocates stays alive, so most collections find nothing."""
+    gc.freeze()
+    gc.set_threshold(50_000, 10, 100)
+    # The last collection, as Python exits, would walk every dialect for nothing.
+    atexit.register(gc.freeze)

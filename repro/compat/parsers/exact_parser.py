@@ -1,0 +1,154 @@
+"""A parser that reads literals as MLIR means them, where xDSL's reads something else.
+
+A string of valid UTF-8 is a string, a hexadecimal number among floats is a bit pattern, and a
+resource keeps its blob however often it is loaded.
+"""
+
+import math
+import re
+from typing import Any
+
+from xdsl.context import Context
+from xdsl.dialect_interfaces.op_asm import OpAsmDialectInterface
+from xdsl.dialects.builtin import (
+    AnyFloat,
+    BytesAttr,
+    ComplexType,
+    DenseArrayBase,
+    DenseIntOrFPElementsAttr,
+    IntegerType,
+    ModuleOp,
+    Signedness,
+)
+from xdsl.ir import Attribute
+from xdsl.parser import AttrParser
+from xdsl.utils.mlir_lexer import MLIRTokenKind
+
+from repro.compat.contexts import Resources, store_blob
+from repro.compat.dense_layout import from_either, odd_integer
+from repro.compat.parsers.file_parser import FileParser, Utf8Lexer
+from repro.system.literals import unquote
+from repro.system.long_text import LongText, bytes_of
+
+_HEX_LITERAL = re.compile(r'<\s*+"((?:0x(?:[0-9A-Fa-f]{2})*+)?)"\s*+>')
+
+
+def _float_bytes(text: str, type: AnyFloat) -> bytes:
+    if text.lower().startswith("0x"):
+        return int(text, 16).to_bytes(type.compile_time_size, "little")
+    return type.pack((float(text),))
+
+
+class _DenseElement(AttrParser._TensorLiteralElement):
+    def to_type(self, parser: AttrParser, type: Any) -> Any:
+        if self.value is True and type == IntegerType(1, Signedness.SIGNED):
+            return -1  # MLIR prints it so.
+        part = type.element_type if isinstance(type, ComplexType) else type
+        if not isinstance(part, AnyFloat) or "0x" not in self.span.text:
+            return super().to_type(parser, type)
+        texts = [text.strip() for text in self.span.text.strip("()").split(",")]
+        numbers = tuple(part.unpack(_float_bytes(text, part), 1)[0] for text in texts)
+        return numbers[0] if part is type else numbers
+
+
+class ExactParser(FileParser):
+    lexer_class = Utf8Lexer
+    reads_mlirs_text = False
+
+    def __init__(
+        self, ctx: Context, text: str | LongText, name: str, resources: Resources | None
+    ) -> None:
+        """With no `resources`, handles are read and the blob tables are left alone."""
+        super().__init__(ctx, LongText.of(text).skeleton, name)
+        self._resources = resources
+        self._cuts = dict(LongText.of(text).cuts)
+
+    def parse_module(self, allow_implicit_module: bool = True) -> ModuleOp:
+        module = super().parse_module(allow_implicit_module)
+        if self._cuts:
+            self.raise_error("a literal that was cut out is no dense constant")
+        return module
+
+    def parse_dense_int_or_fp_elements_attr(self, type: Any) -> Any:
+        if (odd := self._parse_odd_width_hex(type)) is not None:
+            return odd
+        if (literal := self._cuts.pop(self.pos + len('<"'), None)) is None:
+            return super().parse_dense_int_or_fp_elements_attr(type)
+        self._resume_from(self.pos + len('<""'))
+        self.parse_punctuation(">")
+        if type is None:
+            self.parse_punctuation(":")
+            type = AttrParser._parse_dense_literal_type(self)
+        data = bytes_of(literal)
+        if len(data) != math.prod(type.get_shape()) * type.element_type.compile_time_size:
+            self.raise_error("a literal that was cut out does not fill its type")
+        return DenseIntOrFPElementsAttr(type, BytesAttr(data))
+
+    def _parse_odd_width_hex(self, type: Any) -> Attribute | None:
+        """xDSL reads only its own layout of these. For any other constant, nothing is consumed."""
+        start = self.pos
+        if (found := _HEX_LITERAL.match(self.lexer.input.content, start)) is None:
+            return None
+        self._resume_from(found.end())
+        if type is None:
+            self.parse_punctuation(":")
+            type = AttrParser._parse_dense_literal_type(self)
+        if odd_integer(type.element_type) is None:
+            self._resume_from(start)
+            return None
+        self._admit_dense_type(type)
+        data = bytes_of(self._cuts.pop(found.start(1), found[1]))
+        if (whole := from_either(data, type, is_mlirs=self.reads_mlirs_text)) is None:
+            self.raise_error(f"{len(data)} bytes of hexadecimal do not fill the type {type}")
+        return DenseIntOrFPElementsAttr(type, BytesAttr(whole))
+
+    def _parse_attribute_entry(self) -> tuple[str, Attribute]:
+        if self._current_token.kind is not MLIRTokenKind.BYTES_LIT:
+            return super()._parse_attribute_entry()
+        # A key with a lone surrogate, as Python gives for a file name that is not UTF-8.
+        key = unquote(self._current_token.text)
+        self._current_token.kind = MLIRTokenKind.BARE_IDENT
+        return key, super()._parse_attribute_entry()[1]
+
+    def _parse_dialect_resource_handle(
+        self, dialect_name: str, interface: OpAsmDialectInterface
+    ) -> str:
+        key = self.parse_identifier_or_str_literal(" for resource handle")
+        if self._resources is None:
+            return key
+        return store_blob(interface, key, self._resources.get(dialect_name, {}).get(key, ""))
+
+    def _parse_tensor_literal_element(self) -> AttrParser._TensorLiteralElement:
+        if self._current_token.kind is not MLIRTokenKind.L_PAREN:
+            element = super()._parse_tensor_literal_element()
+            return _DenseElement(element.is_negative, element.value, element.span)
+        # xDSL refuses a complex number with only one part in hexadecimal.
+        opening = self._consume_token().span
+        real, _ = self._parse_bool_int_or_float()
+        self.parse_punctuation(",")
+        imaginary, _ = self._parse_bool_int_or_float()
+        end = self._parse_token(MLIRTokenKind.R_PAREN, "Expected ')'").span.end
+        span = type(opening)(opening.start, end, opening.input)
+        return _DenseElement(False, (real, imaginary), span)
+
+    def _parse_builtin_densearray_attr(self) -> Any:
+        start = self.pos
+        self.parse_punctuation("<")
+        element_type = self.parse_attribute()
+        if not isinstance(element_type, AnyFloat) or not self.parse_optional_punctuation(":"):
+            self._resume_from(start)
+            return super()._parse_builtin_densearray_attr()
+        numbers = self.parse_comma_separated_list(
+            self.Delimiter.NONE, self._parse_bool_int_or_float
+        )
+        self.parse_punctuation(">")
+        data = b"".join(_float_bytes(span.text, element_type) for _, span in numbers)
+        return DenseArrayBase(element_type, BytesAttr(data))
+
+
+def parse_attribute_alone(ctx: Context, text: str, aliases: dict[str, Attribute]) -> Attribute:
+    parser = ExactParser(ctx, text, "<attribute>", None)
+    parser.attribute_aliases = aliases
+    attribute = parser.parse_attribute()
+    parser._parse_token(MLIRTokenKind.EOF, "text follows the attribute")
+    return attribute

@@ -1,0 +1,1 @@
+"""Every change that we make to xDSL's own classes."""

@@ -1,0 +1,200 @@
+"""Patch xDSL's pattern walker and passes to report to an observer. Only for our own processes.
+
+The walker clears its rewriter's `has_done_action` before it tries each op, and the rewriter sets it
+at each change. So watching that one flag shows every rewrite, with its pattern still on the stack.
+The patches stay for the rest of the process, and do nothing while there is no observer.
+"""
+
+import contextlib
+import functools
+import os
+import sys
+from collections.abc import Callable, Collection, Iterator
+from contextlib import AbstractContextManager
+from threading import get_ident
+from time import perf_counter
+from types import FunctionType
+from typing import Any, Protocol
+
+from xdsl.ir import Block, Operation, Region
+from xdsl.passes import ModulePass
+from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, RewritePattern
+
+from repro.compat.frames import UNKNOWN_ACTOR, Actor, running_pattern
+from repro.compat.relied_on import what_is_missing
+from repro.system.origins import imported_subclasses
+
+
+class Walk:
+    """One call of a walker, and the try that it is at."""
+
+    def __init__(self, walker: PatternRewriteWalker, region: Region, observer: "Observer") -> None:
+        self.region, self._walker, self._observer = region, walker, observer
+        self.rewriter: PatternRewriter | None = None
+        """None before the first try, and while the post-walk function runs."""
+        self.tried_at = 0.0
+        self.actor: Actor | None = None
+        """The pattern that first reported a change in this try."""
+        self.block: Block | None = None
+        """Where the op was when it did. Only with `each_pattern`."""
+
+    @property
+    def op(self) -> Operation | None:
+        fields = vars(self.rewriter) if self.rewriter else {}
+        return fields.get("_current_operation") or fields.get("current_operation")
+
+    def waiting_ops(self) -> Collection[Operation] | None:
+        """The ops that the walker has still to try, in order. None if this xDSL hides them."""
+        return None if what_is_missing() else self._walker._worklist._map
+
+    def _end_try(self) -> None:
+        if self.actor is not None:
+            self._observer.rewrote(self)
+        self.actor = self.rewriter = None
+
+
+class Observer(Protocol):
+    def in_pass(self, pass_: ModulePass) -> AbstractContextManager[object]: ...
+
+    def in_walk(self, walk: Walk) -> AbstractContextManager[object]: ...
+
+    def after_walk(self, function: object) -> AbstractContextManager[object]:
+        """Around the walker's `post_walk_func`."""
+
+    def in_pattern(self, pattern: RewritePattern) -> AbstractContextManager[object]:
+        """Around every pattern, however deep in others, but only with `each_pattern`."""
+
+    def rewrote(self, walk: Walk) -> None:
+        """A try that has an actor is over."""
+
+
+_observer: Observer | None = None
+_each_pattern = False
+_thread = 0
+_walk: Walk | None = None
+"""The innermost that is under way."""
+
+
+def observe(observer: Observer | None, *, each_pattern: bool = False) -> None:
+    """`observer` follows this thread from now on. Wrapping each pattern slows some passes much."""
+    global _observer, _each_pattern, _thread, _walk
+    _patch_walker_and_passes()
+    if each_pattern:
+        _patch_patterns()
+    _observer, _each_pattern, _thread, _walk = observer, each_pattern, get_ident(), None
+
+
+@contextlib.contextmanager
+def unobserved() -> Iterator[None]:
+    global _observer, _walk
+    observer, walk, _observer, _walk = _observer, _walk, None, None
+    try:
+        yield
+    finally:
+        _observer, _walk = observer, walk
+
+
+class _ActionFlag:
+    """Stands in for `has_done_action`. It has no `__get__`, so reading the flag costs no call."""
+
+    def __set__(self, rewriter: PatternRewriter, value: bool) -> None:
+        """This runs for every op of every walk, so it does as little as it can."""
+        rewriter.__dict__["has_done_action"] = value
+        if (walk := _walk) is None:
+            return
+        if value:
+            if walk.actor is None and rewriter is walk.rewriter:
+                walk.actor = running_pattern(sys._getframe(1)) or UNKNOWN_ACTOR
+                if _each_pattern and (op := walk.op) is not None:
+                    walk.block = op.parent
+            return
+        if walk.actor is not None or rewriter is not walk.rewriter:
+            if get_ident() != _thread:
+                return
+            if walk.actor is not None:
+                walk._observer.rewrote(walk)
+            walk.actor, walk.rewriter = None, rewriter
+        walk.tried_at = perf_counter()
+
+
+@functools.cache
+def _patch_walker_and_passes() -> None:
+    stock_init, stock_walk = PatternRewriter.__init__, PatternRewriteWalker.rewrite_region
+
+    def init(self: PatternRewriter, *args: Any, **kwargs: Any) -> None:
+        vars(self)["has_done_action"] = False  # xDSL leaves this to the default that we replace.
+        stock_init(self, *args, **kwargs)
+
+    def rewrite_region(self: Any, region: Region) -> bool:
+        global _walk
+        if (observer := _observer) is None or get_ident() != _thread:
+            return stock_walk(self, region)
+        outer, walk, post_walk = _walk, Walk(self, region, observer), self.post_walk_func
+
+        def observed_post_walk(*args: Any) -> Any:
+            walk._end_try()
+            with observer.after_walk(post_walk):
+                return post_walk(*args)
+
+        with observer.in_walk(walk):
+            _walk, self.post_walk_func = walk, post_walk and observed_post_walk
+            try:
+                has_changed = stock_walk(self, region)
+                walk._end_try()
+                return has_changed
+            finally:
+                _walk, self.post_walk_func = outer, post_walk
+
+    def observed(apply: Callable[..., Any]) -> Callable[..., Any]:
+        def observed_apply(self: ModulePass, *args: Any, **kwargs: Any) -> Any:
+            if _observer is None or get_ident() != _thread:
+                return apply(self, *args, **kwargs)
+            with _observer.in_pass(self):
+                return apply(self, *args, **kwargs)
+
+        return observed_apply
+
+    rewriter_class: Any = PatternRewriter
+    # On a release whose flag is not a plain field, passes run as they are and show no rewrites.
+    if getattr(rewriter_class, "has_done_action", None) is False:
+        rewriter_class.__init__, rewriter_class.has_done_action = init, _ActionFlag()
+        PatternRewriteWalker.rewrite_region = rewrite_region  # type: ignore[method-assign]
+    _wrap_in_subclasses(ModulePass, "apply", observed)
+    os.register_at_fork(after_in_child=lambda: observe(None))
+
+
+@functools.cache
+def _patch_patterns() -> None:
+    def observed(match: Callable[..., Any]) -> Callable[..., Any]:
+        def observed_match(self: RewritePattern, *args: Any, **kwargs: Any) -> Any:
+            if _observer is None or not _each_pattern or get_ident() != _thread:
+                return match(self, *args, **kwargs)
+            with _observer.in_pattern(self):
+                return match(self, *args, **kwargs)
+
+        return observed_match
+
+    _wrap_in_subclasses(RewritePattern, "match_and_rewrite", observed)
+
+
+def _wrap_in_subclasses(
+    base: Any, method: str, wrap: Callable[[Callable[..., Any]], Callable[..., Any]]
+) -> None:
+    """Those that are defined later too: xDSL imports passes and patterns only when needed."""
+
+    def patch(cls: type) -> None:
+        owner = next(owner for owner in cls.__mro__ if method in vars(owner))
+        function = vars(owner)[method]
+        # An inherited method is wrapped already, unless it comes from a plain mixin.
+        if isinstance(function, FunctionType) and (owner is cls or base not in owner.__mro__):
+            setattr(cls, method, functools.wraps(function)(wrap(function)))
+
+    stock = vars(base).get("__init_subclass__")
+
+    def init_subclass(cls: type, /, **options: Any) -> None:
+        (stock.__get__(None, cls) if stock else super(base, cls).__init_subclass__)(**options)
+        patch(cls)
+
+    for subclass in imported_subclasses(base):
+        patch(subclass)
+    base.__init_subclass__ = classmethod(init_subclass)

@@ -1,1 +1,0 @@
-"""Take the decisions of LLVM's own opt and llc."""

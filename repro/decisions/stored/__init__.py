@@ -1,1 +1,0 @@
-"""The decisions that a reproducer stores, and replaying them."""

@@ -1,2 +1,0 @@
-"""The ops that xDSL's interpreter lacks, or runs wrongly, or runs without noticing undefined
-behaviour. A file a dialect; `repro.execution.program` lists them."""

@@ -1,1 +1,0 @@
-"""Users of the hooks: capture, timing and IR printing."""

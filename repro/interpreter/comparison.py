@@ -1,0 +1,278 @@
+"""Follow a module's functions from stage to stage, and find the first whose results change."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, islice
+from typing import Any, NamedTuple
+
+from xdsl.dialects.builtin import ModuleOp, StringAttr
+from xdsl.ir import Operation
+
+from repro.compat.snapshot import Snapshot
+from repro.interpreter.behaviour import Behaviour, contrast, observe, summary
+from repro.interpreter.coverage import Coverage
+from repro.interpreter.data import Difference, Input, Lead
+from repro.interpreter.executable import Executable, programs, signature_of
+from repro.interpreter.inputs import constants_in, fits, inputs_like, is_small, seeded_inputs
+from repro.interpreter.stops import OutOfSteps, Stop, Undefined
+from repro.ir.symbols import symbol_name
+
+MAX_INPUTS = 100
+MIN_INPUTS = 3
+STEPS_PER_FUNCTION = 30_000
+"""Once `MIN_INPUTS` are kept, more are added until they take this many steps together."""
+STEPS_PER_CALL = 1_000_000
+
+_MAX_DRAWS = 3 * MAX_INPUTS
+_SLOWDOWN_ALLOWED = 100
+
+
+class ResultChange(NamedTuple):
+    input: Input
+    before: str
+    after: str
+    effect: str
+    cost: int
+
+
+class Baseline:
+    def __init__(
+        self,
+        program: Executable,
+        function: Operation,
+        inputs: Iterable[Input],
+        steps_per_call: int | None = None,
+    ) -> None:
+        self._limit = steps_per_call or STEPS_PER_CALL
+        self.cases: list[tuple[Input, Behaviour]] = []
+        self.dropped: Counter[str] = Counter()
+        """How many inputs were dropped for each reason."""
+        try:
+            self._choose(program, function, inputs)
+        except Stop as stop:
+            self.dropped[str(stop)] += 1
+
+    def _choose(self, program: Executable, function: Operation, inputs: Iterable[Input]) -> None:
+        tried: set[str] = set()
+        spent = wasted = longest = 0
+        for input in islice(inputs, _MAX_DRAWS):
+            # By text, because 0.0 == -0.0.
+            if (key := repr(input)) in tried:
+                continue
+            tried.add(key)
+            # An input that makes a loop long is not worth many that do not.
+            is_first = not self.cases and len(tried) <= MIN_INPUTS
+            budget = self._limit if is_first else max(STEPS_PER_FUNCTION // 10, 10 * longest)
+            seen = observe(program, function, input, min(budget, self._limit))
+            if (reason := seen.why_useless()) is None:
+                self.cases.append((input, seen))
+                spent += seen.steps * seen.runs
+            else:
+                self.dropped[reason] += 1
+                wasted += seen.steps * seen.runs
+            if not isinstance(seen.stop, OutOfSteps) and (is_first or is_small(input)):
+                longest = max(longest, seen.steps)
+            is_enough = (
+                len(self.cases) >= MIN_INPUTS and max(spent, wasted // 4) > STEPS_PER_FUNCTION
+            )
+            if is_enough or len(self.cases) == MAX_INPUTS or spent + wasted > 1.5 * self._limit:
+                return
+
+    def why_empty(self) -> str:
+        commonest = [f" ({reason})" for reason, _ in self.dropped.most_common(1)]
+        return "".join(["no input could be used", *commonest])
+
+    def check(self, program: Executable, function: Operation) -> ResultChange | str | None:
+        """The first change that `function` shows; or why it cannot be compared; or None.
+
+        With None, `function` has become the baseline.
+        """
+        kept: list[tuple[Input, Behaviour]] = []
+        dropped: Counter[str] = Counter()
+        for input, before in self.cases:
+            # A pass may turn one op into a loop that is long for large operands, so only a small
+            # input can show that a function no longer ends.
+            may_be_endless = is_small(input)
+            factor = _SLOWDOWN_ALLOWED if may_be_endless else 10
+            budget = min(factor * (before.steps + 1000), 10 * STEPS_PER_CALL)
+            after = observe(program, function, input, budget)
+            if after.is_erratic:
+                dropped["the result depends on the target"] += 1
+            elif isinstance(after.stop, Undefined):
+                return ResultChange(
+                    input, summary(before), f"undefined: {after.stop}", "Undefined", before.steps
+                )
+            elif isinstance(after.stop, OutOfSteps) and may_be_endless:
+                took = f"{summary(before)}, in {before.steps:,} steps"
+                return ResultChange(
+                    input, took, f"does not end in {budget:,} steps", "Endless", before.steps
+                )
+            elif after.stop is not None:
+                dropped[str(after.stop)] += 1
+            elif (texts := contrast(before, after)) is not None:
+                is_poison = "poison (" in texts[1] and not texts[1].startswith("prints")
+                effect = "Undefined" if is_poison else "WrongResult"
+                return ResultChange(input, *texts, effect, before.steps)
+            else:
+                kept.append((input, after))
+        if not kept:
+            return dropped.most_common(1)[0][0]
+        self.cases = kept
+        self.dropped += dropped
+        return None
+
+
+@dataclass
+class _History:
+    """Of one function."""
+
+    first_stage: int
+    snapshot: Snapshot | None = None
+    baselines: dict[Any, tuple[Baseline, int]] = field(default_factory=dict)
+    """By signature: what it does, and the last stage at which it is known to do that."""
+    current: Any = None
+    """The signature whose baseline holds for the function as it is now, if any does."""
+    gap: tuple[int, str] | None = None
+    """The first stage that no comparison spans, and why."""
+    has_changed: bool = False
+    was_compared: bool = False
+    origins: dict[str, None] = field(default_factory=dict)
+    callers: list[str] = field(default_factory=list)
+    """For a private function, those through which it is compared."""
+
+    def note_gap(self, stage: int, reason: str) -> None:
+        self.current, self.gap = None, self.gap or (stage, reason)
+
+
+class Comparison:
+    """Stage 0 is the module as it is given. It may then change in place."""
+
+    def __init__(self, module: ModuleOp, lead: Lead | None = None) -> None:
+        self._lead = lead or Lead("", ())
+        self._histories: dict[str, _History] = {}
+        self._is_narrow = self._lead.only_function and any(
+            name == self._lead.function and not callers
+            for name, _, _, callers in _functions(module)
+        )
+        self.advance(module, 0)
+
+    def advance(self, module: ModuleOp, stage: int) -> Difference | None:
+        """Compare each function that has changed with the last version of it that could be run."""
+        missing = set(self._histories)
+        functions = sorted(_functions(module), key=lambda each: each[0] != self._lead.function)
+        for name, program, function, callers in functions:
+            if self._is_narrow and name != self._lead.function:
+                continue
+            missing.discard(name)
+            history = self._histories.setdefault(name, _History(stage, callers=callers))
+            if history.callers or callers:
+                continue
+            if (difference := self._follow(name, history, program, function, stage)) is not None:
+                return difference
+        for name in missing:
+            self._histories[name].snapshot = None
+            self._histories[name].note_gap(stage, "it is gone")
+        return None
+
+    def _follow(
+        self, name: str, history: _History, program: Executable, function: Operation, stage: int
+    ) -> Difference | None:
+        needed = program.needs(function)
+        old, history.snapshot = history.snapshot, Snapshot(*needed)
+        if old is not None and old.same_as(history.snapshot):
+            if history.current is not None:
+                history.baselines[history.current] = history.baselines[history.current][0], stage
+            return None
+        history.has_changed |= stage > history.first_stage
+        signature = signature_of(function)
+        is_new_signature = bool(history.baselines) and signature not in history.baselines
+        if is_new_signature:
+            history.note_gap(stage, "its signature changed")
+        if (obstacle := program.obstacle(function)) is not None:
+            history.note_gap(stage, obstacle)
+            return None
+        history.origins |= dict.fromkeys(program.origins(function))
+        if signature in history.baselines:
+            baseline, last_good = history.baselines[signature]
+            outcome = baseline.check(program, function)
+            if isinstance(outcome, ResultChange):
+                history.snapshot = None
+                return Difference(name, *outcome, last_good + 1, tuple(history.origins))
+            if outcome is not None:
+                history.note_gap(stage, outcome)
+                return None
+            history.was_compared = True
+            if history.gap is not None and history.gap[0] > last_good:
+                history.gap = None
+        else:
+            inputs = self._inputs(name, signature[0], needed)
+            baseline = Baseline(program, function, inputs, self._lead.steps_per_call)
+            if not baseline.cases:
+                history.note_gap(stage, baseline.why_empty())
+                return None
+        history.baselines[signature], history.current = (baseline, stage), signature
+        return None
+
+    def _inputs(self, name: str, types: Sequence[Any], needed: list[Operation]) -> Iterable[Input]:
+        lead = self._lead
+        if lead.only_inputs:
+            return (input for input in lead.inputs if fits(input, types))
+        # A reduction may have moved the code into a function of another name.
+        is_led = name == lead.function or lead.only_function
+        known = chain.from_iterable(inputs_like(input, types) for input in lead.inputs if is_led)
+        return islice(chain(known, seeded_inputs(types, constants_in(needed))), lead.most_inputs)
+
+    def gap(self, function: str) -> tuple[int, str] | None:
+        """The first stage of `function` that was not compared with the one before, and why."""
+        history = self._histories.get(function)
+        return (0, "the module does not define it") if history is None else history.gap
+
+    def coverage(self, stage_name: Callable[[int], str]) -> Coverage:
+        """Of the functions that stage 0 had."""
+        coverage = Coverage()
+        for name, history in self._histories.items():
+            if history.first_stage > 0:
+                continue
+            if history.callers:
+                if any(self._histories[caller].gap is None for caller in self._outer(history)):
+                    coverage.compared.append(name)
+                else:
+                    coverage.skipped[name] = "it is private, and no caller was fully compared"
+                continue
+            if history.was_compared:
+                baselines = [baseline for baseline, _ in history.baselines.values()]
+                coverage.inputs += max(len(baseline.cases) for baseline in baselines)
+                coverage.dropped += max(baseline.dropped.total() for baseline in baselines)
+            if history.gap is None:
+                coverage.compared.append(name)
+                coverage.unchanged += not history.has_changed
+                continue
+            stage, reason = history.gap
+            reasons = coverage.partly if history.was_compared else coverage.skipped
+            reasons[name] = f"after {stage_name(stage)}, {reason}" if stage else reason
+        return coverage
+
+    def _outer(self, history: _History) -> list[str]:
+        return [name for name in history.callers if name in self._histories]
+
+
+def _functions(module: ModuleOp) -> Iterator[tuple[str, Executable, Operation, list[str]]]:
+    """Each function with its name and, if it is private, the public functions that reach it.
+
+    A pass may fit a private function to its callers, so it is only run through them.
+    """
+    for prefix, program in programs(module):
+        names = {function: f"{prefix}@{symbol_name(function)}" for function in program.functions()}
+        private = {
+            function
+            for function in names
+            if function.get_attr_or_prop("sym_visibility") == StringAttr("private")
+        }
+        callers: dict[Operation, list[str]] = {function: [] for function in names}
+        for function in names if private else ():
+            for needed in program.needs(function)[1:] if function not in private else ():
+                if needed in private:
+                    callers[needed].append(names[function])
+        for function, name in names.items():
+            yield name, program, function, callers[function]

@@ -1,0 +1,166 @@
+"""Arguments and results as plain data, which outlives the IR: to store, show and shrink."""
+
+import json
+import math
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from repro.interpreter.stops import Poison
+
+_SHOWN_ELEMENTS = 8
+
+
+class Datum(NamedTuple):
+    type: str
+    shape: tuple[int, ...] | None
+    """None for a scalar."""
+    elements: tuple[Any, ...]
+    """Numbers or poison, in row-major order. A scalar has one."""
+
+    def number_text(self, at: int) -> str:
+        number = self.elements[at]
+        if isinstance(number, Poison):
+            return f"poison ({number.cause})"
+        if self.type == "i1" or self.type.endswith(("xi1>", "<i1>")):
+            return "true" if number else "false"
+        return repr(number)
+
+    def text(self) -> str:
+        if self.shape is None:
+            return self.number_text(0)
+        shown = [self.number_text(at) for at in range(min(len(self.elements), _SHOWN_ELEMENTS))]
+        if len(self.elements) > _SHOWN_ELEMENTS:
+            if len(set(map(repr, self.elements))) == 1:
+                return f"[{shown[0]}, ... all {len(self.elements)} alike]"
+            shown.append(f"... {len(self.elements)} in all")
+        return f"[{', '.join(shown)}]"
+
+
+Input = tuple[Datum, ...]
+"""The arguments of one call."""
+
+
+def input_text(input: Input) -> str:
+    return f"({', '.join(f'{datum.text()} : {datum.type}' for datum in input)})"
+
+
+def input_to_json(input: Input) -> str:
+    return json.dumps([datum._asdict() for datum in input], separators=(",", ":"))
+
+
+def input_from_json(text: str) -> Input:
+    """Raises `ValueError` for anything that `input_to_json` could not have written."""
+    try:
+        return tuple(_datum(**item) for item in json.loads(text))
+    except (TypeError, RecursionError) as error:
+        raise ValueError("it is not a list of arguments") from error
+
+
+def _datum(type: str, shape: Sequence[int] | None, elements: Sequence[Any]) -> Datum:
+    if not (
+        isinstance(type, str)
+        and all(isinstance(size, int) and size >= 0 for size in shape or ())
+        and all(isinstance(number, int | float) for number in elements)
+    ):
+        raise ValueError("an argument is not made of numbers")
+    return Datum(type, None if shape is None else tuple(shape), tuple(elements))
+
+
+class Difference(NamedTuple):
+    function: str
+    """As in `@f`, or `@inner::@f`."""
+    input: Input
+    before: str
+    after: str
+    effect: str
+    """`WrongResult`, `Undefined` or `Endless`."""
+    cost: int
+    """The interpreter's steps for the call before the change."""
+    since: int
+    """The first stage that may be to blame. From there to this one, none could be run."""
+    origins: tuple[str, ...]
+    """Where the project's own interpreter functions that it needs come from."""
+
+
+class Lead(NamedTuple):
+    """A function to compare before the others, and inputs to try before the seeded ones."""
+
+    function: str
+    inputs: Sequence[Input]
+    only_function: bool = False
+    """Leave the other functions out, provided that this one is there."""
+    only_inputs: bool = False
+    most_inputs: int | None = None
+    steps_per_call: int | None = None
+
+
+def simpler_inputs(input: Input) -> Iterator[Input]:
+    """Each is simpler in one argument or, for dynamic sizes, in all. The boldest come first."""
+    sizes = [size for datum in input for size in datum.shape or ()]
+    for size in (1, 2, 3):
+        if size < max(sizes, default=0):
+            resized = tuple(_resized(datum, size) for datum in input)
+            if [datum.shape for datum in resized] != [datum.shape for datum in input]:
+                yield resized
+    for simplify in (_zeroed, _with_smaller_numbers):
+        for at, datum in enumerate(input):
+            for elements in simplify(datum):
+                yield (*input[:at], datum._replace(elements=elements), *input[at + 1 :])
+
+
+def _resized(datum: Datum, most: int) -> Datum:
+    if datum.shape is None:
+        return datum
+    stated = re.findall(r"((?<!\d)\d++|\?)x", datum.type)
+    pairs = zip(stated, datum.shape, strict=False)
+    shape = tuple(min(size, most) if text == "?" else size for text, size in pairs)
+    return Datum(datum.type, shape, datum.elements[: math.prod(shape)])
+
+
+def _zeroed(datum: Datum) -> Iterator[tuple[Any, ...]]:
+    """With all the elements that are not zero made so, then half of them, and so on."""
+    places = [at for at, number in enumerate(datum.elements) if _rank(number) > _rank(0)]
+    size = len(places)
+    while size:
+        for start in range(0, len(places), size):
+            elements = list(datum.elements)
+            for at in places[start : start + size]:
+                elements[at] = type(elements[at])(0)
+            yield tuple(elements)
+        size //= 2
+
+
+def _with_smaller_numbers(datum: Datum) -> Iterator[tuple[Any, ...]]:
+    elements = datum.elements
+    ones = tuple(type(number)(1) if _rank(number) > _rank(1) else number for number in elements)
+    if len(elements) > 1 and any(_rank(number) > _rank(1) for number in elements):
+        yield ones
+    for at, number in enumerate(elements):
+        for smaller in _smaller_numbers(number, datum.type):
+            yield (*elements[:at], smaller, *elements[at + 1 :])
+
+
+def _smaller_numbers(number: Any, type_text: str) -> list[Any]:
+    candidates: list[Any] = [sign * size for size in range(1, 5) for sign in (1, -1)]
+    if math.isfinite(number):
+        whole, sign = int(abs(number)), int(math.copysign(1, number))
+        powers = range(0, whole.bit_length(), max(1, whole.bit_length() // 32))
+        candidates += [whole, sign * whole, *(sign << power for power in powers)]
+        if isinstance(number, int):
+            candidates += [sign * (whole - (whole >> power)) for power in powers[1:]]
+    if isinstance(number, float):
+        candidates = list(map(float, candidates))
+    # A true `i1` is -1, and so is a 1 that is made to fit.
+    if re.search(r"(^|[x<])i1\b", type_text):
+        return []
+    return sorted(
+        {each for each in candidates if _rank(0) < _rank(each) < _rank(number)}, key=_rank
+    )
+
+
+def _rank(number: Any) -> tuple[int, Any, bool]:
+    """Whole numbers before fractions, and those before infinities and NaN; then by size."""
+    if not math.isfinite(number):
+        return 2, 0, False
+    return int(number != int(number)), abs(number), math.copysign(1, number) < 0

@@ -1,0 +1,221 @@
+"""A module made ready to run: which code runs each op, and why a function cannot be run."""
+
+import inspect
+from collections.abc import Iterator
+from typing import Any
+
+from xdsl.dialects.builtin import FunctionType, ModuleOp, SymbolRefAttr, UnrealizedConversionCastOp
+from xdsl.interpreter import InterpreterFunctions, PythonValues
+from xdsl.interpreters.builtin import BuiltinFunctions
+from xdsl.interpreters.func import FuncFunctions
+from xdsl.ir import Block, Operation
+from xdsl.traits import CallableOpInterface, IsTerminator, Pure, SymbolTable
+
+from repro.compat.interpreter import callable_ops, external_names, op_implementations
+from repro.interpreter.arrays import is_array
+from repro.interpreter.dialects import (
+    affine,
+    arith,
+    control_flow,
+    linalg,
+    math,
+    memref,
+    printf,
+    tensor,
+    vector,
+)
+from repro.interpreter.elementwise import action_for
+from repro.interpreter.machine import Action, Machine, Plan, first_poison
+from repro.interpreter.scalars import is_scalar
+from repro.interpreter.stops import CannotRun, Poison, Stop
+from repro.ir.symbols import children, op_name, referenced_symbols, symbol_name, symbol_table, walk
+from repro.system.origins import imported_subclasses, is_from_xdsl, origin_of
+
+FORMULAS = arith.FORMULAS | math.FORMULAS | vector.FORMULAS
+
+STANDARD_FUNCTIONS: list[type[InterpreterFunctions]] = [
+    *(BuiltinFunctions, FuncFunctions, affine.AffineFunctions, arith.ArithFunctions),
+    *(
+        control_flow.CfFunctions,
+        linalg.LinalgFunctions,
+        memref.MemRefFunctions,
+        printf.PrintfFunctions,
+    ),
+    *(
+        control_flow.ScfFunctions,
+        tensor.TensorFunctions,
+        control_flow.UbFunctions,
+        vector.VectorFunctions,
+    ),
+]
+
+
+def project_functions() -> list[type[InterpreterFunctions]]:
+    """The imported classes of `InterpreterFunctions` that are neither xDSL's nor ours."""
+    return [
+        cls
+        for cls in imported_subclasses(InterpreterFunctions)
+        if cls not in STANDARD_FUNCTIONS and not is_from_xdsl(cls)
+        if _is_usable(cls)
+    ]
+
+
+def _is_usable(cls: type[InterpreterFunctions]) -> bool:
+    try:
+        op_implementations(cls)
+        inspect.signature(cls).bind()
+    except (ValueError, TypeError):
+        return False
+    return not inspect.isabstract(cls)
+
+
+def is_function(op: Operation) -> bool:
+    return op.has_trait(CallableOpInterface, value_if_unregistered=False) or (
+        bool(op.regions) and op.get_attr_or_prop("function_type") is not None
+    )
+
+
+def has_body(function: Operation) -> bool:
+    return any(block.first_op for region in function.regions for block in region.blocks)
+
+
+def signature_of(function: Operation) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
+    """The types of the arguments, and of the results."""
+    if isinstance(declared := function.get_attr_or_prop("function_type"), FunctionType):
+        return declared.inputs.data, declared.outputs.data
+    if (interface := function.get_trait(CallableOpInterface)) is None:
+        return (), ()
+    return tuple(interface.get_argument_types(function)), tuple(
+        interface.get_result_types(function)
+    )
+
+
+class Executable:
+    """One symbol table of a module. It is of no use once the IR has changed."""
+
+    def __init__(self, module: ModuleOp) -> None:
+        self.module = module
+        # Later classes win, so a project's functions add ops and replace none.
+        self.function_classes = [*project_functions(), *STANDARD_FUNCTIONS]
+        self._implementations = {
+            op_class: (cls, function)
+            for cls in self.function_classes
+            for op_class, function in op_implementations(cls).items()
+        }
+        self._callables = {op for cls in self.function_classes for op in callable_ops(cls)}
+        self._externals = {name for cls in self.function_classes for name in external_names(cls)}
+        self._symbols = symbol_table(module)
+        self._plans: dict[int, Plan] = {}
+        self._references: dict[int, list[Operation]] = {}
+
+    def functions(self) -> list[Operation]:
+        return [op for op in self._symbols.values() if is_function(op) and has_body(op)]
+
+    def lookup(self, symbol: str | SymbolRefAttr) -> Operation:
+        if isinstance(symbol, SymbolRefAttr) and symbol.nested_references:
+            raise CannotRun(f"names {symbol}, which is in another symbol table")
+        name = symbol if isinstance(symbol, str) else symbol.root_reference.data
+        if name not in self._symbols:
+            raise CannotRun(f"names @{name}, which is not defined")
+        return self._symbols[name]
+
+    def needs(self, function: Operation) -> list[Operation]:
+        """`function`, and the functions and globals that it names, however indirectly."""
+        needed, seen = [function], {id(function)}
+        for op in needed:
+            if id(op) not in self._references:
+                names = referenced_symbols(op)
+                self._references[id(op)] = [self._symbols[n] for n in names if n in self._symbols]
+            needed += (other for other in self._references[id(op)] if id(other) not in seen)
+            seen.update(map(id, self._references[id(op)]))
+        return needed
+
+    def obstacle(self, function: Operation) -> str | None:
+        """Why `function` cannot be run, if that shows without running it."""
+        arguments, results = signature_of(function)
+        for type in (*arguments, *results):
+            if not is_scalar(type) and not is_array(type):
+                return f"its signature has the type {type}"
+        for needed in filter(is_function, self.needs(function)):
+            if not has_body(needed) and symbol_name(needed) not in self._externals:
+                return f"@{symbol_name(needed)} has no body"
+            if needed.__class__ not in self._callables:
+                return f"the interpreter lacks {op_name(needed)}"
+            for op in walk(needed):
+                if op is not needed and not self.can_run(op):
+                    return f"the interpreter lacks {op_name(op)}"
+        return None
+
+    def origins(self, function: Operation) -> tuple[str, ...]:
+        """What to `--load` for those of the project's functions that `function` needs."""
+        if len(self.function_classes) == len(STANDARD_FUNCTIONS):
+            return ()
+        ops = [op for needed in self.needs(function) for op in walk(needed)]
+        classes, names = {op.__class__ for op in ops}, set(map(symbol_name, ops))
+        used = {self._implementations[op][0] for op in classes & set(self._implementations)}
+        return tuple(
+            dict.fromkeys(
+                origin_of(cls)
+                for cls in project_functions()
+                if cls in used or names.intersection(external_names(cls))
+            )
+        )
+
+    def can_run(self, op: Operation) -> bool:
+        if isinstance(op, UnrealizedConversionCastOp) and len(op.operands) != len(op.results):
+            return False
+        return op.__class__ in FORMULAS or op.__class__ in self._implementations
+
+    def plan(self, block: Block) -> Plan:
+        if (plan := self._plans.get(id(block))) is None:
+            plan = self._plans[id(block)] = Plan(list(map(id, block.args)), [])
+            for op in block.ops:
+                ends = op.has_trait(IsTerminator, value_if_unregistered=False)
+                results = None if ends else list(map(id, op.results))
+                plan.ops.append((op, self._action(op, ends), list(map(id, op.operands)), results))
+        return plan
+
+    def _action(self, op: Operation, is_terminator: bool) -> Action:
+        if op.__class__ in FORMULAS:
+            try:
+                return action_for(op, FORMULAS[op.__class__])
+            except Stop as stop:
+                return _refusal(str(stop))
+        if not self.can_run(op):
+            return _refusal("is not known to the interpreter")
+        cls, function = self._implementations[op.__class__]
+        if is_terminator:
+            return lambda machine, args: function(machine.functions[cls], machine, op, args)[1]
+        # A pass may hoist a pure op to where an operand is poison. That is harmless.
+        passes_poison_on = (
+            op.has_trait(Pure)
+            and not op.regions
+            and cls not in (arith.ArithFunctions, vector.VectorFunctions, tensor.TensorFunctions)
+        )
+
+        def run(machine: Machine, args: PythonValues) -> Any:
+            if passes_poison_on and (poison := first_poison(args)) is not None:
+                return [poison] * len(op.results)
+            results = function(machine.functions[cls], machine, op, args)[0]
+            if results and results[0].__class__ is Poison and results[0].is_misuse:
+                machine.misuse = results[0].cause
+            return results
+
+        return run
+
+
+def _refusal(reason: str) -> Action:
+    def refuse(machine: Machine, args: PythonValues) -> Any:
+        raise CannotRun(reason)
+
+    return refuse
+
+
+def programs(module: ModuleOp, prefix: str = "") -> Iterator[tuple[str, Executable]]:
+    """The module and those nested in it, each with what comes before its functions' names."""
+    yield prefix, Executable(module)
+    tables = (
+        op for op in children(module) if op.has_trait(SymbolTable, value_if_unregistered=False)
+    )
+    for number, table in enumerate(tables):
+        yield from programs(table, f"{prefix}@{symbol_name(table) or number}::")  # type: ignore[arg-type]

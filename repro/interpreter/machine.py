@@ -1,0 +1,187 @@
+"""xDSL's interpreter, with a budget of steps and a record of what made a run inexact."""
+
+import io
+import math
+import random
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+from xdsl.dialects.builtin import ModuleOp, SymbolRefAttr
+from xdsl.interpreter import Interpreter, InterpreterFunctions, PythonValues, Successor
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+
+from repro.interpreter.arrays import Cells
+from repro.interpreter.scalars import FLOAT_FORMATS, boxer, fitter, unbox
+from repro.interpreter.stops import CannotRun, OutOfSteps, Poison, Stop, Undefined
+
+MAX_CALL_DEPTH = 64
+
+_T = TypeVar("_T")
+
+Action = Callable[["Machine", PythonValues], Any]
+"""Runs one op. Returns its results or, for a terminator, where control goes."""
+
+
+class Plan(NamedTuple):
+    """A block, made ready to run many times. Values are named by their `id`."""
+
+    arguments: list[int]
+    ops: list[tuple[Operation, Action, list[int], list[int] | None]]
+    """Each op, its action, its operands and its results, which are None for a terminator."""
+
+
+class Code(Protocol):
+    module: ModuleOp
+    function_classes: list[type[InterpreterFunctions]]
+
+    def plan(self, block: Block) -> Plan: ...
+
+    def lookup(self, symbol: str | SymbolRefAttr) -> Operation: ...
+
+
+class Noise(NamedTuple):
+    """Makes a run take other choices among those that the program leaves open."""
+
+    seed: int
+    sign: int
+    """Two runs with one seed and opposite signs break each tie in both directions."""
+
+
+class _Frame(dict[int, Any]):
+    def __missing__(self, key: int) -> Any:
+        # xDSL's verifier does not check dominance.
+        raise Undefined("uses a value that has not been computed")
+
+
+class Machine(Interpreter):
+    """The state of one run.
+
+    It has a loop of its own because xDSL's prints the whole module into every error, and is slow.
+    """
+
+    def __init__(self, code: Code, steps: int, noise: Noise | None = None) -> None:
+        self.printed = io.StringIO()
+        super().__init__(code.module, index_bitwidth=64, file=self.printed)
+        self.functions = {cls: cls() for cls in code.function_classes}
+        for functions in self.functions.values():
+            self.register_implementations(functions, override=True)
+        self.steps_left = steps
+        self.is_inexact = False
+        """The program left a choice open, such as how to round, so other results are right too."""
+        self.is_blurred = False
+        """One such choice was how to round."""
+        self.is_erratic = False
+        """It left open something that no tolerance covers, such as whether a product overflows."""
+        self.misuse: str | None = None
+        """See `Poison.of_misuse`."""
+        self.stack_memory: list[Cells] = []
+        self._code, self._frame, self._depth = code, _Frame(), 0
+        self._random = None if noise is None else random.Random(noise.seed)
+        self._sign = 0 if noise is None else noise.sign
+
+    def spend(self, steps: int) -> None:
+        self.expect(steps)
+        self.steps_left -= steps
+
+    def expect(self, steps: int) -> None:
+        """Give up at once on a loop that cannot end within the budget."""
+        if steps > self.steps_left:
+            raise OutOfSteps("passes the step budget")
+
+    def blur(self, number: Any, type: Attribute) -> Any:
+        """A float that the program may round otherwise. Under noise it is a few places off."""
+        if not isinstance(number, float):
+            return number
+        self.is_inexact = self.is_blurred = True
+        if self._random is None:
+            return number
+        places = self._sign * self._random.choice((-1, 1)) * self._random.uniform(1, 4)
+        blurred = fitter(type)(number * (1 + places * FLOAT_FORMATS[type].epsilon))
+        return blurred if math.isfinite(blurred) else number
+
+    def blur_value(self, value: Any, type: Attribute) -> Any:
+        return boxer(type)(self.blur(unbox(value), type)) if type in FLOAT_FORMATS else value
+
+    def any_order(self, items: Iterable[_T]) -> list[_T]:
+        """The iterations of a parallel loop. Under noise they are shuffled."""
+        ordered = list(items)
+        self.is_inexact |= len(ordered) > 1
+        if self._random is not None:
+            self._random.shuffle(ordered)
+        return ordered[::-1] if self._sign < 0 else ordered
+
+    @contextmanager
+    def allocation_scope(self) -> Iterator[None]:
+        outer, self.stack_memory = self.stack_memory, []
+        yield
+        for cells in self.stack_memory:
+            cells.is_freed = True
+        self.stack_memory = outer
+
+    def get_values(self, values: Iterable[SSAValue]) -> PythonValues:
+        return tuple(self._frame[id(value)] for value in values)
+
+    def set_values(self, pairs: Iterable[tuple[SSAValue, Any]]) -> None:
+        self._frame.update((id(value), held) for value, held in pairs)
+
+    def get_op_for_symbol(self, symbol: str | SymbolRefAttr) -> Operation:
+        return self._code.lookup(symbol)
+
+    def call_op(
+        self, op: Operation | str | SymbolRefAttr, inputs: PythonValues = ()
+    ) -> PythonValues:
+        if self._depth == MAX_CALL_DEPTH:
+            raise CannotRun(f"nests calls more than {MAX_CALL_DEPTH} deep")
+        caller, self._frame = self._frame, _Frame()
+        self._depth += 1
+        with self.allocation_scope():
+            results = super().call_op(op, inputs)
+        self._frame = caller
+        self._depth -= 1
+        return results
+
+    def run_ssacfg_region(
+        self, region: Region, args: PythonValues, name: str = "unknown"
+    ) -> PythonValues:
+        frame, block = self._frame, region.first_block
+        fetch, assign = frame.__getitem__, frame.update
+        while block is not None:
+            arguments, ops = self._code.plan(block)
+            self.spend(len(ops) or 1)
+            assign(zip(arguments, args, strict=True))
+            outcome = None
+            try:
+                for op, action, operands, results in ops:  # noqa: B007
+                    outcome = action(self, tuple(map(fetch, operands)))
+                    if results is None:
+                        break
+                    if len(results) == 1:
+                        (frame[results[0]],) = outcome
+                    else:
+                        assign(zip(results, outcome, strict=True))
+                else:
+                    return ()
+            except Stop as stop:
+                stop.op_name = stop.op_name or op.name
+                raise
+            except Exception as error:
+                raise _failure_of(op, error) from error
+            if not isinstance(outcome, Successor):
+                return tuple(outcome.values)
+            block, args = outcome
+        return ()
+
+
+def _failure_of(op: Operation, error: Exception) -> CannotRun:
+    detail = str(error).partition("\n")[0][:100]
+    failure = CannotRun(f"raised {type(error).__name__}" + f": {detail}" * bool(detail))
+    failure.op_name = op.name
+    return failure
+
+
+def first_poison(values: Iterable[Any]) -> Poison | None:
+    for value in values:
+        if value.__class__ is Poison:
+            return value
+    return None

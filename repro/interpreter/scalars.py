@@ -1,0 +1,98 @@
+"""Integers and floats: as Python numbers, and as the attributes that xDSL's interpreter passes."""
+
+from collections.abc import Callable, Iterable
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
+
+from xdsl.dialects import builtin
+from xdsl.dialects.builtin import IndexType, IntegerType, Signedness
+from xdsl.ir import Attribute
+
+from repro.compat.interpreter import unchecked_float, unchecked_integer
+from repro.interpreter.stops import CannotRun, Poison
+
+INDEX_BITS = 64
+
+
+class FloatFormat(NamedTuple):
+    epsilon: float
+    smallest_normal: float
+    largest: float
+
+
+def _format(fraction_bits: int, largest_exponent: int) -> FloatFormat:
+    epsilon = 2.0**-fraction_bits
+    return FloatFormat(
+        epsilon, 2.0 ** (1 - largest_exponent), (2 - epsilon) * 2.0**largest_exponent
+    )
+
+
+FLOAT_FORMATS: dict[Attribute, FloatFormat] = {
+    builtin.bf16: _format(7, 127),
+    builtin.f16: _format(10, 15),
+    builtin.f32: _format(23, 127),
+    builtin.f64: _format(52, 1023),
+}
+
+
+def is_scalar(type: Attribute) -> bool:
+    if isinstance(type, IntegerType):
+        return type.bitwidth > 0
+    return isinstance(type, IndexType) or type in FLOAT_FORMATS
+
+
+@lru_cache(maxsize=256)
+def type_text(type: Attribute) -> str:
+    return str(type)
+
+
+def element_type(type: Attribute) -> Any:
+    return type.get_element_type() if isinstance(type, builtin.ContainerType) else type
+
+
+def bit_width(type: Attribute) -> int:
+    element = element_type(type)
+    return INDEX_BITS if isinstance(element, IndexType) else int(element.bitwidth)
+
+
+def unsigned(number: int, bits: int) -> int:
+    return number & ((1 << bits) - 1)
+
+
+def fits_signed(number: int, bits: int) -> bool:
+    return -(1 << bits - 1) <= number < 1 << bits - 1
+
+
+@cache
+def fitter(type: Any) -> Callable[[Any], Any]:
+    """Wraps or rounds a number to `type`. Signless integers come out signed: true is -1."""
+    if not is_scalar(type):
+        raise CannotRun(f"has the type {type}")
+    if type in FLOAT_FORMATS:
+        return lambda number: type.round(float(number))
+    mask = (1 << bit_width(type)) - 1
+    is_unsigned = isinstance(type, IntegerType) and type.signedness.data == Signedness.UNSIGNED
+    half = 0 if is_unsigned else (mask + 1) // 2
+    return lambda number: ((number + half) & mask) - half
+
+
+@cache
+def boxer(type: Attribute) -> Callable[[Any], Any]:
+    """Makes the interpreter's value of `type` from a number, or from poison."""
+    fit = fitter(type)
+    make: Any = unchecked_float if type in FLOAT_FORMATS else unchecked_integer
+    held_as = IntegerType(INDEX_BITS) if isinstance(type, IndexType) else type
+    return lambda number: number if number.__class__ is Poison else make(fit(number), held_as)
+
+
+box_index = boxer(IndexType())
+
+
+def unbox(value: Any) -> Any:
+    """The number in a scalar. Poison stays poison."""
+    return value if value.__class__ is Poison else value.value.data
+
+
+def integers(values: Iterable[Any]) -> list[int]:
+    """Indices, sizes or bounds, for which poison is undefined behaviour."""
+    return [value.value.data for value in values]

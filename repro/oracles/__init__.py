@@ -1,1 +1,0 @@
-"""Does it still happen? The same failure, slowness, or the user's own command."""

@@ -1,0 +1,184 @@
+"""A project's own driver: load the one that `--driver` names, and tell which one is running."""
+
+import argparse
+import inspect
+import sys
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from types import ModuleType
+from typing import Any
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+from xdsl.xdsl_opt_main import xDSLOptMain
+
+from repro.compat import driver as xdsl_driver
+from repro.compat.contexts import installed_universe, new_context
+from repro.errors import ReproError
+from repro.ir.text.model import Project
+from repro.pipeline.model import EMITTER
+from repro.pipeline.project.user_code import import_source, load_user_code, no_command_line
+from repro.system.origins import reference_to
+
+_DRIVER = "__repro_driver__"
+"""Set on a context that one of our commands owns."""
+
+
+@dataclass
+class Driver:
+    """What a command runs passes with: the user's `--driver` or xDSL's own, and `--load`."""
+
+    ctx: Context
+    passes: dict[str, Any]
+    name: str | None = None
+    tool: xDSLOptMain | None = None
+    loaded: dict[str, ModuleType] = field(default_factory=dict)
+    """By the text that `--load` was given."""
+    home: ModuleType | None = None
+    """The module that `--driver` names."""
+    requires_flags: bool = False
+    """Whether the tool, as a command, has flags of its own that must be given."""
+    on_emit: Callable[[], object] | None = None
+    """Set by a tool that is printing its own output, to do that in place of `emit`."""
+
+    def __post_init__(self) -> None:
+        setattr(self.ctx, _DRIVER, self)
+        self.passes.setdefault(EMITTER, lambda: EmitPass)
+
+    @property
+    def modules(self) -> list[ModuleType]:
+        """All of the user's modules, which may offer more than passes and dialects."""
+        return list(dict.fromkeys(filter(None, (self.home, *self.loaded.values()))))
+
+    def load(self, sources: Iterable[str]) -> None:
+        for source in sources:
+            self.loaded[source] = load_user_code(source, self.ctx, self.passes)
+
+    def emit(self, module: ModuleOp, target: str) -> None:
+        if self.on_emit is not None:
+            self.on_emit()
+            return
+        tool = self._tool_with_targets()
+        own_target, tool.ctx, tool.args.target = tool.args.target, self.ctx, target
+        try:
+            tool.output_resulting_program(module)
+        finally:
+            tool.args.target = own_target
+
+    def has_target(self, target: str) -> bool:
+        return target.partition("{")[0] in self._tool_with_targets().available_targets
+
+    def _tool_with_targets(self) -> xDSLOptMain:
+        tool = self.tool or xDSLOptMain(args=[])
+        for loaded in self.modules:
+            xdsl_driver.add_targets_and_frontends(tool, loaded)
+        return tool
+
+
+def load_driver(name: str | None) -> Driver:
+    """`name` is `MODULE:NAME`, or None for the dialects and passes that are installed."""
+    if name is None:
+        return Driver(new_context(), dict(installed_universe().all_passes))
+    source, _, member = name.rpartition(":")
+    if not source or not all(map(str.isidentifier, member.split("."))):
+        raise ReproError(f"the driver must be given as MODULE:NAME or FILE.py:NAME, not '{name}'")
+    home = import_source(source, needed=member.partition(".")[0])
+    found: Any = home
+    try:
+        for part in member.split("."):
+            found = getattr(found, part)
+        is_tool = isinstance(found, type) and issubclass(found, xDSLOptMain)
+        with no_command_line(source):
+            made, requires_flags = _make_tool(found) if is_tool else (found(), False)
+    except (Exception, SystemExit) as error:
+        cause = f"{type(error).__name__}: {error}"
+        raise ReproError(
+            f"cannot start the driver '{name}': {cause}\n"
+            "If it needs arguments, give --driver a function that makes it and takes none."
+        ) from error
+    if isinstance(made, xDSLOptMain):
+        driver = Driver(made.ctx, made.available_passes, name, made, home=home)
+        driver.requires_flags = requires_flags
+    elif isinstance(made, Context):
+        driver = Driver(made, dict(installed_universe().all_passes), name, home=home)
+    else:
+        raise ReproError(
+            f"the driver '{name}' gave a {type(made).__name__}. Name a subclass of xDSLOptMain, "
+            "or a function that returns a Context"
+        )
+    # A pass may make ops of dialects that its project never has to parse.
+    for dialect, factory in installed_universe().all_dialects.items():
+        if dialect not in driver.ctx.registered_dialect_names:
+            driver.ctx.register_dialect(dialect, factory)
+    return driver
+
+
+def _make_tool(cls: type[xDSLOptMain]) -> tuple[xDSLOptMain, bool]:
+    """With no command line. Also says whether the tool would have insisted on a flag."""
+    tool, required = cls.__new__(cls), []
+
+    def register_as_optional(parser: argparse.ArgumentParser) -> None:
+        cls.register_all_arguments(tool, parser)
+        flags: list[Any] = [*parser._actions, *parser._mutually_exclusive_groups]
+        for each in flags:
+            required.append(each.required)
+            each.required = False
+
+    vars(tool)["register_all_arguments"] = register_as_optional
+    arguments: dict[str, Any] = {"args": []} if "args" in inspect.signature(cls).parameters else {}
+    cls.__init__(tool, **arguments)
+    return tool, any(required)
+
+
+@dataclass(frozen=True)
+class EmitPass(ModulePass):
+    """`-t TARGET` as a pipeline's last step, so that a failure in it replays like any other."""
+
+    name = EMITTER
+
+    target: str
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        driver_of(ctx).emit(op, self.target)
+
+
+def driver_of(ctx: Context) -> Driver:
+    known: Driver | None = getattr(ctx, _DRIVER, None)
+    return known or Driver(ctx.clone(), {})
+
+
+def project_of(ctx: Context | None) -> Project:
+    """What a file must say of the program that runs passes in `ctx`."""
+    known: Driver | None = getattr(ctx, _DRIVER, None)
+    tool = None if known or ctx is None else xdsl_driver.running_tool(ctx)
+    driver = known.name if known else name_of(tool)
+    cls = Context if ctx is None else type(ctx)
+    return Project(
+        driver=driver,
+        context_class=None if cls is Context else reference_to(cls),
+        context_maker=None if cls is Context or driver else _maker_of(cls),
+        load=tuple(known.loaded) if known else (),
+        skips_attribute_checks=xdsl_driver.skips_attribute_checks(),
+    )
+
+
+def _maker_of(cls: type[Context]) -> str | None:
+    """The one function beside `cls`, or in the main program, that needs nothing to make one."""
+    modules = filter(None, map(sys.modules.get, (cls.__module__, "__main__")))
+    makers = {
+        function
+        for module in modules
+        for function in list(vars(module).values())
+        if inspect.isfunction(function)
+        and function.__annotations__.get("return") in (cls, cls.__name__)
+        and function.__code__.co_argcount == len(function.__defaults__ or ())
+    }
+    return reference_to(makers.pop()) if len(makers) == 1 else None
+
+
+def name_of(tool: xDSLOptMain | None) -> str | None:
+    """What `--driver` takes for it. None for xDSL's driver and ours, which need no flag."""
+    if tool is None or type(tool).__module__.startswith(("xdsl.", "repro.")):
+        return None
+    return reference_to(type(tool))

@@ -1,0 +1,179 @@
+"""Delete ops, take them out of the ops around them, and make functions of what is deep inside.
+
+Unwrapping leaves results unused, and most passes then delete the op before they meet the bug.
+A function returns them.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import count
+
+from xdsl.dialects.builtin import FunctionType, ModuleOp, StringAttr, UnregisteredOp
+from xdsl.dialects.func import FuncOp, ReturnOp
+from xdsl.ir import Block, Operation, Region, SSAValue
+
+from repro.compat.links import replace_uses
+from repro.ir.symbols import children, op_name, walk
+from repro.reduce import surgery
+from repro.reduce.problem import Edit, Problem, edit_each_op, edit_in_chunks
+
+
+def delete_ops(problem: Problem) -> None:
+    """Level by level from the top, so that whole functions go before anyone looks inside."""
+    for depth in count(1):
+        level: list[Operation] = [problem.module]
+        for _ in range(depth):
+            level = [child for op in level for child in children(op)]
+        if not level:
+            return
+        edit_in_chunks(problem, list(filter(_is_deletable, level)), surgery.delete)
+        # A function that is still called cannot go, but its body can.
+        functions = [op for op in level if op.parent and _has_removable_body(op)]
+        edit_in_chunks(problem, functions, _make_declarations)
+
+
+def _is_deletable(op: Operation) -> bool:
+    return not surgery.is_terminator(op) and not (surgery.is_stand_in(op) and surgery.is_used(op))
+
+
+def _has_removable_body(op: Operation) -> bool:
+    return op.get_attr_or_prop("function_type") is not None and any(r.blocks for r in op.regions)
+
+
+def _make_declarations(functions: list[Operation]) -> None:
+    for function in functions:
+        for region in function.regions:
+            surgery.delete_blocks(list(region.blocks))
+        if op_name(function) == "func.func":
+            function.properties["sym_visibility"] = StringAttr("private")
+
+
+def bypass_ops(problem: Problem) -> None:
+    """Delete a used op without a stand-in, which may not be allowed there, or may hide the bug.
+
+    Its users get one of its operands, or the results of an earlier op like it, or are deleted too.
+    """
+
+    def edits(op: Operation) -> Iterator[Edit]:
+        if op.parent is None or not surgery.is_used(op):
+            return
+        if not surgery.is_stand_in(op):
+            for operand in dict.fromkeys(op.operands):
+                if op.result_types == (operand.type,):
+                    yield partial(_forward, op, operand)
+            if twin := _earlier_twin(op):
+                yield partial(_forward, op, *twin.results)
+            yield partial(_delete_with_users, op)
+
+    edit_each_op(problem, edits)
+
+
+def _earlier_twin(op: Operation) -> Operation | None:
+    twin = op.prev_op
+    while twin is not None and (type(twin), twin.result_types) != (type(op), op.result_types):
+        twin = twin.prev_op
+    return twin
+
+
+def _forward(op: Operation, *values: SSAValue) -> None:
+    for result, value in zip(op.results, values, strict=True):
+        replace_uses(result, value)
+    surgery.delete([op])
+
+
+def _delete_with_users(op: Operation) -> bool:
+    """False if only terminators use `op`, as `delete_ops` has tried that."""
+    doomed, seen = [op], {op}
+    for each in doomed:
+        for user in (use.operation for result in each.results for use in result.uses):
+            if user not in seen and not surgery.is_terminator(user):
+                seen.add(user)
+                doomed.append(user)
+    surgery.delete(doomed)
+    return len(doomed) > 1
+
+
+def unwrap_ops(problem: Problem) -> None:
+    """Replace an op by the ops in one of its regions, or empty that region."""
+
+    def edits(op: Operation) -> Iterator[Edit]:
+        if op.parent is None:
+            return
+        for region in op.regions:
+            block = region.first_block
+            if block is None:
+                continue
+            # A function that provides values stays: its arguments read better than stand-ins.
+            needs_values = any(arg.first_use for arg in block.args) or any(
+                map(surgery.is_stand_in, block.ops)
+            )
+            if block is region.last_block and not (needs_values and surgery.signature_of(op)):
+                yield partial(_unwrap, op, block)
+            if not isinstance(op, ModuleOp) and not surgery.signature_of(op):
+                yield partial(_empty, region)
+        # An unregistered op may only look like a terminator, unless its name says that it is one.
+        is_guess = isinstance(op, UnregisteredOp) and not op_name(op).endswith(
+            (".return", ".yield")
+        )
+        if is_guess and surgery.is_terminator(op):
+            yield partial(surgery.delete, [op])
+
+    edit_each_op(problem, edits)
+
+
+def _unwrap(op: Operation, block: Block) -> None:
+    body = [child for child in block.ops if not surgery.is_terminator(child)]
+    for child in body:
+        child.detach()
+    surgery.insert_before(op, *body)
+    surgery.replace_by_stand_ins(block.args, body[0] if body else op)
+    surgery.delete([op])
+
+
+def _empty(region: Region) -> None:
+    surgery.delete_blocks(list(region.blocks))
+
+
+def outline_ops(problem: Problem) -> None:
+    module = problem.module
+
+    def edits(op: Operation) -> Iterator[Edit]:
+        if op.parent is None or surgery.is_stand_in(op) or surgery.signature_of(op):
+            return
+        if not surgery.is_terminator(op):
+            yield partial(_outline, module, [op])
+            return
+        body = [other for other in op.parent.ops if not (other is op or surgery.is_stand_in(other))]
+        if len(body) > 1:
+            yield partial(_outline, module, body)
+
+    edit_each_op(problem, edits)
+
+
+def _outline(module: ModuleOp, body: list[Operation]) -> None:
+    """Leave in the module only a function that holds `body`."""
+    inside = {inner for op in body for inner in walk(op)}
+    entry = Block()
+    arguments: dict[SSAValue, SSAValue] = {}
+    for user in (inner for op in body for inner in walk(op)):
+        for index, value in enumerate(user.operands):
+            owner = value.owner
+            if (owner.parent_op() if isinstance(owner, Block) else owner) not in inside:
+                if value not in arguments:
+                    arguments[value] = entry.insert_arg(value.type, len(entry.args))
+                user.operands[index] = arguments[value]
+    results = [
+        r for op in body for r in op.results if any(u.operation not in inside for u in r.uses)
+    ]
+    for op in body:
+        op.detach()
+        entry.add_op(op)
+    surgery.delete(children(module))
+    function, end = (
+        UnregisteredOp.with_name(cls.name) if isinstance(body[0], UnregisteredOp) else cls
+        for cls in (FuncOp, ReturnOp)
+    )
+    entry.add_op(end.create(operands=results))
+    signature = FunctionType.from_lists(entry.arg_types, [result.type for result in results])
+    properties = {"sym_name": StringAttr("f"), "function_type": signature}
+    module.body.block.add_op(function.create(properties=properties, regions=[Region(entry)]))

@@ -1,0 +1,101 @@
+"""The commands that we print for a file, with every flag that it needs."""
+
+import contextlib
+import logging
+import shlex
+from collections.abc import Iterator, Sequence
+
+from xdsl.context import Context
+
+from repro.display import one_line, shell_command
+from repro.errors import MissingCodeError, ReproError
+from repro.pipeline.model import Pipeline
+from repro.pipeline.project.driver import Driver, EmitPass
+from repro.reproducer.model import ReproducerFile
+from repro.system.origins import UNSAVED
+
+_log = logging.getLogger("repro")
+
+
+def as_argument(name: str) -> str:
+    return "-" if name == "<stdin>" else f"./{name}" if name.startswith("-") else name
+
+
+def needs_unsaved_code(file: ReproducerFile) -> bool:
+    return UNSAVED in file.origins()
+
+
+def replay_advice(file: ReproducerFile, name: str, own_tool: Sequence[str] | None = None) -> str:
+    """`own_tool` is a project's command that has our flags, with its own driver and `--load`s."""
+    if file.needs_tool():
+        return tool_advice(file, name)
+    if needs_unsaved_code(file):
+        return (
+            f"repro.triage.replay({name!r}), in the notebook or program that defines its classes\n"
+            "For a shell, copy those classes to a file and give that to --load"
+        )
+    program, flags = (["repro-opt"], file.load_flags()) if own_tool is None else (own_tool, [])
+    # Only a process that has built the passes knows that they need this.
+    trust = ["--trust"] * file.pipeline.needs_trust
+    return shell_command([*program, "--run-reproducer", *flags, *trust, as_argument(name)])
+
+
+def tool_advice(file: ReproducerFile, name: str) -> str:
+    tool = shlex.join(file.tool) or "mlir-opt"
+    return shell_command(["repro", "replay", f"--tool={tool}", as_argument(name)])
+
+
+def refuse_without_tool(file: ReproducerFile) -> None:
+    if file.needs_tool():
+        raise ReproError(
+            f"{file.name} records a run of an MLIR tool, for which xDSL's passes cannot stand in; "
+            f"name it with --tool, as in: {tool_advice(file, file.name)}"
+        )
+
+
+@contextlib.contextmanager
+def naming_all_flags(file: ReproducerFile, driver: Driver) -> Iterator[None]:
+    """An error for one missing class comes to name all the flags that are missing."""
+    try:
+        yield
+    except MissingCodeError as error:
+        if error.flags:
+            loads = [f"--load={origin}" for origin in file.origins() if origin != UNSAVED]
+            error.flags = _lacking(file.load_flags(), driver) or _lacking(
+                [*loads, *error.flags], driver
+            )
+        raise
+
+
+def require_targets(file: ReproducerFile, bound: Pipeline, driver: Driver) -> None:
+    """Or the lack of one would pass for a failure of the pipeline."""
+    for target in (step.pass_.target for step in bound.steps if isinstance(step.pass_, EmitPass)):
+        if not driver.has_target(str(target)):
+            if flags := _lacking(file.load_flags(), driver):
+                raise MissingCodeError(f"the target '{target}'", "", flags)
+            raise ReproError(f"unknown target '{target}': --driver adds those of your project")
+
+
+def warn_of_another_driver(file: ReproducerFile, driver: Driver) -> None:
+    """It is no error, as the passes may not care."""
+    project, flags = file.ir.project, _lacking(file.load_flags(), driver)
+    if project.context_class and type(driver.ctx) is Context:
+        recorded = f"in a context of the class {project.context_class}"
+    elif project.driver and driver.name is None:
+        recorded = f"with the driver {project.driver}"
+    else:
+        return
+    _log.warning(
+        "%s was recorded %s, which its passes may need: add %s",
+        *(file.name, one_line(recorded), shell_command(flags)),
+        extra={"flags": flags},
+    )
+
+
+def _lacking(flags: list[str], driver: Driver) -> list[str]:
+    given = {f"--load={source}" for source in driver.loaded}
+    return [
+        flag
+        for flag in dict.fromkeys(flags)
+        if flag not in given and not (driver.name and flag.startswith("--driver="))
+    ]

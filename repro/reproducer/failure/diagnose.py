@@ -1,0 +1,193 @@
+"""Describe a failure from an exception, or from what a dead process left.
+
+Nothing here may depend on our own functions or source, which every release changes. An error that
+we raise is known by its class and by the opening clause of its message.
+"""
+
+import contextlib
+import functools
+import inspect
+import signal
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from xdsl.ir import Operation
+from xdsl.passes import ModulePass
+
+from repro.compat.frames import op_in_hand, was_verifying_a_trait
+from repro.display import shorten
+from repro.ir.symbols import describe_op, op_name, symbol_name, walk
+from repro.reproducer.failure.error_text import members_of, message_of, stack_text, traceback_text
+from repro.reproducer.failure.model import Diagnosis, Failure
+from repro.reproducer.failure.signature import message_shape, opening_clause, signature
+from repro.reproducer.failure.sites import (
+    Site,
+    frames_of,
+    is_our_file,
+    own_sites,
+    sites_in_dump,
+    sites_of,
+)
+from repro.system.death import Death
+from repro.system.origins import without_home
+
+
+def diagnose_exception(
+    error: BaseException,
+    kind: str,
+    step: int | None,
+    pass_name: str | None,
+    pass_: ModulePass | None,
+    module: Operation,
+) -> tuple[Diagnosis, Operation | None]:
+    """Also returns the op that was being rewritten or verified."""
+    type_name = type(error).__name__
+    identity = identify_error(error, module, is_invalid_ir=kind != "exception")
+    failure = Failure(
+        step=step,
+        pass_name=pass_name,
+        kind=kind,
+        type=type_name,
+        message=without_home(shorten(message_of(error), lines=50, width=2000)),
+        traceback=without_home(traceback_text(error)),
+        signature=signature(pass_name, kind, type_name, *identity),
+    )
+    # The place to look at for a group is where its first member was raised.
+    first = [*members_of(error), error][0]
+    own = own_sites(sites_of(first)) or own_sites(sites_of(error))
+    place = _definition(pass_) if kind == "verify" or not own else own[0]
+    op = op_in_hand(frames_of(first))
+    return Diagnosis(failure, op=describe_op(op) if op else None, place=place and str(place)), op
+
+
+def diagnose_death(
+    step: int | None, pass_name: str | None, death: Death, timeout: float | None = None
+) -> Diagnosis:
+    """`timeout` is the limit that was in force."""
+    timeout, signal_number = timeout if death.timed_out else None, death.signal_number
+    sites = sites_in_dump(death.stack)
+    own = own_sites(sites)
+    if timeout is not None:
+        kind, type_name, message = "timeout", "Timeout", f"no result after {timeout:g} s"
+    elif signal_number is None:
+        kind, type_name, message = "exit", str(death), ""
+    else:
+        kind = "interrupt" if death.was_asked_to_stop else "signal"
+        type_name, message = str(death), signal.strsignal(signal_number) or ""
+    identity = identify_crash(sites) if kind == "signal" else Identity()
+    failure = Failure(
+        step=step,
+        pass_name=pass_name,
+        kind=kind,
+        type=type_name,
+        message=message,
+        traceback=without_home(stack_text("Stack", sites)) if sites else "",
+        signature=signature(pass_name, kind, type_name, *identity),
+    )
+    return Diagnosis(failure, place=str(own[0]) if own else None, timeout=timeout)
+
+
+def _definition(pass_: ModulePass | None) -> Site | None:
+    code = pass_ and getattr(inspect.unwrap(pass_.apply), "__code__", None)
+    return Site(code.co_filename, code.co_firstlineno, code.co_qualname) if code else None
+
+
+class Identity(NamedTuple):
+    function: str = ""
+    facts: Sequence[str] = ()
+    code: Sequence[str] | None = None
+    """The statements that failed. None if the kind of failure takes no account of them."""
+
+
+def identify_crash(sites: Sequence[Site]) -> Identity:
+    for site in _users_sites(sites)[:1]:
+        return Identity(site.function, code=[site.statement()])
+    return Identity()
+
+
+def identify_error(error: BaseException, module: Operation, *, is_invalid_ir: bool) -> Identity:
+    return _Identifier(module).identify(error, is_invalid_ir)
+
+
+class _Identifier:
+    def __init__(self, module: Operation) -> None:
+        self._module = module
+
+    def identify(self, error: BaseException, is_invalid_ir: bool) -> Identity:
+        frames = frames_of(error)
+        op = op_in_hand(frames) if is_invalid_ir else None
+        if op is None:
+            return self._identify(error)
+        if was_verifying_a_trait(frames) and (broken := sorted(self._broken_traits(op))):
+            return Identity(broken[0].partition(" ")[0], [op_name(op), *broken])
+        identity = self._identify(error)
+        return identity._replace(facts=[*identity.facts, op_name(op)])
+
+    def _identify(self, error: BaseException) -> Identity:
+        if isinstance(error, MemoryError | KeyboardInterrupt):  # These can strike anywhere.
+            return Identity()
+        sites = sites_of(error)
+        if isinstance(error, RecursionError):
+            return Identity(_looping_function(sites))
+        telling = _users_sites(sites)
+        if raiser := [site for site in sites[-1:] if not (site.is_ours() or site.is_pythons())]:
+            telling += raiser
+        facts = [self._shape(error)]
+        if (cause := error.__cause__) is not None:
+            causes = _users_sites(sites_of(cause))
+            facts += [type(cause).__name__, *(site.statement() for site in causes)]
+        # Which members failed first, and how many times each, is often down to timing.
+        members = members_of(error)
+        facts += sorted({f"{type(each).__name__} {self._identify(each)}" for each in members})
+        statements = [site.statement() for site in dict.fromkeys(telling)]
+        return Identity(telling[0].function if telling else "", facts, statements)
+
+    def _shape(self, error: BaseException) -> str:
+        if isinstance(error, BaseExceptionGroup):
+            return message_shape(error.message, ir_names=self._ir_names)
+        if any(site.is_ours() for site in sites_of(error)[-1:]):
+            return message_shape(opening_clause(message_of(error)))
+        return message_shape(message_of(error), _literals(error), self._ir_names)
+
+    def _broken_traits(self, op: Operation) -> Iterator[str]:
+        """All of them: which one xDSL checks first differs from one process to the next."""
+        for trait in op.traits:
+            try:
+                trait.verify(op)
+            except Exception as error:
+                shape = message_shape(str(error), _literals(error), self._ir_names)
+                yield f"{type(trait).__name__} {shape}"
+
+    @functools.cached_property
+    def _ir_names(self) -> set[str]:
+        def names() -> Iterator[str | None]:
+            for op in walk(self._module):
+                yield symbol_name(op)
+                yield from (result.name_hint for result in op.results)
+                for block in (block for region in op.regions for block in region.blocks):
+                    yield from (named.name_hint for named in (block, *block.args))
+
+        # The pass may have left the IR in any state.
+        with contextlib.suppress(Exception):
+            return set(filter(None, names()))
+        return set()
+
+
+def _users_sites(sites: Sequence[Site]) -> list[Site]:
+    return own_sites([site for site in sites if not site.is_ours()])
+
+
+def _looping_function(sites: list[Site]) -> str:
+    """The stack runs out at any point of the loop; the loop itself is the bug."""
+    counts = Counter(site.function for site in sites)
+    most = max(counts.values(), default=0)
+    loop = [s for s in sites if counts[s.function] * 2 > most and not s.is_ours()]
+    return min((site.function for site in own_sites(loop) or loop), default="")
+
+
+def _literals(error: BaseException) -> set[str]:
+    """The strings in the code that raised `error`."""
+    codes = [frame.f_code for frame in frames_of(error)]
+    theirs = [code for code in codes if not is_our_file(code.co_filename)]
+    return {item for code in theirs[-6:] for item in code.co_consts if isinstance(item, str)}

@@ -1,0 +1,119 @@
+"""How a run ended, as the file records it."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from repro.pipeline.model import EMITTER, Pipeline
+
+HARD_KINDS = ("signal", "exit", "timeout", "died")
+"""The kinds of failure after which no Python code runs."""
+
+READING = "reading"
+"""Stands for the function in the signature of a tool that failed before any pass."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Miscompile:
+    """A call whose result the passes changed. The texts are as messages show them."""
+
+    function: str
+    input: str
+    before: str
+    after: str
+    arguments: str
+    """The input in full, as JSON."""
+    steps_blamed: int = 1
+    """More than one if the IR could not be run after the steps just before the failing one."""
+    load: tuple[str, ...] = ()
+    """The origins of the project's interpreter functions that the call needs."""
+
+    def rows(self) -> list[tuple[str, str]]:
+        """For a message."""
+        rows = [("input", self.input), ("before", self.before), ("after", self.after)]
+        if self.steps_blamed > 1:
+            note = f"the IR could not be run between the {self.steps_blamed} steps that end here"
+            rows.append(("note", note))
+        return rows
+
+
+@dataclass(frozen=True, kw_only=True)
+class Failure:
+    step: int | None
+    """The index of the step in the file's pipeline, from 0. None if no step had begun."""
+    pass_name: str | None
+    kind: str
+    """exception, verify, miscompile, input, interrupt, signal, exit, timeout, died or tool."""
+    type: str
+    """The exception's class, or the signal's name."""
+    message: str
+    traceback: str
+    signature: str
+    """Equal for two failures that are the same bug."""
+    miscompile: Miscompile | None = None
+
+
+class Diagnosis(NamedTuple):
+    """A failure, and what helps a person to find it."""
+
+    failure: Failure
+    target: str | None = None
+    """The op that the pass ran on."""
+    symbol: str | None = None
+    op: str | None = None
+    """The op that was being rewritten or verified."""
+    place: str | None = None
+    """File, line and source text, on this machine."""
+    timeout: float | None = None
+
+
+def cause_of(failure: Failure) -> str:
+    return ": ".join(filter(None, (failure.type, failure.message)))
+
+
+def failed_on_reading(failure: Failure) -> bool:
+    return failure.kind == "tool" and f":{READING}:" in failure.signature
+
+
+def headline(failure: Failure, pipeline: Pipeline) -> str:
+    if failure.kind == "input":
+        return "the input IR does not verify"
+    verb = {
+        "verify": "left invalid IR",
+        "interrupt": "was interrupted",
+        "signal": "crashed",
+        "exit": "ended the process",
+        "timeout": "timed out",
+        "died": "was running when the process died",
+    }.get(failure.kind, "failed")
+    if failed_on_reading(failure):
+        return "the tool failed while reading the IR"
+    if failure.kind == "tool":
+        return "the tool failed" + f" in '{failure.pass_name}'" * bool(failure.pass_name)
+    if failure.pass_name == EMITTER:
+        targets = (option.value for step in pipeline.steps[-1:] for option in step.options)
+        return f"the target '{next(targets, '')}' {verb}"
+    if failure.step is None:
+        return f"the pipeline {verb}"
+    if failure.kind == "miscompile" and (miscompile := failure.miscompile) is not None:
+        verb = f"changed the result of {miscompile.function}"
+        if miscompile.steps_blamed > 1:
+            first = max(0, failure.step + 1 - miscompile.steps_blamed)
+            names = ", ".join(step.name for step in pipeline.steps[first : failure.step + 1])
+            numbers = f"{first + 1} to {failure.step + 1} of {len(pipeline)}"
+            return f"one of steps {numbers} ({names}) {verb}"
+    return f"pass '{failure.pass_name}' (step {failure.step + 1} of {len(pipeline)}) {verb}"
+
+
+def is_same_failure(recorded: Failure, observed: Failure) -> bool:
+    from repro.reproducer.failure import format_1
+
+    if recorded.signature == observed.signature:
+        return True
+    texts = (format_1.Texts(f.signature, f.message, f.traceback) for f in (recorded, observed))
+    if format_1.is_same_bug(*texts):
+        return True
+    # A dead process could not say how it died, and people interrupt a pass that hangs.
+    stands_for = {"died": (*HARD_KINDS, "interrupt"), "interrupt": ("timeout",)}
+    return recorded.pass_name == observed.pass_name and observed.kind in stands_for.get(
+        recorded.kind, ()
+    )

@@ -1,0 +1,184 @@
+"""What a log says about a failure, and a reproducer from its `--mlir-print-ir-before-all` dumps."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from itertools import chain, takewhile
+
+from repro.display import shorten
+from repro.errors import ReproError
+from repro.reproducer.failure.tool_output import (
+    DUMP_MARK,
+    DumpHeader,
+    diagnostic,
+    dump_header,
+    is_caret,
+    is_crash_banner,
+    last_words,
+)
+from repro.reproducer.logs.ir_bounds import ir_end, is_around_ops, lost_aliases, without_prose
+from repro.reproducer.logs.lines import Found, Numbered, WriterLines, records_a_failure
+from repro.reproducer.logs.trailer_repair import repair_trailer
+from repro.reproducer.trailer import format_trailer
+
+MAY_BE_CLUE = re.compile(
+    r"error: |Assertion |LLVM ERROR: |UNREACHABLE|SUMMARY: |Pipeline failed while|Stack dump"
+    r"|Program arguments: "
+)
+
+_FAILED_PASS = re.compile(
+    r"Pipeline failed while executing (.*?)(?:: reproducer gen|: failed to|$)"
+)
+_ANNOUNCEMENT = "Failures have been detected while processing"
+_WITHOUT_PLACE = re.compile(r"LLVM ERROR: |UNREACHABLE|SUMMARY: ")
+_MOST_LOOKED_AT = 200
+
+
+class Clues:
+    def __init__(self, lines: WriterLines, places: Sequence[int]) -> None:
+        """`places` are the indices of the lines that match `MAY_BE_CLUE`."""
+        self._lines, self._places = lines, places
+
+    def around(self, first: int, anchor: int, anchors: Sequence[int]) -> list[str]:
+        """For the reproducer that starts at `first`. `anchors` are those of all in the log."""
+        here = bisect_left(anchors, anchor)
+        previous = self._own_anchor(anchors, range(here - 1, -1, -1), -1)
+        following = self._own_anchor(anchors, range(here + 1, len(anchors)), len(self._lines.log))
+        before, after = list(self.before(first, previous)), list(self._after(anchor, following))
+        cause = self.cause_among(before)
+        if cause is None and following == len(self._lines.log):
+            cause = self.cause_among(after[::-1])
+        # MLIR names the pass after the reproducer, unless a script prints the file later.
+        is_named_first = any(_FAILED_PASS.search(line) for _, line in self.before(anchors[0], -1))
+        notes = (_FAILED_PASS.search(line) for _, line in (before if is_named_first else after))
+        passes = [f"failed in {note[1].strip('[]')}" for note in notes if note][:1]
+        return [shorten(text, lines=1, width=2000) for text in (*passes, *(cause or ())[1:])]
+
+    def before(self, index: int, stop: int = -1) -> Iterator[Numbered]:
+        """The nearest first."""
+        end = bisect_left(self._places, index)
+        places = self._places[max(0, end - _MOST_LOOKED_AT) : end][::-1]
+        return self._own(takewhile(lambda at: at > stop, places))
+
+    def cause_among(self, backwards: Sequence[Numbered]) -> tuple[int, str] | None:
+        """The last assertion or the like, or else the last error."""
+        for at, line in backwards:
+            start = found.start() if (found := _WITHOUT_PLACE.search(line)) else 0
+            if words := last_words(line.lstrip()) or (
+                not diagnostic(line) and '"' not in line[:start] and last_words(line[start:])
+            ):
+                return at, words
+        for at, line in backwards:
+            severity, message = diagnostic(line.lstrip()) or (None, "")
+            if severity == "error" and _ANNOUNCEMENT not in message:
+                return at, f"error: {message}"
+        return None
+
+    def _after(self, index: int, stop: int) -> Iterator[Numbered]:
+        start = bisect_left(self._places, index + 1)
+        places = self._places[start : start + _MOST_LOOKED_AT]
+        return self._own(takewhile(lambda at: at < stop, places))
+
+    def _own(self, places: Iterator[int]) -> Iterator[Numbered]:
+        for at in places:
+            is_echo = at + 1 < len(self._lines.log) and is_caret(self._lines.at(at + 1) or "")
+            if not is_echo and (line := self._lines.at(at)) is not None:
+                yield at, line
+
+    def _own_anchor(self, anchors: Sequence[int], order: range, default: int) -> int:
+        nearby = (anchors[index] for index in order[:_MOST_LOOKED_AT])
+        return next((at for at in nearby if self._lines.at(at) is not None), default)
+
+
+_OP_NAME = re.compile(r'\s*+(?:%[^=]++= )?"?([\w.$]++)')
+_ARGUMENTS = "Program arguments: "
+
+
+def from_dumps(lines: WriterLines, headers: Sequence[int], clues: Clues) -> Found:
+    """`headers` are the indices of the lines that head a dump."""
+    said = list(clues.before(len(lines.log)))
+    crash = next((at for at, line in said if is_crash_banner(line.lstrip())), None)
+    cause = clues.cause_among(said)
+    if cause and crash is not None and cause[1].startswith("error: "):
+        cause = None  # The tool survived it.
+    end = crash if crash is not None else cause[0] if cause else len(lines.log)
+    start, header = _running_at(lines, [at for at in headers if at < end])
+    if not header.pass_name:
+        raise ReproError("the pass of the last dump has no name that a pipeline could use")
+    following = next((at for at in headers if at > start), len(lines.log))
+    stops = _Stops(lines, following)
+    last = ir_end(without_prose(lines.after(start)), stops, is_one_op=True)
+
+    def ir() -> Iterator[str]:
+        return (line for _, line in without_prose(lines.among(range(start + 1, last + 1))))
+
+    lost_aliases(ir(), ())
+    remarks = []
+    if cause is None and crash is None:
+        remarks.append(f"the log shows no failure; took the last pass, '{header.pass_name}'")
+    found = _OP_NAME.match(next(line for line in ir() if not is_around_ops(line)))
+    top = "builtin.module" if found is None or found[1] == "module" else found[1]
+    if top != "builtin.module":
+        remarks.append(
+            f"the dump holds only the {top} that the pass ran on. If that uses other symbols, make "
+            "the log again with --mlir-print-ir-module-scope --mlir-disable-threading"
+        )
+    step = header.pass_name + _options(header, [line for _, line in said], remarks)
+    if (anchor := header.op or top) != "builtin.module":
+        step = f"{anchor}({step})"
+    settings: dict[str, str | bool] = {"pipeline": f"builtin.module({step})"}
+    settings |= {"disable_threading": True, "verify_each": True}
+    trailer = format_trailer({"external_resources": {"mlir_reproducer": settings}})
+    records_a_failure(trailer, lines.log)
+    at, line = next(lines.after(last), (0, ""))
+    if at in lines.anchors:  # The blobs of the dump.
+        rest = chain([line], (line for _, line in lines.after(at)))
+        trailer = repair_trailer(rest, lines.log.shorten, remarks) + trailer
+    logged = [f"failed in {header.pass_name}"] * (cause is not None or crash is not None)
+    return Found(ir, trailer, remarks, [*logged, *(cause or ())[1:]])
+
+
+class _Stops:
+    def __init__(self, lines: WriterLines, next_header: int) -> None:
+        self._anchors, self._next_header = lines.anchors, next_header
+
+    def __contains__(self, index: object) -> bool:
+        return index == self._next_header or index in self._anchors
+
+
+def _running_at(lines: WriterLines, headers: list[int]) -> tuple[int, DumpHeader]:
+    """The last pass to begin, but not one that a later dump shows to have finished."""
+    finished: list[str] = []
+    last_begun = None
+    for at in reversed(headers):
+        line = lines.at(at) or ""
+        if (header := dump_header(line[max(0, line.find(DUMP_MARK)) :])) is None:
+            continue
+        if not header.is_before:
+            finished += [header.pass_name] * (not header.has_failed)
+        elif finished[-1:] == [header.pass_name]:
+            finished.pop()
+            last_begun = last_begun or (at, header)
+        else:
+            return at, header
+    if last_begun is None:
+        raise ReproError(
+            "the log has no dump from before a pass; make it with --mlir-print-ir-before-all"
+        )
+    return last_begun
+
+
+def _options(header: DumpHeader, said: list[str], remarks: list[str]) -> str:
+    """MLIR 22's header lacks them, but its stack dump repeats the command line."""
+    if header.options is not None:
+        return header.options
+    name = re.escape(header.pass_name)
+    use = rf"(?<![\w-])(?:--?)?{name}(?![\w-])(?:\{{([^{{}}]*+)\}}|=(\S++(?: \w[\w-]*+=\S++)*+))?"
+    command = next((line for line in said if _ARGUMENTS in line), "")
+    given = {found[1] or found[2] or "" for found in re.finditer(use, command)}
+    if len(given) == 1:
+        return f"{{{options}}}" if (options := given.pop()) else ""
+    remarks.append(
+        f"the log does not tell the options of '{header.pass_name}'; add any to the pipeline"
+    )
+    return ""

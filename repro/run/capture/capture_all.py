@@ -1,0 +1,198 @@
+"""`capture_all`: capture the passes that a program applies itself, with no pass manager."""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from types import TracebackType
+from typing import Any, Self
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import PassPipeline
+from xdsl.xdsl_opt_main import xDSLOptMain
+
+from repro.artifacts.dumper import ArtifactDumper
+from repro.artifacts.transaction import Transaction
+from repro.compat.driver import is_stock, running_tool
+from repro.compat.frames import inside_the_verifier
+from repro.compat.patches import apply_hook
+from repro.pipeline.binding import as_pipeline
+from repro.pipeline.journal import current_journal
+from repro.pipeline.project.driver import EmitPass
+from repro.run import events
+from repro.run.capture.destinations import Request, captures_for, checked_request, standing_requests
+from repro.run.recording import Instrument, ModuleSnapshot
+from repro.run.runner import Runner, Settings
+from repro.system.files import Destination
+from repro.system.guard import Guard
+
+
+class HostRun(Runner):
+    """`settings.callback` is not called. It says that the host's code runs between the steps."""
+
+    def __init__(
+        self, settings: Settings, ctx: Context, module: ModuleOp, instruments: Sequence[Instrument]
+    ) -> None:
+        super().__init__(settings, ctx, module, (), instruments)
+        self._before_callback: ModuleSnapshot | None = None
+
+    def begin(self) -> None:
+        settings = self._settings
+        self._stream.emit(events.RunBegan(settings.pipeline.without_passes(), settings.verify_each))
+        self._callback_begins()
+
+    def comes_next(self, pass_: object, module: object) -> bool:
+        following = self._steps[self._next_index() :][:1]
+        return module is self._module and any(step.pass_ is pass_ for step in following)
+
+    def begin_step(self) -> None:
+        self._callback_ends()
+        self._index, self._target = self._next_index(), self._module
+        self._stream.emit(events.StepBegan(self._index))
+        self._pass_begins(self._steps[self._index], targets=1)
+
+    def end_step(self, error: BaseException | None) -> None:
+        self._pass_ends()
+        if error is None:
+            self._callback_begins()
+        else:
+            self._failure_kind = "exception"
+            self._emit_failure(error)
+
+    def end(self, error: BaseException | None) -> None:
+        try:
+            if error is not None and not self._has_failed:
+                self._callback_ends()
+                self._emit_callbacks_failure(error)
+        finally:
+            self._stream.emit(events.RunEnded())
+
+    def _next_index(self) -> int:
+        return 0 if self._index is None else self._index + 1
+
+    def _callback_begins(self) -> None:
+        self._before_callback = self._snapshots.now() if self._settings.callback else None
+
+    def _callback_ends(self) -> None:
+        if self._before_callback is not None:
+            self._snapshots.may_have_changed()
+            if self._snapshots.now() is not self._before_callback:
+                self._stream.emit(events.NotStored("the pipeline's callback, which changed the IR"))
+
+    def _emit_callbacks_failure(self, error: BaseException) -> None:
+        whole = error.__traceback__
+        if (verifying := inside_the_verifier(whole)) is None:
+            self._failure_kind = "exception"
+            self._stream.emit(events.NotStored("the pipeline's callback, which is what raised"))
+        else:
+            self._failure_kind = "input" if self._index is None else "verify"
+        # A replay calls the verifier itself, so the callback's frames are no part of the failure.
+        BaseException.with_traceback(error, verifying or whole)
+        try:
+            self._emit_failure(error)
+        finally:
+            BaseException.with_traceback(error, whole)
+
+
+_lock = threading.RLock()
+_current_run: ContextVar[HostRun | None] = ContextVar("current_run", default=None)
+
+
+class CaptureAll:
+    """In force from when it is made until `close`, or the end of its `with` block."""
+
+    def __init__(self, request_for_a_run: Callable[[], Request]) -> None:
+        self._request_for_a_run = request_for_a_run
+        with _lock:
+            standing_requests.append(request_for_a_run)
+            apply_hook.install(_observe)
+            apply_hook.observe_emitters_too()
+
+    def close(self) -> None:
+        with _lock:
+            if self._request_for_a_run in standing_requests:
+                standing_requests.remove(self._request_for_a_run)
+                if not standing_requests:
+                    apply_hook.uninstall()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def capture_all(
+    destination: Destination | ArtifactDumper | Transaction,
+    local: bool = False,
+    always: bool = False,
+    write_ahead: bool = True,
+    slower_than: float | None = None,
+) -> CaptureAll:
+    """Capture every outermost `ModulePass.apply` and `PassPipeline.apply`, in every thread.
+
+    The arguments are those of `PassManager.enable_reproducer`, but a path that does not end in
+    `.mlir` is an artifact folder. The program's errors stay its own.
+    """
+    if isinstance(destination, str | os.PathLike) and destination != "-":
+        is_file = os.fspath(destination).endswith(".mlir")
+        destination = os.path.abspath(destination) if is_file else ArtifactDumper(destination)
+    request = checked_request(destination, local, always, write_ahead, slower_than)
+    return CaptureAll(lambda: request)
+
+
+class _Call:
+    """Entered around one call of `apply`: a whole run, one step of a run, or both."""
+
+    def __init__(self, run: HostRun, *, is_run: bool, is_step: bool) -> None:
+        self._run, self._is_run, self._is_step = run, is_run, is_step
+
+    def __enter__(self) -> None:
+        with Guard("begin to capture"):
+            if self._is_run:
+                self._token = _current_run.set(self._run)
+                self._run.begin()
+            if self._is_step:
+                self._run.begin_step()
+
+    def __exit__(self, _: object, error: BaseException | None, __: TracebackType | None) -> None:
+        if self._is_step:
+            with Guard("end a step"):
+                self._run.end_step(error)
+        if self._is_run:
+            with Guard("end a run"):
+                _current_run.reset(self._token)
+                self._run.end(error)
+
+
+def _observe(applied: Any, arguments: tuple[Any, ...]) -> _Call | None:
+    # A pass inside a pass is reproduced by the outer one's file.
+    if current_journal.get() is not None:
+        return None
+    with Guard("set up a capture"):
+        module = next((each for each in arguments if isinstance(each, ModuleOp)), None)
+        if (run := _current_run.get()) is not None:
+            is_step = run.comes_next(applied, module)
+            return _Call(run, is_run=False, is_step=True) if is_step else None
+        if isinstance(applied, xDSLOptMain):
+            # Plain printing is not worth the cost of capture.
+            if applied.args.target == "mlir":
+                return None
+            applied, arguments = EmitPass(applied.args.target), (applied.ctx,)
+        if module is not None:
+            ctx = next((each for each in arguments if isinstance(each, Context)), None) or Context()
+            run = HostRun(_settings(applied, ctx), ctx, module, captures_for(()))
+            return _Call(run, is_run=True, is_step=not isinstance(applied, PassPipeline))
+    return None
+
+
+def _settings(applied: Any, ctx: Context) -> Settings:
+    callback = applied.callback if isinstance(applied, PassPipeline) else None
+    if callback is None:
+        return Settings(as_pipeline(applied), verify_each=False, trust=True)
+    if not is_stock(callback):
+        return Settings(as_pipeline(applied), verify_each=False, trust=True, callback=callback)
+    # xdsl-opt's own callback changes nothing, and verifies unless it was told not to.
+    is_off = (tool := running_tool(ctx)) is not None and tool.args.disable_verify
+    return Settings(as_pipeline(applied), verify_each=not is_off, trust=True)

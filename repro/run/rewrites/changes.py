@@ -1,0 +1,182 @@
+"""Listeners that tell a watcher what a step's rewrites were, and what they did to the IR."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping
+from types import FrameType
+from typing import NamedTuple
+
+from xdsl.ir import Operation
+
+from repro.compat.frames import Pattern
+from repro.compat.patches.walker import Walk
+from repro.ir.listing import Listing, Splice, is_isolated_class, splices, unified
+from repro.ir.symbols import ancestors
+from repro.ir.symbols import walk as all_ops
+from repro.run.anchors import loans, ops_of
+from repro.run.rewrites.tracker import Listener, Place, Rewrite, Scope, StopRun, Tracker
+from repro.system.guard import Guard
+
+_SMALL_LISTING = 300
+
+
+class Logged(NamedTuple):
+    step: int
+    rewrite: Rewrite
+
+
+class Totals(NamedTuple):
+    """Of a step, once its pass has ended or is being stopped."""
+
+    step: int
+    counts: Counter[Pattern]
+    moments: int
+    borders: list[int]
+    """The moments at which a pass, a walk or a post-walk function began or ended."""
+    passes: list[tuple[tuple[str, ...], int, float]]
+    """Each pass that the step's pass called: its path, its first moment and its seconds."""
+
+
+class RewriteLog(Listener):
+    """Sends each of a step's first `most` rewrites at once, as the process may die in the next."""
+
+    def __init__(self, send: Callable[[object], None], most: int) -> None:
+        self._send, self._most = send, most
+
+    def step_began(self, tracker: Tracker) -> None:
+        self._totals = Totals(tracker.step, Counter(), 0, [], [])
+
+    def rewrote(self, tracker: Tracker, walk: Walk) -> None:
+        assert walk.actor is not None
+        self._totals.counts[walk.actor[0]] += 1
+        if tracker.count <= self._most:
+            self._send(Logged(tracker.step, tracker.rewrite()))
+
+    def left(self, tracker: Tracker, scope: Scope) -> None:
+        if tracker.count <= self._most:
+            self._totals.borders.extend((scope.moment, tracker.moment + 1))
+            if scope.kind == "pass" and (within := tracker.within()):
+                self._totals.passes.append((within, scope.moment, scope.seconds()))
+
+    def pass_ended(self, tracker: Tracker) -> None:
+        self._send(self._totals._replace(moments=tracker.moment))
+
+    def stopping(self, tracker: Tracker, frame: FrameType | None) -> None:
+        self._totals.borders.extend(s.moment for s in tracker.scopes if s.kind != "pattern")
+        for depth, scope in enumerate([s for s in tracker.scopes[1:] if s.kind == "pass"], 1):
+            self._totals.passes.append((tracker.within()[:depth], scope.moment, scope.seconds()))
+        self.pass_ended(tracker)
+
+
+class Edit(NamedTuple):
+    """How the IR changed between two moments of a step."""
+
+    step: int
+    moments: tuple[int, int]
+    place: Place | None
+    """None if more than one stretch lies between the moments."""
+    splices: tuple[Splice, ...]
+    diff: str
+
+
+class StepEdit(NamedTuple):
+    """How a whole step changed the IR."""
+
+    step: int
+    splices: tuple[Splice, ...]
+    diff: str
+    is_complete: bool
+    """Whether the step's `Edit`s add up to it."""
+
+
+class InputLines(NamedTuple):
+    lines: list[str]
+
+
+class EditLog(Listener):
+    """Lists the IR at chosen moments of each step, and sends what changed since the last one."""
+
+    def __init__(
+        self,
+        module: Operation,
+        send: Callable[[object], None],
+        pauses: Mapping[int, Collection[int]],
+        *,
+        stop_at: tuple[int, int] | None = None,
+        most_ops_read: float = float("inf"),
+    ) -> None:
+        """`pauses` are by step. `stop_at` is a step and one of its pauses."""
+        self._send, self._pauses, self._stop_at = send, pauses, stop_at
+        self._most_ops_read = most_ops_read
+        self._listing = Listing(module, ops_of)
+        self._lines = self._listing.lines()
+        send(InputLines(self._lines))
+        self._touched: set[Operation] = set()
+        self._rewriter: object = None
+
+    def step_began(self, tracker: Tracker) -> None:
+        self.pauses = self._pauses.get(tracker.step, ())
+        self._before_step, self._moment, self._is_complete = self._lines, 0, True
+
+    def paused(self, tracker: Tracker) -> None:
+        # If the IR is too broken to list, its changes go with those up to a later pause.
+        with Guard("list the IR in mid-pass"):
+            self._catch_up(tracker)
+        if (tracker.step, tracker.moment) == self._stop_at:
+            self._send_step(tracker)
+            raise StopRun
+
+    def _catch_up(self, tracker: Tracker) -> None:
+        earlier, self._touched = self._touched, set()
+        is_confined = self._touch_what_may_change(tracker.walk)
+        top = tracker.scopes[-1].kind if tracker.scopes else None
+        if self._listing.ops_read > self._most_ops_read:
+            self._is_complete = False
+        elif top == "walk" and tracker.moment == self._moment + 1 and is_confined:
+            self._moment += 1  # Only the walker has run since the last pause.
+        else:
+            reads_all = not is_confined or len(self._lines) <= _SMALL_LISTING
+            self._send_edit(tracker, tracker.moment, None if reads_all else earlier | self._touched)
+
+    def pass_ended(self, tracker: Tracker) -> None:
+        if self._stop_at is None or tracker.step < self._stop_at[0]:
+            if self._is_complete:
+                self._send_edit(tracker, tracker.moment + 1, None)
+            self._send_step(tracker)
+
+    def _touch_what_may_change(self, walk: Walk | None) -> bool:
+        """False if that is anything in the module."""
+        if walk is not None and walk.op is not None and (rewriter := walk.rewriter):
+            self._touch_all(walk.op)
+            if rewriter is not self._rewriter:
+                self._rewriter = rewriter
+                rewriter.operation_insertion_handler.append(self._touch)
+                rewriter.operation_removal_handler.append(self._touch)
+                rewriter.operation_modification_handler.append(self._touch)
+        # Under an anchor, the pass sees only what it was lent.
+        for loan in loans.get():
+            self._touch_all(loan.scratch)
+            self._touch(loan.block.parent_op() or loan.scratch)
+        return bool(self._touched)
+
+    def _touch_all(self, op: Operation) -> None:
+        self._touch(op)
+        if is_isolated_class(type(op)):
+            self._touched.update(all_ops(op))
+
+    def _touch(self, op: Operation) -> None:
+        self._touched.update((op, *ancestors(op)))
+
+    def _send_edit(self, tracker: Tracker, moment: int, suspects: set[Operation] | None) -> None:
+        old, new = self._lines, self._listing.lines(suspects)
+        if found := splices(old, new):
+            place = tracker.place() if moment == self._moment + 1 else None
+            moments = self._moment, moment
+            self._send(Edit(tracker.step, moments, place, found, unified(old, found)))
+        self._lines, self._moment = new, moment
+
+    def _send_step(self, tracker: Tracker) -> None:
+        if not self._is_complete:
+            self._lines = self._listing.lines()
+        found = splices(self._before_step, self._lines)
+        diff = unified(self._before_step, found)
+        self._send(StepEdit(tracker.step, found, diff, self._is_complete))

@@ -1,0 +1,252 @@
+"""Follow a run inside its passes: the one mechanism under loops, bisect, profile and trace.
+
+A step is cut into stretches, wherever a `Scope` begins or ends. The cuts are its
+moments, numbered from 1. The same step on the same IR has the same moments, so one run can pause or
+stop at a moment that another found.
+"""
+
+import contextlib
+from collections.abc import Collection, Iterator, Sequence
+from time import perf_counter
+from types import FrameType
+from typing import Any, Literal, NamedTuple
+
+from xdsl.passes import ModulePass
+from xdsl.pattern_rewriter import RewritePattern
+
+from repro.compat.frames import Pattern, describe_pattern
+from repro.compat.patches import walker
+from repro.compat.patches.walker import Walk
+from repro.ir.symbols import op_name, symbol_name
+from repro.run import events
+from repro.run.recording import RunView
+from repro.system.stack_pipe import before_stopping
+
+_Kind = Literal["pass", "walk", "post-walk", "pattern"]
+_Context = contextlib.AbstractContextManager[object]
+_NO_SCOPE = contextlib.nullcontext()
+
+
+class Rewrite(NamedTuple):
+    number: int
+    """From 1 within the step."""
+    pattern: Pattern
+    op: str
+    symbol: str | None
+    """Of the function, or other symbol, that the op was in."""
+    within: tuple[str, ...]
+    """The passes that the step's pass had called, outermost first."""
+    seconds: float
+    moments: tuple[int, int]
+    """The one before it and the one after it."""
+
+    def __str__(self) -> str:
+        return f"{self.pattern.name} on {self.op}{f' in @{self.symbol}' if self.symbol else ''}"
+
+
+class Place(NamedTuple):
+    """What was running during a stretch."""
+
+    within: tuple[str, ...]
+    pattern: Pattern | None = None
+    is_reported: bool = False
+    """Whether the rewriter had been told of a change during that try."""
+    post_walk: str | None = None
+
+    def __str__(self) -> str:
+        if self.pattern is not None:
+            how = "in part of a rewrite" if self.is_reported else "without telling the rewriter"
+            return f"{self.pattern.name}, {how}"
+        by = (
+            f"{self.post_walk}, which the walker calls" if self.post_walk else "the pass's own code"
+        )
+        return f"outside any pattern, in {by}"
+
+
+class StopRun(BaseException):
+    """A listener raises this to end the run where it stands."""
+
+
+class Listener:
+    """Override what you need. `StopRun` is the only error that may be raised."""
+
+    pauses: Collection[int] = ()
+    """The moments at which `paused` is called. It is read as each step begins.
+
+    Only one listener may have any, and the tracker must follow each pattern.
+    """
+    hears_of_patterns = False
+    """Whether `left` is also called for the scope of each pattern."""
+
+    def step_began(self, tracker: "Tracker") -> None: ...
+
+    def paused(self, tracker: "Tracker") -> None:
+        """`tracker.place()` is that of the stretch that has just ended."""
+
+    def rewrote(self, tracker: "Tracker", walk: Walk) -> None:
+        """`walk.actor` made rewrite number `tracker.count`."""
+
+    def left(self, tracker: "Tracker", scope: "Scope") -> None: ...
+
+    def pass_ended(self, tracker: "Tracker") -> events.Event | None:
+        """What it returns becomes the run's next event."""
+
+    def stopping(self, tracker: "Tracker", frame: FrameType | None) -> None:
+        """The watcher is about to end this process, which it interrupted in `frame`."""
+
+
+class Scope:
+    """A pass, a walk, a walker's post-walk function or a pattern, while it runs."""
+
+    __slots__ = ("_tracker", "began", "inner_seconds", "kind", "moment", "subject")
+
+    def __init__(self, tracker: "Tracker", kind: _Kind, subject: Any) -> None:
+        self._tracker, self.kind, self.subject = tracker, kind, subject
+        self.inner_seconds = 0.0
+        """For a listener to add up the time of the scopes within this one."""
+
+    def __enter__(self) -> None:
+        tracker = self._tracker
+        tracker.moment = self.moment = tracker.moment + 1
+        if self.moment in tracker._pauses or tracker._is_stopped:
+            tracker._pause()
+        tracker.scopes.append(self)
+        self.began = perf_counter()
+
+    def __exit__(self, error_type: object, error: BaseException | None, traceback: object) -> None:
+        tracker, walk = self._tracker, self._tracker.walk
+        try:
+            for listener in tracker._leaving if self.kind == "pattern" else tracker._listeners:
+                listener.left(tracker, self)
+            tracker.moment += 1
+            if walk is not None and walk.actor is not None and self.kind == "pattern":
+                start = max(self.moment, tracker._walk_ended)
+                tracker._spans.setdefault(walk, (start, tracker.moment))
+            if error_type is not StopRun and (
+                tracker.moment in tracker._pauses or tracker._is_stopped
+            ):
+                tracker._pause()
+        finally:
+            tracker.scopes.pop()
+
+    def seconds(self) -> float:
+        return perf_counter() - self.began
+
+    @property
+    def name(self) -> str:
+        field = {"pass": "name", "post-walk": "__name__"}.get(self.kind, "")
+        name = getattr(self.subject, field, None)
+        return name if isinstance(name, str) else type(self.subject).__name__
+
+
+class Tracker:
+    """The instrument. It patches xDSL, so it belongs in a watched child."""
+
+    def __init__(self, listeners: Sequence[Listener], *, each_pattern: bool = False) -> None:
+        """Only with `each_pattern` are patterns scopes, which costs too much to leave on."""
+        self._listeners, self._each_pattern = listeners, each_pattern
+        self._leaving = [listener for listener in listeners if listener.hears_of_patterns]
+        self._stopping = contextlib.ExitStack()
+        self._begin(0)
+
+    def _begin(self, step: int) -> None:
+        self.step, self.moment, self.began = step, 0, perf_counter()
+        self.count = 0
+        """Of the step's rewrites."""
+        self.scopes: list[Scope] = []
+        self.walk: Walk | None = None
+        self._spans: dict[Walk, tuple[int, int]] = {}
+        """For a walk whose try has an actor: the moments around that pattern."""
+        self._walk_ended = 0
+        self._pauses: Collection[int] = ()
+        self._is_stopped = self._can_speak = False
+
+    def observe(self, event: events.Event, run: RunView) -> events.Event | None:
+        if isinstance(event, events.StepBegan):
+            self._begin(event.step)
+            for listener in self._listeners:
+                listener.step_began(self)
+                self._pauses = listener.pauses or self._pauses
+            walker.observe(self, each_pattern=self._each_pattern)
+        elif isinstance(event, events.PassEnded):
+            walker.observe(None)
+            self._stopping.close()
+            replies = [listener.pass_ended(self) for listener in self._listeners]
+            return next(filter(None, replies), None)
+        return None
+
+    def within(self) -> tuple[str, ...]:
+        """The running passes that the step's pass has called, outermost first."""
+        return tuple(scope.name for scope in self.scopes[1:] if scope.kind == "pass")
+
+    def place(self) -> Place:
+        top = self.scopes[-1] if self.scopes else None
+        if top is not None and top.kind == "pattern":
+            has_acted = self.walk is not None and self.walk.actor is not None
+            return Place(self.within(), describe_pattern(top.subject.__class__), has_acted)
+        return Place(self.within(), post_walk=top.name if top and top.kind == "post-walk" else None)
+
+    def rewrite(self) -> Rewrite:
+        """For a listener's `rewrote`: all that is known of that rewrite."""
+        walk = self.walk
+        assert walk is not None
+        assert walk.actor is not None
+        assert walk.op is not None
+        seconds, symbol = perf_counter() - walk.tried_at, symbol_name(walk.op)
+        parent = None if walk.block is None else walk.block.parent_op()
+        while symbol is None and parent is not None:
+            symbol, parent = symbol_name(parent), parent.parent_op()
+        moments = self._spans.get(walk, (self.moment, self.moment))
+        return Rewrite(
+            self.count, walk.actor[0], op_name(walk.op), symbol, self.within(), seconds, moments
+        )
+
+    def in_pass(self, pass_: ModulePass) -> _Context:
+        return _NO_SCOPE if self._is_innermost(pass_) else Scope(self, "pass", pass_)
+
+    def in_pattern(self, pattern: RewritePattern) -> _Context:
+        return _NO_SCOPE if self._is_innermost(pattern) else Scope(self, "pattern", pattern)
+
+    def after_walk(self, function: object) -> _Context:
+        return Scope(self, "post-walk", function)
+
+    @contextlib.contextmanager
+    def in_walk(self, walk: Walk) -> Iterator[None]:
+        if not self._can_speak:
+            # Not before: a handler delays the end of a process that hangs in native code.
+            self._can_speak = True
+            self._stopping.enter_context(before_stopping(self._on_stop))
+        with Scope(self, "walk", walk):
+            outer, self.walk = self.walk, walk
+            try:
+                yield
+            finally:
+                self.walk = outer
+        self._walk_ended = self.moment
+
+    def rewrote(self, walk: Walk) -> None:
+        self.count += 1
+        for listener in self._listeners:
+            listener.rewrote(self, walk)
+        if self._spans:
+            self._spans.pop(walk, None)
+
+    def _is_innermost(self, subject: object) -> bool:
+        """A method that calls `super()` is still the same pass or pattern."""
+        return bool(self.scopes) and self.scopes[-1].subject is subject
+
+    def _pause(self) -> None:
+        if self._is_stopped:  # The pass caught the first one.
+            raise StopRun
+        # A verifier or a printer that a listener calls may itself run a walker.
+        with walker.unobserved():
+            try:
+                for listener in self._listeners:
+                    listener.paused(self)
+            except StopRun:
+                self._is_stopped = True
+                raise
+
+    def _on_stop(self, frame: FrameType | None) -> None:
+        for listener in self._listeners:
+            listener.stopping(self, frame)

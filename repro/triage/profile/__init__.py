@@ -1,0 +1,1 @@
+"""`repro profile`: where a reproducer's pipeline spends its time."""

@@ -1,0 +1,152 @@
+"""A profile as tables, and as a trace that Perfetto opens."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from repro.display import labelled, one_line, plural, shorten
+from repro.reproducer.failure.model import cause_of
+from repro.run.rewrites.pattern_times import PatternTimes
+from repro.triage.profile.measure import Profile
+from repro.triage.triage.command import Triage
+
+_WIDTH_IN_A_PIPE = 1000
+_MOST_PATTERNS = 10
+
+
+def print_profile(profile: Profile) -> None:
+    compares = profile.against_seconds is not None
+
+    def against(seconds: float, theirs: float | None) -> list[str]:
+        return [_ms(theirs), f"{seconds / theirs:.2f}x" if theirs else "-"] * compares
+
+    rows = [
+        [
+            str(step.step + 1),
+            step.name,
+            _ms(step.seconds),
+            f"{step.share:.0%}",
+            f"{step.ops_before:,}",
+            "-" if step.ops_after is None else f"{step.ops_after:,}",
+            _ms(step.recorded_seconds),
+            *against(step.seconds, step.against_seconds),
+        ]
+        for step in profile.steps
+    ]
+    total = ["", "total", _ms(profile.seconds), "", "", "", ""]
+    headers = ["step", "pass", "median ms", "share", "ops before", "ops after", "recorded ms"]
+    _print_table(
+        [*headers, *["against ms", "ratio"] * compares],
+        [*rows, [*total, *against(profile.seconds, profile.against_seconds)]],
+    )
+    if profile.failure is not None:
+        print(
+            f"\nThe last step shown fails: {one_line(shorten(cause_of(profile.failure), lines=1))}"
+        )
+    if profile.patterns:
+        print("\nSlowest patterns, each without those that it calls:")
+        _print_table(
+            ["ms", "tries", "successes", "step", "pattern", "source"],
+            [
+                [
+                    _ms(row.seconds),
+                    f"{row.tries:,}",
+                    f"{row.successes:,}",
+                    str(row.step + 1),
+                    row.pattern,
+                    row.source,
+                ]
+                for row in profile.patterns[:_MOST_PATTERNS]
+            ],
+        )
+    if profile.hottest:
+        slowest = profile.steps[profile.slowest_step]
+        print(f"\nHottest functions of step {slowest.step + 1}, {one_line(slowest.name)}:")
+        _print_table(
+            ["own ms", "total ms", "calls", "function"],
+            [
+                [_ms(hot.own_seconds), _ms(hot.total_seconds), f"{hot.calls:,}", hot.function]
+                for hot in profile.hottest
+            ],
+        )
+
+
+def print_triage(triage: Triage) -> None:
+    for group in triage.groups:
+        size = f" ({plural(group.smallest_ops, 'op')})" if group.smallest_ops else ""
+        rows = [
+            ("cause", shorten(cause_of(group.failure), lines=1)),
+            ("smallest", one_line(f"{group.files[0]}{size}")),
+        ]
+        if group.reduced or group.reduce_error:
+            rows.append(("reduced", one_line(str(group.reduced or f"no: {group.reduce_error}"))))
+        print(
+            f"{plural(len(group.files), 'file')}: {one_line(group.signature)}\n{labelled(rows)}\n"
+        )
+    unreadable = [
+        one_line(why if why.startswith(str(path)) else f"{path}: {why}")
+        for path, text in triage.unreadable.items()
+        for why in [text.partition("\n")[0]]
+    ]
+    succeeding = [one_line(str(path)) for path in triage.succeeding]
+    for title, lines in (("No longer failing", succeeding), ("Cannot be read or run", unreadable)):
+        if lines:
+            print("\n  ".join([f"{title}:", *lines]) + "\n")
+    failing = sum(len(group.files) for group in triage.groups)
+    print(
+        f"{failing} failing in {plural(len(triage.groups), 'group')}, "
+        f"{len(succeeding)} no longer failing, {len(unreadable)} unreadable"
+    )
+
+
+def _ms(seconds: float | None) -> str:
+    return "-" if seconds is None else f"{seconds * 1000:,.1f}"
+
+
+def _print_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = Table(box=None, pad_edge=False)
+    for header in headers:
+        is_name = header in ("pass", "function", "pattern", "source")
+        table.add_column(header, justify="left" if is_name else "right", overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(one_line(cell)) for cell in row))
+    console = Console()
+    if not console.is_terminal:
+        console.width = _WIDTH_IN_A_PIPE
+    console.print(table)
+
+
+def perfetto_trace(measured: Profile, times: Sequence[PatternTimes]) -> str:
+    """Chrome's trace events, with the median times laid end to end.
+
+    What ran inside a step was timed in another run, and is scaled to fit.
+    """
+    inside = {each.step: each for each in times}
+    events: list[dict[str, Any]] = []
+    now = 0.0
+    for step in measured.steps:
+        at = {"pid": 1, "tid": 1, "ts": now}
+        events.append(
+            {**at, "ph": "X", "name": step.name, "dur": step.seconds * 1e6, "args": asdict(step)}
+        )
+        events.append({**at, "ph": "C", "name": "ops", "args": {"ops": step.ops_before}})
+        if (timed := inside.get(step.step)) is not None:
+            scale = step.seconds * 1e6 / timed.seconds
+            events += [
+                {
+                    **at,
+                    "ph": "X",
+                    "cat": "inside",
+                    "name": name,
+                    "ts": now + start * scale,
+                    "dur": seconds * scale,
+                }
+                for name, start, seconds in sorted(timed.spans, key=lambda span: span.start)
+            ]
+        now += step.seconds * 1e6
+    return json.dumps({"traceEvents": events, "displayTimeUnit": "ms"}) + "\n"

@@ -1,0 +1,1 @@
+"""`repro trace`: each step of a reproducer's pipeline, and each rewrite."""

@@ -1,0 +1,94 @@
+"""A trace as text, and as one HTML page: `trace.html` with the data put into it."""
+
+import json
+from collections.abc import Iterator
+from importlib.resources import files
+from typing import Any
+
+from repro.display import one_line, plural
+from repro.system.origins import without_home
+from repro.triage.trace.tracer import Change, Trace, TracedStep
+
+
+def trace_text(trace: Trace) -> str:
+    lines = [line for step in trace.steps for line in _step_lines(step)]
+    if trace.message is not None:
+        lines += [""] * bool(lines) + [trace.message]
+    return "".join(f"{line}\n" for line in lines) or "the pipeline is empty\n"
+
+
+def _step_lines(step: TracedStep) -> Iterator[str]:
+    facts = [_ms(step.seconds)]
+    if step.ops_after is None:
+        facts.append("failed")
+    elif step.changed:
+        facts.append(f"{step.ops_before:,} to {plural(step.ops_after, 'op')}")
+    else:
+        facts.append("no change")
+    facts += [plural(step.rewrites, "rewrite")] * bool(step.rewrites)
+    yield one_line(f"step {step.step + 1}, {step.name}: {', '.join(facts)}")
+    width = len(str(max((change.number or 0 for change in step.changes), default=0)))
+    for change in step.changes:
+        margin = "  " * (1 + len(change.within))
+        yield one_line(f"{margin}{_heading(change, width)}")
+        yield from (f"{margin}    {line}" for line in (change.diff or "").splitlines())
+    if step.unlisted:
+        yield f"  and {plural(sum(step.unlisted.values()), 'more rewrite')}:"
+        yield from (one_line(f"    {count:,} by {name}") for name, count in step.unlisted.items())
+
+
+def _heading(change: Change, width: int) -> str:
+    notes = [_ms(change.seconds)] if change.seconds is not None else []
+    notes += filter(None, [change.source])
+    title = f"{change.title} ({', '.join(notes)})" if notes else change.title
+    return f"pass {title}" if change.kind == "pass" else f"{change.number or '-':>{width}} {title}"
+
+
+def _ms(seconds: float) -> str:
+    return f"{seconds * 1000:,.{2 if seconds < 0.001 else 1}f} ms"
+
+
+_DATA_MARK = '"the trace goes here"'
+
+
+def trace_page(trace: Trace, title: str) -> str:
+    """`trace` must have its diffs."""
+    blamed = trace.blame.rewrites if trace.blame else None
+    data = {
+        "title": one_line(title),
+        "message": trace.message and without_home(trace.message),
+        "failedStep": trace.failure and trace.failure.step,
+        "blamed": blamed,
+        "input": trace.input,
+        "steps": [
+            {
+                "name": one_line(step.name),
+                "seconds": step.seconds,
+                "opsBefore": step.ops_before,
+                "opsAfter": step.ops_after,
+                "changed": step.changed,
+                "rewrites": step.rewrites,
+                "unlisted": step.unlisted,
+                "splices": None if step.diff is None else step.splices,
+                "changes": list(map(_change, step.changes)),
+            }
+            for step in trace.steps
+        ],
+    }
+    # Without a "<", nothing in the data can end its script element or open a comment.
+    text = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
+    template = files(__package__).joinpath("trace.html").read_text(encoding="utf-8")
+    return template.replace(_DATA_MARK, text)
+
+
+def _change(change: Change) -> dict[str, Any]:
+    fields = {
+        "kind": change.kind,
+        "title": one_line(change.title),
+        "depth": len(change.within),
+        "number": change.number,
+        "source": change.source,
+        "seconds": change.seconds and round(change.seconds, 6),
+        "splices": None if change.diff is None else change.splices,
+    }
+    return {name: value for name, value in fields.items() if value is not None}

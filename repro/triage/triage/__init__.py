@@ -1,0 +1,1 @@
+"""`repro triage`: replay a folder of reproducers, and group them by signature."""
