@@ -35,7 +35,7 @@ class Setup(NamedTuple):
         return self.tool_backend() or self.xdsl_backend()
 
     def tool_backend(self) -> ToolBackend | None:
-        return ToolBackend(Program.of(self.tool), self.trust) if self.tool else None
+        return ToolBackend(Program.of(self.tool, trust=self.trust)) if self.tool else None
 
     def read_text(self, path: PathLike) -> tuple[LongText, str]:
         """And a name for messages. Bytecode is printed by the tool, if there is one."""

@@ -70,7 +70,7 @@ def _is_file_name(cls: type[ModulePass] | None, option: str, value: object) -> b
         value = value.decode(errors="replace")
     if not isinstance(value, str) or not value:
         return False
-    if is_named_as_a_file(option):
+    if _FILE_OPTION.search(option):
         return True
     return bool(_FILE_NAME.search(value)) and (
         cls is None or bool(_MAYBE_FILE_OPTION.search(option)) or os.path.isfile(value)
@@ -84,10 +84,6 @@ def _xdsl_declares(cls: type[ModulePass], option: str) -> bool:
         is_from_xdsl(base) and field in getattr(base, "__dataclass_fields__", ())
         for base in cls.__mro__
     )
-
-
-def is_named_as_a_file(option: str) -> bool:
-    return bool(_FILE_OPTION.search(option))
 
 
 def starts_a_program(cls: type[ModulePass]) -> bool:

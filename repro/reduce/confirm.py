@@ -18,11 +18,10 @@ from repro.backends.attempt import Outcome, run_trial
 from repro.backends.backend import Backend
 from repro.backends.case import Setup
 from repro.compat.snapshot import Snapshot
-from repro.display import shell_command
 from repro.errors import ReproError
 from repro.ir.symbols import walk
 from repro.ir.text.model import IRText
-from repro.ir.text.readable import for_stock_xdsl
+from repro.ir.text.readable import for_stock_xdsl, lit_test
 from repro.reduce.criteria import Oracle
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.reading import NoPipelineError, parse_ir_alone, parse_reproducer
@@ -132,16 +131,24 @@ _PRINT_SECONDS = 60
 def present(
     file: ReproducerFile, backend: Backend, confirmer: Confirmer, output: PathLike, *, as_test: bool
 ) -> ReproducerFile:
-    whole, run_line = file, ""
+    whole, command = file, None
     if as_test:
         # A RUN line has no room for decisions, so the test must fail without them.
         steps = (replace(step, decisions=None) for step in file.pipeline.steps)
         file = replace(file, pipeline=file.pipeline.with_steps(*steps))
-        run_line = _run_line(backend.test_command(file))
+        command = backend.test_command(file)
     problem = None
     for ir in _forms(file, backend):
         candidate = replace(file, ir=ir)
-        text = run_line + for_stock_xdsl(format_ir(ir)) if as_test else file_text(candidate)
+        try:
+            text = (
+                lit_test(command, for_stock_xdsl(format_ir(ir)))
+                if command
+                else file_text(candidate)
+            )
+        except ReproError as error:
+            problem = str(error)
+            continue
         if (problem := confirmer.in_child(text, candidate, backend)) is None:
             write_output(text, output)
             if (problem := confirmer.in_new_process(text, candidate, output)) is None:
@@ -149,12 +156,6 @@ def present(
     write_output(file_text(whole), output)
     form = "as a test with no trailer" if as_test else "from that file"
     raise ReproError(f"the reduced reproducer is in '{output}', but when run {form}, {problem}")
-
-
-def _run_line(command: list[str]) -> str:
-    """lit expands `%s` to the test's path, and `%%` to `%`."""
-    words = (word if word == "%s" else word.replace("%", "%%") for word in command)
-    return f"// RUN: {shell_command(words)}\n\n"
 
 
 def _forms(file: ReproducerFile, backend: Backend) -> Iterator[IRText]:

@@ -9,12 +9,11 @@ from xdsl.dialects.builtin import ModuleOp
 
 from repro.backends.attempt import Outcome, run_trial
 from repro.backends.backend import Backend
-from repro.backends.tool.program import Program
+from repro.backends.tool.program import UNVERIFIED, Program
 from repro.backends.tool.runs import (
     ALLOW_UNREGISTERED,
     GENERIC,
     ONE_THREAD,
-    UNVERIFIED,
     CannotPrintError,
     ToolRuns,
     printed,
@@ -26,7 +25,7 @@ from repro.errors import ReproError
 from repro.ir.text.model import IRText
 from repro.ir.text.opaque import OpaqueText, Outline
 from repro.pipeline.model import Pipeline
-from repro.pipeline.tool_trust import check_generic_print, check_step
+from repro.pipeline.tool_trust import check_generic_print
 from repro.reproducer.failure.model import failed_on_reading
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.writing import format_ir
@@ -45,8 +44,8 @@ _BYTES_READ_A_SECOND = 1 << 20
 class ToolBackend(Backend):
     """`replay` needs only its arguments. The methods for reduction go by the file last loaded."""
 
-    def __init__(self, program: Program, trust: bool) -> None:
-        self.program, self._trust = program, trust
+    def __init__(self, program: Program) -> None:
+        self.program = program
         self._text: OpaqueText | Outline = OpaqueText()
         self._flags: Sequence[str] = ()
         self._uses_threads = self._fails_on_reading = False
@@ -56,11 +55,7 @@ class ToolBackend(Backend):
     def prepare(self, file: ReproducerFile) -> Pipeline:
         if file.is_miscompile:
             raise ReproError(f"{file.name} records a miscompile, which --tool cannot look for")
-        for step in file.pipeline.steps:
-            if step.exact:
-                raise ReproError(f"'{step.name}' has options that MLIR's syntax cannot spell")
-            if not self._trust:
-                check_step(step)
+        self.program.pipeline_flag(file.pipeline)  # Refuses it now, before anything has run.
         return file.pipeline
 
     def replay(self, file: ReproducerFile, pipeline: Pipeline, send: Send) -> Record:
@@ -138,12 +133,14 @@ class ToolBackend(Backend):
         program, *own = self.program.words
         flags = [*flags_for(file), *["--verify-each=0"] * (not file.verify_each)]
         flags = [flag for flag in flags if flag not in self.program.refused]
-        pipeline = f"--pass-pipeline={file.pipeline}"
+        pipeline = self.program.pipeline_flag(file.pipeline)
         return [os.path.basename(program), *map(without_home, own), "%s", pipeline, *flags]
 
     def verifies(self, module: ModuleOp) -> bool:
         text, flags = format_ir(self.write(Snapshot(module))), (*self._flags, ONE_THREAD)
-        return not self._fails_on_reading and not self.program.call(text, (), flags).returncode
+        return (
+            not self._fails_on_reading and not self.program.call(text, None, (), flags).returncode
+        )
 
     def run(self, module: ModuleOp, pipeline: Pipeline, verify_each: bool, send: Send) -> Record:
         text = format_ir(self.write(Snapshot(module)))
@@ -157,10 +154,10 @@ class ToolBackend(Backend):
     def output_of(self, module: ModuleOp, pipeline: Pipeline, send: Send) -> IRText | None:
         if self._fails_on_reading:
             return None
-        text, flags = format_ir(self.write(Snapshot(module))), [f"--pass-pipeline={pipeline}"]
+        text = format_ir(self.write(Snapshot(module)))
         send(RunBegan(pipeline, True))
         try:
-            return printed(self.program, text, [*flags, *GENERIC], self._flags)
+            return printed(self.program, text, GENERIC, self._flags, pipeline)
         except ReproError:
             return None
 
@@ -185,11 +182,11 @@ class ToolBackend(Backend):
             is_expected = file.failure is not None and failed_on_reading(file.failure)
             if (record := runs.read(file.pipeline, errors_count=is_expected)).failure:
                 return Outcome(record)
-            if not self._trust:
+            if not self.program.trust:
                 raise ReproError(f"{error}\nWithout --trust, it must be printed first.") from None
             return Outcome()
         send(RunEnded())
-        if not self._trust:
+        if not self.program.trust:
             check_generic_print(generic.skeleton)
         return Outcome(value=generic)
 

@@ -119,12 +119,12 @@ _LINE_BREAK = re.compile(r"\n *+")
 class Recorder:
     def __init__(self, program: str, line: CommandLine, timeout: float) -> None:
         self._name, self._line, self._timeout = program, line, timeout
-        self._whole = Program([program, *line.flags, *line.output_flags])
+        self._whole = Program([program, *line.flags, *line.output_flags], trust=True)
 
     def record(self, data: bytes, name: str) -> ReproducerFile:
         """`data` is the command's input."""
         if data.startswith(BYTECODE_MAGIC):
-            text = ToolBackend(self._whole, trust=True).text_of_bytecode(data)
+            text = ToolBackend(self._whole).text_of_bytecode(data)
         else:
             text = decode(data, name)
         text, truth = self._failing_chunk(text, name)
@@ -169,7 +169,7 @@ class Recorder:
 
         def work(send: Send) -> Outcome:
             send(RunBegan(Pipeline(()), True))
-            call = self._whole.call(text, flags)
+            call = self._whole.call(text, None, flags)
             send(RunEnded())
             return Outcome(value=call)
 
@@ -209,7 +209,7 @@ class Recorder:
     def _replayed(
         self, file: ReproducerFile, flags: list[str], truth: Call | None
     ) -> tuple[ReproducerFile, list[str]]:
-        backend = ToolBackend(Program([self._name, *self._line.flags, *flags]), trust=True)
+        backend = ToolBackend(Program([self._name, *self._line.flags, *flags], trust=True))
         # With this, an error in the input is a failure to record, and not a reason to refuse.
         expected = truth and truth.said.failure(truth.returncode, on_reading=True)
         given = replace(backend.signed(file), failure=expected)

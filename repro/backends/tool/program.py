@@ -3,6 +3,7 @@
 import functools
 import os
 import re
+import secrets
 import shlex
 import shutil
 import subprocess
@@ -12,6 +13,8 @@ from typing import NamedTuple
 
 from repro.display import shorten
 from repro.errors import ReproError
+from repro.pipeline.model import Pipeline
+from repro.pipeline.tool_trust import text_for_tool
 from repro.reproducer.failure.tool_output import Transcript
 from repro.system.files import os_cause
 from repro.system.spawn import run_outside
@@ -20,6 +23,18 @@ SHAPES_OUTPUT = re.compile(
     r"--?(mlir-(print|elide|pretty|use-nameloc)-|emit-bytecode|elide-resource|verify-diagnostics)"
 )
 """Flags that change what a tool prints, but not what its passes do."""
+UNVERIFIED = ("--mlir-very-unsafe-disable-verifier-on-parsing", "--verify-each=0")
+
+# To show a diagnostic, MLIR opens the file that its location names, and quotes a line of it. So
+# each file name in a stranger's locations gets a prefix under which no file can exist. The prefix
+# is taken out of all that the tool prints, and is random so that the IR cannot hold it already.
+_NO_FOLDER = f"/dev/null/{secrets.token_hex(8)}/".encode()
+_GAP = rb"(?:[\s\0]++|//[^\n\r]*+)*+"
+# The opening quote of `"file":line:column`, in any kind of location. Every quote is tried, also in
+# what looks like a comment, as `//` starts none in the body of a dialect's attribute.
+_FILE_IN_LOCATION = re.compile(
+    rb'"(?<=[\s\0(\[,t]")(?=(?:[^"\\\n]++|\\.)*+"%b:%b\d\w*+%b:%b\d)' % (_GAP, _GAP, _GAP, _GAP)
+)
 
 _HOME = re.compile(r"(^|=)~(?=/)")
 _VERSION = re.compile(r"^.{0,200}\bversion:? v?\d.*", re.MULTILINE | re.IGNORECASE)
@@ -27,13 +42,18 @@ _SECONDS_TO_ANSWER = 20
 
 
 class Call(NamedTuple):
+    """How one run of the program ended, with its standard error and its standard output."""
+
     returncode: int
     said: Transcript
     output: str
 
 
 class Program:
-    def __init__(self, words: Sequence[str]) -> None:
+    """The one place that starts an outside tool. `trust` tells whether its input is vouched for."""
+
+    def __init__(self, words: Sequence[str], *, trust: bool = False) -> None:
+        self.trust = trust
         self.words = [_HOME.sub(lambda at: at[1] + os.path.expanduser("~"), w) for w in words]
         self.name = words[0]
         if (found := shutil.which(self.words[0])) is None:
@@ -44,12 +64,12 @@ class Program:
         """Our optional flags that it has turned out not to take."""
 
     @staticmethod
-    def of(text: str) -> "Program":
+    def of(text: str, *, trust: bool = False) -> "Program":
         """From `--tool`: words as a shell splits them. The program's path need not be quoted."""
         for program, dash, flags in ((text, "", ""), text.partition(" -")):
             if shutil.which(program):
-                return Program([program, *split_command(dash + flags)])
-        return Program(split_command(text) or [text])
+                return Program([program, *split_command(dash + flags)], trust=trust)
+        return Program(split_command(text) or [text], trust=trust)
 
     @functools.cached_property
     def version(self) -> str | None:
@@ -74,23 +94,37 @@ class Program:
             raise self._cannot_run(error) from None
         return said.decode(errors="replace")
 
+    def pipeline_flag(self, pipeline: Pipeline) -> str:
+        """Raises `UntrustedError` for a pipeline that the program may not be given."""
+        return f"--pass-pipeline={text_for_tool(pipeline, trust=self.trust)}"
+
     def call(
         self,
         ir: str | bytes,
-        flags: Sequence[str],
+        pipeline: Pipeline | None,
+        flags: Sequence[str] = (),
         optional: Sequence[str] = (),
         *,
         for_output: bool = False,
         on_progress: Callable[[Transcript], None] = lambda said: None,
     ) -> Call:
-        """Those of the `optional` flags that it refuses are left out, now and in later calls.
+        """Run `pipeline` on `ir`, which is text or bytecode. No flag may come from a file.
 
+        Those of the `optional` flags that the program refuses are left out, now and in later calls.
         `for_output` keeps the output, and leaves out the user's flags that would alter it.
         """
         own = [word for word in self.words[1:] if not (for_output and SHAPES_OUTPUT.match(word))]
+        if pipeline is not None:
+            flags = [self.pipeline_flag(pipeline), *flags]
+        data = ir.encode() if isinstance(ir, str) else ir
+        if not self.trust and isinstance(ir, str):
+            data = _FILE_IN_LOCATION.sub(b'"' + _NO_FOLDER, data)
+        elif not self.trust:
+            # We cannot change the locations in bytecode, so the verifier must not report at them.
+            optional = [*optional, *UNVERIFIED]
         while True:
             ours = [flag for flag in optional if flag not in self.refused]
-            call = self._call_once(ir, [*own, *flags, *ours], for_output, on_progress)
+            call = self._call_once(data, [*own, *flags, *ours], for_output, on_progress)
             complaints = " ".join(call.said.refusals) if call.returncode else ""
             if not (refused := {flag for flag in ours if flag in complaints}):
                 return call
@@ -98,12 +132,12 @@ class Program:
 
     def _call_once(
         self,
-        ir: str | bytes,
+        ir: bytes,
         flags: Sequence[str],
         for_output: bool,
         on_progress: Callable[[Transcript], None],
     ) -> Call:
-        said = Transcript()
+        said = Transcript(omit=_NO_FOLDER)
 
         def listen(data: bytes) -> None:
             said.feed(data)
@@ -115,7 +149,7 @@ class Program:
             if for_output
             else open(os.devnull, "w+b") as stdout,
         ):
-            stdin.write(ir.encode() if isinstance(ir, str) else ir)
+            stdin.write(ir)
             stdin.seek(0)
             command, env = [self._path, *flags], _environment()
             try:
@@ -124,7 +158,8 @@ class Program:
                 raise self._cannot_run(error) from None
             said.feed(b"")
             stdout.seek(0)
-            return Call(returncode, said, stdout.read().decode(errors="replace"))
+            output = stdout.read().replace(_NO_FOLDER, b"")
+            return Call(returncode, said, output.decode(errors="replace"))
 
     def _cannot_run(self, error: OSError) -> ReproError:
         return ReproError(f"cannot run '{self.name}': {os_cause(error)}")

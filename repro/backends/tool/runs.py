@@ -32,7 +32,6 @@ from repro.system.child import Send
 ONE_THREAD = "--mlir-disable-threading"
 ALLOW_UNREGISTERED = "--allow-unregistered-dialect"
 GENERIC = ("--mlir-print-op-generic", "--mlir-print-debuginfo")
-UNVERIFIED = ("--mlir-very-unsafe-disable-verifier-on-parsing", "--verify-each=0")
 
 _PRINT_LITTLE = ("--mlir-print-skip-regions", "--mlir-print-op-generic")
 _WATCH = ("--mlir-print-ir-before-all", "--mlir-print-ir-after-all", *_PRINT_LITTLE)
@@ -86,7 +85,7 @@ class ToolRuns:
         A crash is a failure. An error in the IR raises `ReproError`, unless `errors_count`.
         """
         events = self._begin(pipeline, ToolBegan())
-        call = self._program.call(self._ir, (), (*self._flags, ONE_THREAD, *_PRINT_LITTLE))
+        call = self._program.call(self._ir, None, (), (*self._flags, ONE_THREAD, *_PRINT_LITTLE))
         self._send(RunEnded())
         if call.returncode:
             check_accepted(self._program, call)
@@ -115,10 +114,10 @@ class ToolRuns:
                 self._send(news[-1])
             began.extend(news)
 
-        flags = [f"--pass-pipeline={pipeline}", *["--verify-each=0"] * (not self._verify_each)]
+        flags = [] if self._verify_each else ["--verify-each=0"]
         optional = [*self._flags, *(() if way.threads else (ONE_THREAD,))]
         optional += _WATCH if way.watched else () if way.threads else ("--mlir-timing",)
-        call = self._program.call(self._ir, flags, optional, on_progress=follow)
+        call = self._program.call(self._ir, pipeline, flags, optional, on_progress=follow)
         self._send(RunEnded())
         events[1] = replace(way, refused=frozenset(self._program.refused))
         events += began[-1:]
@@ -147,14 +146,24 @@ class ToolRuns:
         return record
 
 
-def printed(program: Program, ir: str, flags: Sequence[str], optional: Sequence[str]) -> IRText:
-    return parse_ir_alone(printed_text(program, ir, flags, optional), program.name)
+def printed(
+    program: Program,
+    ir: str,
+    flags: Sequence[str],
+    optional: Sequence[str],
+    pipeline: Pipeline | None = None,
+) -> IRText:
+    return parse_ir_alone(printed_text(program, ir, flags, optional, pipeline), program.name)
 
 
 def printed_text(
-    program: Program, ir: str | bytes, flags: Sequence[str], optional: Sequence[str]
+    program: Program,
+    ir: str | bytes,
+    flags: Sequence[str],
+    optional: Sequence[str],
+    pipeline: Pipeline | None = None,
 ) -> str:
-    call = program.call(ir, flags, (*optional, ONE_THREAD), for_output=True)
+    call = program.call(ir, pipeline, flags, (*optional, ONE_THREAD), for_output=True)
     if call.returncode:
         check_accepted(program, call)
         raise CannotPrintError(f"{program.name} cannot print the IR:\n{_complaint(call)}")

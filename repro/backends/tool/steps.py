@@ -8,9 +8,11 @@ from typing import NamedTuple
 
 from repro.backends.attempt import Outcome, default_timeout, run_trial
 from repro.backends.tool.backend import ToolBackend, flags_for
-from repro.backends.tool.runs import GENERIC, UNVERIFIED, CannotPrintError, ToolRuns, printed
+from repro.backends.tool.program import UNVERIFIED
+from repro.backends.tool.runs import GENERIC, CannotPrintError, ToolRuns, printed
 from repro.errors import ReproError
 from repro.ir.text.model import IRText
+from repro.pipeline.model import Pipeline
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.writing import format_ir, format_reproducer
 from repro.run.events import RunBegan, ToolBegan, ToolPassBegan
@@ -106,9 +108,7 @@ class ToolSteps:
             send(ToolBegan())
             send(ToolPassBegan(0, local.pipeline.steps[0].name))
             try:
-                return Outcome(
-                    value=self._print(before, f"--pass-pipeline={local.pipeline}", *GENERIC)
-                )
+                return Outcome(value=self._print(before, *GENERIC, pipeline=local.pipeline))
             except CannotPrintError as error:
                 if (record := self._backend.replay(local, local.pipeline, send)).failure is None:
                     raise ReproError(f"after step {index + 1}, {error}") from None
@@ -121,9 +121,9 @@ class ToolSteps:
             record = replace(record, pipeline=self._pipeline, step=index, diagnosis=diagnosis)
         return ToolStep(index, before, after, record)
 
-    def _print(self, ir: IRText, *flags: str) -> IRText:
+    def _print(self, ir: IRText, *flags: str, pipeline: Pipeline | None = None) -> IRText:
         optional = [*flags_for(self._file), *(() if self._file.verify_each else UNVERIFIED)]
-        return printed(self._backend.program, format_ir(ir), flags, optional)
+        return printed(self._backend.program, format_ir(ir), flags, optional, pipeline)
 
 
 def _count_ops(generic: IRText) -> int:

@@ -1,13 +1,16 @@
-"""IR for people and for stock xDSL tools, where that need not be exact."""
+"""IR for people, for stock xDSL tools and for lit, where that need not be exact."""
 
 import io
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.printer import Printer
 
 from repro.compat.parsers.file_parser import drop_unkept_locations
+from repro.display import one_line, shell_command
+from repro.errors import ReproError
 from repro.ir.symbols import walk
 from repro.ir.text.model import IRText, Notes
 from repro.limits import room_to_print
@@ -23,6 +26,13 @@ _LOCATION_ALIAS = re.compile(r"^[ \t]*#[\w$.-]+ *= *loc\(.*\n?", re.MULTILINE)
 _POSITION = rf"({STRING}):(\d+)(?::(\d+))?(?: to \d*:\d+)?"
 _FUSED_METADATA = rf"\bfused<(?:{STRING}|[^<>\"]|<[^<>]*>)*+>"
 _RESPELLED = re.compile(rf"{_POSITION}(?=[),\]]| at )|{_FUSED_METADATA}|{STRING_OR_COMMENT}")
+
+# lit obeys these wherever they stand in a line, and `END.` if nothing follows it.
+_LIT_KEYWORD = "(?:RUN|XFAIL|REQUIRES|UNSUPPORTED|ALLOW_RETRIES|DEFINE)"
+_LIT_DIRECTIVE = re.compile(rf"{_LIT_KEYWORD}:|END\.(?=[^\S\n]*+$)", re.MULTILINE)
+_STRING_COMMENT_OR_NAME = re.compile(rf"{STRING_OR_COMMENT}|[%^@][\w$.-]++:")
+# lit replaces these in a command, and has no escape for them.
+_LIT_ALWAYS_REPLACES = re.compile(r"%\(line *(?:[+-] *\d+)?\)|#_MARKER_#")
 
 
 def custom_form(module: ModuleOp, exact: IRText) -> IRText:
@@ -61,6 +71,31 @@ def _unescaped(literal: str) -> str:
         return literal
     is_plain = text.isprintable() and not re.search(r'["\\]|// -----', text)
     return f'"{text}"' if is_plain else literal
+
+
+def lit_test(command: Sequence[str], ir: str) -> str:
+    """A test in which lit finds `command`, with `%s` for the test's path, and no other directive.
+
+    Raises `ReproError` if the command or the IR cannot be spelled in such a way.
+    """
+    for word in command:
+        if not word.isprintable() or _LIT_ALWAYS_REPLACES.search(word):
+            raise ReproError(f"lit would not pass on '{one_line(word)}' as it is")
+    words = (word if word == "%s" else word.replace("%", "%%") for word in command)
+    ir = _STRING_COMMENT_OR_NAME.sub(lambda token: _without_directives(token[0]), ir)
+    if left := _LIT_DIRECTIVE.search(ir):
+        raise ReproError(f"lit would take the '{left[0]}' in the IR for a directive")
+    return f"// RUN: {shell_command(words)}\n\n{ir}"
+
+
+def _without_directives(token: str) -> str:
+    """In a string, a directive's last character is escaped. Elsewhere a space goes before it."""
+
+    def respell(directive: re.Match[str]) -> str:
+        keyword, mark = directive[0][:-1], directive[0][-1]
+        return f"{keyword}\\{ord(mark):02X}" if token.startswith('"') else f"{keyword} {mark}"
+
+    return _LIT_DIRECTIVE.sub(respell, token)
 
 
 def meaning(module: ModuleOp) -> list[object]:

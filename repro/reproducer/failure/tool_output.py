@@ -110,7 +110,9 @@ class Transcript:
     It knows which pass is running if the tool dumps the IR before and after each one.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, omit: bytes = b"") -> None:
+        self._omit = omit
+        """Text that we put into the tool's input, and that the user should not see."""
         self.begun: list[tuple[str, str | None]] = []
         """The name of each pass that began, with the op that it ran on. The reader may clear it.
 
@@ -142,7 +144,8 @@ class Transcript:
         *lines, rest = (self._unfinished + (data or b"\n\n")).split(b"\n")
         self._unfinished = clipped(rest)
         for line in lines:
-            self._read(clipped(line).decode(errors="replace").rstrip("\r"))
+            shown = clipped(line.replace(self._omit, b""))
+            self._read(shown.decode(errors="replace").rstrip("\r"))
 
     def death(self, returncode: int) -> Death:
         """A shell or Python script around the tool turns a signal into an exit status."""
