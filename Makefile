@@ -2,14 +2,17 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 PYTEST_ARGS ?=
-RELEASES ?= floors 0.56.1 0.57.1 0.63.0 0.69.0 newest
+RELEASES ?= floors 0.56.1 0.57.1 0.63.0 0.69.0 newest newest-python
 WITH_TOOLS := .[test,lint]
+
+# With this set, every process that a test starts would compile its modules again.
+unexport PYTHONDONTWRITEBYTECODE
 
 # Compiled ahead, as pip does for an ordinary install: the commands start twice as fast.
 INSTALL = $(BIN)/pip install --quiet --disable-pip-version-check --editable '$(1)' \
 	&& $(BIN)/python -m compileall -q repro passes && touch $@
 
-.PHONY: demo test test-slow test-releases lint benchmark
+.PHONY: demo install install-releases test test-slow test-releases lint benchmark
 
 demo: export PATH := $(BIN):$(PATH)
 demo: $(VENV)/.base
@@ -22,13 +25,18 @@ demo: $(VENV)/.base
 	repro reduce build/crash.mlir -o build/reduced.mlir --as-test
 	@cat build/reduced.mlir
 
+install: $(VENV)/.development
+
 test: $(VENV)/.development
 	$(BIN)/pytest -q -n auto --maxprocesses 8 -m 'not slow' $(PYTEST_ARGS)
 
 test-slow: $(VENV)/.development
 	$(BIN)/pytest -q -n auto --maxprocesses 8 -m slow $(PYTEST_ARGS)
 
-test-releases: export PATH := $(BIN):$(PATH)
+install-releases test-releases: export PATH := $(BIN):$(PATH)
+install-releases: $(VENV)/.development
+	.ci/test-releases --install-only $(RELEASES)
+
 test-releases: $(VENV)/.development
 	.ci/test-releases $(RELEASES) -- $(PYTEST_ARGS)
 

@@ -1,6 +1,10 @@
+import collections
 import contextlib
 import json
+import math
 import os
+import random
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -28,6 +32,37 @@ def pytest_addoption(parser):
         action="store_true",
         help="fail, not skip, without LLVM, MLIR or Chromium",
     )
+    parser.addoption(
+        "--sample",
+        metavar="SEED",
+        help="run every test, but only a tenth of its cases, and at least one",
+    )
+
+
+def pytest_ignore_collect(collection_path, config):
+    """Under the marks of `make test-releases`, a file that lacks the mark is not even imported.
+
+    That saves time, and such a file may need packages that those environments do not have.
+    """
+    wanted = re.fullmatch(r"(each_\w+|floors)( and not \w+)*", config.getoption("markexpr"))
+    if not (wanted and collection_path.match("test_*.py")):
+        return None
+    return None if f"mark.{wanted[1]}" in collection_path.read_text() else True
+
+
+def pytest_collection_modifyitems(config, items):
+    """Applies `--sample`. Each seed draws other cases, so several releases cover more together."""
+    seed = config.getoption("sample")
+    if seed is None:
+        return
+    cases_of_test = collections.defaultdict(list)
+    for item in items:
+        cases_of_test[item.nodeid.partition("[")[0]].append(item)
+    kept = set()
+    for test, cases in cases_of_test.items():
+        kept.update(random.Random(seed + test).sample(cases, math.ceil(len(cases) / 10)))
+    config.hook.pytest_deselected(items=[item for item in items if item not in kept])
+    items[:] = [item for item in items if item in kept]
 
 
 def pytest_generate_tests(metafunc):

@@ -135,7 +135,6 @@ def circle(trees):
     return None
 
 
-@pytest.mark.slow
 def test_private_names_stay_in_their_rooms(trees, of_xdsl):
     found = list(trespasses(trees, of_xdsl))
     assert not found, "\n".join(found)

@@ -14,6 +14,8 @@ from repro.cli import ReproducerMixin
 from support.tools import BIN, FUNCTIONS, ROOT, in_process, is_running, run, start, wait_until
 from support.unruly import ENDINGS, HABITS, PATH
 
+pytestmark = pytest.mark.each_python
+
 HOSTS = ("library", "capture_all", "repro-opt")
 STATUSES = {"succeeds": 0, "exits": 7, "exits_at_once": 9, "segfaults": 139}
 DEATHS = ("exits_at_once", "segfaults")

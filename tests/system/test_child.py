@@ -13,6 +13,8 @@ from repro.system.child import Child, Returned
 from repro.system.watchdog import reusing_watchdogs, scratch_folder
 from support.tools import is_running, wait_until
 
+pytestmark = pytest.mark.each_python
+
 
 @pytest.fixture(autouse=True)
 def temporary(tmp_path, monkeypatch):

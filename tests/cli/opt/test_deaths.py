@@ -12,6 +12,8 @@ from repro.triage import replay
 from support import passes
 from support.tools import FUNCTIONS, in_process, is_running, run, start, wait_until
 
+pytestmark = pytest.mark.each_python
+
 ENDINGS = {
     "raise": (1, "exception", "RuntimeError"),
     "segfault": (139, "signal", "SIGSEGV"),

@@ -10,7 +10,7 @@ from repro import read_reproducer
 from repro.triage import replay
 from support.tools import BIN, FUNCTIONS, run, start, wait_until
 
-pytestmark = pytest.mark.usefixtures("here")
+pytestmark = [pytest.mark.each_python, pytest.mark.usefixtures("here")]
 
 CRASHER = """
 import sys

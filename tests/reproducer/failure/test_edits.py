@@ -18,6 +18,8 @@ from repro.triage import replay
 from support import passes
 from support.tools import parse, run
 
+pytestmark = pytest.mark.each_python
+
 GOLDEN = Path(__file__).parent / "golden"
 _numbers = itertools.count()
 

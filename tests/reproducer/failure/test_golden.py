@@ -7,7 +7,7 @@ import pytest
 from repro import ReproError
 from repro.triage import replay
 
-pytestmark = pytest.mark.each_xdsl
+pytestmark = [pytest.mark.each_python, pytest.mark.each_xdsl]
 
 GOLDEN = Path(__file__).parent / "golden"
 OF_TOOLS = sorted(GOLDEN.glob("tool*.mlir"))

@@ -6,6 +6,8 @@ from repro import PassManager, PipelineFailure, read_reproducer
 from support import passes
 from support.tools import FUNCTIONS, parse, run
 
+pytestmark = pytest.mark.each_python
+
 
 def signature_of(pipeline, text=FUNCTIONS):
     with pytest.raises(PipelineFailure) as caught:
