@@ -10,7 +10,7 @@ from xdsl.ir import Operation
 
 from repro.interpreter.arrays import allocate, as_array
 from repro.interpreter.data import Datum, Input
-from repro.interpreter.executable import Executable, signature_of
+from repro.interpreter.executable import Executable, call_types
 from repro.interpreter.machine import Machine, Noise
 from repro.interpreter.scalars import FLOAT_FORMATS, boxer, element_type, fitter, type_text, unbox
 from repro.interpreter.stops import CannotRun, Poison, Stop, Undefined
@@ -56,13 +56,13 @@ class Behaviour:
         return "the result depends on the target" if self.is_erratic else None
 
 
-def observe(program: Executable, function: Operation, input: Input, steps: int) -> Behaviour:
+def observe(executable: Executable, function: Operation, input: Input, steps: int) -> Behaviour:
     """Call `function`. If it leaves choices open, call it again to see how much they matter."""
-    seen = _call(program, function, input, steps, None)
+    seen = _call(executable, function, input, steps, None)
     if seen.spreads is None or seen.is_erratic:
         return seen
     for noise in _NOISES:
-        noisy = _call(program, function, input, 2 * seen.steps + 1000, noise)
+        noisy = _call(executable, function, input, 2 * seen.steps + 1000, noise)
         seen.runs += 1
         if noisy.stop or noisy.is_erratic or _shapes(noisy) != _shapes(seen):
             seen.is_erratic = True
@@ -87,11 +87,11 @@ def _distance(a: Any, b: Any) -> float:
 
 
 def _call(
-    program: Executable, function: Operation, input: Input, steps: int, noise: Noise | None
+    executable: Executable, function: Operation, input: Input, steps: int, noise: Noise | None
 ) -> Behaviour:
     machine = None
     try:
-        machine = Machine(program, steps, noise)
+        machine = Machine(executable, steps, noise)
         outputs = list(_outputs(machine, function, input))
     except Exception as error:
         stop = error if isinstance(error, Stop) else CannotRun(f"the call raised {error!r:.100}")
@@ -107,7 +107,7 @@ def _call(
 
 
 def _outputs(machine: Machine, function: Operation, input: Input) -> Iterator[Output]:
-    argument_types, result_types = signature_of(function)
+    argument_types, result_types = call_types(function)
     arguments = tuple(map(_argument, input, argument_types))
     machine.spend(sum(len(datum.elements) for datum in input) // 4)
     results = machine.call_op(function, arguments)
@@ -137,23 +137,32 @@ def _output(label: str, value: Any, type: Any) -> Output:
     return Output(label, datum, format.epsilon if format else 0)
 
 
-def contrast(before: Behaviour, after: Behaviour) -> tuple[str, str] | None:
+class Contrast(NamedTuple):
+    before: str
+    after: str
+    is_poison: bool = False
+    """Whether the second run gave poison there."""
+
+
+def contrast(before: Behaviour, after: Behaviour) -> Contrast | None:
     """The first thing in which two finished runs differ, as each of them has it."""
     for number, (old, new) in enumerate(zip(before.outputs, after.outputs, strict=True)):
         if old.datum.shape != new.datum.shape:
-            return _shape_text(old), _shape_text(new)
+            is_poison = new.datum.shape is None and isinstance(new.datum.elements[0], Poison)
+            return Contrast(_shape_text(old), _shape_text(new), is_poison)
         spreads = [seen.spreads[number] for seen in (before, after) if seen.spreads is not None]
         if not old.epsilon and old.datum.elements == new.datum.elements:
             continue
         for at, pair in enumerate(zip(old.datum.elements, new.datum.elements, strict=True)):
             spread = sum(each[at] for each in spreads) if spreads else None
             if not _agree(pair[0], pair[1], spread, old.epsilon):
-                return _element_text(old, at), _element_text(new, at)
+                is_poison = isinstance(pair[1], Poison)
+                return Contrast(_element_text(old, at), _element_text(new, at), is_poison)
     if before.printed is None or after.printed is None or before.printed == after.printed:
         return None
     pairs = enumerate(zip(before.printed + "\0", after.printed + "\1", strict=False))
     start = max(0, next((at for at, (a, b) in pairs if a != b), 0) - 30)
-    return _printed_text(before.printed, start), _printed_text(after.printed, start)
+    return Contrast(_printed_text(before.printed, start), _printed_text(after.printed, start))
 
 
 def _agree(old: Any, new: Any, spread: float | None, epsilon: float) -> bool:
@@ -188,9 +197,10 @@ def _element_text(output: Output, at: int) -> str:
     label = output.label
     if output.datum.shape is not None:
         label = f"{label or 'result'} at {place[::-1]}"
-    return f"{label} is " * bool(label) + output.datum.number_text(at)
+    number = output.datum.number_text(at)
+    return f"{label} is {number}" if label else number
 
 
 def _printed_text(text: str, start: int) -> str:
     end = start + 60
-    return f"prints {'...' * bool(start)}{text[start:end]!r}{'...' * (len(text) > end)}"
+    return f"prints {'...' if start else ''}{text[start:end]!r}{'...' if len(text) > end else ''}"

@@ -11,9 +11,8 @@ from xdsl.ir import Operation
 
 from repro.compat.snapshot import Snapshot
 from repro.interpreter.behaviour import Behaviour, contrast, observe, summary
-from repro.interpreter.coverage import Coverage
-from repro.interpreter.data import Difference, Input, Lead
-from repro.interpreter.executable import Executable, programs, signature_of
+from repro.interpreter.data import Coverage, Difference, Input, Lead
+from repro.interpreter.executable import Executable, call_types, executables
 from repro.interpreter.inputs import constants_in, fits, inputs_like, is_small, seeded_inputs
 from repro.interpreter.stops import OutOfSteps, Stop, Undefined
 from repro.ir.symbols import symbol_name
@@ -39,7 +38,7 @@ class ResultChange(NamedTuple):
 class Baseline:
     def __init__(
         self,
-        program: Executable,
+        executable: Executable,
         function: Operation,
         inputs: Iterable[Input],
         steps_per_call: int | None = None,
@@ -49,11 +48,11 @@ class Baseline:
         self.dropped: Counter[str] = Counter()
         """How many inputs were dropped for each reason."""
         try:
-            self._choose(program, function, inputs)
+            self._choose(executable, function, inputs)
         except Stop as stop:
             self.dropped[str(stop)] += 1
 
-    def _choose(self, program: Executable, function: Operation, inputs: Iterable[Input]) -> None:
+    def _choose(self, executable: Executable, function: Operation, inputs: Iterable[Input]) -> None:
         tried: set[str] = set()
         spent = wasted = longest = 0
         for input in islice(inputs, _MAX_DRAWS):
@@ -64,7 +63,7 @@ class Baseline:
             # An input that makes a loop long is not worth many that do not.
             is_first = not self.cases and len(tried) <= MIN_INPUTS
             budget = self._limit if is_first else max(STEPS_PER_FUNCTION // 10, 10 * longest)
-            seen = observe(program, function, input, min(budget, self._limit))
+            seen = observe(executable, function, input, min(budget, self._limit))
             if (reason := seen.why_useless()) is None:
                 self.cases.append((input, seen))
                 spent += seen.steps * seen.runs
@@ -83,7 +82,7 @@ class Baseline:
         commonest = [f" ({reason})" for reason, _ in self.dropped.most_common(1)]
         return "".join(["no input could be used", *commonest])
 
-    def check(self, program: Executable, function: Operation) -> ResultChange | str | None:
+    def check(self, executable: Executable, function: Operation) -> ResultChange | str | None:
         """The first change that `function` shows; or why it cannot be compared; or None.
 
         With None, `function` has become the baseline.
@@ -96,7 +95,7 @@ class Baseline:
             may_be_endless = is_small(input)
             factor = _SLOWDOWN_ALLOWED if may_be_endless else 10
             budget = min(factor * (before.steps + 1000), 10 * STEPS_PER_CALL)
-            after = observe(program, function, input, budget)
+            after = observe(executable, function, input, budget)
             if after.is_erratic:
                 dropped["the result depends on the target"] += 1
             elif isinstance(after.stop, Undefined):
@@ -110,10 +109,9 @@ class Baseline:
                 )
             elif after.stop is not None:
                 dropped[str(after.stop)] += 1
-            elif (texts := contrast(before, after)) is not None:
-                is_poison = "poison (" in texts[1] and not texts[1].startswith("prints")
-                effect = "Undefined" if is_poison else "WrongResult"
-                return ResultChange(input, *texts, effect, before.steps)
+            elif (found := contrast(before, after)) is not None:
+                effect = "Undefined" if found.is_poison else "WrongResult"
+                return ResultChange(input, found.before, found.after, effect, before.steps)
             else:
                 kept.append((input, after))
         if not kept:
@@ -161,14 +159,14 @@ class Comparison:
         """Compare each function that has changed with the last version of it that could be run."""
         missing = set(self._histories)
         functions = sorted(_functions(module), key=lambda each: each[0] != self._lead.function)
-        for name, program, function, callers in functions:
+        for name, executable, function, callers in functions:
             if self._is_narrow and name != self._lead.function:
                 continue
             missing.discard(name)
             history = self._histories.setdefault(name, _History(stage, callers=callers))
             if history.callers or callers:
                 continue
-            if (difference := self._follow(name, history, program, function, stage)) is not None:
+            if (difference := self._follow(name, history, executable, function, stage)) is not None:
                 return difference
         for name in missing:
             self._histories[name].snapshot = None
@@ -176,26 +174,26 @@ class Comparison:
         return None
 
     def _follow(
-        self, name: str, history: _History, program: Executable, function: Operation, stage: int
+        self, name: str, history: _History, executable: Executable, function: Operation, stage: int
     ) -> Difference | None:
-        needed = program.needs(function)
+        needed = executable.needs(function)
         old, history.snapshot = history.snapshot, Snapshot(*needed)
         if old is not None and old.same_as(history.snapshot):
             if history.current is not None:
                 history.baselines[history.current] = history.baselines[history.current][0], stage
             return None
         history.has_changed |= stage > history.first_stage
-        signature = signature_of(function)
+        signature = call_types(function)
         is_new_signature = bool(history.baselines) and signature not in history.baselines
         if is_new_signature:
             history.note_gap(stage, "its signature changed")
-        if (obstacle := program.obstacle(function)) is not None:
+        if (obstacle := executable.obstacle(function)) is not None:
             history.note_gap(stage, obstacle)
             return None
-        history.origins |= dict.fromkeys(program.origins(function))
+        history.origins |= dict.fromkeys(executable.origins(function))
         if signature in history.baselines:
             baseline, last_good = history.baselines[signature]
-            outcome = baseline.check(program, function)
+            outcome = baseline.check(executable, function)
             if isinstance(outcome, ResultChange):
                 history.snapshot = None
                 return Difference(name, *outcome, last_good + 1, tuple(history.origins))
@@ -207,7 +205,7 @@ class Comparison:
                 history.gap = None
         else:
             inputs = self._inputs(name, signature[0], needed)
-            baseline = Baseline(program, function, inputs, self._lead.steps_per_call)
+            baseline = Baseline(executable, function, inputs, self._lead.steps_per_call)
             if not baseline.cases:
                 history.note_gap(stage, baseline.why_empty())
                 return None
@@ -262,8 +260,10 @@ def _functions(module: ModuleOp) -> Iterator[tuple[str, Executable, Operation, l
 
     A pass may fit a private function to its callers, so it is only run through them.
     """
-    for prefix, program in programs(module):
-        names = {function: f"{prefix}@{symbol_name(function)}" for function in program.functions()}
+    for prefix, executable in executables(module):
+        names = {
+            function: f"{prefix}@{symbol_name(function)}" for function in executable.functions()
+        }
         private = {
             function
             for function in names
@@ -271,8 +271,8 @@ def _functions(module: ModuleOp) -> Iterator[tuple[str, Executable, Operation, l
         }
         callers: dict[Operation, list[str]] = {function: [] for function in names}
         for function in names if private else ():
-            for needed in program.needs(function)[1:] if function not in private else ():
+            for needed in executable.needs(function)[1:] if function not in private else ():
                 if needed in private:
                     callers[needed].append(names[function])
         for function, name in names.items():
-            yield name, program, function, callers[function]
+            yield name, executable, function, callers[function]

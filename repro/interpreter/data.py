@@ -4,11 +4,15 @@ import json
 import math
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from repro.display import plural
 from repro.interpreter.stops import Poison
 
 _SHOWN_ELEMENTS = 8
+_SHOWN_NAMES = 3
+_SHOWN_REASONS = 8
 
 
 class Datum(NamedTuple):
@@ -93,6 +97,55 @@ class Lead(NamedTuple):
     only_inputs: bool = False
     most_inputs: int | None = None
     steps_per_call: int | None = None
+
+
+@dataclass
+class Coverage:
+    compared: list[str] = field(default_factory=list)
+    """The functions that were compared across every change to them, or that never changed."""
+    unchanged: int = 0
+    inputs: int = 0
+    dropped: int = 0
+    partly: dict[str, str] = field(default_factory=dict)
+    """Those compared across only some changes, and why."""
+    skipped: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.compared and not self.partly
+
+    def __str__(self) -> str:
+        total = len(self.compared) + len(self.partly) + len(self.skipped)
+        if not total:
+            return "no results were compared: the module defines no function"
+        line = f"compared the results of {len(self.compared)} of {plural(total, 'function')}"
+        if self.is_empty:
+            line = f"no results were compared: 0 of {plural(total, 'function')}"
+        if self.partly:
+            line += f", and {len(self.partly)} more in part"
+        if self.inputs:
+            line += f", on {plural(self.inputs, 'input')}"
+        notes = []
+        if self.dropped and self.inputs:
+            notes.append(f"{self.dropped} more dropped")
+        if self.unchanged:
+            notes.append(f"{plural(self.unchanged, 'function')} did not change")
+        if notes:
+            line += f" ({'; '.join(notes)})"
+        return "\n".join([line, *_reasons("in part", self.partly), *_reasons("not", self.skipped)])
+
+
+def _reasons(title: str, reasons: dict[str, str]) -> list[str]:
+    groups: dict[str, list[str]] = {}
+    for name, reason in reasons.items():
+        groups.setdefault(reason, []).append(name)
+    lines = []
+    for reason, names in groups.items():
+        more = f" and {len(names) - _SHOWN_NAMES} more" if len(names) > _SHOWN_NAMES else ""
+        lines.append(f"  {title} {', '.join(names[:_SHOWN_NAMES])}{more}: {reason}")
+    if len(lines) > _SHOWN_REASONS + 1:
+        lines[_SHOWN_REASONS:] = [f"  and {len(lines) - _SHOWN_REASONS} more reasons"]
+    return lines
 
 
 def simpler_inputs(input: Input) -> Iterator[Input]:

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Iterator
 from typing import Any
 
-from xdsl.dialects.builtin import FunctionType, ModuleOp, SymbolRefAttr, UnrealizedConversionCastOp
+from xdsl.dialects.builtin import ModuleOp, SymbolRefAttr, UnrealizedConversionCastOp
 from xdsl.interpreter import InterpreterFunctions, PythonValues
 from xdsl.interpreters.builtin import BuiltinFunctions
 from xdsl.interpreters.func import FuncFunctions
@@ -19,34 +19,40 @@ from repro.interpreter.dialects import (
     control_flow,
     linalg,
     math,
-    memref,
     printf,
-    tensor,
+    shaped,
     vector,
 )
 from repro.interpreter.elementwise import action_for
 from repro.interpreter.machine import Action, Machine, Plan, first_poison
 from repro.interpreter.scalars import is_scalar
 from repro.interpreter.stops import CannotRun, Poison, Stop
-from repro.ir.symbols import children, op_name, referenced_symbols, symbol_name, symbol_table, walk
+from repro.ir.symbols import (
+    children,
+    op_name,
+    referenced_symbols,
+    signature_of,
+    symbol_name,
+    symbol_table,
+    walk,
+)
 from repro.system.origins import imported_subclasses, is_from_xdsl, origin_of
 
 FORMULAS = arith.FORMULAS | math.FORMULAS | vector.FORMULAS
 
 STANDARD_FUNCTIONS: list[type[InterpreterFunctions]] = [
-    *(BuiltinFunctions, FuncFunctions, affine.AffineFunctions, arith.ArithFunctions),
-    *(
-        control_flow.CfFunctions,
-        linalg.LinalgFunctions,
-        memref.MemRefFunctions,
-        printf.PrintfFunctions,
-    ),
-    *(
-        control_flow.ScfFunctions,
-        tensor.TensorFunctions,
-        control_flow.UbFunctions,
-        vector.VectorFunctions,
-    ),
+    BuiltinFunctions,
+    FuncFunctions,
+    affine.AffineFunctions,
+    arith.ArithFunctions,
+    control_flow.CfFunctions,
+    control_flow.ScfFunctions,
+    control_flow.UbFunctions,
+    linalg.LinalgFunctions,
+    printf.PrintfFunctions,
+    shaped.MemRefFunctions,
+    shaped.TensorFunctions,
+    vector.VectorFunctions,
 ]
 
 
@@ -79,15 +85,14 @@ def has_body(function: Operation) -> bool:
     return any(block.first_op for region in function.regions for block in region.blocks)
 
 
-def signature_of(function: Operation) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
-    """The types of the arguments, and of the results."""
-    if isinstance(declared := function.get_attr_or_prop("function_type"), FunctionType):
+def call_types(function: Operation) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
+    """The types of the arguments, and those of the results."""
+    if (declared := signature_of(function)) is not None:
         return declared.inputs.data, declared.outputs.data
     if (interface := function.get_trait(CallableOpInterface)) is None:
         return (), ()
-    return tuple(interface.get_argument_types(function)), tuple(
-        interface.get_result_types(function)
-    )
+    arguments = interface.get_argument_types(function)
+    return tuple(arguments), tuple(interface.get_result_types(function))
 
 
 class Executable:
@@ -132,7 +137,7 @@ class Executable:
 
     def obstacle(self, function: Operation) -> str | None:
         """Why `function` cannot be run, if that shows without running it."""
-        arguments, results = signature_of(function)
+        arguments, results = call_types(function)
         for type in (*arguments, *results):
             if not is_scalar(type) and not is_array(type):
                 return f"its signature has the type {type}"
@@ -190,7 +195,7 @@ class Executable:
         passes_poison_on = (
             op.has_trait(Pure)
             and not op.regions
-            and cls not in (arith.ArithFunctions, vector.VectorFunctions, tensor.TensorFunctions)
+            and cls not in (arith.ArithFunctions, vector.VectorFunctions, shaped.TensorFunctions)
         )
 
         def run(machine: Machine, args: PythonValues) -> Any:
@@ -211,11 +216,11 @@ def _refusal(reason: str) -> Action:
     return refuse
 
 
-def programs(module: ModuleOp, prefix: str = "") -> Iterator[tuple[str, Executable]]:
+def executables(module: ModuleOp, prefix: str = "") -> Iterator[tuple[str, Executable]]:
     """The module and those nested in it, each with what comes before its functions' names."""
     yield prefix, Executable(module)
     tables = (
         op for op in children(module) if op.has_trait(SymbolTable, value_if_unregistered=False)
     )
     for number, table in enumerate(tables):
-        yield from programs(table, f"{prefix}@{symbol_name(table) or number}::")  # type: ignore[arg-type]
+        yield from executables(table, f"{prefix}@{symbol_name(table) or number}::")  # type: ignore[arg-type]

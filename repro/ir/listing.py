@@ -4,7 +4,6 @@ A value keeps its name, and one that replaces another takes that one's name. Onl
 changed are printed again. The text is in custom form, and is not meant to be parsed.
 """
 
-import functools
 import io
 import re
 import zlib
@@ -14,11 +13,10 @@ from typing import Any, NamedTuple
 
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.printer import Printer
-from xdsl.traits import IsolatedFromAbove
 
 from repro.compat.links import shallow_states
 from repro.display import printable
-from repro.ir.symbols import op_name, symbol_name
+from repro.ir.symbols import is_isolated, op_name, symbol_name
 from repro.limits import room_to_print
 
 _MOST_COLUMNS = 400
@@ -85,10 +83,8 @@ class Listing:
     def _add_op_with_regions(
         self, op: Operation, state: tuple[Any, ...], position: _Position, lines: list[str]
     ) -> None:
-        start, is_isolated = len(lines), is_isolated_class(type(op))
-        inside = _Position(
-            position.margin + "  ", symbol_name(op) if is_isolated else position.scope
-        )
+        start, is_scope = len(lines), is_isolated(op)
+        inside = _Position(position.margin + "  ", symbol_name(op) if is_scope else position.scope)
         blocks = [[(block, block.args) for block in region.blocks] for region in op.regions]
         printed = self._printed.get(op)
         if printed is None or printed[:3] != (state, position, blocks):
@@ -101,7 +97,7 @@ class Listing:
                 if index or (part.shows_entry_args and args):
                     lines.append(self._header(block, position.margin))
                 self._add_ops(self._ops_of(block), inside, lines)
-        if is_isolated:
+        if is_scope:
             self._isolated[op] = position, lines[start:]
 
     def _print(
@@ -132,11 +128,6 @@ class Listing:
         if self._headers.get(block) != text:
             self._headers[block] = text
         return self._headers[block]
-
-
-@functools.cache
-def is_isolated_class(cls: type[Operation]) -> bool:
-    return cls.has_trait(IsolatedFromAbove, value_if_unregistered=False)
 
 
 def _readable(line: str) -> str:
@@ -253,7 +244,7 @@ class _Names:
 
 def _scope_of(item: _Named) -> str | None:
     op = (item if isinstance(item, Block) else item.owner).parent_op()
-    while op is not None and not is_isolated_class(type(op)):
+    while op is not None and not is_isolated(op):
         op = op.parent_op()
     return None if op is None else symbol_name(op)
 

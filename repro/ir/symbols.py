@@ -1,11 +1,13 @@
 """What an op needs from outside itself: values, and the symbols that it names."""
 
+import functools
 from collections.abc import Iterator, Mapping
 
 from xdsl.dialects.builtin import (
     ArrayAttr,
     DictionaryAttr,
     FileLineColLoc,
+    FunctionType,
     StringAttr,
     SymbolRefAttr,
 )
@@ -24,6 +26,12 @@ def count_ops(root: Operation) -> int:
 def symbol_name(op: Operation) -> str | None:
     name = op.get_attr_or_prop("sym_name")
     return name.data if isinstance(name, StringAttr) else None
+
+
+def signature_of(op: Operation) -> FunctionType | None:
+    """The type of an op that is like a function."""
+    declared = op.get_attr_or_prop("function_type")
+    return declared if isinstance(declared, FunctionType) and len(op.regions) == 1 else None
 
 
 def describe_op(op: Operation) -> str:
@@ -46,7 +54,13 @@ def ancestors(op: Operation) -> Iterator[Operation]:
 
 
 def is_isolated(op: Operation) -> bool:
-    return op.has_trait(IsolatedFromAbove, value_if_unregistered=False)
+    """Whether the regions of `op` may not use values from outside, as in a function."""
+    return _is_isolated_class(op.__class__)
+
+
+@functools.cache
+def _is_isolated_class(cls: type[Operation]) -> bool:
+    return cls.has_trait(IsolatedFromAbove, value_if_unregistered=False)
 
 
 def first_outside_value(root: Operation) -> tuple[Operation, SSAValue] | None:

@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterable, Sequence
 from xdsl.dialects.builtin import (
     ArrayAttr,
     DenseArrayBase,
-    DenseIntOrFPElementsAttr,
     DictionaryAttr,
     FunctionType,
     ModuleOp,
@@ -17,7 +16,9 @@ from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue
 from xdsl.traits import IsTerminator
 
 from repro.compat.links import replace_uses
+from repro.ir.symbols import signature_of as signature_of
 from repro.ir.symbols import walk
+from repro.ir.text.dense import is_splat as is_splat
 
 
 def is_stand_in(op: Operation) -> bool:
@@ -27,12 +28,6 @@ def is_stand_in(op: Operation) -> bool:
 
 def is_used(op: Operation) -> bool:
     return any(result.first_use for result in op.results)
-
-
-def is_splat(dense: DenseIntOrFPElementsAttr) -> bool:
-    """Whether it has elements, all the same. Unlike xDSL's, it neither unpacks nor copies them."""
-    data = dense.data.data
-    return bool(data) and data.startswith(memoryview(data)[len(data) // len(dense) :])
 
 
 def is_terminator(op: Operation) -> bool:
@@ -118,12 +113,6 @@ def drop_argument(block: Block, index: int) -> None:
     if block.first_op is not None:
         replace_by_stand_ins([block.args[index]], block.first_op)
     block.erase_arg(block.args[index])
-
-
-def signature_of(op: Operation) -> FunctionType | None:
-    """The type of an op that is like a function."""
-    declared = op.get_attr_or_prop("function_type")
-    return declared if isinstance(declared, FunctionType) and len(op.regions) == 1 else None
 
 
 def set_signature(

@@ -10,8 +10,8 @@ from xdsl.dialects.builtin import ModuleOp
 from repro.compat.interpreter import require_interpreter
 from repro.display import one_line, shell_command
 from repro.errors import ReproError
-from repro.interpreter.coverage import Coverage
 from repro.interpreter.data import (
+    Coverage,
     Difference,
     Input,
     Lead,

@@ -11,7 +11,7 @@ from xdsl.dialects import math as math_dialect
 
 from repro.interpreter.behaviour import observe
 from repro.interpreter.dialects.arith import ATOMIC_KINDS
-from repro.interpreter.executable import FORMULAS, Executable, signature_of
+from repro.interpreter.executable import FORMULAS, Executable, call_types
 from repro.interpreter.inputs import constants_in, seeded_inputs
 from repro.interpreter.stops import CannotRun, Poison
 from support.native import run_natively
@@ -93,7 +93,7 @@ def test_results_are_those_of_mlir_runner(mlir_opt, text):
     program, calls, observations = Executable(module), [], []
     for function in program.functions():
         assert program.obstacle(function) is None
-        inputs = seeded_inputs(signature_of(function)[0], constants_in([function]))
+        inputs = seeded_inputs(call_types(function)[0], constants_in([function]))
         before = len(calls)
         for input in {repr(input): input for input in islice(inputs, 10 * INPUTS)}.values():
             seen = observe(program, function, input, 2000)

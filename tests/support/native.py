@@ -6,7 +6,7 @@ from itertools import product
 
 from xdsl.dialects.builtin import MemRefType, ShapedType, TensorType
 
-from repro.interpreter.executable import signature_of
+from repro.interpreter.executable import call_types
 from repro.interpreter.scalars import FLOAT_FORMATS, bit_width, element_type, fitter
 
 _LOWERING = [
@@ -89,7 +89,7 @@ def run_natively(mlir_opt, text, calls):
     """
     main, layout = _Main(), []
     for function, input, shapes in calls:
-        argument_types, result_types = signature_of(function)
+        argument_types, result_types = call_types(function)
         arguments = list(map(main.argument, input, argument_types))
         name = f"%r{len(main.lines)}"
         main.lines.append(

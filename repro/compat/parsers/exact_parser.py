@@ -6,7 +6,8 @@ resource keeps its blob however often it is loaded.
 
 import math
 import re
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from xdsl.context import Context
 from xdsl.dialect_interfaces.op_asm import OpAsmDialectInterface
@@ -29,6 +30,8 @@ from repro.compat.dense_layout import from_either, odd_integer
 from repro.compat.parsers.file_parser import FileParser, Utf8Lexer
 from repro.system.literals import unquote
 from repro.system.long_text import LongText, bytes_of
+
+T = TypeVar("T")
 
 _HEX_LITERAL = re.compile(r'<\s*+"((?:0x(?:[0-9A-Fa-f]{2})*+)?)"\s*+>')
 
@@ -60,7 +63,7 @@ class ExactParser(FileParser):
     ) -> None:
         """With no `resources`, handles are read and the blob tables are left alone."""
         super().__init__(ctx, LongText.of(text).skeleton, name)
-        self._resources = resources
+        self._text, self._resources = self.lexer.input.content, resources
         self._cuts = dict(LongText.of(text).cuts)
 
     def parse_module(self, allow_implicit_module: bool = True) -> ModuleOp:
@@ -68,6 +71,27 @@ class ExactParser(FileParser):
         if self._cuts:
             self.raise_error("a literal that was cut out is no dense constant")
         return module
+
+    def _parse_once(self, end: int, known: dict[str, T], parse: Callable[[], T]) -> T:
+        """Call `parse`, unless the text from here to `end` is in `known` from an earlier call.
+
+        `end` is a guess at where `parse` will stop, or -1 for no guess. A result is remembered
+        only if the guess proves right.
+        """
+        if end < 0:
+            return parse()
+        if (value := known.get(text := self._text[self.pos : end])) is not None:
+            self._resume_from(end)
+            return value
+        value = parse()
+        if self._has_reached(end):
+            known[text] = value
+        return value
+
+    def _has_reached(self, end: int) -> bool:
+        """Whether the parser has consumed all before `end`, and nothing after it."""
+        position = self.pos
+        return position == end or self._text[end:position].isspace()
 
     def parse_dense_int_or_fp_elements_attr(self, type: Any) -> Any:
         if (odd := self._parse_odd_width_hex(type)) is not None:
@@ -87,7 +111,7 @@ class ExactParser(FileParser):
     def _parse_odd_width_hex(self, type: Any) -> Attribute | None:
         """xDSL reads only its own layout of these. For any other constant, nothing is consumed."""
         start = self.pos
-        if (found := _HEX_LITERAL.match(self.lexer.input.content, start)) is None:
+        if (found := _HEX_LITERAL.match(self._text, start)) is None:
             return None
         self._resume_from(found.end())
         if type is None:

@@ -45,7 +45,7 @@ class NotesParser(ShapeParser):
         if alias in self._aliases:
             text, make = self._aliases[alias]
             line = f"{alias} = {text}\n"
-            if self.lexer.input.content.startswith(line, self.pos):
+            if self._text.startswith(line, self.pos):
                 self.attribute_aliases[alias] = make()
                 self._resume_from(self.pos + len(line))
                 return

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any
 
 from xdsl.dialects.builtin import FunctionType, ModuleOp, UnrealizedConversionCastOp, UnregisteredOp
 from xdsl.ir import Attribute, Operation
@@ -12,13 +12,12 @@ from repro.compat.contexts import stock_context
 from repro.compat.parsers.exact_parser import ExactParser
 from repro.system.literals import STRING
 
-T = TypeVar("T")
 MakeRaw = Callable[[str], Attribute]
 
 _PIECE = re.compile(rf"{STRING}?|->|<=|[\w.]++|.", re.DOTALL)
 _WHOLE = "repro.whole_properties"
 """MLIR lets any attribute be an op's properties. This key holds one, and also marks its end."""
-_LONGEST_REPEAT = 400
+_LONGEST_REMEMBERED = 400
 _CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
 # Parsed for real, as reductions look into them: function types, strings, symbols and segment sizes.
 _UNDERSTOOD = re.compile(r'\(|("[ !#-\[\]-~]*"|@[\w$.]+|array<i32[-:, 0-9]*>)[,}]')
@@ -28,7 +27,9 @@ class OpaqueParser(ExactParser):
     def __init__(self, text: str, raw_attribute: MakeRaw, raw_type: MakeRaw) -> None:
         super().__init__(stock_context(), text, "<the tool's generic form>", None)
         self._raw_attribute, self._raw_type = raw_attribute, raw_type
-        self._parsed: dict[str, Any] = {}
+        # Most ops repeat the function type and the properties of an earlier op, word for word.
+        self._function_types: dict[str, FunctionType] = {}
+        self._properties: dict[str, dict[str, Attribute]] = {}
         self._classes: dict[str, type[Operation]] = {
             cls.name: cls for cls in (ModuleOp, UnrealizedConversionCastOp)
         }
@@ -39,30 +40,17 @@ class OpaqueParser(ExactParser):
         return self._classes[name]
 
     def parse_function_type(self) -> FunctionType:
-        return self._parse_once(super().parse_function_type, followed_by=" loc(")
+        end = self._text.find(" loc(", start := self.pos, start + _LONGEST_REMEMBERED)
+        return self._parse_once(end, self._function_types, super().parse_function_type)
 
     def parse_optional_properties_dict(self) -> dict[str, Attribute]:
-        content = self.lexer.input.content
-        if content.startswith("<", self.pos) and not content.startswith("<{", self.pos):
+        if self._text.startswith("<", self.pos) and not self._text.startswith("<{", self.pos):
             self._resume_from(self.pos + 1)
             whole = self._take_raw(">")
             self.parse_punctuation(">")
             return {_WHOLE: self._raw_attribute(f"{whole} {_WHOLE}")}
-        return dict(self._parse_once(super().parse_optional_properties_dict, followed_by=" : ("))
-
-    def _parse_once(self, parse: Callable[[], T], *, followed_by: str) -> T:
-        """Most ops repeat the signature and properties of an earlier one, word for word."""
-        content, start = self.lexer.input.content, self.pos
-        end = content.find(followed_by, start, start + _LONGEST_REPEAT)
-        if end < 0:
-            return parse()
-        if (text := content[start : end + len(followed_by)]) in self._parsed:
-            self._resume_from(end)
-            return cast(T, self._parsed[text])
-        value = parse()
-        if self.pos == end + 1:
-            self._parsed[text] = value
-        return value
+        end = self._text.find(" : (", start := self.pos, start + _LONGEST_REMEMBERED)
+        return dict(self._parse_once(end, self._properties, super().parse_optional_properties_dict))
 
     def parse_optional_type(self) -> Any:
         if self._current_token.kind is MLIRTokenKind.L_PAREN:
@@ -78,7 +66,7 @@ class OpaqueParser(ExactParser):
             del self.parse_attribute
 
     def parse_optional_attribute(self) -> Attribute | None:
-        found = _UNDERSTOOD.match(self.lexer.input.content, self.pos)
+        found = _UNDERSTOOD.match(self._text, self.pos)
         if found is None:
             return self._raw_attribute(self._take_raw(",}"))
         if found[0] == "(":
@@ -87,14 +75,12 @@ class OpaqueParser(ExactParser):
         return ExactParser(self.ctx, found[1], "", None).parse_attribute()
 
     def parse_optional_location(self) -> Any:
-        return (
-            self._raw_attribute(self._take_raw(",) \n"))
-            if self._current_token.text == "loc"
-            else None
-        )
+        if self._current_token.text != "loc":
+            return None
+        return self._raw_attribute(self._take_raw(",) \n"))
 
     def _take_raw(self, stop_at: str) -> str:
-        text, start = self.lexer.input.content, self.pos
+        text, start = self._text, self.pos
         if (end := end_of_raw(text, start, stop_at)) == len(text):
             self.raise_error("the brackets of this attribute or type are never closed")
         self._resume_from(end)

@@ -6,8 +6,7 @@ IR and the errors are the same as without this class. Equal attributes become on
 """
 
 import re
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from xdsl.context import Context
 from xdsl.ir import Attribute, Operation, SSAValue
@@ -19,8 +18,6 @@ from repro.compat.parsers.exact_parser import ExactParser
 from repro.compat.parsers.file_parser import OPS_HAVE_LOCATIONS
 from repro.system.literals import STRING
 from repro.system.long_text import LongText
-
-T = TypeVar("T")
 
 _LONGEST_REMEMBERED = 2000
 # Each dense constant must be counted against the limit on their total size.
@@ -57,7 +54,6 @@ class ShapeParser(ExactParser):
         self, ctx: Context, text: str | LongText, name: str, resources: Resources | None
     ) -> None:
         super().__init__(ctx, text, name, resources)
-        self._text = self.lexer.input.content
         self._shapes: dict[str, _Shape] = {}
         self._op_classes: dict[str, type[Operation]] = {}
         self._entries: dict[str, tuple[str, Attribute]] = {}
@@ -150,29 +146,16 @@ class ShapeParser(ExactParser):
         return shape
 
     def _parse_attribute_entry(self) -> tuple[str, Attribute]:
-        return self._once(_ENTRY, self._entries, super()._parse_attribute_entry)
+        return self._parse_once(self._end_of(_ENTRY), self._entries, super()._parse_attribute_entry)
 
     def parse_optional_type(self) -> Any:
-        return self._once(_TYPE, self._types, super().parse_optional_type)
+        return self._parse_once(self._end_of(_TYPE), self._types, super().parse_optional_type)
 
-    def _once(self, extent: re.Pattern[str], known: dict[str, T], parse: Callable[[], T]) -> T:
-        """`extent` is only a guess at how far `parse` will read."""
+    def _end_of(self, pattern: re.Pattern[str]) -> int:
+        """Where `pattern` ends if it matches here and its text may be remembered, or else -1."""
         start = self.pos
-        found = extent.match(self._text, start, start + _LONGEST_REMEMBERED)
-        if found is None:
-            return parse()
-        if (value := known.get(found[0])) is not None:
-            self._resume_from(found.end())
-            return value
-        value = parse()
-        if self._has_reached(found.end()) and _NEVER_REMEMBERED not in found[0]:
-            known[found[0]] = value
-        return value
-
-    def _has_reached(self, end: int) -> bool:
-        """Whether the parser has consumed all before `end`, and nothing after it."""
-        position = self.pos
-        return position == end or self._text[end:position].isspace()
+        found = pattern.match(self._text, start, start + _LONGEST_REMEMBERED)
+        return found.end() if found and _NEVER_REMEMBERED not in found[0] else -1
 
 
 def _names_a_property(cls: type[Operation], attributes: dict[str, Attribute]) -> bool:

@@ -9,11 +9,10 @@ import contextlib
 import functools
 import os
 import sys
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager
 from threading import get_ident
 from time import perf_counter
-from types import FunctionType
 from typing import Any, Protocol
 
 from xdsl.ir import Block, Operation, Region
@@ -21,14 +20,16 @@ from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, RewritePattern
 
 from repro.compat.frames import UNKNOWN_ACTOR, Actor, running_pattern
+from repro.compat.patches.apply_hook import Around, Method, Patch, follow_passes
 from repro.compat.relied_on import what_is_missing
-from repro.system.origins import imported_subclasses
 
 
 class Walk:
     """One call of a walker, and the try that it is at."""
 
-    def __init__(self, walker: PatternRewriteWalker, region: Region, observer: "Observer") -> None:
+    def __init__(
+        self, walker: PatternRewriteWalker, region: Region, observer: "WalkObserver"
+    ) -> None:
         self.region, self._walker, self._observer = region, walker, observer
         self.rewriter: PatternRewriter | None = None
         """None before the first try, and while the post-walk function runs."""
@@ -53,7 +54,7 @@ class Walk:
         self.actor = self.rewriter = None
 
 
-class Observer(Protocol):
+class WalkObserver(Protocol):
     def in_pass(self, pass_: ModulePass) -> AbstractContextManager[object]: ...
 
     def in_walk(self, walk: Walk) -> AbstractContextManager[object]: ...
@@ -68,14 +69,14 @@ class Observer(Protocol):
         """A try that has an actor is over."""
 
 
-_observer: Observer | None = None
+_observer: WalkObserver | None = None
 _each_pattern = False
 _thread = 0
 _walk: Walk | None = None
 """The innermost that is under way."""
 
 
-def observe(observer: Observer | None, *, each_pattern: bool = False) -> None:
+def observe(observer: WalkObserver | None, *, each_pattern: bool = False) -> None:
     """`observer` follows this thread from now on. Wrapping each pattern slows some passes much."""
     global _observer, _each_pattern, _thread, _walk
     _patch_walker_and_passes()
@@ -145,27 +146,23 @@ def _patch_walker_and_passes() -> None:
             finally:
                 _walk, self.post_walk_func = outer, post_walk
 
-    def observed(apply: Callable[..., Any]) -> Callable[..., Any]:
-        def observed_apply(self: ModulePass, *args: Any, **kwargs: Any) -> Any:
-            if _observer is None or get_ident() != _thread:
-                return apply(self, *args, **kwargs)
-            with _observer.in_pass(self):
-                return apply(self, *args, **kwargs)
-
-        return observed_apply
+    def in_pass(pass_: ModulePass) -> Around:
+        return (
+            _observer.in_pass(pass_) if _observer is not None and get_ident() == _thread else None
+        )
 
     rewriter_class: Any = PatternRewriter
     # On a release whose flag is not a plain field, passes run as they are and show no rewrites.
     if getattr(rewriter_class, "has_done_action", None) is False:
         rewriter_class.__init__, rewriter_class.has_done_action = init, _ActionFlag()
         PatternRewriteWalker.rewrite_region = rewrite_region  # type: ignore[method-assign]
-    _wrap_in_subclasses(ModulePass, "apply", observed)
+    follow_passes(in_pass)
     os.register_at_fork(after_in_child=lambda: observe(None))
 
 
 @functools.cache
 def _patch_patterns() -> None:
-    def observed(match: Callable[..., Any]) -> Callable[..., Any]:
+    def observed(cls: type, name: str, match: Method) -> Method:
         def observed_match(self: RewritePattern, *args: Any, **kwargs: Any) -> Any:
             if _observer is None or not _each_pattern or get_ident() != _thread:
                 return match(self, *args, **kwargs)
@@ -174,27 +171,4 @@ def _patch_patterns() -> None:
 
         return observed_match
 
-    _wrap_in_subclasses(RewritePattern, "match_and_rewrite", observed)
-
-
-def _wrap_in_subclasses(
-    base: Any, method: str, wrap: Callable[[Callable[..., Any]], Callable[..., Any]]
-) -> None:
-    """Those that are defined later too: xDSL imports passes and patterns only when needed."""
-
-    def patch(cls: type) -> None:
-        owner = next(owner for owner in cls.__mro__ if method in vars(owner))
-        function = vars(owner)[method]
-        # An inherited method is wrapped already, unless it comes from a plain mixin.
-        if isinstance(function, FunctionType) and (owner is cls or base not in owner.__mro__):
-            setattr(cls, method, functools.wraps(function)(wrap(function)))
-
-    stock = vars(base).get("__init_subclass__")
-
-    def init_subclass(cls: type, /, **options: Any) -> None:
-        (stock.__get__(None, cls) if stock else super(base, cls).__init_subclass__)(**options)
-        patch(cls)
-
-    for subclass in imported_subclasses(base):
-        patch(subclass)
-    base.__init_subclass__ = classmethod(init_subclass)
+    Patch(observed).wrap_in_subclasses(RewritePattern, "match_and_rewrite")

@@ -7,7 +7,6 @@ from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, IntegerType, i1
 from xdsl.ir import Attribute
 
 from repro.compat.dense_layout import from_either, odd_integer, to_mlir
-from repro.system.long_text import CHUNK
 
 # Beyond this many elements xDSL itself prints hexadecimal, which is exact and quick.
 _MOST_LISTED_ELEMENTS = 100
@@ -73,12 +72,13 @@ def fills_its_type(attribute: DenseIntOrFPElementsAttr) -> bool:
     return min(shape, default=1) > 0 and len(attribute.data.data) == math.prod(shape) * size
 
 
+def is_splat(dense: DenseIntOrFPElementsAttr) -> bool:
+    """Whether it has elements, all the same. Unlike xDSL's, it neither unpacks nor copies them."""
+    data = dense.data.data
+    return bool(data) and data.startswith(memoryview(data)[len(data) // len(dense) :])
+
+
 def shortest_data(attribute: DenseIntOrFPElementsAttr) -> bytes:
-    """The first element if all are alike, and otherwise all."""
+    """The bytes of the first element if all are alike, and otherwise the bytes of all."""
     data = attribute.data.data
-    first = data[: len(data) // len(attribute)]
-    run = first * min(len(attribute), CHUNK // len(first))
-    is_splat = all(
-        data.startswith(run[: len(data) - at], at) for at in range(0, len(data), len(run))
-    )
-    return first if is_splat else data
+    return data[: len(data) // len(attribute)] if is_splat(attribute) else data

@@ -9,8 +9,8 @@ from xdsl.ir import Operation
 
 from repro.compat.frames import Pattern
 from repro.compat.patches.walker import Walk
-from repro.ir.listing import Listing, Splice, is_isolated_class, splices, unified
-from repro.ir.symbols import ancestors
+from repro.ir.listing import Listing, Splice, splices, unified
+from repro.ir.symbols import ancestors, is_isolated
 from repro.ir.symbols import walk as all_ops
 from repro.run.anchors import loans, ops_of
 from repro.run.rewrites.tracker import Listener, Place, Rewrite, Scope, StopRun, Tracker
@@ -160,7 +160,7 @@ class EditLog(Listener):
 
     def _touch_all(self, op: Operation) -> None:
         self._touch(op)
-        if is_isolated_class(type(op)):
+        if is_isolated(op):
             self._touched.update(all_ops(op))
 
     def _touch(self, op: Operation) -> None:

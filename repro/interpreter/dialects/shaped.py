@@ -1,10 +1,14 @@
-"""`memref`. xDSL's own functions check no bounds, zero new memory and forget stores to globals."""
+"""`memref` and `tensor`.
+
+xDSL's own functions check no bounds, fill new memory and empty tensors with zeros, and forget
+stores to globals.
+"""
 
 from math import prod
 from typing import Any
 
-from xdsl.dialects import memref
-from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, MemRefType, UnitAttr
+from xdsl.dialects import memref, tensor
+from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, MemRefType, TensorType, UnitAttr
 from xdsl.interpreter import (
     InterpreterFunctions,
     PythonValues,
@@ -31,11 +35,18 @@ from repro.interpreter.scalars import box_index, boxer, integers, unbox
 from repro.interpreter.stops import CannotRun, Poison, Undefined
 
 
-def dimension(args: PythonValues) -> PythonValues:
+def _dim(self: Any, machine: Any, op: Any, args: PythonValues) -> PythonValues:
     shape, axis = as_array(args[0]).shape, args[1].value.data
     if not 0 <= axis < len(shape):
         raise Undefined("asks for a dimension that does not exist")
     return (box_index(shape[axis]),)
+
+
+def _cast(self: Any, machine: Any, op: Any, args: PythonValues) -> PythonValues:
+    type = op.dest.type
+    if isinstance(type, MemRefType | TensorType) and not has_shape(as_array(args[0]), type):
+        return (Poison.of_misuse(f"{op.name} is given another shape"),)
+    return args
 
 
 def _groups(op: Any) -> list[list[int]]:
@@ -127,20 +138,13 @@ class MemRefFunctions(InterpreterFunctions):
         target.fill(source.data)
         return ()
 
-    @impl(memref.DimOp)
-    def dim(self, machine: Any, op: memref.DimOp, args: PythonValues) -> PythonValues:
-        return dimension(args)
+    dim = impl(memref.DimOp)(_dim)
 
     @impl(memref.RankOp)
     def rank(self, machine: Any, op: memref.RankOp, args: PythonValues) -> PythonValues:
         return (box_index(len(as_array(args[0]).shape)),)
 
-    @impl(memref.CastOp)
-    def cast(self, machine: Any, op: memref.CastOp, args: PythonValues) -> PythonValues:
-        type = op.dest.type
-        if isinstance(type, MemRefType) and not has_shape(as_array(args[0]), type):
-            return (Poison.of_misuse("memref.cast is given another shape"),)
-        return args
+    cast = impl(memref.CastOp)(_cast)
 
     @impl(memref.MemorySpaceCastOp)
     def memory_space_cast(self, machine: Any, op: memref.MemorySpaceCastOp, args: Any) -> Any:
@@ -194,3 +198,72 @@ class MemRefFunctions(InterpreterFunctions):
                 return (Poison.of_misuse("memref.expand_shape is given sizes that do not fit"),)
             strides += [stride * inner for inner in row_major(parts)]
         return (Array(source.data_ptr, sizes, strides, source.start),)
+
+
+def _copy(machine: Any, value: Any) -> Any:
+    array = as_array(value)
+    machine.spend(array.size // 8)
+    return array.copy()
+
+
+@register_impls
+class TensorFunctions(InterpreterFunctions):
+    @impl(tensor.EmptyOp)
+    def empty(self, machine: Any, op: tensor.EmptyOp, args: PythonValues) -> PythonValues:
+        type: Any = op.tensor.type
+        array = allocate(type, with_dynamic(type.get_shape(), iter(args)))
+        machine.spend(array.size // 16)
+        return (array,)
+
+    @impl(tensor.FromElementsOp)
+    def from_elements(self, machine: Any, op: tensor.FromElementsOp, args: Any) -> PythonValues:
+        type = op.result.type
+        return (allocate(type, type.get_shape(), list(map(unbox, args))),)
+
+    @impl(tensor.SplatOp)
+    def splat(self, machine: Any, op: tensor.SplatOp, args: PythonValues) -> PythonValues:
+        shape = with_dynamic(op.result.type.get_shape(), iter(args[1:]))
+        machine.spend(abs(prod(shape)) // 8)
+        return (allocate(op.result.type, shape, [unbox(args[0])] * prod(shape)),)
+
+    dim = impl(tensor.DimOp)(_dim)
+
+    cast = impl(tensor.CastOp)(_cast)
+
+    @impl(tensor.ExtractOp)
+    def extract(self, machine: Any, op: tensor.ExtractOp, args: PythonValues) -> PythonValues:
+        try:
+            return (as_array(args[0]).read(integers(args[1:])),)
+        except Undefined as undefined:
+            return (Poison.of_misuse(f"{op.name} {undefined}"),)
+
+    @impl(tensor.InsertOp)
+    def insert(self, machine: Any, op: tensor.InsertOp, args: PythonValues) -> PythonValues:
+        try:
+            result = _copy(machine, args[1])
+            result.store(integers(args[2:]), unbox(args[0]))
+        except Undefined as undefined:
+            return (Poison.of_misuse(f"{op.name} {undefined}"),)
+        return (result,)
+
+    @impl(tensor.ExtractSliceOp)
+    def extract_slice(self, machine: Any, op: tensor.ExtractSliceOp, args: Any) -> PythonValues:
+        part = slice_of(as_array(args[0]), op, args[1:], op.result.type)
+        return (part if isinstance(part, Poison) else _copy(machine, part),)
+
+    @impl(tensor.InsertSliceOp)
+    def insert_slice(self, machine: Any, op: tensor.InsertSliceOp, args: Any) -> PythonValues:
+        source, result = as_array(args[0]), _copy(machine, args[1])
+        if isinstance(part := slice_of(result, op, args[2:], op.source.type), Poison):
+            return (part,)
+        if part.shape != source.shape:
+            raise Undefined("has operands of different shapes")
+        part.fill(source.data)
+        return (result,)
+
+    @impl(tensor.ReshapeOp)
+    def reshape(self, machine: Any, op: tensor.ReshapeOp, args: PythonValues) -> PythonValues:
+        source, shape = as_array(args[0]), as_array(args[1]).data
+        if prod(shape) != source.size or any(size < 0 for size in shape):
+            raise Undefined("is given sizes that do not fit")
+        return (source.with_shape(shape),)
