@@ -43,7 +43,7 @@ def diagnose_exception(
 ) -> tuple[Diagnosis, Operation | None]:
     """Also returns the op that was being rewritten or verified."""
     type_name = type(error).__name__
-    identity = identify_error(error, module, is_invalid_ir=kind != "exception")
+    identity = _Identifier(module).identify(error, is_invalid_ir=kind != "exception")
     failure = Failure(
         step=step,
         pass_name=pass_name,
@@ -75,7 +75,7 @@ def diagnose_death(
     else:
         kind = "interrupt" if death.was_asked_to_stop else "signal"
         type_name, message = str(death), signal.strsignal(signal_number) or ""
-    identity = identify_crash(sites) if kind == "signal" else Identity()
+    identity = _identify_crash(sites) if kind == "signal" else Identity()
     failure = Failure(
         step=step,
         pass_name=pass_name,
@@ -94,23 +94,23 @@ def _definition(pass_: ModulePass | None) -> Site | None:
 
 
 class Identity(NamedTuple):
+    """The parts of a signature that tell one bug from another of the same type."""
+
     function: str = ""
     facts: Sequence[str] = ()
     code: Sequence[str] | None = None
     """The statements that failed. None if the kind of failure takes no account of them."""
 
 
-def identify_crash(sites: Sequence[Site]) -> Identity:
-    for site in _users_sites(sites)[:1]:
-        return Identity(site.function, code=[site.statement()])
+def _identify_crash(sites: Sequence[Site]) -> Identity:
+    if own := _users_sites(sites):
+        return Identity(own[0].function, code=[own[0].statement()])
     return Identity()
 
 
-def identify_error(error: BaseException, module: Operation, *, is_invalid_ir: bool) -> Identity:
-    return _Identifier(module).identify(error, is_invalid_ir)
-
-
 class _Identifier:
+    """Finds the `Identity` of an exception. Names from the module's IR are kept out of it."""
+
     def __init__(self, module: Operation) -> None:
         self._module = module
 

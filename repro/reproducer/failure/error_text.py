@@ -14,7 +14,6 @@ _MOST_FRAMES = 60
 _MOST_MEMBERS = 100
 _MOST_TRACEBACKS = 5
 """Of an error and its causes, and of a group's members."""
-_RUNNER_FILES = ("repro/run/", "repro/pipeline/")
 
 
 def members_of(error: BaseException) -> list[BaseException]:
@@ -49,11 +48,19 @@ def traceback_text(error: BaseException) -> str:
 
 
 def stack_text(title: str, sites: Sequence[Site]) -> str:
-    entries = [(package_path(site.file), site) for site in sites[-_MOST_FRAMES:]]
+    """Leaves out the frames of our library that only led to the user's code or to xDSL's."""
+    shown: list[Site] = []
+    has_met_their_code = False
+    for site in reversed(sites[-_MOST_FRAMES:]):
+        if not site.is_in_our_library():
+            has_met_their_code |= not site.is_pythons()
+        elif has_met_their_code:
+            continue
+        shown.append(site)
     lines = [
-        f'  File "{file}", line {site.line}, in {site.function}\n    {site.source()}\n'
-        for file, site in entries
-        if not file.startswith(_RUNNER_FILES)
+        f'  File "{package_path(site.file)}", line {site.line}, in {site.function}\n'
+        f"    {site.source()}\n"
+        for site in reversed(shown)
     ]
     return f"{title} (most recent call last):\n{''.join(lines)}"
 

@@ -38,6 +38,8 @@ class Miscompile:
 
 @dataclass(frozen=True, kw_only=True)
 class Failure:
+    """What ended a run, as its reproducer stores it."""
+
     step: int | None
     """The index of the step in the file's pipeline, from 0. None if no step had begun."""
     pass_name: str | None
@@ -88,7 +90,9 @@ def headline(failure: Failure, pipeline: Pipeline) -> str:
     if failed_on_reading(failure):
         return "the tool failed while reading the IR"
     if failure.kind == "tool":
-        return "the tool failed" + f" in '{failure.pass_name}'" * bool(failure.pass_name)
+        if failure.pass_name:
+            return f"the tool failed in '{failure.pass_name}'"
+        return "the tool failed"
     if failure.pass_name == EMITTER:
         targets = (option.value for step in pipeline.steps[-1:] for option in step.options)
         return f"the target '{next(targets, '')}' {verb}"
@@ -109,10 +113,11 @@ def is_same_failure(recorded: Failure, observed: Failure) -> bool:
 
     if recorded.signature == observed.signature:
         return True
-    texts = (format_1.Texts(f.signature, f.message, f.traceback) for f in (recorded, observed))
-    if format_1.is_same_bug(*texts):
+    texts = [format_1.Texts(f.signature, f.message, f.traceback) for f in (recorded, observed)]
+    if format_1.is_same_bug(*texts) or format_1.is_same_crash_but_for_the_host(*texts):
         return True
-    # A dead process could not say how it died, and people interrupt a pass that hangs.
+    # A pending file says only "died", which fits any hard ending. An interrupt fits a timeout,
+    # because people press Ctrl-C on a pass that hangs.
     stands_for = {"died": (*HARD_KINDS, "interrupt"), "interrupt": ("timeout",)}
     return recorded.pass_name == observed.pass_name and observed.kind in stands_for.get(
         recorded.kind, ()

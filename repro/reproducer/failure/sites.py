@@ -11,6 +11,7 @@ from types import FrameType, TracebackType
 from typing import NamedTuple
 
 from repro import errors
+from repro.compat import patches
 from repro.compat.frames import is_messenger, is_shared_by_passes
 from repro.system.origins import package_path
 
@@ -18,16 +19,16 @@ from repro.system.origins import package_path
 COMPREHENSIONS = ("<listcomp>", "<setcomp>", "<dictcomp>")
 
 _OUR_LIBRARY = os.path.dirname(errors.__file__) + os.sep
-# These wrap passes and patterns. A failure is the same with and without their frames.
-_WRAPPERS = [
-    _OUR_LIBRARY + file for file in ("compat/patches/walker.py", "run/rewrites/tracker.py")
-]
+# Our patches wrap passes and patterns. A failure is the same with and without their frames.
+_OUR_PATCHES = os.path.dirname(patches.__file__) + os.sep
 _PYTHON_LIBRARY = os.path.dirname(os.__file__)
 _DUMPED_FRAME = re.compile(r'^  File "(.*)", line (\d+) in (.*)$', re.MULTILINE)
 _DUMPED_CHARACTER = re.compile(r"\\(?:x[0-9a-f]{2}|u[0-9a-f]{4}|U00[0-9a-f]{6})")
 
 
 class Site(NamedTuple):
+    """One frame of a traceback, or of a stack that `faulthandler` wrote."""
+
     file: str
     line: int
     function: str
@@ -43,6 +44,9 @@ class Site(NamedTuple):
     def is_ours(self) -> bool:
         return is_our_file(self.file)
 
+    def is_in_our_library(self) -> bool:
+        return self.file.startswith(_OUR_LIBRARY)
+
     def is_pythons(self) -> bool:
         return self.file.startswith(_PYTHON_LIBRARY) and "-packages" not in self.file
 
@@ -51,7 +55,7 @@ class Site(NamedTuple):
         return (
             self.is_pythons()
             or self.file[:1] == "<"
-            or self.file.startswith(_OUR_LIBRARY)
+            or self.is_in_our_library()
             or is_shared_by_passes(package_path(self.file))
         )
 
@@ -79,11 +83,16 @@ def sites_in_dump(stack: str) -> list[Site]:
     sites = [
         Site(_unescaped(file), int(line), _unescaped(name), in_lambda=name == "<lambda>")
         for file, line, name in _DUMPED_FRAME.findall(current)
-        if name not in COMPREHENSIONS and _unescaped(file) not in _WRAPPERS
+        if name not in COMPREHENSIONS
     ]
-    # What lies outside the step is the command's own start-up.
-    inside = itertools.takewhile(lambda s: not (s.function == "apply_step" and s.is_ours()), sites)
-    return list(inside)[::-1]
+    # The frames outside the step are the host's or the command's, and a replay has other ones.
+    unpatched = [site for site in sites if not _is_patch(site.file)]
+    for count, (called, caller) in enumerate(itertools.pairwise(unpatched), 1):
+        if called.function == "apply" and caller.is_in_our_library():
+            return unpatched[:count][::-1]
+    # The host called the pass itself, so the step begins at the outermost of our patches.
+    from_patch = list(itertools.dropwhile(lambda site: not _is_patch(site.file), sites[::-1]))
+    return [site for site in from_patch or sites[::-1] if not _is_patch(site.file)]
 
 
 def own_sites(sites: Sequence[Site]) -> list[Site]:
@@ -95,10 +104,15 @@ def own_sites(sites: Sequence[Site]) -> list[Site]:
     return list(by_function.values())
 
 
+def _is_patch(file: str) -> bool:
+    return file.startswith(_OUR_PATCHES)
+
+
 def _entries(error: BaseException) -> Iterator[TracebackType]:
     entry = error.__traceback__
     while entry is not None:
-        if entry.tb_frame.f_code.co_filename not in _WRAPPERS:
+        # A patch that replaces one of xDSL's messengers keeps the frame that xDSL would have had.
+        if not _is_patch(entry.tb_frame.f_code.co_filename) or is_messenger(entry.tb_frame):
             yield entry
         entry = entry.tb_next
 
@@ -124,7 +138,10 @@ _NOT_MEANING = ("ctx", "kind", "type_comment")
 
 
 def statement_at(file: str, line: int, column: int | None, *, in_lambda: bool = False) -> str:
-    """Of a statement that has a block, such as `if`, only the head. Empty if there is no source."""
+    """The statement there, without layout or comments. Empty if there is no source.
+
+    Of a statement that has a block, such as `if`, only the head is taken.
+    """
     lines = linecache.getlines(file)
     kinds = (ast.stmt, ast.Lambda) if in_lambda else (ast.stmt,)
     for tree, shift in _trees(lines, line):
@@ -141,11 +158,13 @@ def statement_at(file: str, line: int, column: int | None, *, in_lambda: bool = 
 def _trees(lines: list[str], line: int) -> Iterator[tuple[ast.AST, int]]:
     """The function around `line`, then the whole file, each with its offset in line numbers.
 
-    A reduction asks for every candidate, and a whole file can take longer than the pass did.
+    A reduction needs this for every candidate, and parsing a whole file can take longer than the
+    pass did, so the function comes first.
     """
     pieces = [(lines, 0)]
     if function := _function_around(lines, line):
-        head = ["if 1:\n"] * lines[function.start][0].isspace()
+        # An indented function can be parsed only inside a block.
+        head = ["if 1:\n"] if lines[function.start][0].isspace() else []
         pieces.insert(0, (head + lines[function], function.start - len(head)))
     for piece, shift in pieces:
         if (tree := _parse("".join(piece))) is not None:
@@ -187,7 +206,7 @@ def _words(root: ast.AST) -> Iterator[str]:
                 yield ascii(item.value)
             case ast.AST():
                 yield type(item).__name__
-                skipped = _NOT_MEANING + _BLOCKS * isinstance(item, ast.stmt)
+                skipped = _NOT_MEANING + _BLOCKS if isinstance(item, ast.stmt) else _NOT_MEANING
                 stack += [part for name, part in ast.iter_fields(item) if name not in skipped][::-1]
             case list():
                 stack += item[::-1]

@@ -29,7 +29,7 @@ def is_same_bug(recorded: Failure, observed: Failure) -> bool:
         return observed.kind == "timeout"
     if {recorded.kind, observed.kind} != {"tool"} or _TODAYS_SIGNATURE.search(recorded.signature):
         return False
-    if observed.message.startswith(OUT_OF_MEMORY):  # Then, the allocation failed.
+    if observed.message.startswith(OUT_OF_MEMORY):  # In format 1, the tool saw an allocation fail.
         return "out of memory" in recorded.message or "bad_alloc" in recorded.traceback
     if recorded.type not in _old_types(observed.type):
         return False

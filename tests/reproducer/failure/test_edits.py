@@ -133,19 +133,27 @@ def test_a_released_file_still_tells_bugs_apart(name, old, new, here):
     assert replay("r.mlir", load=[GOLDEN / "golden_passes.py"]).verdict == "different"
 
 
-def test_our_own_functions_and_lines_do_not_count(here):
-    """Replays with a copy of the library in which the functions that raise have other names."""
+def test_our_own_functions_and_files_do_not_count(here):
+    """Replays with a copy of the library in which functions, files and folders have other names."""
     names = ["anchor-added-beside", "advice-feature-shape", "passes-failure", "passes-crash-abort"]
+    names += ["exception-pattern", "exception-recursion", "signal-anchored", "verify-trait"]
     for package in (repro, repro_passes):
-        shutil.copytree(package.__path__[0], here / package.__name__)
-    renamed = re.compile(r"\b(_apply_in_scratch_module|_flatten|FailPass|CrashPass)\b")
+        ignored = shutil.ignore_patterns("__pycache__")
+        shutil.copytree(package.__path__[0], here / package.__name__, ignore=ignored)
+    functions = "apply_step|_apply_in_scratch_module|_flatten|FailPass|CrashPass"
+    renamed = re.compile(rf"\b({functions}|patches|walker|repro\.run)\b")
     for path in here.rglob("*.py"):
         path.write_text(renamed.sub(r"\1_2", path.read_text()))
+    for old in ("compat/patches/walker.py", "compat/patches", "run"):
+        path = here / "repro" / old
+        path.rename(path.with_stem(f"{path.stem}_2"))
     script = (
         "import sys, repro; from repro.triage import replay; print(repro.__file__)\n"
         "print(*(replay(f, load=sys.argv[1:2]).observed.signature for f in sys.argv[2:]))"
     )
     load, files = GOLDEN / "golden_passes.py", [GOLDEN / f"{name}.mlir" for name in names]
-    library, *signatures = run("python", "-c", script, load, *files).stdout.split()
+    result = run("python", "-c", script, load, *files)
+    assert result.returncode == 0, result.stderr
+    library, *signatures = result.stdout.split()
     assert Path(library).is_relative_to(here)
     assert signatures == [replay(file, load=[load]).observed.signature for file in files]

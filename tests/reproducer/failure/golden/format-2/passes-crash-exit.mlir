@@ -1,0 +1,33 @@
+builtin.module {
+  "func.func"() <{sym_name = "f", function_type = (i32) -> i32}> ({
+  ^bb1(%x: i32):
+    %a = "arith.addi"(%x, %x) <{overflowFlags = #arith.overflow<none>}> : (i32, i32) -> i32
+    "func.return"(%a) : (i32) -> ()
+  }) : () -> ()
+}
+
+{-#
+  external_resources: {
+    mlir_reproducer: {
+      pipeline: "builtin.module(test-pass-crash{how=exit})",
+      disable_threading: true,
+      verify_each: true
+    },
+    xdsl_repro: {
+      format_version: "2",
+      allow_unregistered_dialect: false,
+      pass_origins: "{\22test-pass-crash\22:\22repro_passes.crash\22}",
+      load: "[\22golden_passes.py\22]",
+      step_seconds: "[0.007586]",
+      ops: "4",
+      version.python: "3.11.7",
+      version.xdsl: "0.75.0",
+      version.xdsl_repro: "0.1.0",
+      failure.kind: "exit",
+      failure.signature: "test-pass-crash:exit:exit-status-3",
+      failure.step: "0",
+      failure.pass: "test-pass-crash",
+      failure.type: "exit status 3"
+    }
+  }
+#-}
