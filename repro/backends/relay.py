@@ -9,7 +9,7 @@ from typing import NamedTuple
 from repro.ir.text.model import IRText
 from repro.run import events
 from repro.run.blame import blame_for_death
-from repro.run.capture.capture import CaptureBegan
+from repro.run.capture.capture import CaptureBegan, CaptureTarget, save
 from repro.run.record import Record
 from repro.run.recording import ModuleSnapshot, RunView
 from repro.system.child import Send
@@ -25,7 +25,7 @@ class PackedIR(NamedTuple):
 
 
 class Packer:
-    """Each end of the pipe has one."""
+    """Pickles IR so that a long literal crosses the pipe only once. Each end has a packer."""
 
     def __init__(self) -> None:
         self._held: dict[int, Hex] = {}
@@ -56,11 +56,11 @@ class Packer:
 
 
 class _IRLost(events.Event):
-    """Sent in place of IR that cannot be written, so that other IR does not pass for it."""
+    """Sent in place of IR that cannot be written, so that the watcher does not save older IR."""
 
 
 class Relay:
-    """The instrument in the child. It comes last, so that the limit does not count capture."""
+    """The instrument in the child. List it last, so that the time limit does not count capture."""
 
     def __init__(self, send: Send) -> None:
         self._send, self._packer = send, Packer()
@@ -70,7 +70,7 @@ class Relay:
     def observe(self, event: events.Event, run: RunView) -> None:
         try:
             if isinstance(event, CaptureBegan):
-                self._sends_each_step |= event.mode.local
+                self._sends_each_step |= event.target.mode.local
                 self._send_ir(run.snapshot())
             elif isinstance(event, events.StepBegan) and self._sends_each_step:
                 self._send_ir(run.snapshot())
@@ -111,8 +111,8 @@ class RunSoFar:
         if isinstance(message, events.StepBegan):
             self._step_began_at = time.monotonic()
 
-    def captures(self) -> list[CaptureBegan]:
-        return [event for event in self._events if isinstance(event, CaptureBegan)]
+    def captures(self) -> list[CaptureTarget]:
+        return [event.target for event in self._events if isinstance(event, CaptureBegan)]
 
     def finish(self, death: Death, timeout: float | None) -> Record:
         record = Record.of(self._events)
@@ -122,7 +122,7 @@ class RunSoFar:
             self._events.append(events.Blamed(blame))
         self._events.append(self._failure_of(death, record, timeout))
         record = Record.of(self._events)
-        self._events += [capture.save(record, self._ir) for capture in self.captures()]
+        self._events += [save(target, record, self._ir) for target in self.captures()]
         return Record.of(self._events)
 
     def _failure_of(self, death: Death, record: Record, timeout: float | None) -> events.Failed:
@@ -132,7 +132,7 @@ class RunSoFar:
             death = death._replace(stack="")
         diagnosis = diagnose_death(record.step, record.pass_name, death, timeout)
         if death.timed_out and record.blame is not None and record.blame.repeats:
-            # Where it was stopped is chance, and the time limit may not have been waited for.
+            # A loop is stopped at an arbitrary line, often before the time limit, so name neither.
             failure = replace(diagnosis.failure, message="its patterns loop without end")
             diagnosis = diagnosis._replace(failure=failure, place=None)
         for event in reversed(self._events):

@@ -1,7 +1,7 @@
 """Run one step on every op that its anchor matches.
 
-xDSL's passes take a module, so any other op is moved into a scratch module for the while, beside
-declarations of the symbols that it uses.
+xDSL's passes take a module, so any other op is moved into a scratch module while the pass runs,
+beside declarations of the symbols that it uses.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -47,7 +47,7 @@ loans: ContextVar[tuple[Loan, ...]] = ContextVar("loans", default=())
 
 
 def ops_of(block: Block) -> list[Operation]:
-    """The block's ops, and in its place any that is on loan to a scratch module."""
+    """The block's ops, including, where it belongs, one that is now in a scratch module."""
     ops = ops_in(block)
     for loan in loans.get():
         if loan.block is block:
@@ -59,6 +59,8 @@ def ops_of(block: Block) -> list[Operation]:
 
 
 class StepAsPass(StepCarrier):
+    """An anchored step in the form of a pass, so that xDSL's `PassPipeline` can hold it."""
+
     name = "anchored-step"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
@@ -153,7 +155,8 @@ def _find_unchanged(before: Snapshot, symbols: Symbols, candidates: list[Operati
     [declaration] = before.roots
     for op in candidates:
         if symbol_name(op) == symbol_name(declaration):
-            # A copy that has kept its body, as a gpu.module does, gets optimized like any code.
+            # A declaration that has kept its body, as a gpu.module does, may be optimized by the
+            # pass like any code. Only its symbols need be the same.
             if len(before.ops["op"]) > 1 and _symbols_in(op) == symbols:
                 return op
             now = Snapshot(op)

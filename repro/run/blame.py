@@ -13,6 +13,8 @@ _MOST_DIFF_LINES = 40
 
 @dataclass(frozen=True, kw_only=True)
 class Blame:
+    """The part of a failure's message that looks inside the pass."""
+
     summary: str
     patterns: tuple[Pattern, ...] = ()
     """Several for a loop or a range of rewrites. None for a change outside any pattern."""
@@ -44,7 +46,8 @@ def blame_for_death(death: Death) -> Blame | None:
     """From the stack of a process that crashed, or that hung where no Python could run."""
     from repro.reproducer.failure.sites import sites_in_dump
 
-    # Any other hang was sampled at random, and has had the chance to speak for itself.
+    # A hang that needed SIGKILL was stuck in native code. A hang in Python has already sent its own
+    # `Blamed` event, and its stack shows an arbitrary point in the loop.
     if death.was_asked_to_stop or (death.timed_out and death.signal_number != signal.SIGKILL):
         return None
     for site in reversed(sites_in_dump(death.stack)):

@@ -5,10 +5,14 @@ An event holds no IR and no pass, so it can be pickled for a watching process.
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from repro.pipeline.model import Pipeline
 from repro.reproducer.failure.model import Diagnosis
 from repro.run.blame import Blame
+
+if TYPE_CHECKING:
+    from repro.run.record import Record
 
 
 class Event:
@@ -53,10 +57,10 @@ class StepEnded(Event):
 
 @dataclass(frozen=True)
 class ToolBegan(Event):
-    """An outside tool does this run, in this way."""
+    """An outside tool does this run. The fields say how it was started."""
 
     watched: bool = False
-    """It tells which pass is running."""
+    """Whether it was made to report each pass as that begins."""
     threads: bool = False
     refused: frozenset[str] = frozenset()
     """Our optional flags that it does not take."""
@@ -65,7 +69,7 @@ class ToolBegan(Event):
 @dataclass(frozen=True)
 class ToolPassBegan(StepBegan):
     name: str
-    """Not the step's, if the step names a whole pipeline."""
+    """Of the pass. It differs from the step's name if the step names a whole pipeline."""
 
 
 @dataclass(frozen=True)
@@ -86,7 +90,7 @@ class NotStored(Event):
 class InnerRunFailed(Event):
     """The pass ran a pass manager of its own, and fails because that run did."""
 
-    events: tuple[Event, ...]
+    record: "Record"
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,10 @@
 """What a failed run tells the user: its message, and the exception that carries it."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 from repro.display import labelled, one_line, printable, shorten
 from repro.reproducer.failure.model import Diagnosis, Failure, cause_of, headline
-from repro.run.events import Event, Saved
+from repro.run.events import Saved
 from repro.run.record import Record
 
 
@@ -41,9 +40,9 @@ def _saved_rows(saved: Saved) -> list[tuple[str, str]]:
 class PipelineFailure(Exception):
     """A pass failed, or the IR did not verify. `__cause__` is the error that was raised."""
 
-    def __init__(self, events: Sequence[Event], note: str | None = None) -> None:
-        super().__init__(events, note)
-        self._events, self._record, self._note = tuple(events), Record.of(events), note
+    def __init__(self, record: Record, note: str | None = None) -> None:
+        super().__init__(record, note)
+        self._record, self._note = record, note
 
     @property
     def _diagnosis(self) -> Diagnosis:

@@ -29,6 +29,8 @@ from repro.system.origins import without_home
 
 @dataclass(frozen=True)
 class Record:
+    """All that is known of a run so far. Messages and reproducers are made from this alone."""
+
     pipeline: Pipeline
     verify_each: bool
     step: int | None = None
@@ -45,7 +47,7 @@ class Record:
     diagnosis: Diagnosis | None = None
     blame: Blame | None = None
     inner: "Record | None" = None
-    """The run within the failing pass that failed."""
+    """If the failing pass ran a pass manager of its own, the record of that failed run."""
     saved: Sequence[Saved] = ()
 
     @staticmethod
@@ -70,8 +72,8 @@ class Record:
                     facts["tool_seconds"] = seconds
                 case NotStored(phrase):
                     facts["missing"].append(phrase)
-                case InnerRunFailed(inner_events):
-                    facts["inner"] = Record.of(inner_events)
+                case InnerRunFailed(inner):
+                    facts["inner"] = inner
                 case Blamed(blame):
                     facts["blame"] = blame
                 case Failed(diagnosis):
@@ -92,8 +94,9 @@ class Record:
     def steps_blamed(self) -> int:
         """How many steps, up to the current one. Only a miscompile is blamed on several."""
         failure = self.failure
-        is_ours = failure is not None and failure.kind == "miscompile"
-        return failure.miscompile.steps_blamed if is_ours and failure and failure.miscompile else 1
+        if failure is None or failure.kind != "miscompile" or failure.miscompile is None:
+            return 1
+        return failure.miscompile.steps_blamed
 
     @property
     def total_seconds(self) -> float:
@@ -112,7 +115,7 @@ class Record:
             first = self.step + 1 - self.steps_blamed
             pipeline = pipeline.with_steps(*pipeline.steps[first : self.step + 1])
             failure, seconds = failure and replace(failure, step=self.step - first), seconds[first:]
-        # A callback may have been what verified, and it is not stored.
+        # If the host's callback found the IR invalid, a replay, which lacks it, must verify.
         verify_each = self.verify_each or (
             failure is not None and failure.kind in ("verify", "input")
         )

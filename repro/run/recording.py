@@ -1,19 +1,43 @@
-"""The recording of one run: its events, its snapshots, and the instruments that read them."""
+"""The recording of one run: its events, its snapshots and its failure."""
 
 import os
+import time
+import traceback
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Protocol
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
 
 from repro.compat.contexts import current_blobs
+from repro.compat.passes import PipelineTextError
 from repro.compat.snapshot import Snapshot
+from repro.display import shorten
+from repro.errors import UntrustedError
+from repro.ir.symbols import describe_op, symbol_name
 from repro.ir.text.model import IRText, KnownTexts, Project
+from repro.pipeline.binding import redescribe
+from repro.pipeline.journal import Journal, current_journal
+from repro.pipeline.model import Pipeline, Step
 from repro.pipeline.project.driver import project_of
+from repro.reproducer.failure.model import Diagnosis, Failure
+from repro.run import events
+from repro.run.anchors import matches
 from repro.run.events import Event
+from repro.run.pipeline_failure import PipelineFailure
 from repro.run.record import Record
+from repro.run.results import MiscompileError
 from repro.system.guard import Guard
+from repro.system.origins import without_home
+
+CALLBACK = "the pipeline's callback"
+
+
+def is_pass_error(error: BaseException) -> bool:
+    """Anything else, such as `KeyboardInterrupt`, is a request to stop, and is never wrapped."""
+    return isinstance(error, Exception | PipelineTextError)
 
 
 class ModuleSnapshot:
@@ -39,39 +63,6 @@ class ModuleSnapshot:
         return self._snapshot.same_as(other._snapshot) and self._blobs == other._blobs
 
 
-class Snapshots:
-    def __init__(self, ctx: Context, module: ModuleOp) -> None:
-        self._ctx, self._module = ctx, module
-        self._latest: ModuleSnapshot | None = None
-        self._first: ModuleSnapshot | None = None
-        self._project: Project | None = None
-        self._known = KnownTexts()
-        self._is_current = False
-
-    def now(self, *, compare: bool = True) -> ModuleSnapshot | None:
-        """With `compare`, the same object for as long as the IR is unchanged.
-
-        None for IR so broken that it cannot be walked, which is for the verifier to report.
-        """
-        if not self._is_current:
-            earlier, self._latest = self._latest, None
-            with Guard("take a snapshot"):
-                self._project = self._project or project_of(self._ctx)
-                now = ModuleSnapshot(self._ctx, self._module, self._project, self._known)
-                is_same = compare and earlier is not None and now.same_as(earlier)
-                self._latest = earlier if is_same else now
-                self._first = self._first or now
-            self._is_current = True
-        return self._latest
-
-    def rewind_to(self, earlier: "Snapshots") -> None:
-        """Until the next change, answer with the first snapshot of an earlier run."""
-        self._latest, self._is_current = earlier._first, True
-
-    def may_have_changed(self) -> None:
-        self._is_current = False
-
-
 class RunView(Protocol):
     """All that an instrument may ask of a run."""
 
@@ -81,29 +72,49 @@ class RunView(Protocol):
 
 
 class Instrument(Protocol):
+    """Follows a run by its events. Capture is one, and so is the relay to a watcher."""
+
     def observe(self, event: Event, run: RunView) -> Event | None:
         """What it returns, such as `Saved`, becomes the run's next event."""
 
 
-class EventStream:
-    """Keeps a run's events, and shows each to the instruments, behind the one guard."""
+class Recording:
+    """Whoever drives a run tells this what happens, and it tells the instruments, as events.
 
-    def __init__(self, instruments: Sequence[Instrument], snapshots: Snapshots) -> None:
-        self.events: list[Event] = []
-        self.is_ir_observed = False
-        """Whether an instrument has asked for a snapshot."""
-        self._instruments, self._snapshots = instruments, snapshots
+    The calls come in this order: `begin`; for each step `step_begins`, `pass_begins` and
+    `pass_ends`; `fail`, if the run failed; `end`. An error in an instrument is only logged.
+    """
+
+    def __init__(
+        self, pipeline: Pipeline, ctx: Context, module: ModuleOp, instruments: Sequence[Instrument]
+    ) -> None:
+        """`pipeline` has its passes built."""
+        self.pipeline, self.module = pipeline, module
+        self.index: int | None = None
+        """Of the step that is running, or that ran last."""
+        self.has_failed = False
+        self._ctx, self._instruments = ctx, instruments
+        self._events: list[Event] = []
         self._pid = os.getpid()
+        self._target: Operation | None = None
+        """The op that the step's pass is running on."""
+        self._project: Project | None = None
+        self._known_texts = KnownTexts()
+        self._first_snapshot: ModuleSnapshot | None = None
+        self._latest_snapshot: ModuleSnapshot | None = None
+        self._is_snapshot_current = self._is_ir_observed = False
 
     @property
-    def is_forked(self) -> bool:
-        """Whether this process is a copy, made by a pass, of the one that began the run."""
-        return os.getpid() != self._pid
+    def has_begun(self) -> bool:
+        return bool(self._events)
+
+    def record(self) -> Record:
+        return Record.of(self._events)
 
     def emit(self, event: Event) -> None:
-        self.events.append(event)
+        self._events.append(event)
         # A process that a pass has forked must leave the run's files and its watcher alone.
-        if self.is_forked:
+        if os.getpid() != self._pid:
             return
         replies = []
         for instrument in self._instruments:
@@ -112,10 +123,155 @@ class EventStream:
         for reply in filter(None, replies):
             self.emit(reply)
 
-    def record(self) -> Record:
-        return Record.of(self.events)
+    def begin(self, described: Pipeline, verify_each: bool) -> None:
+        """`described` is the pipeline with the options that a reproducer is to store."""
+        self.emit(events.RunBegan(described.without_passes(), verify_each))
+
+    def begin_after(self, earlier: "Recording") -> None:
+        """Begin as if this run, which has one step more, had also done the steps of `earlier`."""
+        # Instruments that ask for the IR meanwhile are given the earlier run's input.
+        self._latest_snapshot, self._is_snapshot_current = earlier._first_snapshot, True
+        done = earlier.record()
+        described = done.pipeline.with_steps(*done.pipeline.steps, self.pipeline.steps[-1])
+        self.begin(described, done.verify_each)
+        repeated = (events.StepBegan, events.Decided, events.PassEnded, events.NotStored)
+        for event in earlier._events:
+            if isinstance(event, repeated):
+                self.emit(event)
+        self._is_snapshot_current = False
+
+    def step_begins(self, index: int) -> None:
+        self.index, self._target = index, None
+        self.emit(events.StepBegan(index))
+
+    def pass_begins(self, step: Step, targets: int, *, trusted: bool, lenient: bool) -> None:
+        """Open the journal in which the pass's advisors note their decisions; start the clock."""
+        outer = current_journal.get()
+        # Reducing may reach a step that the recorded run did not. Such a step takes the defaults.
+        takes_defaults = lenient and not trusted
+        journal = Journal(
+            lambda line: self.emit(events.Decided(line)),
+            stored=step.decisions or (() if takes_defaults else None),
+            lenient=lenient,
+            trusted=trusted and (outer is None or outer.trusted),
+            targets=targets,
+            outer=outer,
+        )
+        self._journal_token = current_journal.set(journal)
+        self._pass_began_at = time.perf_counter()
+
+    def pass_enters(self, target: Operation) -> None:
+        self._target = target
+        if self._instruments and target is not self.module:
+            with Guard("describe the anchor"):
+                self.emit(events.AnchorEntered(describe_op(target), symbol_name(target)))
+
+    def pass_ends(self) -> None:
+        seconds = time.perf_counter() - self._pass_began_at
+        current_journal.reset(self._journal_token)
+        self._is_snapshot_current = False
+        self.emit(events.PassEnded(seconds))
+
+    def end(self, *, refused: bool = False) -> None:
+        self.emit(events.RunEnded(refused))
 
     def snapshot(self) -> ModuleSnapshot | None:
-        self.is_ir_observed = True
-        # Capture only keeps it, and comparing is a good part of the cost.
-        return self._snapshots.now(compare=False)
+        """For instruments. They only keep it, so they are spared the cost of comparing."""
+        self._is_ir_observed = True
+        return self.current_ir(compare=False)
+
+    def current_ir(self, *, compare: bool = True) -> ModuleSnapshot | None:
+        """With `compare`, the same object for as long as the IR is unchanged.
+
+        None for IR so broken that it cannot be walked, which is for the verifier to report.
+        """
+        if not self._is_snapshot_current:
+            earlier, self._latest_snapshot = self._latest_snapshot, None
+            with Guard("take a snapshot"):
+                self._project = self._project or project_of(self._ctx)
+                now = ModuleSnapshot(self._ctx, self.module, self._project, self._known_texts)
+                is_same = compare and earlier is not None and now.same_as(earlier)
+                self._latest_snapshot = earlier if is_same else now
+                self._first_snapshot = self._first_snapshot or now
+            self._is_snapshot_current = True
+        return self._latest_snapshot
+
+    def host_code_begins(self) -> ModuleSnapshot | None:
+        """Call this before a hook or a callback, and give the result to `host_code_ends`."""
+        return self.current_ir() if self._is_ir_observed else None
+
+    def host_code_ends(self, who: str, before: ModuleSnapshot | None) -> None:
+        """A reproducer holds only passes, so it must say if other code changed the IR."""
+        self._is_snapshot_current = False
+        if before is not None and self.current_ir() is not before:
+            self.emit(events.NotStored(f"{who}, which changed the IR"))
+
+    def fail(self, error: BaseException, kind: str, *, lacks: str | None = None) -> None:
+        """Only the first call counts. `lacks` names the code that raised, if no file holds it."""
+        if self.has_failed or isinstance(error, UntrustedError):
+            return
+        if not is_pass_error(error):
+            if os.getpid() != self._pid:
+                return  # A process that the pass forked is ending with `sys.exit`.
+            kind = "interrupt"
+        self.has_failed = True
+        if lacks is not None:
+            self.emit(events.NotStored(lacks))
+        steps = self.pipeline.steps
+        step = None if self.index is None else steps[self.index]
+        if step and any(earlier.pass_ is step.pass_ for earlier in steps[: self.index]):
+            # A replay builds the pass anew for each step, so what it learned in this run is lost.
+            for phrase in redescribe(Pipeline((step,))).steps[0].missing:
+                self.emit(events.NotStored(phrase))
+        if isinstance(error, PipelineFailure):
+            self.emit(events.InnerRunFailed(error._record))
+        if isinstance(error, MemoryError):
+            traceback.clear_frames(error.__traceback__)  # They still hold what used the memory up.
+        diagnosis = None
+        with Guard("diagnose the error"):
+            diagnosis = self._locate(error, kind, step)
+        self.emit(events.Failed(diagnosis or _bare_diagnosis(error, kind, self.index, step)))
+
+    def _locate(self, error: BaseException, kind: str, step: Step | None) -> Diagnosis:
+        """The failure, with the step and the op at which it arose."""
+        from repro.reproducer.failure.diagnose import diagnose_exception
+
+        index, target = self.index, self._target
+        pass_name, pass_ = (step.name, step.pass_) if step else (None, None)
+        if isinstance(error, MiscompileError) and index is not None and step is not None:
+            symbol = error.miscompile.function.rpartition("@")[2] if step.anchor else None
+            return Diagnosis(error.failure(index, step.name), symbol=symbol)
+        if isinstance(error, PipelineFailure):
+            outer = replace(error.failure, step=index, pass_name=pass_name, kind=kind)
+            diagnosis = Diagnosis(replace(outer, signature=f"{pass_name}/{outer.signature}"))
+        else:
+            diagnosis, op = diagnose_exception(error, kind, index, pass_name, pass_, self.module)
+            if kind == "verify" and step is not None and step.anchor:
+                # The module is verified once, after the pass has run on every match.
+                anchors = matches(step.anchor, self.module)
+                around = (anchor for anchor in anchors if op and anchor.is_ancestor(op))
+                target = next(around, anchors[0] if len(anchors) == 1 else None)
+        if step is None or target is None:
+            return diagnosis
+        symbol = symbol_name(target) if step.anchor else None
+        return diagnosis._replace(target=describe_op(target), symbol=symbol)
+
+
+def _bare_diagnosis(
+    error: BaseException, kind: str, index: int | None, step: Step | None
+) -> Diagnosis:
+    """For an error so odd that describing it failed. It must still reach the user."""
+    name, pass_name, message = type(error).__name__, step.name if step else None, ""
+    with Guard("read the error's message"):
+        message = without_home(shorten(str(error), lines=4))
+    return Diagnosis(
+        Failure(
+            step=index,
+            pass_name=pass_name,
+            kind=kind,
+            type=name,
+            message=message,
+            traceback="",
+            signature=f"{pass_name}:{kind}:{name}",
+        )
+    )

@@ -29,7 +29,7 @@ def file_name(text: str) -> str:
 
 
 def add_loading_arguments(add: Any, taken: Collection[str] = ()) -> None:
-    # A project's tool may have a flag of this name already, and is its own driver anyway.
+    # A project's tool may have a flag of this name already. It does not need ours.
     if "--driver" not in taken:
         add(
             "--driver",
@@ -131,7 +131,7 @@ def add_arguments(
         end = words.index("--") if "--" in words else len(words)
         respelled = [_respell(word, flags, inherited) for word in words[:end]]
         if any(word.startswith(("--load", "--driver")) for word in respelled):
-            # Early releases have argparse check these two, before the user's can be added.
+            # Early releases of xDSL have argparse check these, before `--load` adds its choices.
             for flag in flags.keys() & {"--target", "--frontend"}:
                 flags[flag].choices = None
         parsed, unknown = parse([*respelled, *words[end:]], namespace)
@@ -182,13 +182,10 @@ def _unknown_choices(values: Mapping[str, Any], choices: Choices) -> dict[str, s
 def _check_usage(parser: argparse.ArgumentParser, args: argparse.Namespace) -> None:
     if args.local_reproducer and not (args.crash_reproducer or args.generate_reproducer):
         parser.error("--local-reproducer needs --crash-reproducer or --generate-reproducer")
-    # A replay may record itself anew.
+    # A replay may write its new reproducer over the one that it read.
     taken = (args.output_file, None if args.run_reproducer else args.input_file)
-    for path in {args.crash_reproducer, args.generate_reproducer, args.decision_log} - {
-        None,
-        "-",
-        os.devnull,
-    }:
+    written = {args.crash_reproducer, args.generate_reproducer, args.decision_log}
+    for path in written - {None, "-", os.devnull}:
         if any(other and os.path.realpath(other) == os.path.realpath(path) for other in taken):
             parser.error(f"writing '{path}' would overwrite the input or the output")
     if args.run_reproducer and args.passes:

@@ -23,7 +23,6 @@ from repro.run.recording import Instrument
 from repro.run.rewrites.loops import LoopWatch
 from repro.run.rewrites.tracker import Tracker
 from repro.run.runner import Runner, Settings
-from repro.run.sequel import Sequel
 from repro.system.child import Send
 from repro.system.files import numbered
 
@@ -32,6 +31,8 @@ if TYPE_CHECKING:
 
 
 class ChunkRuns:
+    """Makes the `Runner` for a chunk's passes, and the one for its `-t`."""
+
     def __init__(
         self, args: argparse.Namespace, program: str, number: int | None, send: Send | None
     ) -> None:
@@ -78,7 +79,7 @@ class ChunkRuns:
         requests = [(place, mode._replace(always=False)) for place, mode in self._requests()]
         instruments = self._capturing(requests)
         if continues and self._latest is not None:
-            return Sequel(self._latest, ctx, step, instruments)
+            return self._latest.followed_by(step, ctx, instruments)
         settings = Settings(Pipeline((step,)), verify_each=False, trust=True)
         return Runner(settings, ctx, module, (), instruments)
 
@@ -93,7 +94,7 @@ class ChunkRuns:
     def _requests(self) -> list[Request]:
         args = self._args
         tool = ("python", sys.argv[0]) if self._program.endswith(".py") else (self._program,)
-        driver = [f"--driver={args.repro_driver}"] * bool(args.repro_driver)
+        driver = [f"--driver={args.repro_driver}"] if args.repro_driver else []
         loads = [f"--load={source}" for source in args.load]
         command = (*tool, *args.projects_own_words, *driver, *loads)
         always = {args.crash_reproducer: False, args.generate_reproducer: True}

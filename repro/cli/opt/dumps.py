@@ -23,6 +23,8 @@ from repro.system.literals import escape_controls
 
 
 class IRPrinting(PassInstrumentation):
+    """The `--mlir-print-ir-*` flags, printed as mlir-opt prints them."""
+
     def __init__(
         self,
         *,
@@ -56,7 +58,9 @@ class IRPrinting(PassInstrumentation):
             with contextlib.suppress(Exception):
                 text = self._show(event.module)
         text = text or write_ir(Snapshot(event.module), {}).text
-        title = f"{when} {type(event.pass_).__name__}{' Failed' * (event.error is not None)}"
+        title = f"{when} {type(event.pass_).__name__}"
+        if event.error is not None:
+            title += " Failed"
         header = f"// -----// IR Dump {title} ({_name(event)}) //----- //"
         print(escape_controls(f"{header}\n{text.rstrip()}\n"), file=sys.stderr)
 
@@ -66,6 +70,8 @@ def _name(event: PassEvent) -> str:
 
 
 class Timing(PassInstrumentation):
+    """`--mlir-timing`, printed as mlir-opt prints it."""
+
     def before_pipeline(self, event: PipelineEvent) -> None:
         self._rows: list[tuple[str, float]] = []
         self._began = time.perf_counter()

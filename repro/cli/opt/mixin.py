@@ -75,7 +75,7 @@ class ReproducerMixin(xDSLOptMain):
         return bool(self.args.load or self.args.repro_driver) and not self._has_loaded
 
     def _take_up_driver(self) -> Driver:
-        """In the process that runs the passes: threads that it starts would not survive a fork."""
+        """Load the user's code. Call it after the fork, as threads do not survive a fork."""
         if self.args.repro_driver is None:
             taken = Driver(self.ctx, self.available_passes, name_of(self), self)
         else:
@@ -83,7 +83,7 @@ class ReproducerMixin(xDSLOptMain):
             taken.ctx.allow_unregistered |= self.ctx.allow_unregistered
             self.ctx, self.available_passes = taken.ctx, taken.passes
             if (tool := taken.tool) is not None:
-                # Its targets and frontends may read its flags.
+                # The driver's targets and frontends may read flags from the driver's `args`.
                 vars(tool.args).update(vars(self.args))
                 self.available_targets = tool.available_targets
                 self.available_frontends = tool.available_frontends
@@ -105,7 +105,7 @@ class ReproducerMixin(xDSLOptMain):
         if not driver.is_stock(inherited):
             inherited()
             return
-        # A subclass's own `__init__` calls this outside ours.
+        # A subclass may call this from its own `__init__`, where nothing of ours reports errors.
         with warnings_as_messages(self._program), self._reporting_errors():
             steps = bind(as_pipeline(self.args.passes), self.available_passes, trust=True).steps
         passes = [StepAsPass(s) if s.anchor or s.pass_ is None else s.pass_ for s in steps]
@@ -195,7 +195,7 @@ class ReproducerMixin(xDSLOptMain):
                 outputs.append(inherited(prog))
 
         if current_journal.get() is not None:
-            # This tool is another command's `--driver`, and a step of that is emitting.
+            # We are another command's `--driver`, and that command already records this step.
             emit()
         elif self.args.target == "mlir":
             # Capture is not worth its cost for plain printing, until that has failed once.

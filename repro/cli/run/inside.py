@@ -58,7 +58,7 @@ class _Reporter:
                     self._spool.add_problem(f"could not write {event.name}: {problem}")
                 elif path is not None and self._is_ours(path):
                     self._spool.add_saved(path, self._needs_trust)
-            case CaptureBegan(destination=destination) if not self._is_ours(destination):
+            case CaptureBegan(target) if not self._is_ours(target.destination):
                 pass
             case _:
                 self._report(event, run)

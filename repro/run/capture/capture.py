@@ -9,6 +9,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from repro.artifacts.dumper import ArtifactDumper, Slot
+from repro.artifacts.transaction import Transaction
 from repro.ir.text.model import IRText
 from repro.reproducer.advice import replay_advice
 from repro.reproducer.writing import decision_line, reproducer_text, step_line
@@ -35,114 +37,147 @@ class Mode(NamedTuple):
     write_ahead: bool = True
     slower_than: float | None = None
     command: tuple[str, ...] | None = None
-    """The tool that replays the file, with its `--load` flags. By default, worked out."""
+    """The program that replays the file, with its `--load` flags. None to have it worked out."""
+
+
+class CaptureTarget(NamedTuple):
+    """Where one run's reproducer goes. It is plain data, so another process can save to it."""
+
+    destination: Destination
+    name: str
+    """The destination, as messages show it."""
+    mode: Mode
+    pending: PendingFile | None = None
 
 
 @dataclass(frozen=True)
 class CaptureBegan(Event):
-    """Where a reproducer is to go. With this, a watcher can write it for a process that died."""
+    """Tells a watcher where to write the reproducer if this process dies."""
 
-    destination: Destination
-    name: str
-    mode: Mode
-    pending: PendingFile | None = None
-
-    def save(self, record: Record, get_ir: Callable[[bool], IRText | None]) -> Saved:
-        """`get_ir(True)` is the IR before the last step, and `get_ir(False)` is the input."""
-        local = self.mode.local and record.failure is not None and record.step is not None
-        local = local and record.steps_blamed == 1
-        try:
-            if (ir := get_ir(local)) is None:
-                raise ValueError("the IR is too broken to be walked")
-            file = record.reproducer(ir, local=local)
-            deliver(reproducer_text(file), self.destination)
-        except Exception as error:
-            problem = os_cause(error)
-            if self.pending is not None:
-                problem += f". The input and the whole pipeline are in {self.pending.path}"
-            return Saved(self.name, problem=problem)
-        # Only now, so that a death at any moment leaves one file or the other.
-        self.discard()
-        if (path := path_of(self.destination)) is None:
-            return Saved(self.name, missing=tuple(file.missing))
-        shown = _as_given(self.name, path)
-        replay = replay_advice(file, str(shown), self.mode.command)
-        return Saved(str(shown), shown, None, replay, tuple(file.missing))
-
-    def discard(self) -> None:
-        if self.pending is not None:
-            with contextlib.suppress(OSError):
-                self.pending.remove()
+    target: CaptureTarget
 
 
 class Capture:
-    """The instrument that captures one run to one destination."""
+    """The instrument that captures one run to one destination.
 
-    def __init__(self, destination: Destination, mode: Mode) -> None:
-        self._began = CaptureBegan(destination, name_of(destination), mode)
+    As the run begins it takes a snapshot and writes the pending file, which outlives a crash. As
+    the run ends it saves the reproducer if one is wanted, and removes the pending file.
+    """
+
+    def __init__(self, place: Destination | ArtifactDumper | Transaction, mode: Mode) -> None:
+        self._place, self._mode = place, mode
+        self._slot: Slot | None = None
+        self._target: CaptureTarget | None = None
         self._input: ModuleSnapshot | None = None
         self._before_step: ModuleSnapshot | None = None
         self._began_at = time.perf_counter()
 
     def observe(self, event: Event, run: RunView) -> Event | None:
         match event:
-            case RunBegan():
-                self._pipeline, self._input = event.pipeline, run.snapshot()
-                self._write_ahead(run.record())
-                self._began_at = time.perf_counter()
-                return self._began
-            case StepBegan(step):
-                if self._began.mode.local:
+            case RunBegan(pipeline):
+                self._pipeline = pipeline
+                return self._begin(run)
+            case StepBegan(step) if self._target:
+                if self._mode.local:
                     self._before_step = run.snapshot()
                 self._append(step_line(self._pipeline, step))
             case Decided(line):
                 self._append(decision_line(line))
             case RunEnded(refused):
-                record = run.record()
-                if record.failure is not None or (not refused and self.keeps_success()):
-                    return self.save_and_warn(record)
-                self.discard()
+                try:
+                    return self._end(run.record(), refused)
+                finally:
+                    if self._slot:
+                        self._slot.close()
         return None
 
-    def keeps_success(self) -> bool:
-        mode, took = self._began.mode, time.perf_counter() - self._began_at
-        return mode.always or (mode.slower_than is not None and took > mode.slower_than)
+    def _begin(self, run: RunView) -> CaptureBegan | None:
+        destination: Destination | None
+        if isinstance(self._place, ArtifactDumper | Transaction):
+            self._slot = Slot(self._place)
+            destination = self._slot.path
+        else:
+            destination = self._place
+        if destination is None:
+            return None
+        self._target = CaptureTarget(destination, name_of(destination), self._mode)
+        self._input = run.snapshot()
+        if (path := path_of(destination)) is not None:
+            # If the run fails, saving meets the same problem and reports it.
+            with Guard("write ahead"):
+                path = path.absolute()  # A pass may change the working directory.
+                self._target = self._target._replace(destination=path)
+                if self._mode.write_ahead and self._input and not is_special(path):
+                    file = replace(run.record().reproducer(self._input.ir()), pending=True)
+                    pending = PendingFile(path, reproducer_text(file))
+                    self._target = self._target._replace(pending=pending)
+        self._began_at = time.perf_counter()
+        return CaptureBegan(self._target)
 
-    def save(self, record: Record) -> Saved:
-        def get_ir(local: bool) -> IRText | None:
-            snapshot = self._before_step if local else self._input
-            return snapshot.ir() if snapshot else None
+    def _append(self, line: str) -> None:
+        if self._target and self._target.pending:
+            self._target.pending.append(line.encode())
 
-        return self._began.save(record, get_ir)
-
-    def save_and_warn(self, record: Record) -> Saved:
-        """A run that succeeded has no message to say what went wrong with its file."""
-        saved = self.save(record)
-        if record.failure is None:
+    def _end(self, record: Record, refused: bool) -> Saved | None:
+        target, slot, failure = self._target, self._slot, record.failure
+        if target is None:
+            if failure and slot and slot.folder_for_errors:
+                problem = "no transaction could be started there; the log says why"
+                return Saved(str(slot.folder_for_errors), problem=problem)
+            return None
+        is_wanted = not refused and self._keeps_success()
+        if slot and is_wanted:
+            slot.keep()
+        if failure:
+            is_wanted = slot.mark_failed(failure.signature) if slot else True
+        if not (is_wanted or (slot and slot.may_stay)):
+            _remove_pending(target)
+            return None
+        saved = save(target, record, self._ir)
+        if is_wanted and not failure:
+            # A run that succeeded has no error message in which to say what is wrong with its file.
             if saved.problem is not None:
                 _log.warning("could not write the reproducer to %s: %s", saved.name, saved.problem)
             for phrase in saved.missing:
                 _log.warning("the reproducer at %s lacks %s", saved.name, phrase)
-        return saved
+        return saved if is_wanted else None
 
-    def discard(self) -> None:
-        self._began.discard()
+    def _keeps_success(self) -> bool:
+        mode, took = self._mode, time.perf_counter() - self._began_at
+        return mode.always or (mode.slower_than is not None and took > mode.slower_than)
 
-    def _write_ahead(self, record: Record) -> None:
-        if (path := path_of(self._began.destination)) is None:
-            return
-        # If the run fails, saving meets the same problem and reports it.
-        with Guard("write ahead"):
-            # A pass may change the working directory.
-            self._began = replace(self._began, destination=(path := path.absolute()))
-            if self._began.mode.write_ahead and self._input and not is_special(path):
-                file = replace(record.reproducer(self._input.ir()), pending=True)
-                pending = PendingFile(path, reproducer_text(file))
-                self._began = replace(self._began, pending=pending)
+    def _ir(self, local: bool) -> IRText | None:
+        snapshot = self._before_step if local else self._input
+        return snapshot.ir() if snapshot else None
 
-    def _append(self, line: str) -> None:
-        if self._began.pending is not None:
-            self._began.pending.append(line.encode())
+
+def save(target: CaptureTarget, record: Record, get_ir: Callable[[bool], IRText | None]) -> Saved:
+    """`get_ir(True)` is the IR before the last step, and `get_ir(False)` is the input."""
+    has_failed_step = record.failure is not None and record.step is not None
+    local = target.mode.local and has_failed_step and record.steps_blamed == 1
+    try:
+        if (ir := get_ir(local)) is None:
+            raise ValueError("the IR is too broken to be walked")
+        file = record.reproducer(ir, local=local)
+        deliver(reproducer_text(file), target.destination)
+    except Exception as error:
+        problem = os_cause(error)
+        if target.pending is not None:
+            problem += f". The input and the whole pipeline are in {target.pending.path}"
+        return Saved(target.name, problem=problem)
+    # The pending file goes last, so that a death at any moment leaves one file or the other.
+    _remove_pending(target)
+    if (path := path_of(target.destination)) is None:
+        return Saved(target.name, missing=tuple(file.missing))
+    shown = _as_given(target.name, path)
+    replay = replay_advice(file, str(shown), target.mode.command)
+    return Saved(str(shown), shown, None, replay, tuple(file.missing))
+
+
+def _remove_pending(target: CaptureTarget) -> None:
+    if target.pending is not None:
+        with contextlib.suppress(OSError):
+            target.pending.remove()
 
 
 def _as_given(name: str, path: Path) -> Path:

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextvars import ContextVar
 from types import TracebackType
 from typing import Any, Self
@@ -20,83 +20,13 @@ from repro.compat.patches import apply_hook
 from repro.pipeline.binding import as_pipeline
 from repro.pipeline.journal import current_journal
 from repro.pipeline.project.driver import EmitPass
-from repro.run import events
 from repro.run.capture.destinations import Request, captures_for, checked_request, standing_requests
-from repro.run.recording import Instrument, ModuleSnapshot
-from repro.run.runner import Runner, Settings
+from repro.run.recording import CALLBACK, ModuleSnapshot, Recording
 from repro.system.files import Destination
 from repro.system.guard import Guard
 
-
-class HostRun(Runner):
-    """`settings.callback` is not called. It says that the host's code runs between the steps."""
-
-    def __init__(
-        self, settings: Settings, ctx: Context, module: ModuleOp, instruments: Sequence[Instrument]
-    ) -> None:
-        super().__init__(settings, ctx, module, (), instruments)
-        self._before_callback: ModuleSnapshot | None = None
-
-    def begin(self) -> None:
-        settings = self._settings
-        self._stream.emit(events.RunBegan(settings.pipeline.without_passes(), settings.verify_each))
-        self._callback_begins()
-
-    def comes_next(self, pass_: object, module: object) -> bool:
-        following = self._steps[self._next_index() :][:1]
-        return module is self._module and any(step.pass_ is pass_ for step in following)
-
-    def begin_step(self) -> None:
-        self._callback_ends()
-        self._index, self._target = self._next_index(), self._module
-        self._stream.emit(events.StepBegan(self._index))
-        self._pass_begins(self._steps[self._index], targets=1)
-
-    def end_step(self, error: BaseException | None) -> None:
-        self._pass_ends()
-        if error is None:
-            self._callback_begins()
-        else:
-            self._failure_kind = "exception"
-            self._emit_failure(error)
-
-    def end(self, error: BaseException | None) -> None:
-        try:
-            if error is not None and not self._has_failed:
-                self._callback_ends()
-                self._emit_callbacks_failure(error)
-        finally:
-            self._stream.emit(events.RunEnded())
-
-    def _next_index(self) -> int:
-        return 0 if self._index is None else self._index + 1
-
-    def _callback_begins(self) -> None:
-        self._before_callback = self._snapshots.now() if self._settings.callback else None
-
-    def _callback_ends(self) -> None:
-        if self._before_callback is not None:
-            self._snapshots.may_have_changed()
-            if self._snapshots.now() is not self._before_callback:
-                self._stream.emit(events.NotStored("the pipeline's callback, which changed the IR"))
-
-    def _emit_callbacks_failure(self, error: BaseException) -> None:
-        whole = error.__traceback__
-        if (verifying := inside_the_verifier(whole)) is None:
-            self._failure_kind = "exception"
-            self._stream.emit(events.NotStored("the pipeline's callback, which is what raised"))
-        else:
-            self._failure_kind = "input" if self._index is None else "verify"
-        # A replay calls the verifier itself, so the callback's frames are no part of the failure.
-        BaseException.with_traceback(error, verifying or whole)
-        try:
-            self._emit_failure(error)
-        finally:
-            BaseException.with_traceback(error, whole)
-
-
 _lock = threading.RLock()
-_current_run: ContextVar[HostRun | None] = ContextVar("current_run", default=None)
+_current_run: ContextVar["_HostRun | None"] = ContextVar("current_run", default=None)
 
 
 class CaptureAll:
@@ -142,10 +72,77 @@ def capture_all(
     return CaptureAll(lambda: request)
 
 
+class _HostRun:
+    """A run that the host's own code drives. We only hear of its calls, and record them."""
+
+    def __init__(self, applied: Any, ctx: Context, module: ModuleOp) -> None:
+        """`applied` is a pass or a `PassPipeline`."""
+        callback = applied.callback if isinstance(applied, PassPipeline) else None
+        self._has_callback = callback is not None and not is_stock(callback)
+        self._verifies = False
+        if callback is not None and not self._has_callback:
+            # xdsl-opt's own callback changes nothing, and verifies unless it was told not to.
+            self._verifies = (tool := running_tool(ctx)) is None or not tool.args.disable_verify
+        self._recording = Recording(as_pipeline(applied), ctx, module, captures_for(()))
+        self._next_index = 0
+        self._before_callback: ModuleSnapshot | None = None
+
+    def begin(self) -> None:
+        self._recording.begin(self._recording.pipeline, self._verifies)
+        self._callback_may_begin()
+
+    def comes_next(self, pass_: object, module: object) -> bool:
+        following = self._recording.pipeline.steps[self._next_index :][:1]
+        return module is self._recording.module and any(step.pass_ is pass_ for step in following)
+
+    def begin_step(self) -> None:
+        recording, index = self._recording, self._next_index
+        self._next_index += 1
+        self._callback_has_ended()
+        recording.step_begins(index)
+        recording.pass_begins(recording.pipeline.steps[index], 1, trusted=True, lenient=False)
+        recording.pass_enters(recording.module)
+
+    def end_step(self, error: BaseException | None) -> None:
+        self._recording.pass_ends()
+        if error is None:
+            self._callback_may_begin()
+        else:
+            self._recording.fail(error, "exception")
+
+    def end(self, error: BaseException | None) -> None:
+        try:
+            if error is not None and not self._recording.has_failed:
+                self._callback_has_ended()
+                self._fail_in_callback(error)
+        finally:
+            self._recording.end()
+
+    def _callback_may_begin(self) -> None:
+        if self._has_callback:
+            self._before_callback = self._recording.host_code_begins()
+
+    def _callback_has_ended(self) -> None:
+        if self._has_callback:
+            self._recording.host_code_ends(CALLBACK, self._before_callback)
+
+    def _fail_in_callback(self, error: BaseException) -> None:
+        whole = error.__traceback__
+        if (verifying := inside_the_verifier(whole)) is None:
+            self._recording.fail(error, "exception", lacks=f"{CALLBACK}, which is what raised")
+            return
+        # A replay calls the verifier itself, so the callback's frames are no part of the failure.
+        BaseException.with_traceback(error, verifying)
+        try:
+            self._recording.fail(error, "verify" if self._next_index else "input")
+        finally:
+            BaseException.with_traceback(error, whole)
+
+
 class _Call:
     """Entered around one call of `apply`: a whole run, one step of a run, or both."""
 
-    def __init__(self, run: HostRun, *, is_run: bool, is_step: bool) -> None:
+    def __init__(self, run: _HostRun, *, is_run: bool, is_step: bool) -> None:
         self._run, self._is_run, self._is_step = run, is_run, is_step
 
     def __enter__(self) -> None:
@@ -167,7 +164,8 @@ class _Call:
 
 
 def _observe(applied: Any, arguments: tuple[Any, ...]) -> _Call | None:
-    # A pass inside a pass is reproduced by the outer one's file.
+    """Hears of every call of `apply`. Returns None for a call that is not to be recorded."""
+    # A pass that another pass calls is reproduced by the outer pass's file.
     if current_journal.get() is not None:
         return None
     with Guard("set up a capture"):
@@ -182,17 +180,6 @@ def _observe(applied: Any, arguments: tuple[Any, ...]) -> _Call | None:
             applied, arguments = EmitPass(applied.args.target), (applied.ctx,)
         if module is not None:
             ctx = next((each for each in arguments if isinstance(each, Context)), None) or Context()
-            run = HostRun(_settings(applied, ctx), ctx, module, captures_for(()))
+            run = _HostRun(applied, ctx, module)
             return _Call(run, is_run=True, is_step=not isinstance(applied, PassPipeline))
     return None
-
-
-def _settings(applied: Any, ctx: Context) -> Settings:
-    callback = applied.callback if isinstance(applied, PassPipeline) else None
-    if callback is None:
-        return Settings(as_pipeline(applied), verify_each=False, trust=True)
-    if not is_stock(callback):
-        return Settings(as_pipeline(applied), verify_each=False, trust=True, callback=callback)
-    # xdsl-opt's own callback changes nothing, and verifies unless it was told not to.
-    is_off = (tool := running_tool(ctx)) is not None and tool.args.disable_verify
-    return Settings(as_pipeline(applied), verify_each=not is_off, trust=True)
