@@ -35,17 +35,22 @@ def new_context() -> Context:
 
 
 def stock_context() -> Context:
+    """A context with xDSL's own dialects only."""
     return _context_with(get_all_dialects())
 
 
 def added_by(universe: Universe, kind: str) -> dict[str, Any]:
-    """Its factories for "dialects", "passes", "targets" or "frontends", less xDSL's own."""
+    """The "dialects", "passes", "targets" or "frontends" of `universe`, less xDSL's own."""
     factories = getattr(universe, f"all_{kind}", {})  # Early releases have only the first two.
     return {name: factory for name, factory in factories.items() if not is_from_xdsl(factory)}
 
 
 def offer_dialect(ctx: Context, name: str, factory: Callable[[], Dialect]) -> None:
-    """A factory that raises, say for want of an optional package, raises again only if used."""
+    """Load a dialect into `ctx`, in place of any of the same name.
+
+    If `factory` raises, say for want of an optional package, the error waits until the dialect is
+    used.
+    """
     try:
         replace_dialect(ctx, factory())
     except Exception:
@@ -64,6 +69,7 @@ def replace_dialect(ctx: Context, dialect: Dialect) -> None:
 
 
 def _table(ctx: Context, cls: Definition) -> dict[str, Definition]:
+    """The private table of `ctx` in which `cls` belongs, with the dialect of `cls` loaded."""
     ctx.get_optional_dialect(cls.name.partition(".")[0])
     if issubclass(cls, Operation):
         return ctx._loaded_ops  # type: ignore[return-value]
@@ -84,6 +90,7 @@ def namesake(ctx: Context, cls: Definition) -> Definition | None:
 
 
 def define(ctx: Context, cls: Definition) -> None:
+    """Make `ctx` give `cls` for its name, in place of any other class."""
     if not what_is_missing():
         _table(ctx, cls)[cls.name] = cls
         return

@@ -39,7 +39,7 @@ def default_missing_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def add_targets_and_frontends(tool: xDSLOptMain, module: ModuleType) -> None:
-    """Those of each `Universe` in `module`."""
+    """Give `tool` the targets and frontends of each `Universe` that `module` defines."""
     for item in vars(module).values():
         if isinstance(item, Universe):
             tool.available_targets.update(added_by(item, "targets"))
@@ -47,7 +47,7 @@ def add_targets_and_frontends(tool: xDSLOptMain, module: ModuleType) -> None:
 
 
 def running_tool(ctx: Context) -> xDSLOptMain | None:
-    """The driver that owns `ctx`, if its loop has led to this call."""
+    """The driver that owns `ctx`, if one of its methods is among the callers of this function."""
     frame = sys._getframe().f_back
     while frame is not None:
         if frame.f_code.co_name in ("apply_passes", "output_resulting_program", "run"):
@@ -59,13 +59,13 @@ def running_tool(ctx: Context) -> xDSLOptMain | None:
 
 
 def skips_attribute_checks() -> bool:
-    """`--disable-verify` replaces the method that verifies each attribute as it is made."""
+    """Whether `--disable-verify` has replaced the method that verifies each new attribute."""
     return Attribute.__post_init__.__module__ != Attribute.__module__
 
 
 @context_manager
 def attribute_checks_skipped(is_wanted: bool) -> Iterator[None]:
-    """Do for a while what `--disable-verify` does for good."""
+    """If `is_wanted`, do not verify new attributes inside this context, as `--disable-verify`."""
     check = Attribute.__post_init__
     if is_wanted:
         Attribute.__post_init__ = lambda self: None  # type: ignore[method-assign]
@@ -121,6 +121,7 @@ def is_text(stream: IO[Any]) -> bool:
 
 
 def bytes_under(stream: IO[Any]) -> IO[bytes]:
+    """A binary stream with the contents of `stream`, which may be a text stream."""
     if not is_text(stream):
         return stream
     return getattr(stream, "buffer", None) or io.BytesIO(read_chunk(stream))

@@ -1,4 +1,4 @@
-"""What xDSL's stack frames and messages say: the op in hand, and the pattern at work."""
+"""Read xDSL's stack frames and messages, to find the op and the pattern that were at work."""
 
 import functools
 import inspect
@@ -23,6 +23,12 @@ _SHARED_CODE = re.compile(
 )
 _MESSENGERS = ("emit_error", "raise_exception")
 _OP_VARIABLES = {"emit_error": "self", "verify": "self", "match_and_rewrite": "op"}
+"""For each of these functions, the local variable that holds the op."""
+# `impl` is the function that `op_type_rewrite_pattern` puts around the user's own.
+_PATTERN_FUNCTIONS = ("match_and_rewrite", "impl")
+# A type conversion inherits `match_and_rewrite`, and does its own work in `convert_type`.
+_OWN_METHODS = ("match_and_rewrite", "convert_type")
+_APPLIER: CodeType = inspect.unwrap(GreedyRewritePatternApplier.match_and_rewrite).__code__
 
 
 def is_shared_by_passes(package_path: str) -> bool:
@@ -31,17 +37,17 @@ def is_shared_by_passes(package_path: str) -> bool:
 
 
 def shows_the_module(error: BaseException) -> bool:
-    """xDSL's own errors carry it in a note."""
+    """Whether `error` has the module's text in a note, as xDSL's own errors do."""
     return any("builtin.module" in str(note) for note in getattr(error, "__notes__", ()))
 
 
 def is_messenger(frame: FrameType) -> bool:
-    """xDSL raises many unrelated errors through these functions, so they tell none apart."""
+    """Whether `frame` only raises an error for its caller, and so tells no two errors apart."""
     return frame.f_code.co_name in _MESSENGERS
 
 
 def emitted_message(frames: Sequence[FrameType]) -> str | None:
-    """What was given to `emit_error`, which puts it only into a dump of the module."""
+    """The message given to `emit_error`, which xDSL puts only into its dump of the module."""
     if len(frames) > 1 and frames[-2].f_code.co_name == "emit_error":
         return str(frames[-2].f_locals.get("message"))
     return None
@@ -69,19 +75,14 @@ def _held(frames: Sequence[FrameType]) -> Iterator[object]:
             yield frame.f_locals.get(variable)
 
 
-# `impl` is the function that `op_type_rewrite_pattern` puts around the user's own.
-_PATTERN_FUNCTIONS = ("match_and_rewrite", "impl")
-# A type conversion inherits `match_and_rewrite`, and does its own work in `convert_type`.
-_OWN_METHODS = ("match_and_rewrite", "convert_type")
-_APPLIER: CodeType = inspect.unwrap(GreedyRewritePatternApplier.match_and_rewrite).__code__
-
-
 class Pattern(NamedTuple):
+    """A rewrite pattern, as we describe it to the user."""
+
     name: str
     source: str
     """Its file and line."""
     is_appliers: bool = False
-    """Not a pattern of the pass, but the greedy applier's own folding or dead-op removal."""
+    """True if this is no pattern, but the greedy applier's own folding or dead-op removal."""
 
 
 Actor = tuple[Pattern, object]
@@ -91,7 +92,7 @@ UNKNOWN_ACTOR: Actor = Pattern("an unknown pattern", ""), None
 
 
 def running_pattern(frame: FrameType | None) -> Actor | None:
-    """The innermost in `frame` and its callers."""
+    """The innermost pattern that is running in `frame` or in its callers."""
     callee = None
     while frame is not None:
         code = frame.f_code
@@ -102,7 +103,7 @@ def running_pattern(frame: FrameType | None) -> Actor | None:
 
 
 def raising_pattern(frames: Sequence[FrameType]) -> Actor | None:
-    """The innermost among the frames of a traceback."""
+    """The innermost pattern among the frames of a traceback."""
     callee = None
     for frame in reversed(frames):
         if frame.f_code.co_name in _PATTERN_FUNCTIONS and (actor := _actor_in(frame, callee)):
@@ -112,7 +113,7 @@ def raising_pattern(frames: Sequence[FrameType]) -> Actor | None:
 
 
 def pattern_at(file: str, line: int, function: str) -> Pattern | None:
-    """For a frame that is known only from a dump, which does not name its class."""
+    """The pattern at a line of a stack dump. Dumps name no classes, so this reads the source."""
     lines = linecache.getlines(file)[:line] if function in _OWN_METHODS else []
     for text in reversed(lines):
         if found := re.match(r"\s*class (\w+)", text):
@@ -121,6 +122,7 @@ def pattern_at(file: str, line: int, function: str) -> Pattern | None:
 
 
 def _actor_in(frame: FrameType, callee: CodeType | None) -> Actor | None:
+    """The pattern that `frame` belongs to, if any. `callee` is the code that it has called."""
     code, held = frame.f_code, frame.f_locals
     if code is _APPLIER and callee is not None:
         return _work_of_applier(callee.co_name, held["op"].__class__), held["self"]
@@ -138,6 +140,7 @@ def _describe_if_pattern(cls: type) -> Pattern | None:
 
 @functools.cache
 def _work_of_applier(callee: str, op_class: type) -> Pattern:
+    """Describe what the greedy applier is doing, from the function that it has called."""
     if callee.startswith(("erase", "is_trivially_dead")):
         return Pattern("dead-op removal", _source(_APPLIER), is_appliers=True)
     if callee.startswith(("replace", "try_fold")):
@@ -156,6 +159,7 @@ def describe_pattern(cls: type) -> Pattern:
 
 
 def _undecorated(function: Any) -> Any:
+    """The user's own function, from under `op_type_rewrite_pattern` and other decorators."""
     function = inspect.unwrap(function)
     cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
     if function.__name__ == "impl" and "func" in cells:

@@ -27,7 +27,10 @@ def require_interpreter() -> None:
 
 
 def op_implementations(functions: Any) -> dict[type[Operation], Callable[..., Any]]:
-    """Of a class of `InterpreterFunctions`. Raises `ValueError` without `@register_impls`."""
+    """The function for each op in a class of `InterpreterFunctions`.
+
+    Raises `ValueError` if the class lacks `@register_impls`.
+    """
     return dict(functions._impls())
 
 

@@ -1,7 +1,4 @@
-"""The fields of ops and values that xDSL keeps private, or that not every release has.
-
-It adds the defaults that are missing, and turns an attribute named like a property into one.
-"""
+"""Read and set the fields of ops and values that xDSL keeps private, or that some releases lack."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -20,6 +17,7 @@ UNKNOWN_LOCATION: builtin.UnknownLoc = getattr(builtin, "UNKNOWN_LOC", builtin.U
 
 
 def op_name(op: Operation) -> str:
+    """The name of `op` in the text. All unregistered ops share one `name`."""
     name = op.attributes.get(UNREGISTERED_NAME) if isinstance(op, UnregisteredOp) else None
     return name.data if isinstance(name, StringAttr) else op.name
 
@@ -46,13 +44,13 @@ def walk(root: Operation) -> Iterator[Operation]:
         if op is not root and op._next_op is not None:
             stack.append(op._next_op)
         if op.regions:
-            # Not by the backward links, which early releases leave in a loop when a block moves.
+            # Avoid the backward links: early releases leave them in a loop when a block moves.
             firsts = [block.first_op for region in op.regions for block in region.blocks]
             stack += [first for first in reversed(firsts) if first is not None]
 
 
 def ops_in(block: Block) -> list[Operation]:
-    """As `list(block.ops)`, in a third of the time."""
+    """The same as `list(block.ops)`, in a third of the time."""
     if what_is_missing():
         return list(block.ops)
     ops, op = [], block._first_op
@@ -63,7 +61,11 @@ def ops_in(block: Block) -> list[Operation]:
 
 
 def shallow_states(ops: list[Operation]) -> list[tuple[Any, ...]]:
-    """For each op: its properties, attributes, operands, successors, results and their types."""
+    """For each op, a tuple to compare with an earlier one, to see whether the op has changed.
+
+    It starts with the properties and the attributes, and goes on with the operands, successors,
+    results and result types. Regions, locations and name hints are left out.
+    """
     if what_is_missing():
         return [
             (
@@ -95,25 +97,26 @@ def replace_uses(value: SSAValue, replacement: SSAValue) -> None:
 
 
 def set_hint(named: SSAValue | Block, hint: str) -> None:
-    """The `name_hint` setter refuses some hints, and strips a `_1` from others."""
+    """Set a name hint exactly. xDSL's setter refuses some hints, and strips `_1` from others."""
     named._name = hint
 
 
 def set_uses(used: IRWithUses, uses: list[Use]) -> None:
+    """Make `uses`, in this order, the whole use list of a value or block."""
     used.first_use = None
     for use in reversed(uses):
         used.add_use(use)
 
 
 def stray_use(used: SSAValue | Block) -> Use:
-    """A use by an op that is in no module. It keeps `used` alive, as an op left unerased does."""
+    """A use of `used` by an op outside any module, like one that a pass forgot to erase."""
     if isinstance(used, Block):
         return UnrealizedConversionCastOp.create(successors=[used])._successor_uses[0]
     return UnrealizedConversionCastOp.create(operands=[used])._operand_uses[0]
 
 
 def may_be_altered(cls: type[Operation], properties: int, attributes: int) -> bool:
-    """From the numbers of entries alone, which rule out nearly every op."""
+    """A quick first test for `is_altered`, from the numbers of entries. It rules out most ops."""
     if not issubclass(cls, IRDLOperation):
         return False
     definition = cls.get_irdl_definition()
@@ -127,6 +130,10 @@ def may_be_altered(cls: type[Operation], properties: int, attributes: int) -> bo
 def is_altered(
     cls: type[Operation], properties: dict[str, Attribute], attributes: dict[str, Attribute]
 ) -> bool:
+    """Whether xDSL's parser would change an op that is written with these entries.
+
+    The parser adds missing defaults, and turns an attribute named like a property into a property.
+    """
     assert issubclass(cls, IRDLOperation)
     definition = cls.get_irdl_definition()
     return any(

@@ -1,8 +1,6 @@
-"""xDSL's pass options and pipelines, and the passes that its `transform-interpreter` builds.
+"""How passes, their options and pipeline callbacks differ between releases of xDSL.
 
-Its `apply` takes their classes from the global `get_all_passes`, and builds each with
-`from_pass_spec`. A guarded subclass runs the same code with that one global replaced, so xDSL is
-not patched, and a failure has the same frames with and without the guard.
+Also the guard on `transform-interpreter`, a pass that runs other passes which the IR names.
 """
 
 import functools
@@ -36,6 +34,13 @@ _SPEC_MODULE, _SPEC_CLASS, _OPTIONS = (
     else ("xdsl.utils.parse_pipeline", "PipelinePassSpec", "args")
 )
 
+Vet = Callable[[type[ModulePass], Mapping[str, object]], type[ModulePass]]
+"""Given a pass class and its options, returns the class to build, or raises."""
+
+_INTERPRETER = "transform-interpreter"
+_PASS_TABLE = "get_all_passes"
+_GUARDS = "_repro_guards"
+
 
 def options_in(spec: object) -> Options:
     """The options in xDSL's parsed text of one pass."""
@@ -44,6 +49,7 @@ def options_in(spec: object) -> Options:
 
 
 def reads_its_own_options(cls: type[ModulePass]) -> bool:
+    """Whether `cls` overrides the method with which xDSL builds a pass from its options."""
     return any(
         getattr(cls, method).__func__ is not getattr(ModulePass, method).__func__
         for method in ("from_spec", "from_pass_spec")
@@ -52,7 +58,7 @@ def reads_its_own_options(cls: type[ModulePass]) -> bool:
 
 
 def build_from_options(cls: type[ModulePass], options: Options) -> ModulePass:
-    """For a pass that reads its own options."""
+    """Build a pass that reads its own options, by handing them to it as xDSL would."""
     named = {name.replace("-", "_"): values for name, values in options.items()}
     return cls.from_pass_spec(getattr(import_module(_SPEC_MODULE), _SPEC_CLASS)(cls.name, named))
 
@@ -84,14 +90,6 @@ def _calls_back_at_the_ends() -> bool:
     return bool(calls)
 
 
-Vet = Callable[[type[ModulePass], Mapping[str, object]], type[ModulePass]]
-"""Given a pass class and its options, returns the class to build, or raises."""
-
-_INTERPRETER = "transform-interpreter"
-_PASS_TABLE = "get_all_passes"
-_GUARDS = "_repro_guards"
-
-
 def guarded(cls: type[ModulePass], vet: Vet) -> type[ModulePass]:
     """`cls`, or if it runs passes that the IR names, a subclass that shows each one to `vet`."""
     for base in cls.__mro__:
@@ -101,12 +99,18 @@ def guarded(cls: type[ModulePass], vet: Vet) -> type[ModulePass]:
 
 
 def unguarded(cls: type[ModulePass]) -> type[ModulePass]:
+    """The class that `guarded` was given."""
     original: type[ModulePass] = vars(cls).get(_GUARDS, cls)
     return original
 
 
 @functools.cache
 def _guarded_subclass(cls: type[ModulePass], stock: type[ModulePass], vet: Vet) -> type[ModulePass]:
+    """The `apply` of `stock` finds passes through the global `get_all_passes`.
+
+    The subclass runs the same code with that one global replaced. So xDSL is not patched, and a
+    failure has the same frames with and without the guard.
+    """
     apply: Any = inspect.unwrap(stock.apply)
     if _PASS_TABLE not in apply.__code__.co_names:
         raise UntrustedError(f"this xDSL's '{_INTERPRETER}' could run any pass, unchecked")

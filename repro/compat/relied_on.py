@@ -37,10 +37,10 @@ NAMES = {
     "xdsl.utils.lexer": "Input Span Token",
     "xdsl.utils.mlir_lexer": "KIND_BY_PUNCTUATION_SPELLING MLIRLexer MLIRToken MLIRTokenKind",
 }
-"""By the class or module that has them. A test checks that no private name is left out."""
+"""The names, by the class or module that has them. A test checks that none is left out."""
 
 INTERPRETER_NAMES = ("_impls", "_callable_impls", "_ext_impls")
-"""Of `InterpreterFunctions`. Only comparing results needs them, and it checks for them itself."""
+"""Private names of `InterpreterFunctions`. `require_interpreter` checks for these."""
 
 
 @functools.cache
@@ -67,12 +67,15 @@ def what_is_missing() -> str | None:
 
 @functools.cache
 def xdsl_version() -> str:
-    """For messages and records. Behaviour is chosen by what xDSL has, never by this."""
+    """The installed release, for messages and records. Never choose behaviour by it."""
     return version("xdsl")
 
 
 def _sample_of(owner: str) -> object:
-    """An instance, as a class does not show the fields that its constructor sets."""
+    """An object that should have the names listed for `owner`, or None if it cannot be made.
+
+    A class would not do, as it does not show the fields that its constructor sets.
+    """
     block = Block(arg_types=[i1])
     op = UnrealizedConversionCastOp.create(operands=block.args, result_types=[i1])
     block.add_op(op)

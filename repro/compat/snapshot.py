@@ -25,7 +25,7 @@ _BLOCK_FIELDS = ("block", "hint", "args", "parent", "last")
 
 
 class Table:
-    """Some fields of some objects, row after row in one list. Indexing gives a column."""
+    """Rows of fields, one after another in a flat list. `table[field]` gives a column."""
 
     __slots__ = ("_fields", "cells")
 
@@ -51,29 +51,33 @@ class Snapshot:
         self.blocks = Table(_BLOCK_FIELDS)
         self.keys: list[str] = []
         self.entries: list[Attribute] = []
-        """With `keys`: each op's properties, and then its attributes."""
+        """Each op's properties, and then its attributes. `keys` has their names."""
         self.arg_locations: list[Attribute] = []
         self.use_lists: list[Use | None] = []
-        """Of the values and then of the blocks, each ended by None."""
+        """The use list of each value and then of each block, each ended by None."""
         self.branches: dict[int, tuple[tuple[Block, ...], tuple[Use, ...]]] = {}
-        """For each op that has successors, those and its uses of them."""
+        """By the index of each op that has successors: those blocks, and its uses of them."""
         self.region_starts: dict[int, int] = {}
-        """For each op that has regions, the index of the first."""
+        """By the index of each op that has regions: the index of its first region."""
         self.block_starts = [0]
         self.op_starts: list[int] = []
-        """For each region its first block, and for each block its first op."""
+        """The index of each region's first block, and that of each block's first op."""
         self._regions: list[object] = []
         self.printed: str | None = None
         """If xDSL lacks a name that we rely on: its own print of the IR, in place of the tables."""
         self.classes: list[type[Operation] | type[Attribute]] = []
-        """With `printed`: those of the ops, and of their types and outermost attributes."""
+        """Only with `printed`: the classes of the ops, their types and their own attributes."""
         if what_is_missing():
             self._print()
         else:
             self._add_blocks(self._add_ops())
 
     def same_as(self, other: "Snapshot") -> bool:
-        """An attribute replaced by an equal one counts as a change, since `==` is not exact."""
+        """Whether both show the same IR.
+
+        An attribute replaced by an equal one counts as a change, since `==` on attributes is not
+        exact.
+        """
         return self._links() == other._links() and all(
             len(mine) == len(theirs) and all(map(is_, mine, theirs))
             for mine, theirs in zip(self._held_attributes(), other._held_attributes(), strict=True)
@@ -83,7 +87,7 @@ class Snapshot:
         return self.entries, self.values["type"], self.ops["location"], self.arg_locations
 
     def _links(self) -> tuple[object, ...]:
-        """Ops, blocks, values and uses are equal only to themselves."""
+        """What `==` can compare exactly: ops, blocks, values and uses equal only themselves."""
         return (
             *(self.ops.cells, self.values.cells, self.blocks.cells, self._regions, self.branches),
             *(self.keys, self.use_lists, self.region_starts, self.block_starts, self.op_starts),
@@ -102,7 +106,10 @@ class Snapshot:
         self.classes = list(dict.fromkeys(type(item) for items in held for item in items))
 
     def _add_ops(self) -> list[Block]:
-        """This loop is most of what capture costs, so it is written out in full."""
+        """Fill in the rows of all ops and results, and return the blocks that were met.
+
+        This loop is most of what capture costs, so it avoids calls to helpers.
+        """
         ops, values, keys, entries = self.ops.cells, self.values.cells, self.keys, self.entries
         use_lists, roots, width = self.use_lists, self.roots, len(_OP_FIELDS)
         blocks: list[Block] = []

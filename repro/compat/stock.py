@@ -1,4 +1,4 @@
-"""Text out and in as xDSL's own tools do it, and their parse errors in our words."""
+"""Print and parse IR as xDSL's own tools do, and describe parse errors for our users."""
 
 import io
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ def parse_as_xdsl_opt(ctx: Context, text: str, name: str, implicit_module: bool 
 
 
 def parse_with_blobs(ctx: Context, text: str, name: str, resources: Resources) -> ModuleOp:
-    """With xDSL's own parser, which takes blobs only from the text."""
+    """Parse with xDSL's own parser. It takes blobs only from the text, so they are appended."""
     for dialect, blobs in resources.items():
         entries = ", ".join(f"{name_or_quoted(key)}: {quote(blob)}" for key, blob in blobs.items())
         text += f"{{-# dialect_resources: {{ {dialect}: {{ {entries} }} }} #-}}\n"
@@ -35,14 +35,17 @@ def parse_with_blobs(ctx: Context, text: str, name: str, resources: Resources) -
 
 
 def print_generic(roots: Sequence[Operation]) -> str:
-    """With the builtin dialect's blobs. Roots other than a single module are wrapped in one."""
+    """Print with xDSL's own printer, including the builtin dialect's blobs.
+
+    Roots other than a single module are wrapped in one.
+    """
     is_wrapped = len(roots) != 1 or not isinstance(roots[0], ModuleOp)
     printer = Printer(stream := io.StringIO(), print_generic_format=True)
-    stream.write("builtin.module {\n" * is_wrapped)
+    stream.write("builtin.module {\n" if is_wrapped else "")
     for root in roots:
         printer.print_op(root)
         stream.write("\n")
-    stream.write("}\n" * is_wrapped)
+    stream.write("}\n" if is_wrapped else "")
     printer.print_metadata([Builtin])
     return stream.getvalue().rstrip("\n") + "\n"
 

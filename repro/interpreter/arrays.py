@@ -74,6 +74,7 @@ class Array(ShapedArray[Any]):
         return position
 
     def positions(self) -> list[int]:
+        """Where each element is in the allocation, in row-major order."""
         positions = [self.start]
         for size, stride in zip(self.shape, self.strides, strict=True):
             positions = [outer + at * stride for outer in positions for at in range(size)]
@@ -95,7 +96,7 @@ class Array(ShapedArray[Any]):
         return type(self)(Cells(self.data, self.element_type), new_shape)
 
     def read(self, index: Sequence[int]) -> Any:
-        """As the interpreter's value, where `load` gives the number."""
+        """The element at `index` as the interpreter's value. `load` gives the bare number."""
         return self._box(self.data_ptr[self.offset(index)])
 
     @cached_property
@@ -104,10 +105,12 @@ class Array(ShapedArray[Any]):
 
 
 def row_major(shape: Sequence[int]) -> list[int]:
+    """The strides of a contiguous array of this shape."""
     return list(accumulate(reversed(shape), mul, initial=1))[-2::-1] if shape else []
 
 
 def is_array(type: Attribute) -> bool:
+    """Whether `type` is a memref, tensor or vector type that `Array` can hold."""
     if isinstance(type, MemRefType):
         try:
             if type.get_strides() is None:
@@ -123,6 +126,7 @@ def is_array(type: Attribute) -> bool:
 
 
 def as_array(value: Any) -> Array:
+    """`value` as an `Array`; it may be xDSL's own `ShapedArray`. Poison raises `Undefined`."""
     if isinstance(value, Array):
         return value
     if isinstance(value, Poison):
@@ -156,19 +160,20 @@ def allocate(type: Any, shape: Sequence[int], elements: Sequence[Any] | None = N
 
 
 def with_dynamic(static: Sequence[int], dynamic: Iterator[Any]) -> list[int]:
-    """`static`, with the next of the interpreter's values `dynamic` for each `?`."""
+    """The sizes `static`, with each `?` replaced by the next value of `dynamic`."""
     return [integers([next(dynamic)])[0] if size == DYNAMIC_INDEX else size for size in static]
 
 
-def has_shape(array: Array, type: Any) -> bool:
+def has_shape(type: Any, shape: Sequence[int]) -> bool:
+    """Whether an array of `type`, whose sizes may be dynamic, can have this shape."""
     stated = type.get_shape()
-    return len(stated) == len(array.shape) and all(
-        wanted in (DYNAMIC_INDEX, size) for wanted, size in zip(stated, array.shape, strict=True)
+    return len(stated) == len(shape) and all(
+        wanted in (DYNAMIC_INDEX, size) for wanted, size in zip(stated, shape, strict=True)
     )
 
 
 def offsets_sizes_strides(op: Any, dynamic: Sequence[Any]) -> list[list[int]]:
-    """Of a subview or its like. `dynamic` holds the values of its three variadic operands."""
+    """Those three lists of a subview or slice op. `dynamic` has the values for each `?`."""
     values = iter(dynamic)
     stated = (op.static_offsets, op.static_sizes, op.static_strides)
     return [with_dynamic(static.get_values(), values) for static in stated]

@@ -21,21 +21,29 @@ _LAST_PLACES_ALLOWED = 4
 
 
 class Output(NamedTuple):
+    """A result of a call, or the final contents of a memref that was passed to it."""
+
     label: str
     """How a message names it. Empty for a function's only result."""
     datum: Datum
     epsilon: float
-    """Of its floats, or 0 for integers."""
+    """The machine epsilon of its floats, or 0 for integers."""
 
 
 @dataclass
 class Behaviour:
+    """What one call did: its outputs and what it printed, or the `stop` that ended it early.
+
+    `is_erratic` and `misuse` are copied from the `Machine`. `runs` counts the reruns under noise
+    too.
+    """
+
     steps: int
     stop: Stop | None = None
     outputs: list[Output] = field(default_factory=list)
     """The results, and then the memory that was passed in."""
     printed: str | None = ""
-    """None if noise changes it."""
+    """None if reruns under `Noise` printed something else."""
     spreads: list[list[float]] | None = None
     """For an inexact run, how far noise moves each element of each output."""
     is_erratic: bool = False
@@ -57,7 +65,11 @@ class Behaviour:
 
 
 def observe(executable: Executable, function: Operation, input: Input, steps: int) -> Behaviour:
-    """Call `function`. If it leaves choices open, call it again to see how much they matter."""
+    """Call `function`, within a budget of `steps`.
+
+    If the IR allows several results, as under fast-math, call it again with other choices, to
+    measure how far the results may differ.
+    """
     seen = _call(executable, function, input, steps, None)
     if seen.spreads is None or seen.is_erratic:
         return seen
@@ -138,6 +150,8 @@ def _output(label: str, value: Any, type: Any) -> Output:
 
 
 class Contrast(NamedTuple):
+    """The first thing in which two runs differ, as text for each run."""
+
     before: str
     after: str
     is_poison: bool = False
@@ -145,7 +159,7 @@ class Contrast(NamedTuple):
 
 
 def contrast(before: Behaviour, after: Behaviour) -> Contrast | None:
-    """The first thing in which two finished runs differ, as each of them has it."""
+    """How two finished runs differ, or None if they agree."""
     for number, (old, new) in enumerate(zip(before.outputs, after.outputs, strict=True)):
         if old.datum.shape != new.datum.shape:
             is_poison = new.datum.shape is None and isinstance(new.datum.elements[0], Poison)
@@ -166,7 +180,7 @@ def contrast(before: Behaviour, after: Behaviour) -> Contrast | None:
 
 
 def _agree(old: Any, new: Any, spread: float | None, epsilon: float) -> bool:
-    """`spread` is None if both runs were exact."""
+    """Whether `new` may replace `old`. `spread` is None if both runs were exact."""
     if isinstance(old, Poison) or spread == math.inf:
         return True
     if isinstance(new, Poison):
@@ -178,7 +192,7 @@ def _agree(old: Any, new: Any, spread: float | None, epsilon: float) -> bool:
 
 
 def summary(seen: Behaviour) -> str:
-    """For the side of a message whose other side did not finish."""
+    """A run's results in short, to show beside another run that did not finish."""
     results = [o.datum.text() for o in seen.outputs if not o.label.startswith("argument")]
     return ", ".join(results) or "returns"
 

@@ -28,6 +28,8 @@ _SLOWDOWN_ALLOWED = 100
 
 
 class ResultChange(NamedTuple):
+    """The fields of a `Difference` that a `Baseline` knows."""
+
     input: Input
     before: str
     after: str
@@ -36,6 +38,8 @@ class ResultChange(NamedTuple):
 
 
 class Baseline:
+    """The inputs chosen for a function, and what its last good version did on each."""
+
     def __init__(
         self,
         executable: Executable,
@@ -53,14 +57,15 @@ class Baseline:
             self.dropped[str(stop)] += 1
 
     def _choose(self, executable: Executable, function: Operation, inputs: Iterable[Input]) -> None:
+        """Try `inputs`, and keep the useful ones until there are enough or the budget is spent."""
         tried: set[str] = set()
         spent = wasted = longest = 0
         for input in islice(inputs, _MAX_DRAWS):
-            # By text, because 0.0 == -0.0.
+            # Compare inputs by their text, because 0.0 == -0.0.
             if (key := repr(input)) in tried:
                 continue
             tried.add(key)
-            # An input that makes a loop long is not worth many that do not.
+            # Only the first inputs get the whole budget, so that one slow input cannot use it up.
             is_first = not self.cases and len(tried) <= MIN_INPUTS
             budget = self._limit if is_first else max(STEPS_PER_FUNCTION // 10, 10 * longest)
             seen = observe(executable, function, input, min(budget, self._limit))
@@ -83,9 +88,9 @@ class Baseline:
         return "".join(["no input could be used", *commonest])
 
     def check(self, executable: Executable, function: Operation) -> ResultChange | str | None:
-        """The first change that `function` shows; or why it cannot be compared; or None.
+        """Run a new version of the function, and return the first change in its results.
 
-        With None, `function` has become the baseline.
+        A string says why it cannot be compared. None means that it agrees, and is now the baseline.
         """
         kept: list[tuple[Input, Behaviour]] = []
         dropped: Counter[str] = Counter()
@@ -123,12 +128,12 @@ class Baseline:
 
 @dataclass
 class _History:
-    """Of one function."""
+    """What the comparison knows of one function, over all stages so far."""
 
     first_stage: int
     snapshot: Snapshot | None = None
     baselines: dict[Any, tuple[Baseline, int]] = field(default_factory=dict)
-    """By signature: what it does, and the last stage at which it is known to do that."""
+    """For each signature that it has had: a baseline, and the last stage known to match it."""
     current: Any = None
     """The signature whose baseline holds for the function as it is now, if any does."""
     gap: tuple[int, str] | None = None
@@ -137,14 +142,18 @@ class _History:
     was_compared: bool = False
     origins: dict[str, None] = field(default_factory=dict)
     callers: list[str] = field(default_factory=list)
-    """For a private function, those through which it is compared."""
+    """For a private function, the public functions through which it is compared."""
 
     def note_gap(self, stage: int, reason: str) -> None:
         self.current, self.gap = None, self.gap or (stage, reason)
 
 
 class Comparison:
-    """Stage 0 is the module as it is given. It may then change in place."""
+    """Compares each function's results from one stage of a pipeline to the next.
+
+    Stage 0 is the module as it is given. Call `advance` after each change to it. A function that
+    cannot be run at some stage has a gap there, which closes if a later version can be compared.
+    """
 
     def __init__(self, module: ModuleOp, lead: Lead | None = None) -> None:
         self._lead = lead or Lead("", ())
@@ -176,6 +185,7 @@ class Comparison:
     def _follow(
         self, name: str, history: _History, executable: Executable, function: Operation, stage: int
     ) -> Difference | None:
+        """Bring one function's history up to `stage`, running it only if it has changed."""
         needed = executable.needs(function)
         old, history.snapshot = history.snapshot, Snapshot(*needed)
         if old is not None and old.same_as(history.snapshot):
@@ -227,13 +237,14 @@ class Comparison:
         return (0, "the module does not define it") if history is None else history.gap
 
     def coverage(self, stage_name: Callable[[int], str]) -> Coverage:
-        """Of the functions that stage 0 had."""
+        """How well the functions that stage 0 had were compared."""
         coverage = Coverage()
         for name, history in self._histories.items():
             if history.first_stage > 0:
                 continue
             if history.callers:
-                if any(self._histories[caller].gap is None for caller in self._outer(history)):
+                callers = map(self._histories.get, history.callers)
+                if any(caller is not None and caller.gap is None for caller in callers):
                     coverage.compared.append(name)
                 else:
                     coverage.skipped[name] = "it is private, and no caller was fully compared"
@@ -244,15 +255,12 @@ class Comparison:
                 coverage.dropped += max(baseline.dropped.total() for baseline in baselines)
             if history.gap is None:
                 coverage.compared.append(name)
-                coverage.unchanged += not history.has_changed
+                coverage.unchanged += 0 if history.has_changed else 1
                 continue
             stage, reason = history.gap
             reasons = coverage.partly if history.was_compared else coverage.skipped
             reasons[name] = f"after {stage_name(stage)}, {reason}" if stage else reason
         return coverage
-
-    def _outer(self, history: _History) -> list[str]:
-        return [name for name in history.callers if name in self._histories]
 
 
 def _functions(module: ModuleOp) -> Iterator[tuple[str, Executable, Operation, list[str]]]:

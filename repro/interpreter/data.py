@@ -1,4 +1,7 @@
-"""Arguments and results as plain data, which outlives the IR: to store, show and shrink."""
+"""What a comparison takes and gives, as plain data that outlives the IR.
+
+Inputs can be shown, stored as JSON and made simpler. Nothing here needs xDSL's interpreter.
+"""
 
 import json
 import math
@@ -16,6 +19,8 @@ _SHOWN_REASONS = 8
 
 
 class Datum(NamedTuple):
+    """One argument or result: a scalar or an array, with its type as text."""
+
     type: str
     shape: tuple[int, ...] | None
     """None for a scalar."""
@@ -71,7 +76,83 @@ def _datum(type: str, shape: Sequence[int] | None, elements: Sequence[Any]) -> D
     return Datum(type, None if shape is None else tuple(shape), tuple(elements))
 
 
+def simpler_inputs(input: Input) -> Iterator[Input]:
+    """Simpler versions of `input`, the biggest simplifications first.
+
+    Each changes the numbers of one argument, or shrinks the dynamic sizes of all.
+    """
+    sizes = [size for datum in input for size in datum.shape or ()]
+    for size in (1, 2, 3):
+        if size < max(sizes, default=0):
+            resized = tuple(_resized(datum, size) for datum in input)
+            if [datum.shape for datum in resized] != [datum.shape for datum in input]:
+                yield resized
+    for simplify in (_zeroed, _with_smaller_numbers):
+        for at, datum in enumerate(input):
+            for elements in simplify(datum):
+                yield (*input[:at], datum._replace(elements=elements), *input[at + 1 :])
+
+
+def _resized(datum: Datum, most: int) -> Datum:
+    if datum.shape is None:
+        return datum
+    stated = re.findall(r"((?<!\d)\d++|\?)x", datum.type)
+    pairs = zip(stated, datum.shape, strict=False)
+    shape = tuple(min(size, most) if text == "?" else size for text, size in pairs)
+    return Datum(datum.type, shape, datum.elements[: math.prod(shape)])
+
+
+def _zeroed(datum: Datum) -> Iterator[tuple[Any, ...]]:
+    """The elements with all that are not zero set to zero, then each half of those, and so on."""
+    places = [at for at, number in enumerate(datum.elements) if _rank(number) > _rank(0)]
+    size = len(places)
+    while size:
+        for start in range(0, len(places), size):
+            elements = list(datum.elements)
+            for at in places[start : start + size]:
+                elements[at] = type(elements[at])(0)
+            yield tuple(elements)
+        size //= 2
+
+
+def _with_smaller_numbers(datum: Datum) -> Iterator[tuple[Any, ...]]:
+    elements = datum.elements
+    ones = tuple(type(number)(1) if _rank(number) > _rank(1) else number for number in elements)
+    if len(elements) > 1 and any(_rank(number) > _rank(1) for number in elements):
+        yield ones
+    for at, number in enumerate(elements):
+        for smaller in _smaller_numbers(number, datum.type):
+            yield (*elements[:at], smaller, *elements[at + 1 :])
+
+
+def _smaller_numbers(number: Any, type_text: str) -> list[Any]:
+    candidates: list[Any] = [sign * size for size in range(1, 5) for sign in (1, -1)]
+    if math.isfinite(number):
+        whole, sign = int(abs(number)), int(math.copysign(1, number))
+        powers = range(0, whole.bit_length(), max(1, whole.bit_length() // 32))
+        candidates += [whole, sign * whole, *(sign << power for power in powers)]
+        if isinstance(number, int):
+            candidates += [sign * (whole - (whole >> power)) for power in powers[1:]]
+    if isinstance(number, float):
+        candidates = list(map(float, candidates))
+    # An `i1` has nothing between 0 and true: 1 and -1 are the same value.
+    if re.search(r"(^|[x<])i1\b", type_text):
+        return []
+    return sorted(
+        {each for each in candidates if _rank(0) < _rank(each) < _rank(number)}, key=_rank
+    )
+
+
+def _rank(number: Any) -> tuple[int, Any, bool]:
+    """Whole numbers before fractions, and those before infinities and NaN; then by size."""
+    if not math.isfinite(number):
+        return 2, 0, False
+    return int(number != int(number)), abs(number), math.copysign(1, number) < 0
+
+
 class Difference(NamedTuple):
+    """An input on which a function's result changed, with the old and new results as text."""
+
     function: str
     """As in `@f`, or `@inner::@f`."""
     input: Input
@@ -82,9 +163,9 @@ class Difference(NamedTuple):
     cost: int
     """The interpreter's steps for the call before the change."""
     since: int
-    """The first stage that may be to blame. From there to this one, none could be run."""
+    """The first stage that may be to blame. Any from there until the last could not be run."""
     origins: tuple[str, ...]
-    """Where the project's own interpreter functions that it needs come from."""
+    """What to `--load` for the project's own interpreter functions that the call needs."""
 
 
 class Lead(NamedTuple):
@@ -101,13 +182,15 @@ class Lead(NamedTuple):
 
 @dataclass
 class Coverage:
+    """How much of a module a comparison covered, and why it did not cover the rest."""
+
     compared: list[str] = field(default_factory=list)
     """The functions that were compared across every change to them, or that never changed."""
     unchanged: int = 0
     inputs: int = 0
     dropped: int = 0
     partly: dict[str, str] = field(default_factory=dict)
-    """Those compared across only some changes, and why."""
+    """The functions that were compared across only some changes, and why."""
     skipped: dict[str, str] = field(default_factory=dict)
 
     @property
@@ -146,74 +229,3 @@ def _reasons(title: str, reasons: dict[str, str]) -> list[str]:
     if len(lines) > _SHOWN_REASONS + 1:
         lines[_SHOWN_REASONS:] = [f"  and {len(lines) - _SHOWN_REASONS} more reasons"]
     return lines
-
-
-def simpler_inputs(input: Input) -> Iterator[Input]:
-    """Each is simpler in one argument or, for dynamic sizes, in all. The boldest come first."""
-    sizes = [size for datum in input for size in datum.shape or ()]
-    for size in (1, 2, 3):
-        if size < max(sizes, default=0):
-            resized = tuple(_resized(datum, size) for datum in input)
-            if [datum.shape for datum in resized] != [datum.shape for datum in input]:
-                yield resized
-    for simplify in (_zeroed, _with_smaller_numbers):
-        for at, datum in enumerate(input):
-            for elements in simplify(datum):
-                yield (*input[:at], datum._replace(elements=elements), *input[at + 1 :])
-
-
-def _resized(datum: Datum, most: int) -> Datum:
-    if datum.shape is None:
-        return datum
-    stated = re.findall(r"((?<!\d)\d++|\?)x", datum.type)
-    pairs = zip(stated, datum.shape, strict=False)
-    shape = tuple(min(size, most) if text == "?" else size for text, size in pairs)
-    return Datum(datum.type, shape, datum.elements[: math.prod(shape)])
-
-
-def _zeroed(datum: Datum) -> Iterator[tuple[Any, ...]]:
-    """With all the elements that are not zero made so, then half of them, and so on."""
-    places = [at for at, number in enumerate(datum.elements) if _rank(number) > _rank(0)]
-    size = len(places)
-    while size:
-        for start in range(0, len(places), size):
-            elements = list(datum.elements)
-            for at in places[start : start + size]:
-                elements[at] = type(elements[at])(0)
-            yield tuple(elements)
-        size //= 2
-
-
-def _with_smaller_numbers(datum: Datum) -> Iterator[tuple[Any, ...]]:
-    elements = datum.elements
-    ones = tuple(type(number)(1) if _rank(number) > _rank(1) else number for number in elements)
-    if len(elements) > 1 and any(_rank(number) > _rank(1) for number in elements):
-        yield ones
-    for at, number in enumerate(elements):
-        for smaller in _smaller_numbers(number, datum.type):
-            yield (*elements[:at], smaller, *elements[at + 1 :])
-
-
-def _smaller_numbers(number: Any, type_text: str) -> list[Any]:
-    candidates: list[Any] = [sign * size for size in range(1, 5) for sign in (1, -1)]
-    if math.isfinite(number):
-        whole, sign = int(abs(number)), int(math.copysign(1, number))
-        powers = range(0, whole.bit_length(), max(1, whole.bit_length() // 32))
-        candidates += [whole, sign * whole, *(sign << power for power in powers)]
-        if isinstance(number, int):
-            candidates += [sign * (whole - (whole >> power)) for power in powers[1:]]
-    if isinstance(number, float):
-        candidates = list(map(float, candidates))
-    # A true `i1` is -1, and so is a 1 that is made to fit.
-    if re.search(r"(^|[x<])i1\b", type_text):
-        return []
-    return sorted(
-        {each for each in candidates if _rank(0) < _rank(each) < _rank(number)}, key=_rank
-    )
-
-
-def _rank(number: Any) -> tuple[int, Any, bool]:
-    """Whole numbers before fractions, and those before infinities and NaN; then by size."""
-    if not math.isfinite(number):
-        return 2, 0, False
-    return int(number != int(number)), abs(number), math.copysign(1, number) < 0

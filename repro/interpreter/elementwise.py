@@ -22,14 +22,16 @@ _REROUNDING_FLAGS = {"reassoc", "contract", "arcp", "afn"}
 
 
 class Formula(NamedTuple):
+    """How to compute one element of an op's result, and how exact the answer has to be."""
+
     for_op: Callable[[Any], Callable[..., Any]]
     """Gives the function from the operands' numbers to the result's, or to a tuple of several."""
     takes_poison: bool = False
-    """Otherwise, a poison operand makes every result poison."""
+    """Whether the function is given poison. If not, a poison operand makes all results poison."""
     is_approximate: bool = False
     """Implementations differ in the last places."""
     is_near_one: bool = False
-    """It may be computed by way of a number near one, whose last places are then what counts."""
+    """It may be computed through a number near 1, as `exp(x) - 1` is, and have that one's error."""
     is_fused: bool = False
     """It may also be computed in two steps, of which the first may overflow."""
     is_erratic: Callable[..., bool] | None = None
@@ -37,6 +39,7 @@ class Formula(NamedTuple):
 
 
 def plain(function: Callable[..., Any], **traits: Any) -> Formula:
+    """A formula that needs nothing from the op but its operands."""
     return Formula(lambda op: function, **traits)
 
 
@@ -46,6 +49,7 @@ def with_width(function: Callable[..., Any], **traits: Any) -> Formula:
 
 
 def action_for(op: Operation, formula: Formula) -> Action:
+    """The action that runs `op` by its formula, on scalars or on each element of arrays."""
     compute = _on_numbers(op, formula)
     if isinstance(op.results[0].type, ShapedType):
         return partial(_on_arrays, op, compute)
@@ -61,7 +65,7 @@ def action_for(op: Operation, formula: Formula) -> Action:
         function = formula.for_op(op)
 
         def binary(machine: Machine, args: PythonValues) -> PythonValues:
-            """The same with fewer calls, as these ops are most of any run."""
+            """As `general`, with fewer calls: such ops are most of any run."""
             a, b = args
             if a.__class__ is Poison or b.__class__ is Poison:
                 return general(machine, args)
@@ -108,6 +112,7 @@ def _fastmath_flags(op: Operation) -> set[str]:
 
 
 def _is_strict(op: Operation, formula: Formula) -> bool:
+    """Whether the op has exactly one right answer."""
     is_loose = formula.is_approximate or formula.is_fused or formula.is_erratic
     return not is_loose and not _fastmath_flags(op)
 
@@ -130,7 +135,7 @@ def _on_numbers(op: Operation, formula: Formula) -> Callable[[Machine, Sequence[
 
 
 class _Loose:
-    """A float op that has more than one right answer."""
+    """Computes a float op that has more than one right answer, and tells the machine so."""
 
     def __init__(
         self, op: Operation, formula: Formula, function: Callable[..., Any], flags: set[str]
@@ -165,7 +170,7 @@ class _Loose:
         return machine.blur(result, types[-1]) if is_blurred else result
 
     def _leaves_normal_range(self, operands: Sequence[Any], result: Any) -> bool:
-        """Grouped otherwise, the same ops might not overflow or underflow; or the reverse."""
+        """Whether a number overflows or underflows, which regrouping the ops might change."""
         numbers = [*zip((*operands, result), self._types, strict=True)]
         if self._formula.is_fused or self._name == "arith.mulf":
             product = operands[0] * operands[1]

@@ -67,6 +67,7 @@ def project_functions() -> list[type[InterpreterFunctions]]:
 
 
 def _is_usable(cls: type[InterpreterFunctions]) -> bool:
+    """Whether `cls` has registered its ops, and can be made with no arguments."""
     try:
         op_implementations(cls)
         inspect.signature(cls).bind()
@@ -96,7 +97,7 @@ def call_types(function: Operation) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
 
 
 class Executable:
-    """One symbol table of a module. It is of no use once the IR has changed."""
+    """The functions of one symbol table, ready to run. Make a new one after the IR changes."""
 
     def __init__(self, module: ModuleOp) -> None:
         self.module = module
@@ -152,7 +153,7 @@ class Executable:
         return None
 
     def origins(self, function: Operation) -> tuple[str, ...]:
-        """What to `--load` for those of the project's functions that `function` needs."""
+        """What to `--load` for the project's own interpreter functions that `function` needs."""
         if len(self.function_classes) == len(STANDARD_FUNCTIONS):
             return ()
         ops = [op for needed in self.needs(function) for op in walk(needed)]
@@ -172,6 +173,7 @@ class Executable:
         return op.__class__ in FORMULAS or op.__class__ in self._implementations
 
     def plan(self, block: Block) -> Plan:
+        """The actions that run the ops of `block`, chosen once for all runs."""
         if (plan := self._plans.get(id(block))) is None:
             plan = self._plans[id(block)] = Plan(list(map(id, block.args)), [])
             for op in block.ops:
@@ -217,7 +219,7 @@ def _refusal(reason: str) -> Action:
 
 
 def executables(module: ModuleOp, prefix: str = "") -> Iterator[tuple[str, Executable]]:
-    """The module and those nested in it, each with what comes before its functions' names."""
+    """`module` and each symbol table nested in it, with the prefix of its functions' names."""
     yield prefix, Executable(module)
     tables = (
         op for op in children(module) if op.has_trait(SymbolTable, value_if_unregistered=False)

@@ -1,4 +1,4 @@
-"""Seeded inputs for a function, and simpler versions of one input."""
+"""Seeded inputs for a function, and stored inputs fitted to its arguments."""
 
 import math
 import random
@@ -9,7 +9,7 @@ from typing import Any
 from xdsl.dialects.builtin import DYNAMIC_INDEX, FloatAttr, IndexType, IntegerAttr, ShapedType
 from xdsl.ir import Operation
 
-from repro.interpreter.arrays import MAX_ELEMENTS
+from repro.interpreter.arrays import MAX_ELEMENTS, has_shape
 from repro.interpreter.data import Datum, Input
 from repro.interpreter.scalars import FLOAT_FORMATS, bit_width, element_type, fitter, type_text
 from repro.interpreter.stops import CannotRun
@@ -17,13 +17,13 @@ from repro.ir.symbols import walk
 
 _SMALL = 16
 _FRESH_ELEMENTS = 509
-"""A larger array repeats itself. A prime, so that its rows still differ."""
+"""A larger array repeats its first elements. This is a prime, so that the rows still differ."""
 
 _STYLES = ("positive", "small", "zero", "mixed", "tiny", "edge", "mixed", "positive", "constant")
 
 
 def constants_in(ops: Iterable[Operation]) -> list[Any]:
-    """Code often treats an input that equals one of its constants in a way of its own."""
+    """The constants in `ops`. An input that equals one often takes a path of its own."""
     numbers = (
         attribute.value.data
         for root in ops
@@ -34,7 +34,7 @@ def constants_in(ops: Iterable[Operation]) -> list[Any]:
 
 
 def seeded_inputs(types: Sequence[Any], constants: Sequence[Any]) -> Iterator[Input]:
-    """Without end, and with repeats. The first are the likeliest to be defined and quick."""
+    """Endless inputs, some repeated. The first are the likeliest to be defined and quick."""
     rng = random.Random(0)
     for turn in count():
         style = _STYLES[turn % len(_STYLES)]
@@ -44,6 +44,8 @@ def seeded_inputs(types: Sequence[Any], constants: Sequence[Any]) -> Iterator[In
 
 
 class _Draw:
+    """Draws random arguments of one type, in one of the `_STYLES`."""
+
     def __init__(self, rng: random.Random, type: Any, constants: Sequence[Any]) -> None:
         self._rng, self._type, self._constants = rng, type, constants
         self._element = element_type(type)
@@ -106,13 +108,11 @@ def fits(input: Input, types: Sequence[Any]) -> bool:
 
 
 def _datum_fits(datum: Datum, type: Any) -> bool:
-    stated = type.get_shape() if isinstance(type, ShapedType) else ()
     shape, kind = datum.shape or (), float if element_type(type) in FLOAT_FORMATS else int
     return (
         datum.type == type_text(type)
         and (datum.shape is not None) == isinstance(type, ShapedType)
-        and len(shape) == len(stated)
-        and all(wanted in (DYNAMIC_INDEX, size) for wanted, size in zip(stated, shape, strict=True))
+        and (datum.shape is None or has_shape(type, shape))
         and len(datum.elements) == math.prod(shape)
         and all(isinstance(number, kind | int) for number in datum.elements)
     )

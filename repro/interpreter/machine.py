@@ -8,7 +8,13 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from xdsl.dialects.builtin import ModuleOp, SymbolRefAttr
-from xdsl.interpreter import Interpreter, InterpreterFunctions, PythonValues, Successor
+from xdsl.interpreter import (
+    Interpreter,
+    InterpreterFunctions,
+    PythonValues,
+    ReturnedValues,
+    Successor,
+)
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from repro.interpreter.arrays import Cells
@@ -32,6 +38,8 @@ class Plan(NamedTuple):
 
 
 class Code(Protocol):
+    """What the machine needs of an `Executable`, whose module imports this one."""
+
     module: ModuleOp
     function_classes: list[type[InterpreterFunctions]]
 
@@ -41,7 +49,7 @@ class Code(Protocol):
 
 
 class Noise(NamedTuple):
-    """Makes a run take other choices among those that the program leaves open."""
+    """Makes a run choose otherwise where the IR allows it: in rounding, and in loop order."""
 
     seed: int
     sign: int
@@ -49,6 +57,8 @@ class Noise(NamedTuple):
 
 
 class _Frame(dict[int, Any]):
+    """The values of one call, by the ids of their SSA values."""
+
     def __missing__(self, key: int) -> Any:
         # xDSL's verifier does not check dominance.
         raise Undefined("uses a value that has not been computed")
@@ -70,9 +80,9 @@ class Machine(Interpreter):
         self.is_inexact = False
         """The program left a choice open, such as how to round, so other results are right too."""
         self.is_blurred = False
-        """One such choice was how to round."""
+        """At least one of those choices was how to round a float."""
         self.is_erratic = False
-        """It left open something that no tolerance covers, such as whether a product overflows."""
+        """A choice was open that no tolerance covers, such as whether a product overflows."""
         self.misuse: str | None = None
         """See `Poison.of_misuse`."""
         self.stack_memory: list[Cells] = []
@@ -90,7 +100,7 @@ class Machine(Interpreter):
             raise OutOfSteps("passes the step budget")
 
     def blur(self, number: Any, type: Attribute) -> Any:
-        """A float that the program may round otherwise. Under noise it is a few places off."""
+        """Note that the float `number` may be rounded otherwise. Under noise, move it a little."""
         if not isinstance(number, float):
             return number
         self.is_inexact = self.is_blurred = True
@@ -104,7 +114,7 @@ class Machine(Interpreter):
         return boxer(type)(self.blur(unbox(value), type)) if type in FLOAT_FORMATS else value
 
     def any_order(self, items: Iterable[_T]) -> list[_T]:
-        """The iterations of a parallel loop. Under noise they are shuffled."""
+        """Note that `items` may come in any order. Under noise, shuffle them."""
         ordered = list(items)
         self.is_inexact |= len(ordered) > 1
         if self._random is not None:
@@ -113,6 +123,7 @@ class Machine(Interpreter):
 
     @contextmanager
     def allocation_scope(self) -> Iterator[None]:
+        """Free, on leaving, the memory that `memref.alloca` gave inside."""
         outer, self.stack_memory = self.stack_memory, []
         yield
         for cells in self.stack_memory:
@@ -175,9 +186,14 @@ class Machine(Interpreter):
 
 def _failure_of(op: Operation, error: Exception) -> CannotRun:
     detail = str(error).partition("\n")[0][:100]
-    failure = CannotRun(f"raised {type(error).__name__}" + f": {detail}" * bool(detail))
+    failure = CannotRun(f"raised {type(error).__name__}" + (f": {detail}" if detail else ""))
     failure.op_name = op.name
     return failure
+
+
+def yield_operands(self: Any, machine: Any, op: Any, args: PythonValues) -> Any:
+    """Runs any terminator that only hands its operands to the op around it."""
+    return ReturnedValues(args), ()
 
 
 def first_poison(values: Iterable[Any]) -> Poison | None:

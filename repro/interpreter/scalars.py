@@ -65,7 +65,10 @@ def fits_signed(number: int, bits: int) -> bool:
 
 @cache
 def fitter(type: Any) -> Callable[[Any], Any]:
-    """Wraps or rounds a number to `type`. Signless integers come out signed: true is -1."""
+    """A function that wraps or rounds a number to `type`.
+
+    Signless integers come out signed, so a true `i1` is -1.
+    """
     if not is_scalar(type):
         raise CannotRun(f"has the type {type}")
     if type in FLOAT_FORMATS:
@@ -78,7 +81,7 @@ def fitter(type: Any) -> Callable[[Any], Any]:
 
 @cache
 def boxer(type: Attribute) -> Callable[[Any], Any]:
-    """Makes the interpreter's value of `type` from a number, or from poison."""
+    """A function that makes the interpreter's value of `type` from a number. Poison stays."""
     fit = fitter(type)
     make: Any = unchecked_float if type in FLOAT_FORMATS else unchecked_integer
     held_as = IntegerType(INDEX_BITS) if isinstance(type, IndexType) else type
@@ -94,5 +97,5 @@ def unbox(value: Any) -> Any:
 
 
 def integers(values: Iterable[Any]) -> list[int]:
-    """Indices, sizes or bounds, for which poison is undefined behaviour."""
+    """The numbers in indices, sizes or bounds. Poison there raises `Undefined`."""
     return [value.value.data for value in values]

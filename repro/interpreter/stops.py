@@ -5,7 +5,7 @@ from typing import NoReturn
 
 
 class Stop(Exception):
-    """Its text completes a sentence that begins with the op's name."""
+    """Ends a run early. Its message completes a sentence that begins with the op's name."""
 
     op_name: str | None = None
 
@@ -29,7 +29,7 @@ class CannotRun(Stop):
 class Poison:
     """The result of, say, too wide a shift. A pass may add such an op if nothing depends on it.
 
-    It stands where xDSL's interpreter expects an attribute, and stops whoever reads it as one.
+    It takes the place of a scalar attribute, and raises `Undefined` when its value is read.
     """
 
     cause: str
@@ -37,8 +37,11 @@ class Poison:
 
     @staticmethod
     def of_misuse(cause: str) -> "Poison":
-        """For a pure op that is out of bounds or the like. A pass may hoist it past its guard, but
-        may also lower it to one that traps, so an original that does this proves nothing."""
+        """The poison that a pure op gives when it is misused, say with an index out of bounds.
+
+        A pass may hoist such an op past its guard, so misuse after a pass is no error. But a pass
+        may also lower it to an op that traps, so an input on which the original has one is dropped.
+        """
         return Poison(cause, is_misuse=True)
 
     @property

@@ -1,1 +1,1 @@
-"""Questions about IR: walks, symbols and dominance."""
+"""Questions about IR: walks, symbols, dominance, and listings to diff. `text` stores IR."""

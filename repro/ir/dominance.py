@@ -8,6 +8,7 @@ from repro.ir.symbols import walk
 
 
 def count_undominated_uses(root: Operation) -> int:
+    """How many operands in `root` may be read before their value is defined."""
     order = {id(op): index for index, op in enumerate(walk(root))}
     spans_by_region: dict[Region, dict[Block, range]] = {}
 
@@ -33,6 +34,7 @@ def count_undominated_uses(root: Operation) -> int:
 
 
 def reachable_blocks(region: Region) -> list[Block]:
+    """The blocks that control can reach from the entry block, nearest first."""
     found = dict.fromkeys(filter(None, [region.first_block]))
     queue = list(found)
     for block in queue:
@@ -44,7 +46,10 @@ def reachable_blocks(region: Region) -> list[Block]:
 
 
 def _dominated_spans(region: Region) -> dict[Block, range]:
-    """Numbers the reachable blocks. Each span starts at a block, and holds those it dominates."""
+    """Number the reachable blocks so that those which a block dominates form a range.
+
+    Each block's range starts with its own number.
+    """
     blocks, parents = _depth_first(region)
     dominators = _immediate_dominators(blocks, parents)
     sizes = [1] * len(blocks)
@@ -72,7 +77,10 @@ def _depth_first(region: Region) -> tuple[list[Block], list[int]]:
 
 
 def _immediate_dominators(blocks: list[Block], parents: list[int]) -> list[int]:
-    """Lengauer and Tarjan's algorithm, as simpler ones are quadratic on a ladder of early exits."""
+    """The index of each block's immediate dominator, by Lengauer and Tarjan's algorithm.
+
+    Simpler algorithms take quadratic time on a long chain of early exits.
+    """
     numbers = {block: number for number, block in enumerate(blocks)}
     predecessors: list[list[int]] = [[] for _ in blocks]
     for block, number in numbers.items():

@@ -20,23 +20,30 @@ from repro.ir.symbols import is_isolated, op_name, symbol_name
 from repro.limits import room_to_print
 
 _MOST_COLUMNS = 400
+_CONTEXT_LINES = 2
 _REGION_MARK = re.compile("\0([0-9]+)\0")
 
 
 class _RegionAt(NamedTuple):
+    """Marks where, among an op's lines, the contents of one of its regions go."""
+
     number: int
     shows_entry_args: bool
 
 
 class _Position(NamedTuple):
+    """Where an op stands, which decides its indentation and the names of its values."""
+
     margin: str
     scope: str | None
-    """The name of the function, or other isolated op, around."""
+    """The name of the enclosing function, or other op that is isolated from above."""
 
 
 class _Printed(NamedTuple):
+    """An op's text, and the three things that it depends on: `state`, `position` and `blocks`."""
+
     state: tuple[Any, ...]
-    """From `shallow_states`. With the next two, it is all that the text depends on."""
+    """From `shallow_states`."""
     position: _Position
     blocks: object
     parts: list[Any]
@@ -44,6 +51,8 @@ class _Printed(NamedTuple):
 
 
 class Listing:
+    """The lines of one op's text. Call `lines` again after each change to the IR."""
+
     def __init__(self, root: Operation, ops_of: Callable[[Block], list[Operation]]) -> None:
         self._root, self._ops_of = root, ops_of
         self._printed: dict[Operation, _Printed] = {}
@@ -55,9 +64,9 @@ class Listing:
         """A measure of the work done so far."""
 
     def lines(self, changed: Container[Operation] | None = None) -> list[str]:
-        """A line that has not changed is the same object as before.
+        """The current text. A line that has not changed is the same object as before.
 
-        An op that is isolated from above is taken to be as it was, unless it is in `changed`.
+        If `changed` is given, only the isolated ops, such as functions, in it are read again.
         """
         self._changed, lines = changed, list[str]()
         self._isolated.pop(self._root, None)
@@ -139,7 +148,7 @@ def _readable(line: str) -> str:
 
 
 def _text_of(op: Operation, names: "_Names") -> tuple[str, list[_RegionAt]]:
-    """With a mark where each region's blocks go."""
+    """The text of `op`, with a mark where each region's blocks go, and those regions."""
     attributes = dict(op.attributes)
     for generic in (False, True):
         printer = _OpPrinter.of(op, names, generic=generic)
@@ -194,12 +203,15 @@ _Named = SSAValue | Block
 
 
 class _Names:
-    """Unique among the values, or the blocks, of one function that are alive."""
+    """Gives values and blocks names that stay the same from one listing to the next.
+
+    A name is unique among the living values, or blocks, of one function.
+    """
 
     def __init__(self) -> None:
         self._operands: dict[Operation, tuple[SSAValue, ...]] = {}
         self._a_use: dict[_Named, tuple[Operation, int]] = {}
-        """Both as they were when the op was last printed."""
+        """Each op's operands, and one use of each value, as they were when last printed."""
         self._given: dict[_Named, str] = {}
         self._holders: dict[tuple[object, str], _Named] = {}
         self._counts: dict[tuple[object, str], int] = {}
@@ -212,25 +224,28 @@ class _Names:
         is_block = isinstance(item, Block)
         scope = is_block, _scope_of(item)
         if (name := self._given.get(item)) is None or self._holders.get((scope, name)) is not item:
-            # xDSL gives an op's hint to all the ops that replace it, not only to its heir.
-            is_reserved = self._awaits_heir(self._holders.get((scope, item.name_hint or "")))
+            # xDSL gives an op's hint to all the ops that replace it, not only to the one
+            # that takes over its uses. Keep the name for that one.
+            is_reserved = self._has_unnamed_replacement(
+                self._holders.get((scope, item.name_hint or ""))
+            )
             wishes = (name, *self._replaced_names(item), None if is_reserved else item.name_hint)
             name = next((w for w in wishes if w and self._is_free(scope, w, item)), None)
-            stem = f"{item.name_hint}_" if item.name_hint else "bb" * is_block
+            stem = f"{item.name_hint}_" if item.name_hint else "bb" if is_block else ""
             while name is None or not self._is_free(scope, name, item):
-                count = self._counts.get((scope, stem), int(bool(item.name_hint)))
+                count = self._counts.get((scope, stem), 1 if item.name_hint else 0)
                 name, self._counts[scope, stem] = f"{stem}{count}", count + 1
             self._given[item], self._holders[scope, name] = name, item
         return name
 
     def _replaced_names(self, item: _Named) -> Iterable[str | None]:
-        """Those of the values that its users used when they were last printed."""
+        """The names of the values that `item` has replaced since its users were last printed."""
         for use in item.uses if isinstance(item, SSAValue) else ():
             if use.index < len(operands := self._operands.get(use.operation, ())):
                 yield self._given.get(operands[use.index])
 
-    def _awaits_heir(self, value: _Named | None) -> bool:
-        """Whether a value that has no name yet has taken its place."""
+    def _has_unnamed_replacement(self, value: _Named | None) -> bool:
+        """Whether a use of `value` now holds another value, which has no name yet."""
         if value is None or value not in self._a_use:
             return False
         user, index = self._a_use[value]
@@ -250,6 +265,7 @@ def _scope_of(item: _Named) -> str | None:
 
 
 def _top_of(item: _Named) -> object:
+    """The outermost op, region or block around `item`. It tells living values from erased ones."""
     if isinstance(item, Block):
         return item.get_toplevel_object()
     owner = item.owner
@@ -257,10 +273,9 @@ def _top_of(item: _Named) -> object:
     return owner.get_toplevel_object() if is_held else None
 
 
-_CONTEXT = 2
-
-
 class Splice(NamedTuple):
+    """One edit in a diff: `removed` lines from `start` on give way to the lines `added`."""
+
     start: int
     """An index into the lines as they were before any splice of the same diff."""
     removed: int
@@ -268,6 +283,7 @@ class Splice(NamedTuple):
 
 
 def splices(old: list[str], new: list[str]) -> tuple[Splice, ...]:
+    """The edits that turn the lines `old` into `new`."""
     if old == new:
         return ()
     shortest, ends = min(len(old), len(new)), (len(old), len(new))
@@ -286,7 +302,7 @@ def splices(old: list[str], new: list[str]) -> tuple[Splice, ...]:
 
 
 def _common_length(most: int, are_equal: Callable[[int, int], bool]) -> int:
-    """Comparing slices is many times quicker than comparing line by line."""
+    """How many lines match. `are_equal` compares a slice, which beats going line by line."""
     length = 0
     for stride in (256, 16, 1):
         while length + stride <= most and are_equal(length, length + stride):
@@ -296,7 +312,8 @@ def _common_length(most: int, are_equal: Callable[[int, int], bool]) -> int:
 
 def _differences(old: Sequence[Any], new: Sequence[Any]) -> Iterator[tuple[int, ...]]:
     if not old or not new:
-        yield from [(0, len(old), 0, len(new))] * bool(old or new)
+        if old or new:
+            yield 0, len(old), 0, len(new)
         return
     for tag, *bounds in SequenceMatcher(None, old, new).get_opcodes():
         if tag != "equal":
@@ -304,23 +321,26 @@ def _differences(old: Sequence[Any], new: Sequence[Any]) -> Iterator[tuple[int, 
 
 
 def unified(old: Sequence[str], changes: Sequence[Splice]) -> str:
-    """As `diff -u` shows it, without the file names."""
+    """The edits to `old` as `diff -u` shows them, without the file names."""
     groups: list[list[Splice]] = []
     for splice in changes:
-        if groups and splice.start - groups[-1][-1].start - groups[-1][-1].removed <= 2 * _CONTEXT:
+        if (
+            groups
+            and splice.start - groups[-1][-1].start - groups[-1][-1].removed <= 2 * _CONTEXT_LINES
+        ):
             groups[-1].append(splice)
         else:
             groups.append([splice])
     text, shift = [], 0
     for group in groups:
-        start = at = max(0, group[0].start - _CONTEXT)
+        start = at = max(0, group[0].start - _CONTEXT_LINES)
         body: list[str] = []
         for splice in group:
             body += (f" {line}" for line in old[at : splice.start])
             at = splice.start + splice.removed
             body += (f"-{line}" for line in old[splice.start : at])
             body += (f"+{line}" for line in splice.added)
-        end = min(len(old), at + _CONTEXT)
+        end = min(len(old), at + _CONTEXT_LINES)
         body += (f" {line}" for line in old[at:end])
         growth = sum(len(splice.added) - splice.removed for splice in group)
         size = end - start

@@ -1,4 +1,4 @@
-"""What an op needs from outside itself: values, and the symbols that it names."""
+"""Simple questions about an op: its name, its relatives, and the values and symbols it needs."""
 
 import functools
 from collections.abc import Iterator, Mapping
@@ -29,12 +29,13 @@ def symbol_name(op: Operation) -> str | None:
 
 
 def signature_of(op: Operation) -> FunctionType | None:
-    """The type of an op that is like a function."""
+    """The type of an op that is like a function, or None for any other op."""
     declared = op.get_attr_or_prop("function_type")
     return declared if isinstance(declared, FunctionType) and len(op.regions) == 1 else None
 
 
 def describe_op(op: Operation) -> str:
+    """The op's name for a message, with its symbol and source position if it has them."""
     symbol = symbol_name(op)
     text = op_name(op) if symbol is None else f"{op_name(op)} @{symbol}"
     location = location_of(op)
@@ -83,6 +84,7 @@ def enclosing_symbol_table(op: Operation) -> dict[str, Operation]:
 
 
 def referenced_symbols(root: Operation) -> list[str]:
+    """The symbols that attributes in `root` name. For `@a::@b`, only `a`."""
     found: dict[str, None] = {}
     pending: list[Attribute] = []
     for op in walk(root):
@@ -119,7 +121,7 @@ def declarations_for(root: Operation, table: Mapping[str, Operation]) -> list[Op
 
 
 def _declaration(op: Operation) -> Operation:
-    """A function loses its body if its dialect allows that. Anything else is copied whole."""
+    """A copy of `op`, without its body if it is a function whose dialect allows that."""
     if op.get_attr_or_prop("function_type") is None:
         return op.clone()
     declaration = op.clone_without_regions()

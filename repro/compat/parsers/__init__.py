@@ -1,1 +1,5 @@
-"""Our parsers: one chain of subclasses of xDSL's, each with its own job."""
+"""Subclasses of xDSL's parser, each adding one job to the one before.
+
+`FileParser` < `ExactParser` < `ShapeParser` < `NotesParser`. `OpaqueParser` also extends
+`ExactParser`. Import any but the first only once `what_is_missing` has found nothing.
+"""

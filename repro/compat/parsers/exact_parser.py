@@ -43,6 +43,8 @@ def _float_bytes(text: str, type: AnyFloat) -> bytes:
 
 
 class _DenseElement(AttrParser._TensorLiteralElement):
+    """An element of a dense constant, in which a hexadecimal float is a bit pattern."""
+
     def to_type(self, parser: AttrParser, type: Any) -> Any:
         if self.value is True and type == IntegerType(1, Signedness.SIGNED):
             return -1  # MLIR prints it so.
@@ -55,8 +57,11 @@ class _DenseElement(AttrParser._TensorLiteralElement):
 
 
 class ExactParser(FileParser):
+    """Also reads a `LongText`, whose long constants were cut out so that no lexer scans them."""
+
     lexer_class = Utf8Lexer
     reads_mlirs_text = False
+    """Whether hexadecimal that fits both layouts is taken as MLIR's. See `dense_layout`."""
 
     def __init__(
         self, ctx: Context, text: str | LongText, name: str, resources: Resources | None
@@ -109,7 +114,10 @@ class ExactParser(FileParser):
         return DenseIntOrFPElementsAttr(type, BytesAttr(data))
 
     def _parse_odd_width_hex(self, type: Any) -> Attribute | None:
-        """xDSL reads only its own layout of these. For any other constant, nothing is consumed."""
+        """Parse a hexadecimal constant of, say, `i1` or `i24`, in xDSL's layout or MLIR's.
+
+        For any other constant, consume nothing and return None.
+        """
         start = self.pos
         if (found := _HEX_LITERAL.match(self._text, start)) is None:
             return None
@@ -171,6 +179,7 @@ class ExactParser(FileParser):
 
 
 def parse_attribute_alone(ctx: Context, text: str, aliases: dict[str, Attribute]) -> Attribute:
+    """Parse `text`, which must hold one attribute and nothing else."""
     parser = ExactParser(ctx, text, "<attribute>", None)
     parser.attribute_aliases = aliases
     attribute = parser.parse_attribute()

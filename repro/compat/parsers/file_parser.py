@@ -13,27 +13,17 @@ from typing import Any, TypeVar
 
 from xdsl.context import Context
 from xdsl.dialects import builtin
-from xdsl.dialects.builtin import (
-    ArrayAttr,
-    FileLineColLoc,
-    IntAttr,
-    ModuleOp,
-    NoneAttr,
-    StringAttr,
-)
+from xdsl.dialects.builtin import ArrayAttr, FileLineColLoc, IntAttr, ModuleOp, NoneAttr, StringAttr
 from xdsl.ir import Attribute, Operation, Region
 from xdsl.parser import Parser, ParserState
 from xdsl.utils.lexer import Input, Span, Token
-from xdsl.utils.mlir_lexer import (
-    KIND_BY_PUNCTUATION_SPELLING,
-    MLIRLexer,
-    MLIRToken,
-    MLIRTokenKind,
-)
+from xdsl.utils.mlir_lexer import KIND_BY_PUNCTUATION_SPELLING, MLIRLexer, MLIRToken, MLIRTokenKind
 
 from repro.compat.links import UNKNOWN_LOCATION
 from repro.limits import MAX_DENSE_BYTES, MAX_REGION_DEPTH
 from repro.system.literals import STRING, STRING_OR_COMMENT, unquote_bytes
+
+T = TypeVar("T")
 
 OPS_HAVE_LOCATIONS = hasattr(builtin.ModuleOp([]), "location")
 
@@ -43,28 +33,38 @@ LOCATION_CLASSES: tuple[type, ...] = tuple(
     if hasattr(builtin, name)
 )
 
-_MOST_NESTING = 16
+_DEEPEST_DROPPED_LOCATION = 16
+_REGIONS_PER_STACK = 16
+_LOCATION_ALIAS = re.compile(r"^[ \t]*(#[\w$.-]+)\s*=\s*(?=loc\b)", re.MULTILINE)
 
-
-def drop_unkept_locations(text: str) -> str:
-    """For the parser of a release whose ops keep no locations: it refuses most of them."""
-    if OPS_HAVE_LOCATIONS:
-        return text
-    inside = ""
-    for _ in range(_MOST_NESTING):
-        inside = rf'(?:{STRING}|[^()"]|\({inside}\))*+'
-    # After `=` or `,` a location is the value of an attribute.
-    pattern = rf"({STRING_OR_COMMENT})|^#loc\d* = loc\(.*\n?|(?<![=,]) loc\({inside}\)"
-    return re.sub(pattern, r"\1", text, flags=re.MULTILINE)
-
-
+_LEAST_COPIED_SPLAT = 4096
+_NOT_A_SPLAT = (
+    MLIRTokenKind.L_SQUARE,
+    MLIRTokenKind.GREATER,
+    MLIRTokenKind.STRING_LIT,
+    MLIRTokenKind.BYTES_LIT,
+)
 _COMMON_TOKEN = re.compile(
     r"[ \n]*+(?:([A-Za-z_][A-Za-z0-9_$.]*)|(%(?:[0-9]+|[A-Za-z$._-][A-Za-z0-9$._-]*))|([:,()}<>=]))"
 )
 _KINDS = {1: MLIRTokenKind.BARE_IDENT, 2: MLIRTokenKind.PERCENT_IDENT}
 
 
+def drop_unkept_locations(text: str) -> str:
+    """Remove locations from `text` if this xDSL's ops keep none: its parser refuses most."""
+    if OPS_HAVE_LOCATIONS:
+        return text
+    inside = ""
+    for _ in range(_DEEPEST_DROPPED_LOCATION):
+        inside = rf'(?:{STRING}|[^()"]|\({inside}\))*+'
+    # After `=` or `,` a location is the value of an attribute.
+    pattern = rf"({STRING_OR_COMMENT})|^#loc\d* = loc\(.*\n?|(?<![=,]) loc\({inside}\)"
+    return re.sub(pattern, r"\1", text, flags=re.MULTILINE)
+
+
 class QuickLexer(MLIRLexer):
+    """xDSL's lexer, with one regular expression for the commonest tokens."""
+
     # xDSL's pattern takes exponential time on a string that is never closed.
     _unescaped_characters_regex = re.compile(r'"(?:[^"\\\n\v\f]++|\\(?:["nt\\]|[0-9A-Fa-f]{2}))*+"')
 
@@ -91,28 +91,18 @@ class Utf8Lexer(QuickLexer):
         return token
 
 
-T = TypeVar("T")
-
-_REGIONS_PER_STACK = 16
-_LOCATION_ALIAS = re.compile(r"^[ \t]*(#[\w$.-]+)\s*=\s*(?=loc\b)", re.MULTILINE)
-
-_LEAST_COPIED_SPLAT = 4096
-_NOT_A_SPLAT = (
-    MLIRTokenKind.L_SQUARE,
-    MLIRTokenKind.GREATER,
-    MLIRTokenKind.STRING_LIT,
-    MLIRTokenKind.BYTES_LIT,
-)
-
-
 @dataclass
 class _DenseLiteral:
+    """The dense constant that is being parsed."""
+
     is_splat: bool
     whole_type: Any = None
-    """Set if xDSL was given a type of one element in its place."""
+    """The real type, if xDSL was told that the constant has only one element."""
 
 
 class FileParser(Parser):
+    """Reads what MLIR's tools print, and bounds the depth and memory that a file can ask for."""
+
     lexer_class: type[MLIRLexer] = QuickLexer
 
     def __init__(self, ctx: Context, text: str, name: str = "<unknown>") -> None:
@@ -121,6 +111,7 @@ class FileParser(Parser):
         self._depth = self._dense_bytes = 0
         self._literal = _DenseLiteral(is_splat=False)
         self._read_ahead: dict[int, int] | None = None
+        """The start and end of each location alias that was parsed ahead of its turn."""
 
     @property
     def place(self) -> str:
@@ -172,7 +163,7 @@ class FileParser(Parser):
             return super().parse_comma_separated_list(delimiter, each, context_msg)
 
     def parse_dense_int_or_fp_elements_attr(self, type: Any) -> Any:
-        """xDSL expands a splat an element at a time. It is given one, and the bytes are copied."""
+        """xDSL expands a splat an element at a time, so have it build one, and copy the bytes."""
         start, outer = self.pos, self._literal
         self.parse_punctuation("<", " in dense attribute")
         self._literal = literal = _DenseLiteral(self._current_token.kind not in _NOT_A_SPLAT)
@@ -191,7 +182,7 @@ class FileParser(Parser):
         return self._admit_dense_type(super()._parse_dense_literal_type())
 
     def _admit_dense_type(self, shaped: Any) -> Any:
-        """Count its bytes, and give the type that xDSL is to build."""
+        """Count a constant's bytes against the limit, and return the type that xDSL is to build."""
         elements = max(0, math.prod(shaped.get_shape()))
         self._dense_bytes += elements * shaped.element_type.compile_time_size
         if self._dense_bytes > MAX_DENSE_BYTES + len(self.lexer.input.content):
@@ -210,7 +201,7 @@ class FileParser(Parser):
             super()._parse_alias_def()  # type: ignore[no-untyped-call]
 
     def _read_location_aliases(self) -> None:
-        """MLIR defines most location aliases after the module, each before those that use it."""
+        """Parse all the location aliases ahead, as MLIR defines most of them after the module."""
         self._read_ahead = {}
         resume = self.pos
         for found in _LOCATION_ALIAS.finditer(self.lexer.input.content, resume):
@@ -280,7 +271,10 @@ def _location(kind: str, *parameters: Attribute) -> Attribute:
 
 
 def _on_new_stack(work: Callable[[], T]) -> T:
-    """The recursion limit counts by thread, so this gains room without changing the host's."""
+    """Call `work` in a new thread, and wait for it.
+
+    The recursion limit counts by thread, so this gains depth without changing the host's limit.
+    """
     results: list[T] = []
     errors: list[BaseException] = []
 

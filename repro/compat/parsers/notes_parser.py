@@ -15,6 +15,8 @@ from repro.system.long_text import LongText
 
 
 class NotesParser(ShapeParser):
+    """Records the names and the order of what it parses, so that the loader can apply the notes."""
+
     def __init__(
         self,
         ctx: Context,
@@ -27,18 +29,22 @@ class NotesParser(ShapeParser):
         verbatim: Collection[str],
         outside_labels: Collection[str],
     ) -> None:
-        """An alias that is still defined as the text in `aliases` gets the attribute made there."""
+        """The keyword arguments come from the notes.
+
+        `aliases` has the text written for each alias, and a function that builds its exact
+        attribute. The function is used unless someone has edited that text.
+        """
         super().__init__(ctx, text, name, resources)
         self._aliases, self._verbatim = aliases, verbatim
         self._unregistered = {op: UnregisteredOp.with_name(op) for op in unregistered}
         self.named: dict[str, Any] = {}
         """Values and blocks, by their names in the text."""
         self.used_early: list[IRWithUses] = []
-        """Those used before their definition, which leaves their uses in another order."""
+        """Values used before their definition, which leaves their uses in another order."""
         self.op_order: dict[int, int] = {}
-        """By the op's id."""
+        """The order in which ops were built, by their ids."""
         self.outside = {label: Block() for label in outside_labels}
-        """Stand-ins for successors that are not in the region of the op that names them."""
+        """An empty block for each successor that is not in the region of the op that names it."""
 
     def _parse_alias_def(self) -> None:
         alias = self._current_token.text
@@ -89,7 +95,7 @@ class NotesParser(ShapeParser):
         return super().parse_optional_successor()
 
     def _resolve_out_of_scope_uses(self) -> None:
-        """xDSL's verifier accepts a use of a value whose region has ended."""
+        """Link up each use of a value whose region has ended, as xDSL's verifier accepts those."""
         for name, references in list(self.forward_ssa_references.items()):
             if (value := self.named.get(f"%{name}")) is not None and list(references) == [0]:
                 replace_uses(self.forward_ssa_references.pop(name)[0], value)

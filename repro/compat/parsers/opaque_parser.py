@@ -16,7 +16,10 @@ MakeRaw = Callable[[str], Attribute]
 
 _PIECE = re.compile(rf"{STRING}?|->|<=|[\w.]++|.", re.DOTALL)
 _WHOLE = "repro.whole_properties"
-"""MLIR lets any attribute be an op's properties. This key holds one, and also marks its end."""
+"""MLIR lets an op's properties be any attribute, where xDSL needs a dictionary.
+
+Such an attribute is kept under this key. The key follows its text too, to mark where that ends.
+"""
 _LONGEST_REMEMBERED = 400
 _CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
 # Parsed for real, as reductions look into them: function types, strings, symbols and segment sizes.
@@ -24,6 +27,8 @@ _UNDERSTOOD = re.compile(r'\(|("[ !#-\[\]-~]*"|@[\w$.]+|array<i32[-:, 0-9]*>)[,}
 
 
 class OpaqueParser(ExactParser):
+    """Needs no dialects: every op is unregistered, but for modules and unrealized casts."""
+
     def __init__(self, text: str, raw_attribute: MakeRaw, raw_type: MakeRaw) -> None:
         super().__init__(stock_context(), text, "<the tool's generic form>", None)
         self._raw_attribute, self._raw_type = raw_attribute, raw_type
@@ -80,6 +85,7 @@ class OpaqueParser(ExactParser):
         return self._raw_attribute(self._take_raw(",) \n"))
 
     def _take_raw(self, stop_at: str) -> str:
+        """Consume and return the text up to the first of the characters `stop_at`."""
         text, start = self._text, self.pos
         if (end := end_of_raw(text, start, stop_at)) == len(text):
             self.raise_error("the brackets of this attribute or type are never closed")
@@ -88,7 +94,7 @@ class OpaqueParser(ExactParser):
 
 
 def end_of_raw(text: str, start: int, stop_at: str) -> int:
-    """The first of the characters `stop_at` that is outside brackets and strings."""
+    """The index of the first of the characters `stop_at` outside brackets and strings."""
     expected: list[str] = []
     for piece in _PIECE.finditer(text, start):
         if not expected and piece[0] in stop_at:

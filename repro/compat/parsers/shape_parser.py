@@ -29,7 +29,7 @@ def _bracketed(depth: int) -> str:
     return rf'[(<\[{{](?:[^"()<>\[\]{{}}\n-]++|->?|{STRING}{inner})*+[)>\]}}]'
 
 
-# The next line starts an op or a block, or ends a region, so this line does not go on there.
+# An op has ended if the next line starts an op or a block, or ends a region.
 _LINE_END = r'(?=\n *+[%"^}])'
 _VALUE = r"%(?:[0-9]++|[A-Za-z$._-][A-Za-z0-9$._-]*+)"
 _VALUES = rf"{_VALUE}(?:, {_VALUE})*+"
@@ -50,6 +50,8 @@ class _Shape(NamedTuple):
 
 
 class ShapeParser(ExactParser):
+    """Matches a whole line of generic form at once, and builds the op from a remembered shape."""
+
     def __init__(
         self, ctx: Context, text: str | LongText, name: str, resources: Resources | None
     ) -> None:
@@ -73,7 +75,7 @@ class ShapeParser(ExactParser):
         return False
 
     def _op_from(self, line: re.Match[str], span: Any) -> Operation | None:
-        """None if xDSL's parser must read the line: the IR is then as it was before."""
+        """Build the op on `line`, or change no IR and return None to leave it to xDSL's parser."""
         assigned, name, used, rest = line.groups()
         defined = self.ssa_values
         results = assigned[1:].split(", %") if assigned else []
@@ -123,7 +125,7 @@ class ShapeParser(ExactParser):
         return cls
 
     def _shape(self, rest: str, start: int) -> _Shape | None:
-        """`rest` is the line from `start` on. Leaves the parser just after the shape."""
+        """The shape in `rest`, the line from `start` on. The parser is left just after it."""
         text = rest
         if (shape := self._shapes.get(text)) is None and (cut := rest.rfind(" loc(")) > 0:
             shape = self._shapes.get(text := rest[:cut])
@@ -159,7 +161,7 @@ class ShapeParser(ExactParser):
 
 
 def _names_a_property(cls: type[Operation], attributes: dict[str, Attribute]) -> bool:
-    """xDSL's parser moves such an attribute among the properties."""
+    """Whether an attribute has a property's name. xDSL's parser would make it a property."""
     if not issubclass(cls, IRDLOperation):
         return False
     return not cls.get_irdl_definition().properties.keys().isdisjoint(attributes)

@@ -1,1 +1,1 @@
-"""Every change that we make to xDSL's own classes."""
+"""Patches to xDSL's own classes: to observe passes and rewrites, and to skip slow work."""

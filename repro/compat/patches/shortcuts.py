@@ -1,4 +1,4 @@
-"""Changes to xDSL's own classes. Only for processes that our commands own."""
+"""Patches that make xDSL skip slow work. They are only for processes that our commands own."""
 
 import contextlib
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from xdsl.utils.diagnostic import Diagnostic
 
 
 def skip_diagnostic_dumps() -> None:
-    """xDSL prints the whole module into each error, which is slow when nobody will read it."""
+    """Stop xDSL from printing the whole module into each error, which is slow."""
 
     def raise_exception(self: Diagnostic, ir: object, underlying_error: Exception) -> NoReturn:
         raise underlying_error
@@ -20,7 +20,10 @@ def skip_diagnostic_dumps() -> None:
 
 @contextlib.contextmanager
 def blocks_counted_once() -> Iterator[None]:
-    """While no IR changes. xDSL's verifier counts a region's blocks again for each of them."""
+    """Cache the number of blocks in each region, which xDSL's verifier counts again for each block.
+
+    The IR must not change inside this context.
+    """
     blocks_class: Any = type(Region().blocks)
     length = blocks_class.__len__
     # A region is known by its first block, as each `region.blocks` is a new object.

@@ -1,7 +1,9 @@
-"""Patch xDSL's pattern walker and passes to report to an observer. Only for our own processes.
+"""Patch xDSL's pattern walker to report rewrites to an observer. Only for our own processes.
 
-The walker clears its rewriter's `has_done_action` before it tries each op, and the rewriter sets it
-at each change. So watching that one flag shows every rewrite, with its pattern still on the stack.
+The walker clears its rewriter's `has_done_action` before it tries its patterns on an op, and the
+rewriter sets that flag at each change. So watching the flag shows every rewrite, while the pattern
+that makes it is still on the stack.
+
 The patches stay for the rest of the process, and do nothing while there is no observer.
 """
 
@@ -25,7 +27,10 @@ from repro.compat.relied_on import what_is_missing
 
 
 class Walk:
-    """One call of a walker, and the try that it is at."""
+    """One call of a walker's `rewrite_region`, and the state of its current try.
+
+    A try is the walker's work on one op.
+    """
 
     def __init__(
         self, walker: PatternRewriteWalker, region: Region, observer: "WalkObserver"
@@ -37,10 +42,11 @@ class Walk:
         self.actor: Actor | None = None
         """The pattern that first reported a change in this try."""
         self.block: Block | None = None
-        """Where the op was when it did. Only with `each_pattern`."""
+        """The block of the op at that first change. It is set only with `each_pattern`."""
 
     @property
     def op(self) -> Operation | None:
+        """The op that is being tried. The name of xDSL's field for it differs between releases."""
         fields = vars(self.rewriter) if self.rewriter else {}
         return fields.get("_current_operation") or fields.get("current_operation")
 
@@ -55,6 +61,8 @@ class Walk:
 
 
 class WalkObserver(Protocol):
+    """Is told of passes, walks and rewrites. Each context manager is entered around the call."""
+
     def in_pass(self, pass_: ModulePass) -> AbstractContextManager[object]: ...
 
     def in_walk(self, walk: Walk) -> AbstractContextManager[object]: ...
@@ -63,21 +71,24 @@ class WalkObserver(Protocol):
         """Around the walker's `post_walk_func`."""
 
     def in_pattern(self, pattern: RewritePattern) -> AbstractContextManager[object]:
-        """Around every pattern, however deep in others, but only with `each_pattern`."""
+        """Around each pattern, even one that another calls. Used only with `each_pattern`."""
 
     def rewrote(self, walk: Walk) -> None:
-        """A try that has an actor is over."""
+        """The walker has finished with one op, and the pattern `walk.actor` changed the IR."""
 
 
 _observer: WalkObserver | None = None
 _each_pattern = False
 _thread = 0
 _walk: Walk | None = None
-"""The innermost that is under way."""
+"""The innermost walk that is under way."""
 
 
 def observe(observer: WalkObserver | None, *, each_pattern: bool = False) -> None:
-    """`observer` follows this thread from now on. Wrapping each pattern slows some passes much."""
+    """Report this thread's work to `observer` from now on, or to nobody if it is None.
+
+    `each_pattern` wraps every pattern too, which makes some passes much slower.
+    """
     global _observer, _each_pattern, _thread, _walk
     _patch_walker_and_passes()
     if each_pattern:
@@ -87,6 +98,7 @@ def observe(observer: WalkObserver | None, *, each_pattern: bool = False) -> Non
 
 @contextlib.contextmanager
 def unobserved() -> Iterator[None]:
+    """Report nothing for a while, so that the observer may itself run a walker."""
     global _observer, _walk
     observer, walk, _observer, _walk = _observer, _walk, None, None
     try:
@@ -96,7 +108,7 @@ def unobserved() -> Iterator[None]:
 
 
 class _ActionFlag:
-    """Stands in for `has_done_action`. It has no `__get__`, so reading the flag costs no call."""
+    """Replaces `has_done_action`. It has no `__get__`, so reading the flag costs no call."""
 
     def __set__(self, rewriter: PatternRewriter, value: bool) -> None:
         """This runs for every op of every walk, so it does as little as it can."""
@@ -123,7 +135,7 @@ def _patch_walker_and_passes() -> None:
     stock_init, stock_walk = PatternRewriter.__init__, PatternRewriteWalker.rewrite_region
 
     def init(self: PatternRewriter, *args: Any, **kwargs: Any) -> None:
-        vars(self)["has_done_action"] = False  # xDSL leaves this to the default that we replace.
+        vars(self)["has_done_action"] = False  # xDSL relies on a class default, which we replace.
         stock_init(self, *args, **kwargs)
 
     def rewrite_region(self: Any, region: Region) -> bool:

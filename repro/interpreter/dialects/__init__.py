@@ -1,2 +1,2 @@
-"""The ops that xDSL's interpreter lacks, or runs wrongly, or runs without noticing undefined
-behaviour. A file a dialect; `repro.interpreter.executable` lists them."""
+"""The ops that xDSL's interpreter lacks, runs wrongly, or runs without noticing undefined
+behaviour. `repro.interpreter.executable` lists the classes and formulas defined here."""

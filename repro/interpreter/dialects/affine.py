@@ -1,6 +1,7 @@
 """`affine`. xDSL's own functions take no symbols, bounds from operands or loop-carried values."""
 
 import math
+import operator
 from collections.abc import Sequence
 from itertools import islice
 from typing import Any
@@ -31,10 +32,10 @@ from repro.interpreter.scalars import (
 from repro.interpreter.stops import Poison, Undefined
 
 _OPERATORS: dict[AffineBinaryOpKind, Any] = {
-    AffineBinaryOpKind.Add: lambda a, b: a + b,
-    AffineBinaryOpKind.Mul: lambda a, b: a * b,
-    AffineBinaryOpKind.Mod: lambda a, b: a % b,
-    AffineBinaryOpKind.FloorDiv: lambda a, b: a // b,
+    AffineBinaryOpKind.Add: operator.add,
+    AffineBinaryOpKind.Mul: operator.mul,
+    AffineBinaryOpKind.Mod: operator.mod,
+    AffineBinaryOpKind.FloorDiv: operator.floordiv,
     AffineBinaryOpKind.CeilDiv: lambda a, b: -(-a // b),
 }
 
@@ -57,7 +58,10 @@ def _apply(attribute: Any, args: PythonValues) -> list[int]:
 
 
 def _least_or_poison(op: Any, args: PythonValues) -> PythonValues:
-    """These ops are pure, so a pass may run one where the original did not."""
+    """The least result of the op's map, or poison if that is undefined.
+
+    These ops are pure, so a pass may run one where the original did not.
+    """
     try:
         return (box_index(min(_apply(op.map, args))),)
     except Undefined as undefined:

@@ -1,5 +1,8 @@
-"""`arith`. xDSL's own functions know no poison, flags or vectors, and `constant-fold-interp` folds
-with them, so a fault in one would be on both sides of a comparison."""
+"""`arith`.
+
+xDSL's own functions know no poison, flags or vectors. Also, `constant-fold-interp` folds with them,
+so a fault in one would be on both sides of a comparison, and go unseen.
+"""
 
 import math
 import operator
@@ -31,6 +34,8 @@ Binary = Callable[[Any, Any], Any]
 
 
 def _overflowing(function: Binary, is_shift: bool = False) -> Formula:
+    """An integer op that gives poison if it overflows against its `nsw` or `nuw` flag."""
+
     def for_op(op: Any) -> Binary:
         bits, flags = bit_width(op.result.type), {flag.value for flag in op.overflow_flags.data}
 
@@ -100,10 +105,12 @@ def _signed_order(number: float) -> tuple[float, float]:
 
 
 def extremum(choose: Callable[..., float], a: float, b: float) -> float:
+    """`minimumf` or `maximumf`: a NaN wins, and -0.0 is less than 0.0."""
     return math.nan if math.isnan(a) or math.isnan(b) else choose(a, b, key=_signed_order)
 
 
 def extreme_number(choose: Callable[..., float], a: float, b: float) -> float:
+    """`minnumf` or `maxnumf`: as `extremum`, but a NaN loses."""
     return b if math.isnan(a) else a if math.isnan(b) else extremum(choose, a, b)
 
 
@@ -122,7 +129,7 @@ def _compare_integers(op: arith.CmpiOp) -> Binary:
 
 
 def _compare_floats(op: arith.CmpfOp) -> Binary:
-    """The predicates are: false, six ordered tests, ord, the six unordered, uno, true."""
+    """In order, the predicates are false, six ordered tests, ord, six unordered, uno, true."""
     predicate = op.predicate.value.data
     never, always = (lambda a, b: False), (lambda a, b: True)
     test: Binary = (never, *_FLOAT_TESTS, always, *_FLOAT_TESTS, never, always)[predicate]
@@ -278,6 +285,7 @@ ATOMIC_KINDS = (
 
 
 def combine(kind: str, type: Attribute, old: Any, new: Any) -> Any:
+    """One step of a reduction or an atomic update, whose `kind` is as MLIR names it."""
     if (poison := first_poison([new] if kind == "assign" else [old, new])) is not None:
         return poison
     if kind.startswith(("minu", "maxu")):

@@ -9,7 +9,6 @@ from xdsl.dialects import cf, scf, ub
 from xdsl.interpreter import (
     InterpreterFunctions,
     PythonValues,
-    ReturnedValues,
     Successor,
     impl,
     impl_terminator,
@@ -18,7 +17,7 @@ from xdsl.interpreter import (
 from xdsl.interpreters import cf as xdsl_cf
 from xdsl.interpreters import scf as xdsl_scf
 
-from repro.interpreter.machine import Machine
+from repro.interpreter.machine import Machine, yield_operands
 from repro.interpreter.scalars import (
     INDEX_BITS,
     bit_width,
@@ -52,6 +51,7 @@ class CfFunctions(xdsl_cf.CfFunctions):
 def iterations(
     machine: Machine, lower: int, upper: int, step: int, bits: int = INDEX_BITS
 ) -> range:
+    """The values of a loop's induction variable. Stops the run if they exceed its budget."""
     if step <= 0:
         raise Undefined("has a step that is not positive")
     count = max(0, -((lower - upper) // step))
@@ -94,13 +94,9 @@ class ScfFunctions(xdsl_scf.ScfFunctions):
                 (totals[at],) = machine.run_ssacfg_region(last.regions[at], pair)
         return tuple(totals)
 
-    @impl_terminator(scf.ReduceOp)
-    def reduce(self, machine: Any, op: scf.ReduceOp, args: PythonValues) -> Any:
-        return ReturnedValues(args), ()
+    reduce = impl_terminator(scf.ReduceOp)(yield_operands)
 
-    @impl_terminator(scf.ReduceReturnOp)
-    def reduce_return(self, machine: Any, op: scf.ReduceReturnOp, args: PythonValues) -> Any:
-        return ReturnedValues(args), ()
+    reduce_return = impl_terminator(scf.ReduceReturnOp)(yield_operands)
 
 
 @register_impls

@@ -12,7 +12,6 @@ from xdsl.dialects.builtin import ShapedType
 from xdsl.interpreter import (
     InterpreterFunctions,
     PythonValues,
-    ReturnedValues,
     impl,
     impl_terminator,
     register_impls,
@@ -20,6 +19,7 @@ from xdsl.interpreter import (
 from xdsl.ir.affine import AffineDimExpr
 
 from repro.interpreter.arrays import as_array
+from repro.interpreter.machine import yield_operands
 from repro.interpreter.scalars import box_index, unbox
 from repro.interpreter.stops import Undefined
 
@@ -34,6 +34,7 @@ def _loop_sizes(maps: list[Any], operands: list[Any]) -> list[int]:
 
 
 def _structured(self: Any, machine: Any, op: Any, args: PythonValues) -> PythonValues:
+    """Run the op's body once for each point of its iteration space."""
     inputs, maps = len(op.inputs), [map.data for map in op.get_indexing_maps()]
     is_shaped = [isinstance(type, ShapedType) for type in op.operand_types]
     operands = [
@@ -76,6 +77,4 @@ class LinalgFunctions(InterpreterFunctions):
     def index(self, machine: Any, op: linalg.ops.IndexOp, args: Any) -> PythonValues:
         return (box_index(machine.get_data(LinalgFunctions, "point", tuple)[op.dim.value.data]),)
 
-    @impl_terminator(linalg.ops.YieldOp)
-    def yield_(self, machine: Any, op: linalg.ops.YieldOp, args: PythonValues) -> Any:
-        return ReturnedValues(args), ()
+    yield_ = impl_terminator(linalg.ops.YieldOp)(yield_operands)

@@ -18,6 +18,8 @@ def _as_in_c(
     poles: dict[float, float] | None = None,
     is_odd: bool = False,
 ) -> Callable[[float], float]:
+    """`function`, returning NaN, an infinity or its value in `poles` where Python would raise."""
+
     def total(x: float) -> float:
         try:
             return function(x)

@@ -3,13 +3,7 @@
 from typing import Any
 
 from xdsl.dialects import printf
-from xdsl.interpreter import (
-    InterpreterFunctions,
-    PythonValues,
-    impl,
-    impl_external,
-    register_impls,
-)
+from xdsl.interpreter import InterpreterFunctions, PythonValues, impl, impl_external, register_impls
 from xdsl.interpreters.shaped_array import ShapedArray
 
 from repro.interpreter.machine import first_poison

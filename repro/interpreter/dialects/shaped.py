@@ -12,7 +12,6 @@ from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, MemRefType, TensorTy
 from xdsl.interpreter import (
     InterpreterFunctions,
     PythonValues,
-    ReturnedValues,
     impl,
     impl_terminator,
     register_impls,
@@ -31,6 +30,7 @@ from repro.interpreter.arrays import (
     with_dynamic,
 )
 from repro.interpreter.dialects.arith import ATOMIC_KINDS, combine, dense_array
+from repro.interpreter.machine import yield_operands
 from repro.interpreter.scalars import box_index, boxer, integers, unbox
 from repro.interpreter.stops import CannotRun, Poison, Undefined
 
@@ -44,7 +44,7 @@ def _dim(self: Any, machine: Any, op: Any, args: PythonValues) -> PythonValues:
 
 def _cast(self: Any, machine: Any, op: Any, args: PythonValues) -> PythonValues:
     type = op.dest.type
-    if isinstance(type, MemRefType | TensorType) and not has_shape(as_array(args[0]), type):
+    if isinstance(type, MemRefType | TensorType) and not has_shape(type, as_array(args[0]).shape):
         return (Poison.of_misuse(f"{op.name} is given another shape"),)
     return args
 
@@ -90,9 +90,7 @@ class MemRefFunctions(InterpreterFunctions):
         with machine.allocation_scope():
             return machine.run_ssacfg_region(op.scope, ())
 
-    @impl_terminator(memref.AllocaScopeReturnOp)
-    def alloca_scope_return(self, machine: Any, op: memref.AllocaScopeReturnOp, args: Any) -> Any:
-        return ReturnedValues(args), ()
+    alloca_scope_return = impl_terminator(memref.AllocaScopeReturnOp)(yield_operands)
 
     @impl(memref.DeallocOp)
     def dealloc(self, machine: Any, op: memref.DeallocOp, args: PythonValues) -> PythonValues:

@@ -22,6 +22,7 @@ FORMULAS: dict[type[Operation], Formula] = {vector.FMAOp: plain(fused_multiply_a
 
 
 def _window(memory: Any, index: Sequence[int], shape: Sequence[int]) -> Array:
+    """The view of `memory` that a vector of this shape covers, starting at `index`."""
     array = as_array(memory)
     outer = len(array.shape) - len(shape)
     ends = zip(index[outer:], shape, array.shape[outer:], strict=True)
@@ -41,6 +42,7 @@ def store_vector(value: Any, memory: Any, index: Sequence[int]) -> None:
 
 
 def _part(array: Array, op: Any, dynamic: PythonValues) -> Array | Poison:
+    """The view of `array` at the position that an extract or insert op names."""
     position = with_dynamic(op.static_position.get_values(), iter(dynamic))
     if not all(0 <= at < size for at, size in zip(position, array.shape, strict=False)):
         return Poison.of_misuse(f"{op.name} is out of bounds")
@@ -67,7 +69,8 @@ class VectorFunctions(InterpreterFunctions):
         if not isinstance(op.source.type, VectorType):
             return (allocate(type, shape, [unbox(args[0])] * prod(shape)),)
         source = as_array(args[0])
-        strides = [s * (size != 1) for s, size in zip(source.strides, source.shape, strict=True)]
+        axes = zip(source.strides, source.shape, strict=True)
+        strides = [0 if size == 1 else stride for stride, size in axes]
         strides = [0] * (len(shape) - len(strides)) + strides
         return (Array(source.data_ptr, shape, strides, source.start).copy(),)
 

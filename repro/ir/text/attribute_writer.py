@@ -35,6 +35,15 @@ from repro.system.literals import hide_split_marker, name_or_quoted, quote_bytes
 from repro.system.long_text import SHORTEST_CUT, Cutter
 from repro.system.origins import is_from_xdsl, origin_of
 
+_MOST_PARTS_SPELLED_OUT = 1_000_000
+_LONGEST_SURELY_SMALL = 40
+_LONGEST_TEXT_KEPT = 500
+_MOST_TEXTS_KEPT = 4096
+
+# Caches for the whole process: the classes that any xDSL tool knows, and what short texts parse to.
+_stock_classes: set[Definition] = set()
+_parsed_texts: dict[str, Attribute] = {}
+
 
 def print_attribute(
     attribute: Attribute,
@@ -43,7 +52,10 @@ def print_attribute(
     *,
     dense_as_hex: bool,
 ) -> str:
-    """Adds the resource handles that it meets to `handles`. `alias_of` is asked about each part."""
+    """Print `attribute`, and add the resource handles in it to `handles`.
+
+    `alias_of` gives the alias to print in place of a part, or None to spell the part out.
+    """
     printer = _AttributePrinter(stream := StringIO())
     printer.whole, printer.handles, printer.alias_of = attribute, handles, alias_of
     printer.dense_as_hex = dense_as_hex
@@ -106,22 +118,14 @@ def _rounds_to(text: str, value: float, type: AnyFloat) -> bool:
         return False
 
 
-_MOST_PARTS_SPELLED_OUT = 1_000_000
-_LONGEST_SURELY_SMALL = 40
-_LONGEST_TEXT_KEPT = 500
-_MOST_TEXTS_KEPT = 4096
-
-# These two spare later runs in the process the work of the first.
-_stock_classes: set[Definition] = set()
-_parsed_texts: dict[str, Attribute] = {}
-
-
 class AttributeWriter:
+    """Spells the attributes of one file, and gathers the aliases, blobs and dialects they need."""
+
     def __init__(self, known: KnownTexts | None = None) -> None:
         self._known = known or KnownTexts()
         self._known.keep_self_contained()
         self.aliases: dict[str, str] = {}
-        """Their definitions, each before those that use it."""
+        """The text of each alias, in an order in which each is defined before it is used."""
         self.as_data: dict[str, list[object]] = {}
         """For the aliases whose text is approximate: that text, and the attribute's structure."""
         self.cutter = Cutter()
@@ -139,6 +143,7 @@ class AttributeWriter:
         self._classes_checked = 0
 
     def texts(self, attributes: list[Attribute]) -> list[str]:
+        """The text of each attribute. This is a quicker `text` for many at once."""
         methods, known = self._fingerprints, self._texts.get
         ids, by_id = list(map(id, attributes)), self._known.by_id
         new = {n: attribute for n, attribute in zip(ids, attributes, strict=True) if n not in by_id}
@@ -161,7 +166,10 @@ class AttributeWriter:
             return self._left_out(attribute, f"raises {type(error).__name__} when it is read")
 
     def type_texts(self, types: list[Attribute]) -> list[str]:
-        """xDSL lets any attribute be the type of a value, but parses only types there."""
+        """As `texts`, but an attribute that is no type gets a type alias.
+
+        xDSL lets any attribute be the type of a value, but parses only types there.
+        """
         texts = self.texts(types)
         if all(issubclass(cls, TypeAttribute) for cls in set(map(type, types))):
             return texts
@@ -210,7 +218,7 @@ class AttributeWriter:
         return ctx
 
     def _new_text(self, attribute: Attribute, key: Hashable) -> str:
-        """Spells its unwieldy parts first. They may nest too deeply for recursion."""
+        """Spell an attribute, after the parts that need aliases. Those nest too deep to recurse."""
         outer, stack = self._waiting, [(attribute, key)]
         try:
             while stack:
@@ -226,7 +234,7 @@ class AttributeWriter:
         return self._texts[key]
 
     def _spell(self, attribute: Attribute, key: Hashable) -> str | None:
-        """None if some parts must come first."""
+        """The text of `attribute`, or None if the parts now in `_waiting` must be spelled first."""
         text = plain_text(attribute, self._part_text, self._hex) or self._checked(attribute, key)
         if self._waiting:
             return None
@@ -242,7 +250,7 @@ class AttributeWriter:
         return self._alias_of(part) or self.text(part)
 
     def _alias_of(self, part: Attribute, text: str | None = None) -> str | None:
-        """None for a part that is spelled out in place."""
+        """The alias of `part`, or None if it is small enough to be spelled out in place."""
         if not self._extents.is_unwieldy(part):
             return None
         key = self._fingerprints.of(part)
@@ -261,20 +269,22 @@ class AttributeWriter:
     def _hex(self, attribute: DenseIntOrFPElementsAttr) -> str:
         whole, data = attribute.data.data, dense.shortest_data(attribute)
         if len(data) < len(whole):
-            # Reading allows only so much of splats. Half is left for the short ones.
+            # The parser limits the bytes that splats expand to. Past half of that limit, spell
+            # them out in full, and leave the other half for splats too short to come here.
             self._splat_bytes += len(whole)
             data = whole if self._splat_bytes > MAX_DENSE_BYTES // 2 else data
         is_long = 2 * len(data) >= SHORTEST_CUT
         return self.cutter.quoted(data) if is_long else f'"0x{data.hex().upper()}"'
 
     def _checked(self, attribute: Attribute, key: Hashable) -> str:
+        """The first spelling that parses back exactly. Failing that, an alias from `_stored`."""
         if self._classes_checked != len(self._fingerprints):
             self._classes_checked = len(self._fingerprints)
             for cls in self._fingerprints.attribute_classes():
                 self.note_class(cls)
         if dense.is_long_and_odd(attribute):
             return self._odd_constant(attribute)
-        approximate, parses = _placeholder(attribute), False
+        approximate, parses = _blank(attribute), False
         for text in self._spellings(attribute):
             if self._waiting or self._is_exact(_parsed_texts.get(text), key):
                 return text
@@ -294,6 +304,7 @@ class AttributeWriter:
         return text
 
     def _spellings(self, attribute: Attribute) -> Iterator[str]:
+        """The texts to try for `attribute`, best first."""
         extents = self._extents
         if extents.own_size(attribute) > _MOST_PARTS_SPELLED_OUT:
             return
@@ -329,7 +340,11 @@ class AttributeWriter:
     def _stored(
         self, attribute: Attribute, approximate: str, sigil: str, *, parses: bool = False
     ) -> str:
-        """An alias with the attribute's structure. Failing that, the best text that loads."""
+        """Define an alias whose exact structure goes into the notes, and return it.
+
+        If the structure cannot be stored, say so in `missing`, and return the best text that loads.
+        `parses` says whether the text `approximate` does.
+        """
         try:
             is_flat = self._extents.is_unwieldy(attribute)
             structure = encode_flat(attribute) if is_flat else values.encode(attribute)
@@ -346,18 +361,19 @@ class AttributeWriter:
         shown = shorten(approximate, lines=1, width=80)
         self.missing.append(f"the exact value of the attribute {shown}, which {reason}")
         self._known.has_inexact = True
-        return approximate if parses else _placeholder(attribute)
+        return approximate if parses else _blank(attribute)
 
     def _left_out(self, attribute: object, reason: str) -> str:
         self.missing.append(f"a value of the class {type(attribute).__qualname__}, which {reason}")
-        return _placeholder(attribute)
+        return _blank(attribute)
 
 
 def _sigil(attribute: Attribute) -> str:
     return "!" if isinstance(attribute, TypeAttribute) else "#"
 
 
-def _placeholder(attribute: object) -> str:
+def _blank(attribute: object) -> str:
+    """The simplest text of the right kind, to write in place of what cannot be stored."""
     if isinstance(attribute, LOCATION_CLASSES):
         return "loc(unknown)"
     return "none" if isinstance(attribute, TypeAttribute) else "unit"

@@ -1,4 +1,4 @@
-"""Dense constants, which may be a model's weights: only one of an odd width is copied."""
+"""Spell dense constants. They may be a model's weights, so their bytes are rarely copied."""
 
 import math
 from typing import TypeGuard
@@ -20,9 +20,10 @@ def is_listed(attribute: DenseIntOrFPElementsAttr) -> bool:
 
 
 def differs_in_mlir(attribute: DenseIntOrFPElementsAttr) -> bool:
-    """Whether xDSL's bytes will not do as its hexadecimal.
+    """Whether MLIR would misread xDSL's bytes for this constant, written as hexadecimal.
 
-    A huge one with elements of MLIR's size is let pass, though MLIR would clear their spare bits.
+    A huge constant whose elements have the same size in both is taken not to differ, though MLIR
+    would clear their spare bits.
     """
     if (integer := odd_integer(attribute.get_element_type())) is None:
         return False
@@ -31,7 +32,7 @@ def differs_in_mlir(attribute: DenseIntOrFPElementsAttr) -> bool:
 
 
 def literal(attribute: DenseIntOrFPElementsAttr, *, as_hex: bool) -> str:
-    """What stands in `dense<...>`, for one that xDSL's printer would not list."""
+    """The text inside `dense<...>`, for a constant that xDSL's printer would not list."""
     data, element_type = shortest_data(attribute), attribute.get_element_type()
     count = len(data) // element_type.compile_time_size
     if as_hex or not odd_integer(element_type) or count > _MOST_LISTED_ODD_INTEGERS:
@@ -45,7 +46,7 @@ def literal(attribute: DenseIntOrFPElementsAttr, *, as_hex: bool) -> str:
 
 
 def is_long_and_odd(attribute: Attribute) -> TypeGuard[DenseIntOrFPElementsAttr]:
-    """Such as a mask of `i1`. `comes_back` checks one without the cost of parsing it."""
+    """Whether it is a long constant of odd width, such as a mask of `i1`. See `comes_back`."""
     return (
         type(attribute) is DenseIntOrFPElementsAttr
         and type(attribute.get_element_type()) is IntegerType
@@ -56,7 +57,7 @@ def is_long_and_odd(attribute: Attribute) -> TypeGuard[DenseIntOrFPElementsAttr]
 
 
 def comes_back(attribute: DenseIntOrFPElementsAttr, *, as_hex: bool) -> bool:
-    """Whether parsing its `literal` would give its bytes. Their spare bits may be lost."""
+    """Whether parsing its `literal` would give the same bytes, found without parsing it."""
     data, integer = shortest_data(attribute), odd_integer(attribute.get_element_type())
     assert integer is not None
     count = len(data) // integer.compile_time_size
@@ -67,13 +68,13 @@ def comes_back(attribute: DenseIntOrFPElementsAttr, *, as_hex: bool) -> bool:
 
 
 def fills_its_type(attribute: DenseIntOrFPElementsAttr) -> bool:
-    """xDSL's verifier does not check this, but its parser does."""
+    """Whether it has the right number of bytes. xDSL checks this only as it parses."""
     shape, size = attribute.get_shape(), attribute.get_element_type().compile_time_size
     return min(shape, default=1) > 0 and len(attribute.data.data) == math.prod(shape) * size
 
 
 def is_splat(dense: DenseIntOrFPElementsAttr) -> bool:
-    """Whether it has elements, all the same. Unlike xDSL's, it neither unpacks nor copies them."""
+    """Whether it has elements, all the same. Unlike xDSL's test, this copies nothing."""
     data = dense.data.data
     return bool(data) and data.startswith(memoryview(data)[len(data) // len(dense) :])
 

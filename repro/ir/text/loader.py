@@ -26,12 +26,14 @@ if TYPE_CHECKING:
 
 
 def load_ir(ctx: Context, ir: IRText, name: str) -> ModuleOp:
+    """Parse `ir` in `ctx`, or raise `ReproError`. `name` is the file's name, for messages."""
     supply_dialects(ctx, ir.dialect_origins)
     ctx.allow_unregistered |= ir.allow_unregistered
-    # The notes know an alias by its whole text.
+    # The notes match an alias by its whole text, so nothing may be cut out of a noted alias.
     noted = (text for text, _ in ir.notes.attributes.values()) if ir.notes else ()
     if (text := LongText.of(ir.source)).cuts and max(map(len, noted), default=0) < SHORTEST_CUT:
-        # Only the whole text serves for a constant inside raw text, or gives the right error.
+        # Try the quick way, with long constants cut out. If that fails, parse the whole text: a
+        # cut constant may be inside raw text, and a real error needs its true position.
         with contextlib.suppress(ReproError):
             return _load(ctx, ir, text, name)
     return _load(ctx, ir, LongText(ir.text), name)
@@ -42,7 +44,7 @@ def _load(ctx: Context, ir: IRText, text: LongText, name: str) -> ModuleOp:
     try:
         if what_is_missing():
             return parse_with_blobs(ctx, for_stock_xdsl(ir.text), name, ir.resources)
-        # Only now: these modules cannot be imported if xDSL lacks a name.
+        # Imported late, as these modules fail to import if xDSL lacks a name that we rely on.
         from repro.compat.parsers.notes_parser import NotesParser
         from repro.compat.parsers.shape_parser import ShapeParser
 
@@ -75,6 +77,8 @@ def _load(ctx: Context, ir: IRText, text: LongText, name: str) -> ModuleOp:
 
 
 def _restore_uses(parser: "NotesParser", notes: Notes) -> None:
+    """Point branches at their noted targets, and put each use list in its original order."""
+
     def as_parsed(used: IRWithUses) -> list[Use]:
         order = parser.op_order
         return sorted(used.uses, key=lambda use: (order.get(id(use.operation), -1), use.index))
@@ -99,8 +103,8 @@ def _restore_names_and_absences(parser: "NotesParser", notes: Notes) -> None:
         if name in parser.named:
             set_hint(parser.named[name], hint)
     for name, fate in notes.absent.items():
-        stand_in = getattr(parser.named.get(name), "op", None)
-        if isinstance(stand_in, UnrealizedConversionCastOp) and not stand_in.operands:
-            stand_in.detach()
+        placeholder = getattr(parser.named.get(name), "op", None)
+        if isinstance(placeholder, UnrealizedConversionCastOp) and not placeholder.operands:
+            placeholder.detach()
             if fate == "erased":
-                stand_in.erase(safe_erase=False)
+                placeholder.erase(safe_erase=False)

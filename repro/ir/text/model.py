@@ -19,9 +19,9 @@ class Notes:
     use_order: dict[str, list[int]] = field(default_factory=dict)
     """A use list, as positions among the uses in the text; -1 is a use from outside the module."""
     attributes: dict[str, list[Any]] = field(default_factory=dict)
-    """For an alias: its approximate text, and the attribute as data."""
+    """For each alias that text cannot spell: its approximate text, and the attribute as data."""
     absent: dict[str, str] = field(default_factory=dict)
-    """Stand-ins for values that were "erased" or "detached", to be taken out after parsing."""
+    """Placeholders for "erased" or "detached" values. Their ops are removed after parsing."""
     blocks: dict[str, str | None] = field(default_factory=dict)
     """Labels that stand for a block in another region, or in none."""
     verbatim: list[str] = field(default_factory=list)
@@ -34,7 +34,7 @@ class Project(NamedTuple):
     """What is known of the program that held the IR. It is only ever shown, never imported."""
 
     driver: str | None = None
-    """As `--driver` takes it."""
+    """The driver's class, spelled as for `--driver`."""
     context_class: str | None = None
     context_maker: str | None = None
     """With no driver: a function that is declared to return a context of that class."""
@@ -44,6 +44,8 @@ class Project(NamedTuple):
 
 @dataclass
 class IRText:
+    """A module's text, with its blobs, its notes, and what a reader must load first."""
+
     source: str | LongText
     resources: Resources = field(default_factory=dict)
     notes: Notes | None = None
@@ -57,7 +59,7 @@ class IRText:
 
     @property
     def text(self) -> str:
-        """All of it. With a model's weights this is a large copy: prefer `skeleton` or `source`."""
+        """The whole text. With a model's weights it is a large copy: prefer `skeleton`."""
         return str(self.source)
 
     @property
@@ -66,15 +68,17 @@ class IRText:
         return LongText.of(self.source).skeleton
 
 
-# An alias, a dialect's attribute, a constant, a blob, or a placeholder for what is missing.
+# An alias, a dialect's attribute, a constant, a blob, or a blank for what could not be stored.
 _BOUND_TO_FILE = re.compile(r"[#!]|dense|unit|none|unknown")
 
 
 class KnownTexts:
+    """The text of each attribute that was written, kept so that the next write can reuse it."""
+
     def __init__(self) -> None:
         self.by_id: dict[int, str] = {}
         self.attributes: dict[int, Attribute] = {}
-        """Kept, so that their ids are not given to others."""
+        """Keeps the attributes alive, so that Python does not reuse their ids."""
         self.has_inexact = False
         """Whether some text, perhaps within another, is only close to its attribute."""
 

@@ -1,7 +1,4 @@
-"""Hold an outside tool's IR as a module: its generic form, or else the outline of its text.
-
-Each line is an op, and the lines between a pair of braces are in that op's region.
-"""
+"""Hold an outside tool's IR as a module, so that it can be reduced without its dialects."""
 
 import re
 
@@ -21,10 +18,15 @@ from repro.system.literals import STRING, STRING_OR_COMMENT, name_or_quoted
 _ALIAS_DEFINITION = re.compile(r"^([#!][\w$.-]++) = (loc\(.*\)$)?", re.MULTILINE)
 _ALIAS = re.compile(r"[#!][\w$.-]+")
 _WORD_OR_STRING = re.compile(rf"{STRING}?|[\w$.]++")
+_NOT_CODE = re.compile(STRING_OR_COMMENT)
+_LINE_NUMBER = re.compile(r"line<(\d+)>")
 
 
 class OpaqueText:
-    """Parses modules, and remembers the aliases and blobs that their raw text refers to."""
+    """Parses generic form, keeping types and attributes as raw text, and writes it back.
+
+    It remembers each module's aliases and blobs, and writes only those that are still used.
+    """
 
     def __init__(self) -> None:
         self._aliases: dict[int, tuple[ModuleOp, dict[str, str], Resources]] = {}
@@ -69,11 +71,12 @@ class OpaqueText:
         return IRText(text, blobs, allow_unregistered=True, ops=written.ops)
 
 
-_NOT_CODE = re.compile(STRING_OR_COMMENT)
-_LINE_NUMBER = re.compile(r"line<(\d+)>")
-
-
 class Outline:
+    """A module made from the lines of a text, for when there is no generic form.
+
+    Each line is an op, and the lines between a pair of braces are in that op's region.
+    """
+
     def __init__(self, ir: IRText) -> None:
         self._ir, self._lines = ir, [line for line in ir.text.split("\n") if line.strip()]
         line_op = UnregisteredOp.with_name("repro.line")

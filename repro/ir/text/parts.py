@@ -1,7 +1,6 @@
 """An attribute as a graph of its parts, which may be shared and may nest without limit.
 
-`==` will not do: it takes `True` for `1` and ignores the order of a dictionary. An attribute with
-parts gets a token, so that its key is small however deep or shared those parts are.
+This module measures such graphs, and compares them exactly, without running out of stack.
 """
 
 import dataclasses
@@ -21,15 +20,19 @@ _LARGEST = 2000
 _LARGEST_LOCATION = 64
 _BYTES_PER_PART = 32
 _HUGE = 1 << 60
+_OWN_KEYS = (int, str, frozenset)
+"""A value of one of these classes is its own fingerprint."""
+_MOST_HASHED_BYTES = 4096
 
 
 def is_record(cls: type) -> bool:
-    """A dataclass that is nothing but its fields, as an affine expression is."""
+    """Whether `cls` is a frozen dataclass that is only its fields, like an affine expression."""
     params = getattr(cls, "__dataclass_params__", None)
     return params is not None and params.eq and params.frozen and not issubclass(cls, Attribute)
 
 
 def parts_of(value: Any) -> Sequence[object]:
+    """The values directly inside an attribute, a container or a record."""
     if isinstance(value, Data):
         return (value.data,)
     if isinstance(value, ParametrizedAttribute):
@@ -44,7 +47,10 @@ def parts_of(value: Any) -> Sequence[object]:
 
 
 def bottom_up(root: object, is_done: Callable[[int], bool]) -> Iterator[tuple[Any, Sequence[Any]]]:
-    """Each value in `root` once, with its parts and after them. `is_done` is asked about ids."""
+    """Yield each value in `root` once, with its parts, after those parts have been yielded.
+
+    A part is skipped if `is_done` is true of its id.
+    """
     seen = {id(root)}
     stack = [(root, parts := parts_of(root), iter(parts))]
     while stack:
@@ -64,10 +70,12 @@ class _Extent(NamedTuple):
     """The same, with each attribute in it as one part, since an alias can stand for that."""
     depth: int
     value: object
-    """Kept, so that its id is not given to another."""
+    """Keeps the value alive, so that Python does not reuse its id."""
 
 
 class Extents:
+    """Measures how large and how deep attributes are, each only once."""
+
     def __init__(self) -> None:
         self._known: dict[int, _Extent] = {}
 
@@ -78,7 +86,7 @@ class Extents:
         return self._of(value).own_size
 
     def is_unwieldy(self, value: object) -> bool:
-        """Too large to be repeated, or too deep for a parser's stack."""
+        """Whether `value` needs an alias: it is too large to repeat, or too deep to parse."""
         size, _, depth, _ = self._of(value)
         largest = _LARGEST_LOCATION if isinstance(value, LOCATION_CLASSES) else _LARGEST
         return size > largest or depth > _DEEPEST
@@ -99,11 +107,9 @@ class Extents:
         return known[id(root)]
 
 
-_OWN_KEYS = (int, str, frozenset)
-_MOST_HASHED_BYTES = 4096
-
-
 class _LongBytes(NamedTuple):
+    """Bytes that are hashed by a sample, as hashing a model's weights would be slow."""
+
     data: bytes
 
     def __hash__(self) -> int:
@@ -111,16 +117,21 @@ class _LongBytes(NamedTuple):
 
 
 class Fingerprints(dict[type, Callable[[Any], Hashable]]):
-    """Remembers how to fingerprint each class that it has met."""
+    """Gives values keys that are equal only if the values are exactly the same.
+
+    `==` will not do: it takes `True` for `1`, and ignores the order of a dictionary. A value with
+    parts gets a token for its key, so the key is small however deep or shared those parts are. As a
+    dictionary, this maps each class that it has met to the function that makes its keys.
+    """
 
     def __init__(self) -> None:
         self._tokens: dict[Hashable, object] = {}
         self._by_id: dict[int, object] = {}
         self._kept: list[object] = []
-        """So that their ids are not given to others."""
+        """Keeps the values alive, so that Python does not reuse their ids."""
 
     def of(self, value: object) -> Hashable:
-        """For a value of any depth."""
+        """The key of a value of any depth."""
         try:
             return self._of(value)
         except RecursionError:

@@ -1,4 +1,7 @@
-"""Attributes whose text is known to parse back: too many or too large to check, or only text."""
+"""Spell the attributes whose text is known to parse back, so that it need not be checked.
+
+These are the commonest attributes, the largest, and those that are only raw text.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -30,6 +33,8 @@ from repro.system.literals import quote, quote_bytes
 
 
 class RawAttribute(Data[str], BuiltinAttribute):
+    """An attribute of an outside tool, held as the text that the tool printed."""
+
     name = "repro.raw"
 
     @classmethod
@@ -43,7 +48,7 @@ class RawAttribute(Data[str], BuiltinAttribute):
 
 
 class RawType(RawAttribute, TypeAttribute):
-    pass
+    """A type of an outside tool, held as the text that the tool printed."""
 
 
 TextOf = Callable[[Attribute], str]
@@ -52,7 +57,10 @@ TextOf = Callable[[Attribute], str]
 def plain_text(
     attribute: Attribute, text_of: TextOf, hex_of: Callable[[DenseIntOrFPElementsAttr], str]
 ) -> str | None:
-    """None for any other attribute. `text_of` spells a part, and `hex_of` a constant's digits."""
+    """The text of `attribute`, or None if it has to be printed and checked.
+
+    `text_of` spells a part, and `hex_of` the digits of a dense constant.
+    """
     if type(attribute) is StringAttr:
         return quote(attribute.data) if attribute.data.isascii() else None
     if type(attribute) is BytesAttr:
@@ -84,7 +92,7 @@ def function_type(inputs: list[str], outputs: list[str]) -> str:
 
 
 def _is_utf8(data: bytes) -> bool:
-    """Such bytes would be parsed as a string."""
+    """Bytes that are valid UTF-8 would be parsed back as a string."""
     try:
         data.decode()
     except UnicodeDecodeError:
@@ -108,7 +116,7 @@ def _integer(attribute: IntegerAttr[Any], text_of: TextOf) -> str | None:
 
 
 def _inner_location(location: Any, text_of: TextOf) -> str | None:
-    """What stands in `loc(...)`."""
+    """The text inside `loc(...)`, or None if it might not parse back."""
 
     def inner(parts: Any) -> list[str] | None:
         if not all(type(part) in LOCATION_CLASSES for part in parts):
@@ -134,6 +142,3 @@ def _inner_location(location: Any, text_of: TextOf) -> str | None:
             spelled = "" if type(metadata) is NoneAttr else f"<{text_of(metadata)}>"
             return f"fused{spelled}[{', '.join(texts)}]"
     return None
-
-
-# Beyond this many elements xDSL itself prints hexadecimal, which is exact and quick.

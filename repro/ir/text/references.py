@@ -19,8 +19,14 @@ from repro.ir.text.attribute_writer import AttributeWriter
 from repro.ir.text.model import Notes
 from repro.ir.text.plain import function_type
 
+_SPELLABLE_HINT = re.compile(r"[A-Za-z_$.-][A-Za-z0-9_$.-]*")
+# The parser would drop a `_1` suffix from such a name, or take it for an unnamed block.
+_MISREAD_HINT = re.compile(r".*_[0-9]+|bb[0-9]+")
+
 
 class TextOrder:
+    """The order of a snapshot's ops and blocks in the text. A snapshot lists them by depth."""
+
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
         self._holders = list(snapshot.region_starts)
@@ -36,7 +42,7 @@ class TextOrder:
 
     @property
     def parts(self) -> Iterator[tuple[str, int, int, int]]:
-        """Each is a kind, a first index, an end and a depth.
+        """The pieces of the text in order, each as a kind, a first index, an end and a depth.
 
         "ops" are a run of ops with no regions. "open", "between" and "close" surround the regions
         of one op. For a "block", the end is its place in its region.
@@ -50,7 +56,11 @@ class TextOrder:
         return [range(starts[region], starts[region + 1]) for region in regions]
 
     def _lay_out(self, first: int, end: int, depth: int) -> Iterator[Any]:
-        """Yields the generators for inner blocks, each to be run to its end before this goes on."""
+        """Add the parts for the ops from `first` to `end`.
+
+        In place of recursing, yield a generator for each inner block, which the caller must
+        exhaust.
+        """
         holders, parts, op_starts = self._holders, self._parts, self._snapshot.op_starts
         for op in holders[bisect_left(holders, first) : bisect_left(holders, end)]:
             parts += ("ops", first, op, depth)
@@ -64,12 +74,9 @@ class TextOrder:
         parts += ("ops", first, end, depth)
 
 
-_SPELLABLE_HINT = re.compile(r"[A-Za-z_$.-][A-Za-z0-9_$.-]*")
-# The parser would drop a `_1` suffix from such a name, or take it for an unnamed block.
-_MISREAD_HINT = re.compile(r".*_[0-9]+|bb[0-9]+")
-
-
 class Namer:
+    """Gives values, or blocks, unique names that follow their hints where MLIR can spell those."""
+
     def __init__(self, sigil: str, unnamed: str, unspellable: dict[str, str]) -> None:
         """A hint that MLIR cannot spell goes into `unspellable`, by the name given instead."""
         self._sigil, self._unnamed, self._unspellable = sigil, sigil + unnamed, unspellable
@@ -95,12 +102,13 @@ class Namer:
 
 
 class Rows:
-    """How a flat list divides into rows."""
+    """How a flat list divides into rows, such as the operands of all ops into those of each."""
 
     def __init__(self, sizes: list[int]) -> None:
         self.sizes, self.starts = sizes, [0, *accumulate(sizes)]
 
     def joined(self, texts: list[str]) -> list[str]:
+        """For each row, its items of `texts` joined by commas."""
         join = ", ".join
         return [
             "" if not size else texts[start] if size == 1 else join(texts[start : start + size])
@@ -109,15 +117,20 @@ class Rows:
 
 
 class References:
+    """The names and types of a snapshot's values, blocks, operands and successors.
+
+    Whatever parsing those names would not restore is added to `notes`.
+    """
+
     def __init__(
-        self, snapshot: Snapshot, layout: TextOrder, attributes: AttributeWriter, notes: Notes
+        self, snapshot: Snapshot, text_order: TextOrder, attributes: AttributeWriter, notes: Notes
     ) -> None:
-        self._snapshot, self._layout, self._notes = snapshot, layout, notes
+        self._snapshot, self._text_order, self._notes = snapshot, text_order, notes
         self._value_namer = Namer("%", "", notes.hints)
         self._block_namer = Namer("^", "bb", notes.hints)
         self._classes = snapshot.ops["class"]
         self.missing: list[str] = []
-        self.stand_ins: dict[int, list[str]] = {}
+        self.placeholders: dict[int, list[str]] = {}
         """Ops to be written before an op, for its operands that are not in the module."""
         self.results, self.args = Rows(snapshot.ops["results"]), Rows(snapshot.blocks["args"])
         self.operands = Rows(list(map(len, snapshot.ops["operands"])))
@@ -132,11 +145,11 @@ class References:
         self._note_use_orders(used, self._resolve_successors())
 
     def _name_all(self) -> tuple[list[str], list[str]]:
-        """In the order of the text, so that numbers rise as one reads."""
+        """Name the values and the blocks in the order of the text, so that numbers rise."""
         results, args = self.results.starts, self.args.starts
         values: list[int] = []
         blocks: list[int] = []
-        for kind, first, end, _ in self._layout.parts:
+        for kind, first, end, _ in self._text_order.parts:
             if kind == "block":
                 blocks.append(first)
                 values += range(results[-1] + args[first], results[-1] + args[first + 1])
@@ -155,27 +168,28 @@ class References:
         )
 
     def _number_operands(self, attributes: AttributeWriter) -> list[int]:
+        """For each operand of each op, the index of its value in `names`."""
         values, starts = self._snapshot.values["value"], self.operands.starts
         operands: list[SSAValue] = reduce(iadd, self._snapshot.ops["operands"], [])
         numbers = dict(zip(map(id, values), range(len(values)), strict=True))
         found: list[Any] = list(map(numbers.get, map(id, operands)))
         if None in found:
-            # In the order of the text, so that each stand-in comes before all of its uses.
+            # In the order of the text, so that each placeholder comes before all of its uses.
             for op in self._ops_in("ops", "open"):
                 for at in range(starts[op], starts[op + 1]):
                     if id(operands[at]) not in numbers:
                         numbers[id(operands[at])] = len(self.names)
                         [type_text] = attributes.type_texts([operands[at].type])
-                        self._add_stand_in(operands[at], type_text, op)
+                        self._add_placeholder(operands[at], type_text, op)
                     found[at] = numbers[id(operands[at])]
         return found
 
     def _ops_in(self, *kinds: str) -> Iterator[int]:
-        parts = self._layout.parts
+        parts = self._text_order.parts
         return (op for kind, first, end, _ in parts if kind in kinds for op in range(first, end))
 
-    def _add_stand_in(self, value: SSAValue, type_text: str, user: int) -> None:
-        """For a value that is not in the module, so that every tool can parse the file."""
+    def _add_placeholder(self, value: SSAValue, type_text: str, user: int) -> None:
+        """Define a value that is not in the module by a cast, so that any tool can parse it."""
         [name] = self._value_namer.names([value.name_hint])
         self.names.append(name)
         self.types.append(type_text)
@@ -184,7 +198,7 @@ class References:
         elif not self._looks_attached(value):
             self._notes.absent[name] = "detached"
         cast = f'{name} = "{UnrealizedConversionCastOp.name}"() : {function_type([], [type_text])}'
-        self.stand_ins.setdefault(user, []).append(cast)
+        self.placeholders.setdefault(user, []).append(cast)
         self.missing.append(
             f"the definition of {name} ({type_text}), which {self._classes[user].name} "
             "uses but which is not in the module; a placeholder stands for it"
@@ -198,7 +212,7 @@ class References:
             return False
 
     def _resolve_successors(self) -> list[tuple[int, Use]]:
-        """Returns the uses of blocks, each with the block's number."""
+        """Fill in `successors`, and return each use of a block with that block's index."""
         snapshot, regions = self._snapshot, self._snapshot.block_starts
         numbers = {id(block): index for index, block in enumerate(snapshot.blocks["block"])}
         branches, found = snapshot.branches, []
@@ -234,12 +248,12 @@ class References:
         uses: list[Use | None] = reduce(iadd, per_op, [])
         # The parser makes an op after its regions, and puts each new use at the front of its list.
         order: list[int] = []
-        for kind, first, end, _ in self._layout.parts:
+        for kind, first, end, _ in self._text_order.parts:
             if kind in ("ops", "close"):
                 order += range(starts[first], starts[end])
         order += range(len(uses), len(uses) + len(block_uses))
         uses += [use for _, use in block_uses]
-        # Stand-ins have no list to keep, and blocks come after the values.
+        # Placeholders have no use list to keep, and blocks come after the values.
         used = [n if n < values else -1 for n in used] if len(self.names) > values else list(used)
         used += [values + block for block, _ in block_uses]
         names = self.names[:values] + self.labels

@@ -46,8 +46,9 @@ def encode(
     encode_other: Callable[[object], Any] = lambda value: None,
     refer_to: Callable[[object], Any] = lambda part: None,
 ) -> Any:
-    """`encode_other` gives the data for a kind of value that only the caller knows, or None.
+    """`value` as JSON data. Raises `UnstorableError` if it is not made of data.
 
+    `encode_other` gives the data for a kind of value that only the caller knows, or None.
     `refer_to` gives the data that stands for a part stored elsewhere, or None.
     """
 
@@ -89,7 +90,11 @@ def encode(
 
 
 class Decoder:
-    """Builds what `encode` wrote. A subclass may hold each class to a `declared` type."""
+    """Builds the value that `encode` wrote.
+
+    A subclass may restrict which classes are built, by checking each against the type `declared`
+    for the place where it is found.
+    """
 
     def __init__(self, ctx: Context) -> None:
         self._ctx = ctx
@@ -105,13 +110,13 @@ class Decoder:
             raise ReproError(f"a stored value is malformed: {cause}") from None
 
     def admit(self, cls: type, declared: Any) -> None:
-        """Called before an object of `cls` is built."""
+        """Called before an object of `cls` is built. Raise `ReproError` to refuse it."""
 
     def field_type(self, cls: type, field: dataclasses.Field[Any]) -> Any:
         return Any
 
     def build_other(self, data: Any, declared: Any) -> Any:
-        """For what `encode_other` wrote."""
+        """Build a value from the data that `encode_other` gave."""
         raise ReproError(f"a stored value is malformed: {json.dumps(data)[:80]}")
 
     def _build(self, data: Any, declared: Any) -> Any:
@@ -162,7 +167,7 @@ class Decoder:
 
 
 def _is_plain_dataclass(cls: type) -> bool:
-    """Not one that is checked as it is built, nor one that acts when it is dropped."""
+    """Whether it is safe to build from its fields: it needs no check, and has no `__del__`."""
     return (
         dataclasses.is_dataclass(cls)
         and not issubclass(cls, ModulePass | Attribute)
@@ -183,6 +188,7 @@ def _reference(cls: type) -> str:
 
 
 def _find_class(base: type, reference: str) -> Any:
+    """The already imported subclass of `base` that `_reference` named."""
     origin, _, name = reference.rpartition(":")
     if origin == OUR_ORIGIN and name not in _OUR_STORED_CLASSES:
         raise ReproError(f"a file cannot hold an object of xdsl-repro's own class {name}")
@@ -198,7 +204,10 @@ def _find_class(base: type, reference: str) -> Any:
 
 
 def encode_flat(attribute: Attribute) -> list[Any]:
-    """A list of its distinct parts that ends with itself. Each refers to earlier ones by number."""
+    """Encode a deep or much shared attribute as a flat list of its distinct parts.
+
+    Each part refers to earlier ones by number, and the last is the attribute itself.
+    """
     references: dict[int, list[Any]] = {}
     table = []
     for value, _ in bottom_up(attribute, references.__contains__):
@@ -209,6 +218,8 @@ def encode_flat(attribute: Attribute) -> list[Any]:
 
 
 class AttributeDecoder(Decoder):
+    """Also builds what `encode_flat` wrote."""
+
     def __init__(self, ctx: Context) -> None:
         super().__init__(ctx)
         self._parts: list[object] = []

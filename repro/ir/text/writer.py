@@ -7,12 +7,7 @@ built a column at a time (all names, all types, all dictionaries), which is what
 from functools import partial
 from itertools import pairwise
 
-from xdsl.dialects.builtin import (
-    ModuleOp,
-    StringAttr,
-    UnknownLoc,
-    UnregisteredOp,
-)
+from xdsl.dialects.builtin import ModuleOp, StringAttr, UnknownLoc, UnregisteredOp
 from xdsl.ir import Attribute, Operation
 
 from repro.compat.contexts import Resources
@@ -29,7 +24,10 @@ _ROOM_FOR_NOTES = 1 << 24
 
 
 def write_ir(snapshot: Snapshot, blobs: Resources, known: KnownTexts | None = None) -> IRText:
-    """Roots other than a single module are wrapped in one."""
+    """The text of `snapshot`, with those `blobs` that it uses. `known` saves work between calls.
+
+    Roots other than a single module are wrapped in one.
+    """
     if snapshot.printed is None:
         return _Writer(snapshot, known).write(blobs)
     attributes = AttributeWriter()
@@ -49,11 +47,13 @@ def write_ir(snapshot: Snapshot, blobs: Resources, known: KnownTexts | None = No
 
 
 class _Writer:
+    """Writes one snapshot. Ops and blocks are known by their indices in its tables."""
+
     def __init__(self, snapshot: Snapshot, known: KnownTexts | None) -> None:
-        self._snapshot, self._layout = snapshot, TextOrder(snapshot)
+        self._snapshot, self._text_order = snapshot, TextOrder(snapshot)
         self._classes: list[type[Operation]] = snapshot.ops["class"]
         self._notes, self._attributes = Notes(), AttributeWriter(known)
-        self._references = References(snapshot, self._layout, self._attributes, self._notes)
+        self._references = References(snapshot, self._text_order, self._attributes, self._notes)
         # Each op has a row of properties and then one of attributes.
         sizes = [0] * (2 * len(self._classes))
         sizes[::2], sizes[1::2] = snapshot.ops["properties"], snapshot.ops["attributes"]
@@ -71,16 +71,17 @@ class _Writer:
     def write(self, blobs: Resources) -> IRText:
         snapshot, attributes, notes = self._snapshot, self._attributes, self._notes
         is_wrapped = len(snapshot.roots) != 1 or not issubclass(self._classes[0], ModuleOp)
-        lines = self._lines(*self._op_texts(), indent=is_wrapped)
+        lines = self._lines(*self._op_texts(), indent=1 if is_wrapped else 0)
         missing = [*self._references.missing, *attributes.missing]
-        if (depth := max(depth for _, _, _, depth in self._layout.parts)) > MAX_REGION_DEPTH:
+        if (depth := max(depth for _, _, _, depth in self._text_order.parts)) > MAX_REGION_DEPTH:
             missing.append(
                 f"a way to read this file back: its regions nest {depth} deep, "
                 f"and the limit is {MAX_REGION_DEPTH}"
             )
         notes.attributes = attributes.as_data
         aliases = [f"{alias} = {text}\n" for alias, text in attributes.aliases.items()]
-        text = "".join([*aliases, "builtin.module {\n" * is_wrapped, *lines, "}\n" * is_wrapped])
+        opening, closing = ("builtin.module {\n", "}\n") if is_wrapped else ("", "")
+        text = "".join([*aliases, opening, *lines, closing])
         resources: Resources = {}
         for dialect, key in attributes.handles:
             if blob := blobs.get(dialect, {}).get(key):
@@ -101,7 +102,7 @@ class _Writer:
             attributes.dialect_origins,
             attributes.has_unregistered or bool(notes.unregistered),
             missing,
-            len(self._classes) + is_wrapped,
+            len(self._classes) + (1 if is_wrapped else 0),
         )
 
     def _key_text(self, key: object) -> str:
@@ -150,6 +151,7 @@ class _Writer:
         return heads, tails
 
     def _op_names(self) -> list[str]:
+        """Each op's quoted name. Also note the ops that the parser must treat specially."""
         keys, starts, notes = self._snapshot.keys, self._keys.starts, self._notes
         quoted = {cls: quote(cls.name) for cls in dict.fromkeys(self._classes)}
         names = [quoted[cls] for cls in self._classes]
@@ -175,7 +177,7 @@ class _Writer:
         kinds = partial(zip, self._classes, sizes[::2], sizes[1::2], strict=True)
         suspects = {kind for kind in set(kinds()) if may_be_altered(*kind)}
         keys, starts = self._snapshot.keys, self._keys.starts
-        # Ops of one class with the same keys fare alike.
+        # The parser treats ops of one class with the same keys alike, so check one of each.
         samples = {
             (*kind, *keys[starts[2 * op] : starts[2 * op + 2]]): op
             for op, kind in enumerate(kinds() if suspects else ())
@@ -192,7 +194,7 @@ class _Writer:
         rows = pairwise(self._keys.starts[2 * op : 2 * op + 3])
         return [dict(zip(keys[start:end], values[start:end], strict=True)) for start, end in rows]
 
-    def _lines(self, heads: list[str], tails: list[str], *, indent: bool) -> list[str]:
+    def _lines(self, heads: list[str], tails: list[str], *, indent: int) -> list[str]:
         references = self._references
         is_plain = [
             hint is None and not references.args.sizes[block] and block not in references.labelled
@@ -201,11 +203,11 @@ class _Writer:
         op_starts = self._snapshot.op_starts
         custom_bodies: set[int] = set()
         lines: list[str] = []
-        for kind, first, end, depth in self._layout.parts:
+        for kind, first, end, depth in self._text_order.parts:
             margin = "  " * (depth + indent)
-            if references.stand_ins and kind in ("ops", "open"):
+            if references.placeholders and kind in ("ops", "open"):
                 casts = (
-                    cast for op in range(first, end) for cast in references.stand_ins.get(op, ())
+                    cast for op in range(first, end) for cast in references.placeholders.get(op, ())
                 )
                 lines += [f"{margin}{cast}\n" for cast in casts]
             if kind == "ops":
@@ -222,7 +224,7 @@ class _Writer:
                     f"{margin}{heads[first]} ({{\n" if is_open else f"{margin}}}){tails[first]}"
                 )
             elif kind == "open":
-                custom_bodies.add(self._layout.regions_of(first)[0][0])
+                custom_bodies.add(self._text_order.regions_of(first)[0][0])
                 lines.append(f"{margin}{header} {{\n")
             else:
                 lines.append(f"{margin}}}{self._locations[first]}\n")
@@ -239,10 +241,10 @@ class _Writer:
         return f"{label}({', '.join(args)})" if args else label
 
     def _module_header(self, op: int, is_plain: list[bool]) -> str | None:
-        """None unless the op is a module whose custom form is exact."""
+        """The opening of a module in custom form, or None if `op` must be in generic form."""
         if self._classes[op] is not ModuleOp:
             return None
-        regions, (properties, attributes) = self._layout.regions_of(op), self._entries(op)
+        regions, (properties, attributes) = self._text_order.regions_of(op), self._entries(op)
         name = properties.pop("sym_name", None)
         if (
             [len(blocks) for blocks in regions] != [1]
