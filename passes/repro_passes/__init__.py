@@ -14,12 +14,18 @@ def _lazy(module: str, class_name: str) -> Callable[[], type[ModulePass]]:
     return lambda: getattr(import_module(f"{__name__}.{module}"), class_name)
 
 
+def _emit_pass() -> type[ModulePass]:
+    from repro.pipeline.project.driver import EmitPass
+
+    return EmitPass
+
+
 UNIVERSE = Universe(
     all_passes={
         "advised-inline": _lazy("advised_inline", "AdvisedInlinePass"),
         "advised-score": _lazy("advised_score", "AdvisedScorePass"),
         "advised-unroll": _lazy("advised_unroll", "AdvisedUnrollPass"),
-        "repro-emit": lambda: import_module("repro.pipeline.project.driver").EmitPass,
+        "repro-emit": _emit_pass,
         "test-module-pass": _lazy("do_nothing", "DoNothingPass"),
         "test-pass-crash": _lazy("crash", "CrashPass"),
         "test-pass-create-invalid-ir": _lazy("create_invalid_ir", "CreateInvalidIRPass"),

@@ -10,8 +10,9 @@ from xdsl.passes import ModulePass, PassPipeline
 from repro.compat.contexts import installed_universe
 from repro.compat.passes import build_from_options, reads_its_own_options, unguarded
 from repro.display import suggestion
+from repro.pipeline.anchors import StepAsPass
 from repro.pipeline.describe import describe
-from repro.pipeline.model import Option, Pipeline, PipelineError, Step, StepCarrier
+from repro.pipeline.model import Option, Pipeline, PipelineError, Step
 from repro.pipeline.options import (
     COMPUTED,
     REQUIRED,
@@ -75,7 +76,7 @@ def as_pipeline(passes: Passes) -> Pipeline:
             return passes
         case str():
             return Pipeline(parse_pipeline(passes))
-        case StepCarrier():
+        case StepAsPass():
             return Pipeline((passes.step,))
         case ModulePass():
             return Pipeline((describe(passes),))

@@ -70,13 +70,6 @@ class Step:
         return "".join(f"{name}(" for name in self.anchor) + str(self) + ")" * len(self.anchor)
 
 
-@dataclass(frozen=True)
-class StepCarrier(ModulePass):
-    """A pass that stands for a step, in xDSL's `PassPipeline`, which knows no anchors."""
-
-    step: Step
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Pipeline:
     """Passes and their anchors. Its `str` is MLIR's anchored text, its `len` counts the steps."""

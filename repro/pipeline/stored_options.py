@@ -13,10 +13,10 @@ from xdsl.passes import ModulePass
 from repro.compat.contexts import new_context
 from repro.errors import ReproError, UntrustedError
 from repro.ir.text import values
-from repro.pipeline.model import Pipeline, Step, StepCarrier
+from repro.pipeline.anchors import StepAsPass
+from repro.pipeline.model import Pipeline, Step
 from repro.pipeline.options import declared_type, pass_name
 from repro.pipeline.syntax import parse_stored_pipeline
-from repro.system.origins import imported_subclasses
 
 _CONTAINERS = (tuple, list, set, frozenset, dict, immutabledict, Iterable, Sequence, Mapping)
 
@@ -32,7 +32,7 @@ def encode_option(value: object, describe: Callable[[Step], Step]) -> Any:
         match item:
             case Pipeline():
                 return ["pipeline", *map(step_data, item.steps)]
-            case StepCarrier():
+            case StepAsPass():
                 return ["pass", step_data(item.step)]
             case ModulePass():
                 return ["pass", step_data(Step((), pass_name(type(item)), pass_=item))]
@@ -65,8 +65,7 @@ class OptionDecoder(values.Decoder):
                 return Pipeline(bound, is_stored=not self._trusted)
             case ["pass", description]:
                 step = self._bind(self._step(description))
-                # The class that can run an anchor belongs to run/, which pipeline/ cannot import.
-                built = next(imported_subclasses(StepCarrier))(step) if step.anchor else step.pass_
+                built = StepAsPass(step) if step.anchor else step.pass_
                 self.admit(type(built), declared)
                 return built
         return super().build_other(data, declared)

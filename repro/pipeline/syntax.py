@@ -10,10 +10,9 @@ from repro.pipeline.model import Option, PipelineError, Step, TextPosition
 from repro.system.literals import STRING
 
 NAME_CHARACTERS = r"\w.$:+@/-"
-UNREGISTERED_PASS = r"unknown<(?:[^<>]++|<(?:[^<>]++|<[^<>]*+>)*+>)*+>"
-"""How MLIR prints a pass that has no name in pipelines: by its C++ name."""
 
-_NAME = re.compile(rf"{UNREGISTERED_PASS}|[{NAME_CHARACTERS}]+")
+# MLIR prints a pass that has no name in pipelines as `unknown<C++ name>`.
+_NAME = re.compile(rf"unknown<(?:[^<>]++|<(?:[^<>]++|<[^<>]*+>)*+>)*+>|[{NAME_CHARACTERS}]+")
 _OPTION_NAME = re.compile(r"[\w.-]+")
 _SPACE = re.compile(r"\s*")
 _OUTER_ANCHOR = re.compile(rf"\s*[{NAME_CHARACTERS}]+\s*\(")

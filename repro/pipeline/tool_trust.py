@@ -11,7 +11,6 @@ from repro.display import one_line, shorten
 from repro.errors import ReproError, UntrustedError
 from repro.pipeline.model import Option, Pipeline, Step
 from repro.pipeline.options import hyphenated
-from repro.pipeline.syntax import UNREGISTERED_PASS
 from repro.pipeline.trust import names_a_file, opens
 
 _NAME = re.compile(r"[\w.$:+-]++", re.ASCII)
@@ -31,7 +30,7 @@ _ENDS_AS_FILE_OPTION = re.compile(r"(name|path|dir|file)s?$")
 
 def text_for_tool(pipeline: Pipeline, *, trust: bool) -> str:
     """Without `trust`, it raises `UntrustedError` unless every part of the text passes a check."""
-    steps = [_with_plain_unregistered_names(step) for step in pipeline.steps]
+    steps = [_with_plain_name(step) for step in pipeline.steps]
     for step in steps:
         if step.exact:
             raise ReproError(f"'{step.name}' has options that MLIR's syntax cannot spell")
@@ -48,18 +47,14 @@ def check_generic_print(text: str) -> None:
         )
 
 
-def _with_plain_unregistered_names(step: Step) -> Step:
+def _with_plain_name(step: Step) -> Step:
     """MLIR prints a pass that was never registered as `unknown<C++ name>`, which no tool can run.
 
     The tool would take the brackets and commas of a C++ name for more of the pipeline. It is given
     only the start of the name, which is enough for it to say that it lacks the pass.
     """
-
-    def cut(text: str) -> str:
-        return re.sub(UNREGISTERED_PASS, lambda name: _PLAIN_START.findall(name[0])[0], text)
-
-    options = (option._replace(value=option.value and cut(option.value)) for option in step.options)
-    return replace(step, name=cut(step.name), options=tuple(options))
+    start = _PLAIN_START.match(step.name)
+    return replace(step, name=start[0]) if start else step
 
 
 def _check_step(step: Step) -> None:

@@ -18,13 +18,13 @@ from repro.display import shorten
 from repro.errors import UntrustedError
 from repro.ir.symbols import describe_op, symbol_name
 from repro.ir.text.model import IRText, KnownTexts, Project
+from repro.pipeline.anchors import matches
 from repro.pipeline.binding import redescribe
 from repro.pipeline.journal import Journal, current_journal
 from repro.pipeline.model import Pipeline, Step
 from repro.pipeline.project.driver import project_of
 from repro.reproducer.failure.model import Diagnosis, Failure
 from repro.run import events
-from repro.run.anchors import matches
 from repro.run.events import Event
 from repro.run.pipeline_failure import PipelineFailure
 from repro.run.record import Record

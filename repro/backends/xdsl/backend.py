@@ -194,13 +194,13 @@ def test_command(file: ReproducerFile, bound: Pipeline, driver: Driver) -> list[
     if bound.steps and (last := bound.steps[-1]).name == EMITTER:
         flags += ["-t", vars(last.pass_)["target"]]
         bound = bound.with_steps(*bound.steps[:-1])
-    program = _own_tool(driver) if driver.tool else None if file.load_flags() else ["xdsl-opt"]
+    program = _own_tool(driver) if driver.opt_main else None if file.load_flags() else ["xdsl-opt"]
     if file.is_miscompile:
         program, flags = None, [*flags, "--verify-results"]
     with contextlib.suppress(Exception, PipelineTextError):
         text = ",".join(str(step.pass_) for step in bound.steps)
         parsed = as_pipeline(PassPipeline.parse_spec(driver.passes, text))
-        if program and parsed == bound and not (driver.tool and driver.loaded):
+        if program and parsed == bound and not (driver.opt_main and driver.loaded):
             return [*program, "%s", *["-p", text] * bool(text), *flags]
     if any(step.exact for step in bound.steps):
         raise ReproError("no RUN line can spell this pipeline's options; leave out --as-test")
@@ -212,7 +212,7 @@ def _own_tool(driver: Driver) -> list[str] | None:
     assert driver.home is not None
     if driver.requires_flags:
         return None
-    modules = (driver.home.__name__, type(driver.tool).__module__)
+    modules = (driver.home.__name__, type(driver.opt_main).__module__)
     for script in importlib.metadata.entry_points(group="console_scripts"):
         if script.module in modules:
             return [script.name]

@@ -20,12 +20,12 @@ from repro.compat.frames import op_in_hand
 from repro.display import plural
 from repro.ir.dominance import count_undominated_uses
 from repro.ir.symbols import op_name, walk
+from repro.pipeline.anchors import loans
 from repro.reduce.criteria import Oracle
 from repro.reproducer.failure.model import Failure
 from repro.reproducer.failure.signature import message_shape
 from repro.reproducer.failure.sites import frames_of
 from repro.reproducer.model import ReproducerFile
-from repro.run.anchors import loans
 from repro.run.blame import Blame
 from repro.run.rewrites.tracker import Rewrite
 

@@ -35,11 +35,11 @@ from repro.compat.passes import PipelineTextError
 from repro.compat.stock import describe_parse_error, parse_as_xdsl_opt
 from repro.errors import ReproError
 from repro.limits import room_to_print
+from repro.pipeline.anchors import StepAsPass
 from repro.pipeline.binding import as_pipeline, bind
 from repro.pipeline.journal import current_journal
 from repro.pipeline.project.driver import Driver, load_driver, name_of
 from repro.reproducer.reading import decode, has_external_resources, parse_ir_alone, read_stream
-from repro.run.anchors import StepAsPass
 from repro.run.pipeline_failure import PipelineFailure
 from repro.system.guard import context_manager
 
@@ -82,11 +82,11 @@ class ReproducerMixin(xDSLOptMain):
             taken = load_driver(self.args.repro_driver)
             taken.ctx.allow_unregistered |= self.ctx.allow_unregistered
             self.ctx, self.available_passes = taken.ctx, taken.passes
-            if (tool := taken.tool) is not None:
+            if (opt_main := taken.opt_main) is not None:
                 # The driver's targets and frontends may read flags from the driver's `args`.
-                vars(tool.args).update(vars(self.args))
-                self.available_targets = tool.available_targets
-                self.available_frontends = tool.available_frontends
+                vars(opt_main.args).update(vars(self.args))
+                self.available_targets = opt_main.available_targets
+                self.available_frontends = opt_main.available_frontends
                 driver.replace_mlir_frontend(self, parse_input)
         if self._has_code_to_load:
             taken.load(self.args.load)

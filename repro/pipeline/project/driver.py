@@ -22,7 +22,7 @@ from repro.pipeline.project.user_code import import_source, load_user_code, no_c
 from repro.system.origins import reference_to
 
 _DRIVER = "__repro_driver__"
-"""Set on a context that one of our commands owns."""
+"""The attribute that holds the `Driver`, on a context that one of our commands owns."""
 
 
 @dataclass
@@ -32,15 +32,16 @@ class Driver:
     ctx: Context
     passes: dict[str, Any]
     name: str | None = None
-    tool: xDSLOptMain | None = None
+    opt_main: xDSLOptMain | None = None
+    """The project's own command, unless `--driver` gave only a context."""
     loaded: dict[str, ModuleType] = field(default_factory=dict)
     """By the text that `--load` was given."""
     home: ModuleType | None = None
     """The module that `--driver` names."""
     requires_flags: bool = False
-    """Whether the tool, as a command, has flags of its own that must be given."""
+    """Whether `opt_main`, as a command, has flags of its own that must be given."""
     on_emit: Callable[[], object] | None = None
-    """Set by a tool that is printing its own output, to do that in place of `emit`."""
+    """Set by an `xDSLOptMain` that is printing its own output. `emit` then calls only this."""
 
     def __post_init__(self) -> None:
         setattr(self.ctx, _DRIVER, self)
@@ -56,24 +57,25 @@ class Driver:
             self.loaded[source] = load_user_code(source, self.ctx, self.passes)
 
     def emit(self, module: ModuleOp, target: str) -> None:
+        """Print `module` as `-t target` does."""
         if self.on_emit is not None:
             self.on_emit()
             return
-        tool = self._tool_with_targets()
-        own_target, tool.ctx, tool.args.target = tool.args.target, self.ctx, target
+        opt_main = self._opt_main_with_targets()
+        own_target, opt_main.ctx, opt_main.args.target = opt_main.args.target, self.ctx, target
         try:
-            tool.output_resulting_program(module)
+            opt_main.output_resulting_program(module)
         finally:
-            tool.args.target = own_target
+            opt_main.args.target = own_target
 
     def has_target(self, target: str) -> bool:
-        return target.partition("{")[0] in self._tool_with_targets().available_targets
+        return target.partition("{")[0] in self._opt_main_with_targets().available_targets
 
-    def _tool_with_targets(self) -> xDSLOptMain:
-        tool = self.tool or xDSLOptMain(args=[])
+    def _opt_main_with_targets(self) -> xDSLOptMain:
+        opt_main = self.opt_main or xDSLOptMain(args=[])
         for loaded in self.modules:
-            xdsl_driver.add_targets_and_frontends(tool, loaded)
-        return tool
+            xdsl_driver.add_targets_and_frontends(opt_main, loaded)
+        return opt_main
 
 
 def load_driver(name: str | None) -> Driver:
@@ -88,9 +90,9 @@ def load_driver(name: str | None) -> Driver:
     try:
         for part in member.split("."):
             found = getattr(found, part)
-        is_tool = isinstance(found, type) and issubclass(found, xDSLOptMain)
+        is_opt_main = isinstance(found, type) and issubclass(found, xDSLOptMain)
         with no_command_line(source):
-            made, requires_flags = _make_tool(found) if is_tool else (found(), False)
+            made, requires_flags = _make_opt_main(found) if is_opt_main else (found(), False)
     except (Exception, SystemExit) as error:
         cause = f"{type(error).__name__}: {error}"
         raise ReproError(
@@ -114,21 +116,21 @@ def load_driver(name: str | None) -> Driver:
     return driver
 
 
-def _make_tool(cls: type[xDSLOptMain]) -> tuple[xDSLOptMain, bool]:
-    """With no command line. Also says whether the tool would have insisted on a flag."""
-    tool, required = cls.__new__(cls), []
+def _make_opt_main(cls: type[xDSLOptMain]) -> tuple[xDSLOptMain, bool]:
+    """Build `cls` with no command line. Also tells whether it has a required flag."""
+    opt_main, required = cls.__new__(cls), []
 
     def register_as_optional(parser: argparse.ArgumentParser) -> None:
-        cls.register_all_arguments(tool, parser)
+        cls.register_all_arguments(opt_main, parser)
         flags: list[Any] = [*parser._actions, *parser._mutually_exclusive_groups]
         for each in flags:
             required.append(each.required)
             each.required = False
 
-    vars(tool)["register_all_arguments"] = register_as_optional
+    vars(opt_main)["register_all_arguments"] = register_as_optional
     arguments: dict[str, Any] = {"args": []} if "args" in inspect.signature(cls).parameters else {}
-    cls.__init__(tool, **arguments)
-    return tool, any(required)
+    cls.__init__(opt_main, **arguments)
+    return opt_main, any(required)
 
 
 @dataclass(frozen=True)
@@ -151,8 +153,8 @@ def driver_of(ctx: Context) -> Driver:
 def project_of(ctx: Context | None) -> Project:
     """What a file must say of the program that runs passes in `ctx`."""
     known: Driver | None = getattr(ctx, _DRIVER, None)
-    tool = None if known or ctx is None else xdsl_driver.running_tool(ctx)
-    driver = known.name if known else name_of(tool)
+    opt_main = None if known or ctx is None else xdsl_driver.running_tool(ctx)
+    driver = known.name if known else name_of(opt_main)
     cls = Context if ctx is None else type(ctx)
     return Project(
         driver=driver,
@@ -164,7 +166,7 @@ def project_of(ctx: Context | None) -> Project:
 
 
 def _maker_of(cls: type[Context]) -> str | None:
-    """The one function beside `cls`, or in the main program, that needs nothing to make one."""
+    """The sole function that makes a `cls` from no arguments, in its module or in the main one."""
     modules = filter(None, map(sys.modules.get, (cls.__module__, "__main__")))
     makers = {
         function
@@ -177,8 +179,8 @@ def _maker_of(cls: type[Context]) -> str | None:
     return reference_to(makers.pop()) if len(makers) == 1 else None
 
 
-def name_of(tool: xDSLOptMain | None) -> str | None:
-    """What `--driver` takes for it. None for xDSL's driver and ours, which need no flag."""
-    if tool is None or type(tool).__module__.startswith(("xdsl.", "repro.")):
+def name_of(opt_main: xDSLOptMain | None) -> str | None:
+    """What `--driver` takes for `opt_main`. None for xDSL's driver and ours, which need no flag."""
+    if opt_main is None or type(opt_main).__module__.startswith(("xdsl.", "repro.")):
         return None
-    return reference_to(type(tool))
+    return reference_to(type(opt_main))

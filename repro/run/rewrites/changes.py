@@ -12,7 +12,7 @@ from repro.compat.patches.walker import Walk
 from repro.ir.listing import Listing, Splice, splices, unified
 from repro.ir.symbols import ancestors, is_isolated
 from repro.ir.symbols import walk as all_ops
-from repro.run.anchors import loans, ops_of
+from repro.pipeline.anchors import loans, ops_of
 from repro.run.rewrites.tracker import Listener, Place, Rewrite, Scope, StopRun, Tracker
 from repro.system.guard import Guard
 

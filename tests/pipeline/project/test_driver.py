@@ -131,7 +131,7 @@ def test_a_drivers_required_flags_are_not_asked_for(here):
         "        parser.add_argument('--chip', required=True)\n"
     )
     driver = load_driver("chip_opt.py:ChipOpt")
-    assert (driver.tool.args.chip, driver.requires_flags) == (None, True)
+    assert (driver.opt_main.args.chip, driver.requires_flags) == (None, True)
 
 
 def test_the_replay_command_keeps_the_projects_own_flags(here):

@@ -6,6 +6,7 @@ beside declarations of the symbols that it uses.
 
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from xdsl.context import Context
@@ -29,7 +30,7 @@ from repro.ir.symbols import (
     walk,
 )
 from repro.ir.text.writer import write_ir
-from repro.pipeline.model import Step, StepCarrier
+from repro.pipeline.model import Step
 
 Symbols = list[tuple[str, dict[str, Attribute]]]
 
@@ -58,10 +59,13 @@ def ops_of(block: Block) -> list[Operation]:
     return ops
 
 
-class StepAsPass(StepCarrier):
+@dataclass(frozen=True)
+class StepAsPass(ModulePass):
     """An anchored step in the form of a pass, so that xDSL's `PassPipeline` can hold it."""
 
     name = "anchored-step"
+
+    step: Step
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         apply_step(self.step, ctx, matches(self.step.anchor, op))
