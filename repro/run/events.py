@@ -5,14 +5,10 @@ An event holds no IR and no pass, so it can be pickled for a watching process.
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from repro.pipeline.model import Pipeline
 from repro.reproducer.failure.model import Diagnosis
 from repro.run.blame import Blame
-
-if TYPE_CHECKING:
-    from repro.run.record import Record
 
 
 class Event:
@@ -84,13 +80,6 @@ class NotStored(Event):
     """Something played a part in the run that no reproducer can hold."""
 
     phrase: str
-
-
-@dataclass(frozen=True)
-class InnerRunFailed(Event):
-    """The pass ran a pass manager of its own, and fails because that run did."""
-
-    record: "Record"
 
 
 @dataclass(frozen=True)

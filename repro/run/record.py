@@ -14,7 +14,6 @@ from repro.run.events import (
     Decided,
     Event,
     Failed,
-    InnerRunFailed,
     NotStored,
     PassEnded,
     RunBegan,
@@ -25,6 +24,13 @@ from repro.run.events import (
     ToolTimed,
 )
 from repro.system.origins import without_home
+
+
+@dataclass(frozen=True)
+class InnerRunFailed(Event):
+    """The pass ran a pass manager of its own, and fails because that run did."""
+
+    record: "Record"
 
 
 @dataclass(frozen=True)

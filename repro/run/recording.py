@@ -27,7 +27,7 @@ from repro.reproducer.failure.model import Diagnosis, Failure
 from repro.run import events
 from repro.run.events import Event
 from repro.run.pipeline_failure import PipelineFailure
-from repro.run.record import Record
+from repro.run.record import InnerRunFailed, Record
 from repro.run.results import MiscompileError
 from repro.system.guard import Guard
 from repro.system.origins import without_home
@@ -224,7 +224,7 @@ class Recording:
             for phrase in redescribe(Pipeline((step,))).steps[0].missing:
                 self.emit(events.NotStored(phrase))
         if isinstance(error, PipelineFailure):
-            self.emit(events.InnerRunFailed(error._record))
+            self.emit(InnerRunFailed(error._record))
         if isinstance(error, MemoryError):
             traceback.clear_frames(error.__traceback__)  # They still hold what used the memory up.
         diagnosis = None
