@@ -18,9 +18,8 @@ from repro.cli.process import (
     silence_closed_pipe,
     warnings_as_messages,
 )
-from repro.cli.run.command import run as run_command
 from repro.errors import ReproError
-from repro.system.child import stop_ignoring_sigchld
+from repro.system.child import can_fork, stop_ignoring_sigchld
 
 _CANNOT_REPLAY = 125
 
@@ -48,7 +47,7 @@ def main() -> None:
         say("repro", "error", cause_of_bad_input(error))
         status = _CANNOT_REPLAY if is_replay else 1
     except KeyboardInterrupt:
-        # Without waiting for threads that wait for children. The children die with us.
+        # `sys.exit` would wait for threads that wait for children. Watchdogs kill those children.
         os._exit(INTERRUPTED)
     except BaseException:
         if not is_replay:
@@ -59,12 +58,21 @@ def main() -> None:
 
 
 def _call_command(args: argparse.Namespace) -> int:
-    # Only now, since `repro run` and `--help` need none of xDSL.
+    # Imported only now, since `repro run` and `--help` need none of xDSL.
     from repro.cli import commands
 
     gc.freeze()
     status: int = getattr(commands, args.command)(args)
     return status
+
+
+def _call_run(args: argparse.Namespace) -> int:
+    if not can_fork():
+        raise ReproError("`repro run` needs a POSIX system, such as Linux, macOS or WSL")
+    # Imported only now, since it needs modules that Windows lacks.
+    from repro.cli.run.command import run
+
+    return run(args)
 
 
 def _count(text: str) -> int:
@@ -106,7 +114,7 @@ def _parser() -> argparse.ArgumentParser:
 
     summary = "run a program, and leave a reproducer for each xDSL pass that fails in it"
     run = subparsers.add_parser("run", help=summary, description=f"R{summary[1:]}.")
-    run.set_defaults(run=run_command)
+    run.set_defaults(run=_call_run)
     add_output(run, "the artifact folder (default: repros)", "DIR", default="repros")
     add = run.add_argument
     add("--local", action="store_true", help="keep only the failing pass of a pipeline")

@@ -1,4 +1,4 @@
-"""What both commands do as processes: their messages on standard error, and collector settings."""
+"""How `repro` and `repro-opt` behave as processes: standard error, closed pipes, garbage."""
 
 import atexit
 import contextlib
@@ -22,13 +22,14 @@ def say(program: str, level: str, text: str) -> None:
 
 
 def cause_of_bad_input(error: BaseException) -> str:
+    """The text that follows `error:` for a `ReproError` or an `OSError`."""
     if isinstance(error, OSError) and error.filename is not None:
         return f"cannot open '{error.filename}': {error.strerror}"
     return str(error) + _command_with(error.flags if isinstance(error, MissingCodeError) else [])
 
 
 def _command_with(flags: list[str]) -> str:
-    """A line with the user's own command, made complete."""
+    """A line that shows the user's own command with `flags` added, if there are any."""
     if not flags:
         return ""
     script = sys.argv[0]
@@ -42,13 +43,13 @@ def _command_with(flags: list[str]) -> str:
 
 
 def silence_closed_pipe() -> None:
-    """After `| head` has had enough, Python would complain again as it exits."""
+    """After a broken pipe, as with `| head`, keep Python from reporting it again at exit."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 @context_manager
 def warnings_as_messages(program: str) -> Iterator[None]:
-    """May be nested: each warning is still said once."""
+    """Print our logger's warnings on standard error, each once even if blocks are nested."""
 
     class Handler(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:

@@ -9,23 +9,23 @@ import errno
 import io
 import os
 import select
-import signal
 import subprocess
-import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import IO, Any
 
 from repro.errors import ReproError
+from repro.system.spawn import spawn
+from repro.system.watchdog import Watchdog
 
 _POLL_SECONDS = 0.01
-# Leads the child's process group. Its input ends when we do, however that happens.
-_WATCHDOG = 'read -r line; rm -rf -- "$0"; kill -s KILL 0'
 
 
 @dataclass(frozen=True)
 class Channel:
+    """The running child, and our ends of its two pipes."""
+
     process: subprocess.Popen[bytes]
     incoming: IO[bytes]
     """Ends when the process does."""
@@ -39,31 +39,24 @@ def open_channel(
 ) -> Iterator[Channel]:
     """Run `command_for(BASE)`. `read` and `write` are the suffixes of our pipes."""
     with contextlib.ExitStack() as cleanup:
-        folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="repro-channel-"))
-        base = os.path.join(folder, "channel")
+        watchdog = cleanup.enter_context(Watchdog())
+        base = os.path.join(watchdog.make_scratch(), "channel")
         os.mkfifo(base + read)
         os.mkfifo(base + write)
         # Opened both ways, so that neither our open nor the child's blocks, in any order.
         incoming = os.open(base + read, os.O_RDWR)
         cleanup.callback(os.close, incoming)
-        watchdog = cleanup.enter_context(
-            subprocess.Popen(
-                ["/bin/sh", "-c", _WATCHDOG, folder], stdin=subprocess.PIPE, process_group=0
-            )
-        )
         command = command_for(base)
         try:
-            process = subprocess.Popen(command, stdin=stdin, process_group=watchdog.pid)
+            process = cleanup.enter_context(spawn(command, watchdog, own_group=True, stdin=stdin))
         except OSError as error:
             raise ReproError(f"cannot run {command[0]}: {error.strerror}") from error
-        outgoing = None
+        outgoing = _open_once_read(base + write, process)
         try:
-            outgoing = _open_once_read(base + write, process)
             yield Channel(process, io.BufferedReader(_UntilExit(incoming, process)), outgoing)
         finally:
-            os.killpg(watchdog.pid, signal.SIGKILL)
-            process.kill()  # It may have left the group.
-            process.wait()
+            # Killed first, or closing could wait for ever for the child to read what is buffered.
+            cleanup.close()
             if outgoing is not None:
                 with contextlib.suppress(BrokenPipeError):
                     outgoing.close()
@@ -84,6 +77,8 @@ def _open_once_read(path: str, process: subprocess.Popen[bytes]) -> IO[bytes] | 
 
 
 class _UntilExit(io.RawIOBase):
+    """Reads a pipe that we hold open for writing too, and so ends only when `process` does."""
+
     def __init__(self, descriptor: int, process: subprocess.Popen[bytes]) -> None:
         self._descriptor = descriptor
         self._process = process

@@ -1,1 +1,1 @@
-"""Files, destinations and child processes. Knows nothing of IR."""
+"""Files, the guard against our own faults, and processes. Knows nothing of IR."""

@@ -35,18 +35,22 @@ def can_fork() -> bool:
 
 
 class Returned(NamedTuple):
+    """The child's function returned this value."""
+
     value: Any
 
 
 class Child:
+    """A forked process that runs `work(send)`. It starts at once, and `close` kills it."""
+
     def __init__(self, work: Callable[[Send], Any], *, own_group: bool = True) -> None:
         """With `own_group`, the programs that the child starts are stopped along with it."""
         if not can_fork():
             raise ReproError("this needs a system with fork, such as Linux, macOS or WSL")
         self.deadline: float | None = None
-        """By `time.monotonic`. It may be moved while waiting."""
+        """When `wait` stops the child as timed out, by `time.monotonic`. It may be moved."""
         self.give_up_at = float("inf")
-        """When to kill the child and raise `TimeoutError`, having lost interest in it."""
+        """When `wait` raises `TimeoutError`, for a caller that no longer needs the result."""
         self._own_group = own_group
         self._kill_at: float | None = None
         self._has_ended = False
@@ -68,7 +72,7 @@ class Child:
                 self._be_child(work, mask)
             self._be_parent()
         if own_group:
-            # Done on both sides, as either may run first.
+            # The child does this too, since either process may run first.
             with contextlib.suppress(OSError):
                 os.setpgid(self.pid, self.pid)
 
@@ -86,8 +90,9 @@ class Child:
                 os.kill(self.pid, signal.SIGUSR1)
 
     def wait(self, on_message: Send = lambda message: None) -> Returned | Death:
+        """Give each message to `on_message`, until the child returns or dies."""
         timed_out = False
-        # The pipe says nothing of death: a pass may close it, and a grandchild may hold it open.
+        # Only `waitpid` shows a death: a pass may close the pipe, or a grandchild hold it open.
         while True:
             messages = self._messages.receive(0 if self._has_ended else _POLL_SECONDS)
             for message in messages or ():
@@ -171,7 +176,7 @@ class Child:
             _flush_streams()
             send(Returned(result))
             status = 0
-        except SystemExit as stop:  # As from a helper that a pass has forked.
+        except SystemExit as stop:  # A helper that a pass has forked may end this way.
             if isinstance(stop.code, int | None):
                 status = (stop.code or 0) & 0xFF
             else:
@@ -184,9 +189,9 @@ class Child:
 
 
 def stop_ignoring_sigchld() -> bool:
-    """Returns whether it was ignored. Only for a process that we own.
+    """Returns whether SIGCHLD was ignored. Call it only in a process that is ours, not a host's.
 
-    A process may inherit that from its parent, and is then told no child's exit status.
+    A process that ignores SIGCHLD, which it may inherit, cannot learn a child's exit status.
     """
     in_main_thread = threading.current_thread() is threading.main_thread()
     if can_fork() and in_main_thread and signal.getsignal(signal.SIGCHLD) is signal.SIG_IGN:
@@ -197,7 +202,7 @@ def stop_ignoring_sigchld() -> bool:
 
 @contextlib.contextmanager
 def _signals_held() -> Iterator[Iterable[int]]:
-    """Python swallows a KeyboardInterrupt that is raised in one of its fork hooks."""
+    """Delay signals: Python would swallow a KeyboardInterrupt raised in one of its fork hooks."""
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1))
     try:
         yield mask

@@ -3,10 +3,17 @@
 import signal
 from typing import NamedTuple
 
+STOP_SIGNALS = [
+    number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGHUP")
+]
+"""Those that ask a process to stop. Windows has no SIGHUP."""
+
 _TIMED_OUT = 124
 
 
 class Death(NamedTuple):
+    """An exit code or a signal, and whether we sent that signal because time ran out."""
+
     exit_code: int | None = None
     signal_number: int | None = None
     timed_out: bool = False
@@ -29,8 +36,7 @@ class Death(NamedTuple):
 
     @property
     def was_asked_to_stop(self) -> bool:
-        requests = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-        return not self.timed_out and self.signal_number in requests
+        return not self.timed_out and self.signal_number in STOP_SIGNALS
 
     def __str__(self) -> str:
         if self.signal_number is None:

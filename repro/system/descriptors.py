@@ -15,7 +15,7 @@ _open: set["Descriptor"] = set()
 
 
 class Descriptor:
-    """Takes over `number`. It is ours for as long as it is the same file, in the same process."""
+    """Owns a descriptor, which counts as ours only while it is the same file in this process."""
 
     def __init__(self, number: int) -> None:
         self._number, self._pid = _out_of_the_way(number), os.getpid()
@@ -63,7 +63,7 @@ class HeldFile(io.RawIOBase):
         return self.readall() if size < 0 else os.read(self.fileno(), size)
 
     def write(self, data: Any) -> int:
-        """Writes all of it."""
+        """Unlike other raw files, this never writes only a part."""
         write_all(self.fileno(), data)
         return len(data)
 
@@ -87,7 +87,7 @@ def write_all(number: int, data: bytes) -> None:
 
 
 def _out_of_the_way(number: int) -> int:
-    """Move it high. A new file takes the lowest free number, and so is unlikely to take this."""
+    """Move a descriptor to a high number, which a new file is unlikely to be given later."""
     if sys.platform == "win32":
         return number
     import fcntl
@@ -102,7 +102,7 @@ def _out_of_the_way(number: int) -> int:
 
 
 def _close_inherited() -> None:
-    """Otherwise a child that outlives its parent would keep its locks held and its pipes open."""
+    """After a fork, so that the child does not keep its parent's locks held and pipes open."""
     for descriptor in list(_open):
         with contextlib.suppress(OSError):
             descriptor.close()

@@ -14,7 +14,13 @@ from repro.errors import ReproError
 from repro.system.literals import escape_controls
 from repro.system.long_text import Chunks, LongText
 
+PathLike: TypeAlias = str | os.PathLike[str]
+Destination: TypeAlias = PathLike | Callable[[], IO[str] | AbstractContextManager[IO[str]]]
+"""A path, `-` for standard output, or a function that opens a text stream."""
+
 _DESCRIPTOR_FOLDERS = ("/dev", "/dev/fd", "/proc/self/fd")
+_PENDING_ATTEMPTS = 3
+_MOST_STEM_BYTES = 200
 
 
 def is_special(path: Path) -> bool:
@@ -70,11 +76,6 @@ def _stage_unnamed(staged: Path, data: bytes | LongText | Chunks) -> bool:
     return True
 
 
-Destination: TypeAlias = (
-    str | os.PathLike[str] | Callable[[], IO[str] | AbstractContextManager[IO[str]]]
-)
-
-
 def path_of(destination: Destination) -> Path | None:
     if callable(destination) or destination == "-":
         return None
@@ -88,10 +89,10 @@ def name_of(destination: Destination) -> str:
 
 
 def deliver(text: str | LongText | Chunks, destination: Destination) -> None:
-    """A stream on a named file is closed. Any other may be one that the host still needs."""
+    """Write `text`. Of streams, only one on a named file is closed: the host may need others."""
     path, text = path_of(destination), LongText(text) if isinstance(text, str) else text
     if destination == "-" or (path is not None and is_special(path)):
-        raw = text  # It may lead to a terminal.
+        raw = text  # The destination may be a terminal, which would obey control characters.
         text = Chunks(lambda: map(escape_controls, raw.chunks()))
     if path is not None:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -114,20 +115,17 @@ def numbered(path: str, number: int) -> str:
     return path if path == "-" or is_special(Path(path)) else f"{stem}.{number}{extension}"
 
 
-def cannot_write(path: str | os.PathLike[str], error: OSError) -> ReproError:
+def cannot_write(path: PathLike, error: OSError) -> ReproError:
     return ReproError(f"cannot write '{path}': {os_cause(error)}")
 
 
 def os_cause(error: BaseException) -> str:
-    """Without the file name, which may be that of a temporary file."""
+    """Why a write failed, without the file name, which may be that of a temporary file."""
     if isinstance(error, FileExistsError):
         return f"'{error.filename}' is not a folder"
     if isinstance(error, OSError) and error.strerror:
         return error.strerror
     return f"{type(error).__name__}: {error}"
-
-
-PathLike = str | os.PathLike[str]
 
 
 def refuse_to_overwrite(source: PathLike, output: PathLike) -> None:
@@ -142,16 +140,13 @@ def refuse_to_overwrite(source: PathLike, output: PathLike) -> None:
 
 
 def write_output(text: str | Chunks, output: PathLike) -> None:
+    """`deliver` for a command's `-o`, where a failure is an error for the user."""
     try:
         deliver(text, output)
     except BrokenPipeError:
         raise
     except OSError as error:
         raise cannot_write(output, error) from error
-
-
-_ATTEMPTS = 3
-_MOST_STEM_BYTES = 200
 
 
 class PendingFile:
@@ -162,7 +157,7 @@ class PendingFile:
         name = f"{stem}.pending-{os.getpid()}-{os.urandom(4).hex()}.mlir"
         self.path = destination.absolute().with_name(name)
         self._made_folders: list[Path] = []
-        for attempts_left in reversed(range(_ATTEMPTS)):
+        for attempts_left in reversed(range(_PENDING_ATTEMPTS)):
             try:
                 self._made_folders += [
                     folder for folder in self.path.parents if not folder.exists()

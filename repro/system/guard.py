@@ -1,8 +1,4 @@
-"""Keep our faults away from the host program, and leave the host's own errors as they are.
-
-The standard one assigns to `__traceback__` of an error that passes through it. A frozen dataclass
-refuses that, and the refusal would hide the user's error.
-"""
+"""Keep our faults away from the host program, and leave the host's own errors as they are."""
 
 import contextlib
 import functools
@@ -11,6 +7,9 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from types import TracebackType
 from typing import Any, Generic, ParamSpec, TypeVar
+
+_Parameters = ParamSpec("_Parameters")
+_Value = TypeVar("_Value")
 
 _log = logging.getLogger("repro")
 
@@ -39,13 +38,14 @@ class Guard:
         return True
 
 
-_Parameters = ParamSpec("_Parameters")
-_Value = TypeVar("_Value")
-
-
 def context_manager(
     generator: Callable[_Parameters, Iterator[_Value]],
 ) -> Callable[_Parameters, AbstractContextManager[_Value]]:
+    """`contextlib.contextmanager`, for a block that may raise the host's errors.
+
+    The standard one assigns to `__traceback__` of an error that passes through it. A frozen
+    dataclass refuses that, and the refusal would hide the host's error.
+    """
     standard = contextlib.contextmanager(generator)
     return functools.wraps(generator)(lambda *args, **options: _Manager(standard(*args, **options)))
 

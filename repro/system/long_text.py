@@ -27,6 +27,8 @@ Hex = str | bytes
 
 @dataclass(frozen=True)
 class LongText:
+    """A text in two parts: its long hexadecimal literals, and all the rest."""
+
     skeleton: str
     """The text, with `""` for each literal that was cut out."""
     cuts: tuple[tuple[int, Hex], ...] = ()

@@ -18,7 +18,7 @@ from repro.system.descriptors import Descriptor, write_all
 
 _LENGTH = struct.Struct("Q")
 _SLOT_HEADER = struct.Struct("II")
-"""The size and the checksum of the bytes that follow it. The parent zeroes it when it has them."""
+"""The size and the checksum of the bytes that follow it. The parent zeroes it on reading them."""
 _EMPTY = bytes(_SLOT_HEADER.size)
 _SLOT_BYTES = 1 << 20
 _LOOK_SECONDS = 0.001
@@ -57,7 +57,8 @@ class MessagePipe:
 
     def receive(self, seconds: float) -> list[Any] | None:
         """The messages that are now whole, or None if no bytes came within `seconds`."""
-        # The slot is looked at first and used last, as the pipe's bytes were sent before its.
+        # Bytes in the pipe were sent before those in the slot. Peeking before the pipe is read
+        # makes sure that the slot is taken only once all of them have arrived.
         in_slot = self._peek_at_slot()
         if data := self._read_pipe(0 if in_slot else seconds):
             self._buffer += data

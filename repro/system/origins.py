@@ -20,7 +20,7 @@ LOADED_AS = "__repro_loaded_as__"
 UNSAVED = "__main__"
 """The origin of a class in a notebook cell or in `python -c`, which nothing can load."""
 CLASSES_ONLY = ":classes"
-"""After the name of a script that would do its work again if it were imported."""
+"""Follows the name of a script that would do its work again if it were imported."""
 
 _base: Path | None = None
 _MAIN_GUARD = re.compile(r"^if .*__name__", re.MULTILINE)
@@ -36,7 +36,7 @@ def without_home(text: str) -> str:
 
 
 def name_files_from(folder: Path) -> None:
-    """For a process under `repro run`, whose user is in that folder wherever the process is."""
+    """Under `repro run`, make paths relative to the user's folder, not to this process's."""
     global _base
     _base = folder
 
@@ -70,18 +70,20 @@ def origin_of(cls: type | FunctionType) -> str:
     if file.startswith("<"):
         return UNSAVED
     is_script = cls.__module__ in ("__main__", "__mp_main__")
-    return script_path(file) + CLASSES_ONLY * (is_script and not _can_be_imported(file))
+    if is_script and not _can_be_imported(file):
+        return script_path(file) + CLASSES_ONLY
+    return script_path(file)
 
 
 def script_path(file: str) -> str:
-    """Spelled so that it is not taken for the name of a module."""
+    """The path of a script, spelled so that `--load` does not take it for a module's name."""
     path = portable_path(file)
     return path if path.endswith(".py") or "/" in path else f"./{path}"
 
 
 @functools.lru_cache(maxsize=8)
 def _can_be_imported(script: str) -> bool:
-    """Whether that would define its classes, and neither do its work nor read its arguments."""
+    """Whether importing would define its classes without doing its work or reading arguments."""
     before, *guarded = _MAIN_GUARD.split("".join(linecache.getlines(script)))
     return bool(guarded) and not (_READS_ARGUMENTS.search(before) or _CLASS.search(guarded[-1]))
 
@@ -118,12 +120,14 @@ def imported_subclasses(base: type) -> Iterator[Any]:
 
 def _was_replaced(cls: type) -> bool:
     """A class decorator may return a subclass of the same name, and leave this one unfinished."""
-    heirs: list[type] = type.__subclasses__(cls)
-    return (cls.__module__, cls.__name__) in ((heir.__module__, heir.__name__) for heir in heirs)
+    subclasses: list[type] = type.__subclasses__(cls)
+    return any(
+        (sub.__module__, sub.__name__) == (cls.__module__, cls.__name__) for sub in subclasses
+    )
 
 
 def missing_code(what: str, origin: str) -> MissingCodeError:
-    return MissingCodeError(what, origin, [f"--load={origin}"] * (origin != UNSAVED))
+    return MissingCodeError(what, origin, [] if origin == UNSAVED else [f"--load={origin}"])
 
 
 def package_path(file: str) -> str:

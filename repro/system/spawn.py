@@ -1,23 +1,71 @@
-"""Run a program that is not ours, from a trial's child, and follow what it says.
-
-A trial limits the memory that a process may reserve. AddressSanitizer reserves terabytes that it
-never touches, so an outside program is freed of that limit, and held to it by what it really uses.
-"""
+"""Start a program that is not ours, pass signals on to it, and follow what it says."""
 
 import contextlib
 import os
 import select
 import signal
 import subprocess
+import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
+
+from repro.system.death import STOP_SIGNALS
+from repro.system.guard import context_manager
+from repro.system.watchdog import Watchdog
 
 OUT_OF_MEMORY = "out of memory: stopped for using more than"
 """Begins the line that we add to the output of a program that we had to stop."""
 
 _POLL_SECONDS = 0.25
+
+
+@context_manager
+def spawn(
+    command: Sequence[str], watchdog: Watchdog | None, *, own_group: bool = False, **options: Any
+) -> Iterator[subprocess.Popen[bytes]]:
+    """Start a program, with the `options` and the `OSError` of `Popen`. It ends with the block.
+
+    `watchdog` kills the program if we are killed first. A `Child` that has its own group needs
+    none, as that whole group is watched. With `own_group`, what the program starts is killed too.
+    """
+    with subprocess.Popen(command, process_group=0 if own_group else None, **options) as process:
+        try:
+            if watchdog is not None:
+                watchdog.watch(-process.pid if own_group else process.pid)
+            yield process
+        finally:
+            if own_group:
+                with contextlib.suppress(ProcessLookupError, PermissionError):
+                    os.killpg(process.pid, signal.SIGKILL)
+            process.kill()  # It may have left its group.
+            if watchdog is not None:
+                watchdog.watch(None)
+
+
+@contextlib.contextmanager
+def forwarding_stop_signals(forward: Callable[[int], object]) -> Iterator[list[int]]:
+    """Call `forward` for each request to stop, in place of stopping. Yields those received.
+
+    SIGHUP is left alone if it is ignored, as under `nohup`, or has a handler.
+    """
+    received: list[int] = []
+
+    def handle(number: int, _: object) -> None:
+        received.append(number)
+        forward(number)
+
+    previous = {}
+    if threading.current_thread() is threading.main_thread():
+        for number in STOP_SIGNALS:
+            if number != signal.SIGHUP or signal.getsignal(number) is signal.SIG_DFL:
+                previous[number] = signal.signal(number, handle)
+    try:
+        yield received
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
 
 
 def run_outside(
@@ -28,19 +76,24 @@ def run_outside(
     stdout: IO[bytes] | int | None = None,
     env: Mapping[str, str] | None = None,
 ) -> int:
-    """Returns the code as `subprocess` gives it.
+    """In a `Child`, run a program to its end. Returns its code as `subprocess` gives it.
 
     `on_output` gets standard error as it comes, and standard output too unless that has a place.
+
+    The child may have a limit on the memory that it reserves. AddressSanitizer reserves terabytes
+    that it never touches, so the program is freed of the limit, and stopped if it uses that much.
     """
     import resource
 
     limit, hard = resource.getrlimit(resource.RLIMIT_DATA)
     reader, writer = os.pipe()
-    with open(reader, "rb", buffering=0) as output:
+    with open(reader, "rb", buffering=0) as output, contextlib.ExitStack() as running:
         resource.setrlimit(resource.RLIMIT_DATA, (hard, hard))
         try:
             place = writer if stdout is None else stdout
-            process = subprocess.Popen(command, stdin=stdin, stdout=place, stderr=writer, env=env)
+            process = running.enter_context(
+                spawn(command, None, stdin=stdin, stdout=place, stderr=writer, env=env)
+            )
         finally:
             resource.setrlimit(resource.RLIMIT_DATA, (limit, hard))
             os.close(writer)
@@ -65,11 +118,11 @@ def run_outside(
 
 
 def _stop_if_above(pid: int, limit: int) -> bool:
-    """Counts the programs that `pid` started too, as it may be a wrapper. Only Linux tells us."""
+    """Kill `pid` and its descendants if together they use over `limit` bytes. Linux only."""
     children: dict[int, list[int]] = {}
     pages = {}
     names = os.listdir("/proc") if os.path.isdir("/proc") else []
-    # Processes with lower numbers are older, but for the rare time that the numbers start again.
+    # A descendant has a higher number than `pid`, except in the rare case that numbers wrap.
     for number in (int(name) for name in names if name.isdigit() and int(name) >= pid):
         with contextlib.suppress(OSError, IndexError):
             fields = Path(f"/proc/{number}/stat").read_bytes().rpartition(b")")[2].split()

@@ -1,7 +1,7 @@
 """The Python stack of a forked child that crashes or is stopped, even inside native code.
 
-Only the child itself gives one. A process that it forks, such as a worker of a pool, gets back the
-signal handlers that it would have had.
+Only the child itself writes a stack. A process that it forks, such as a worker of a pool, gets back
+the signal handlers that it would have had.
 """
 
 import contextlib
@@ -14,12 +14,15 @@ from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import Any
 
+from repro.system.death import STOP_SIGNALS
 from repro.system.descriptors import Descriptor
 
 _replaced_handlers: dict[int, Any] = {}
+"""In the child, the handler that each signal had before `be_sender`."""
 _forking = threading.local()
 _dumping_to: list[int] = []
-_last_words: list[Callable[[FrameType | None], None]] = []
+"""The descriptor that `faulthandler` writes to, while it does."""
+_stop_callbacks: list[Callable[[FrameType | None], None]] = []
 
 
 class StackPipe:
@@ -34,20 +37,20 @@ class StackPipe:
         os.close(self._reading)
         self._end = Descriptor(self._writing)
         faulthandler.enable(self._end.fileno())
-        for number in (signal.SIGUSR1, signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        for number in (signal.SIGUSR1, *STOP_SIGNALS):
             if number != signal.SIGHUP or signal.getsignal(number) is not signal.SIG_IGN:
                 faulthandler.unregister(number)
                 _replaced_handlers[number] = signal.signal(number, signal.SIG_DFL)
                 faulthandler.register(number, self._end.fileno(), chain=True)
         _dumping_to[:] = [self._end.fileno()]
-        _leave_forks_out()
+        _restore_handlers_in_forks()
 
     def be_receiver(self) -> None:
         os.close(self._writing)
         self._end = Descriptor(self._reading)
 
     def stop_if_closed(self) -> None:
-        """`faulthandler` would write to whatever file takes the descriptor's number."""
+        """If a pass closed the pipe, `faulthandler` would write to the next file at its number."""
         if not self._end.is_ours:
             _stop_dumping()
 
@@ -61,8 +64,8 @@ class StackPipe:
 
 
 @contextlib.contextmanager
-def before_stopping(speak: Callable[[FrameType | None], None]) -> Iterator[None]:
-    """In a child: if the parent stops it meanwhile, call `speak` with the frame that was running.
+def before_stopping(callback: Callable[[FrameType | None], None]) -> Iterator[None]:
+    """In a child: if the parent stops it during the block, call `callback` with the running frame.
 
     That needs Python to run, so a child that hangs in native code has to be killed instead.
     """
@@ -70,25 +73,26 @@ def before_stopping(speak: Callable[[FrameType | None], None]) -> Iterator[None]
     if not (_dumping_to and is_main_thread and signal.getsignal(signal.SIGUSR1) is signal.SIG_DFL):
         yield
         return
-    _last_words[:] = [speak]
-    _after_dumping(_speak_and_die)
+    _stop_callbacks[:] = [callback]
+    _set_stop_handler(_call_back_and_die)
     try:
         yield
     finally:
-        if signal.getsignal(signal.SIGUSR1) is _speak_and_die:
-            _after_dumping(signal.SIG_DFL)
+        if signal.getsignal(signal.SIGUSR1) is _call_back_and_die:
+            _set_stop_handler(signal.SIG_DFL)
 
 
-def _after_dumping(handler: Any) -> None:
+def _set_stop_handler(handler: Any) -> None:
+    """`handler` runs after `faulthandler` has written the stack."""
     faulthandler.unregister(signal.SIGUSR1)
     signal.signal(signal.SIGUSR1, handler)
     for descriptor in _dumping_to:
         faulthandler.register(signal.SIGUSR1, descriptor, chain=True)
 
 
-def _speak_and_die(number: int, frame: FrameType | None) -> None:
+def _call_back_and_die(number: int, frame: FrameType | None) -> None:
     try:
-        _last_words[0](frame)
+        _stop_callbacks[0](frame)
     finally:
         signal.signal(number, signal.SIG_DFL)
         signal.raise_signal(number)
@@ -100,13 +104,13 @@ def _stop_dumping() -> None:
         faulthandler.disable()
     for number in _replaced_handlers:
         # Unregistering would undo a handler that a pass has installed since.
-        if signal.getsignal(number) in (signal.SIG_DFL, _speak_and_die):
+        if signal.getsignal(number) in (signal.SIG_DFL, _call_back_and_die):
             faulthandler.unregister(number)
 
 
 @functools.cache
-def _leave_forks_out() -> None:
-    """Signals wait during a fork: a pool may terminate a worker before its hooks have run."""
+def _restore_handlers_in_forks() -> None:
+    """Signals are held during a fork, as a pool may terminate a worker before this is done."""
 
     def hold_signals() -> None:
         _forking.mask = signal.pthread_sigmask(signal.SIG_BLOCK, _replaced_handlers)
@@ -118,7 +122,10 @@ def _leave_forks_out() -> None:
         _stop_dumping()
         while _replaced_handlers:
             number, handler = _replaced_handlers.popitem()
-            if signal.getsignal(number) in (signal.SIG_DFL, _speak_and_die) and handler is not None:
+            if (
+                signal.getsignal(number) in (signal.SIG_DFL, _call_back_and_die)
+                and handler is not None
+            ):
                 signal.signal(number, handler)
         release_signals()
 

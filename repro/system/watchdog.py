@@ -11,10 +11,11 @@ import shutil
 import signal
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Self
 
 from repro.system.descriptors import Descriptor
 
-# The last line that it reads names the child to kill. An empty one says that there is none.
+# The last line that the shell reads names the child to kill, or is empty if there is none.
 _SCRIPT = """
 while read -r line; do child=$line; done
 [ -z "$child" ] || kill -s KILL -- "$child"
@@ -23,14 +24,16 @@ rm -rf -- "$0"
 
 _idle: list["Watchdog"] = []
 _blocks_reusing: list[None] = []
+"""An item for each `reusing_watchdogs` block that is open, in any thread."""
 _make_scratch: Callable[[], str] | None = None
 """In a forked child, makes its scratch folder, once."""
 
 
 class Watchdog:
-    """For a fork, `take` one, then call `be_watched` in the child and `be_parent` in the parent.
+    """A shell that kills one child, and removes its scratch folder, if this process dies.
 
-    For a program that is started in another way, make one and tell it whom to `watch`.
+    For a fork, `take` one, then call `be_watched` in the child and `be_parent` in the parent.
+    For an outside program, make one in a `with` statement and give it to `spawn`.
     """
 
     def __init__(self) -> None:
@@ -57,6 +60,12 @@ class Watchdog:
                 setpgroup=0,
             )
 
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
     @staticmethod
     def take() -> "Watchdog":
         try:
@@ -77,14 +86,16 @@ class Watchdog:
         os.close(self._for_child)
 
     def watch(self, pid: int | None) -> None:
-        os.write(self._lifeline.fileno(), f"{pid or ''}\n".encode())
+        """A negative `pid` names a process group, and None says that the child has ended."""
+        with contextlib.suppress(OSError):  # A pass may have closed the pipe.
+            os.write(self._lifeline.fileno(), f"{pid or ''}\n".encode())
 
     def make_scratch(self) -> str:
         os.mkdir(self._scratch, 0o700)
         return self._scratch
 
     def close(self) -> None:
-        """Once the child is dead."""
+        """Call this once the child is dead."""
         if os.path.exists(self._scratch):
             shutil.rmtree(self._scratch, ignore_errors=True)
         elif _blocks_reusing and self._pid is not None:
@@ -121,10 +132,10 @@ def scratch_folder() -> Path:
     return Path(_make_scratch())
 
 
-def _forget_the_parents() -> None:
+def _forget_the_parents_watchdogs() -> None:
     _idle.clear()
     _blocks_reusing.clear()
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_the_parents)
+    os.register_at_fork(after_in_child=_forget_the_parents_watchdogs)

@@ -1,6 +1,7 @@
 """Do a command's work in a watched child that behaves as the command itself would.
 
-The child does it for what it began itself, and leaves the parent's share to the parent.
+A forked child ends with `os._exit`, which skips what Python does at exit. So the child itself waits
+for its threads, calls the exit functions that it registered, and flushes its files.
 """
 
 import atexit
@@ -12,7 +13,7 @@ import signal
 import sys
 import threading
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -20,12 +21,16 @@ from repro.backends.watcher import Watcher
 from repro.run.record import Record
 from repro.system.child import Returned, Send, stop_ignoring_sigchld
 from repro.system.death import Death
+from repro.system.spawn import forwarding_stop_signals
 
 _FRAMES_OF_WATCHING = 20
-"""No fewer than watching adds to the stack, so that a pass can recurse as deep as without it."""
+"""At least as many frames as watching adds, so that a pass can recurse as deep as without it."""
+_BUFFERED = frozenset((io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom))
 
 
 class ForwardingStream(io.TextIOBase):
+    """A text stream that hands all that is written to a function."""
+
     def __init__(self, deliver: Callable[[str], object]) -> None:
         self._deliver = deliver
 
@@ -52,14 +57,13 @@ def run_as_program(
 
     # A child in the terminal's own group can be stopped at a breakpoint, or with Ctrl-Z.
     own_group = not os.isatty(0)
-    flush_files()
-    with (
-        _told_how_children_end() as restore_sigchld,
-        Watcher(
-            partial(_be_program, work, restore_sigchld), own_group=own_group, on_message=receive
-        ) as watcher,
-        _stopping_on_signals(watcher) as received,
-    ):
+    _flush_files()  # Or the child would write the buffered data a second time.
+    with contextlib.ExitStack() as watching:
+        if ignores_sigchld := stop_ignoring_sigchld():
+            watching.callback(signal.signal, signal.SIGCHLD, signal.SIG_IGN)
+        program = partial(_be_program, work, ignores_sigchld)
+        watcher = watching.enter_context(Watcher(program, own_group=own_group, on_message=receive))
+        received = watching.enter_context(forwarding_stop_signals(lambda _: watcher.stop()))
         ending = watcher.wait()
         if isinstance(ending, Returned):
             if not received:
@@ -70,9 +74,7 @@ def run_as_program(
         return ending, watcher.finish_run(ending)
 
 
-def _be_program(
-    work: Callable[[Send], None], restore_sigchld: Callable[[], None], send: Send
-) -> None:
+def _be_program(work: Callable[[Send], None], ignores_sigchld: bool, send: Send) -> None:
     def forward(stream: str, text: str) -> None:
         send(_Printed(stream, text))
 
@@ -82,62 +84,20 @@ def _be_program(
         except (AttributeError, OSError):
             # The caller is collecting our output in memory that the child does not share.
             setattr(sys, name, ForwardingStream(partial(forward, name)))
-    restore_sigchld()
+    if ignores_sigchld:
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     sys.setrecursionlimit(sys.getrecursionlimit() + _FRAMES_OF_WATCHING)
-    run_and_finish(partial(work, send))
-
-
-@contextlib.contextmanager
-def _told_how_children_end() -> Iterator[Callable[[], None]]:
-    """Yields the function that undoes it, for the child to call."""
-    was_ignored = stop_ignoring_sigchld()
-
-    def restore() -> None:
-        if was_ignored:
-            signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-
-    try:
-        yield restore
-    finally:
-        restore()
-
-
-@contextlib.contextmanager
-def _stopping_on_signals(watcher: Watcher) -> Iterator[list[int]]:
-    """Yields the list of the signals received."""
-    received: list[int] = []
-
-    def stop(number: int, _: object) -> None:
-        received.append(number)
-        watcher.stop()
-
-    numbers = [signal.SIGINT, signal.SIGTERM]
-    numbers += [signal.SIGHUP] * (signal.getsignal(signal.SIGHUP) is signal.SIG_DFL)
-    in_main_thread = threading.current_thread() is threading.main_thread()
-    previous = {number: signal.signal(number, stop) for number in numbers if in_main_thread}
-    try:
-        yield received
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
-
-
-_BUFFERED = frozenset((io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom))
-
-
-def run_and_finish(work: Callable[[], None]) -> None:
-    """In the child. The parent must have called `flush_files` before the fork."""
     _forget_exit_functions()
     try:
-        work()
+        work(send)
     finally:
         threading._shutdown()  # type: ignore[attr-defined]
         atexit._run_exitfuncs()
-        flush_files()
+        _flush_files()
 
 
-def flush_files() -> None:
-    """Those that were left open, by Python code or by native code."""
+def _flush_files() -> None:
+    """Flush every file that is open, whether Python code or native code opened it."""
     for file in [item for item in gc.get_objects() if type(item) in _BUFFERED]:
         with contextlib.suppress(Exception):
             file.flush()
@@ -148,6 +108,7 @@ def flush_files() -> None:
 
 
 def _forget_exit_functions() -> None:
+    """Those that the child inherited are for the parent to call."""
     atexit._clear()
     # `weakref.finalize`, which removes temporary folders, registers its exit function only once.
     finalize: Any = weakref.finalize

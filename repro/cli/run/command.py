@@ -17,7 +17,7 @@ from repro.errors import ReproError
 
 
 def run(args: argparse.Namespace) -> int:
-    command = args.program[args.program[:1] == ["--"] :]
+    command = args.program[1:] if args.program[:1] == ["--"] else args.program
     if not command:
         raise ReproError("there is no program to run: repro run -- python compile.py")
     folder = Path(args.output).absolute()
@@ -28,23 +28,23 @@ def run(args: argparse.Namespace) -> int:
         tempfile.TemporaryFile(dir=next(p for p in (folder, *folder.parents) if p.exists())).close()
     except OSError as error:
         raise ReproError(f"cannot write to '{args.output}': {error.strerror}") from None
-    ended = run_program(command, Order(folder, Path.cwd(), args.local, args.always, args.timeout))
-    for problem in ended.problems:
+    order = Order(str(folder), os.getcwd(), args.local, args.always, args.timeout)
+    ending, files, problems = run_program(command, order)
+    for problem in problems:
         say("repro", "warning", f"not captured: {problem}")
-    # The program may have removed some.
-    if reproducers := {path: trust for path, trust in ended.reproducers.items() if path.exists()}:
+    if files:
         from repro.cli.run.listing import listing
 
         print(file=sys.stderr)
-        say("repro", "note", listing(reproducers, args.output))
+        say("repro", "note", listing(files, args.output))
     else:
-        if ended.program.exit_code != 0 and not ended.problems:
+        if ending.exit_code != 0 and not problems:
             say("repro", "note", "no pass was seen to fail, so there is no reproducer")
-        if is_new and folder.exists() and all(name[0] == "." for name in os.listdir(folder)):
+        if is_new and folder.is_dir() and all(name[0] == "." for name in os.listdir(folder)):
             shutil.rmtree(folder, ignore_errors=True)
-    if (number := ended.program.signal_number) and not ended.program.timed_out:
+    if (number := ending.signal_number) and not ending.timed_out:
         _die_as_the_program_did(number)
-    return ended.program.status if ended.program.exit_code is None else ended.program.exit_code
+    return ending.status if ending.exit_code is None else ending.exit_code
 
 
 def _die_as_the_program_did(number: int) -> None:

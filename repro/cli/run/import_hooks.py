@@ -12,6 +12,11 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
+# Our modules cannot be imported yet to ask them for their names, so a test checks these.
+APPLY_HOOK = "repro.compat.patches.apply_hook"
+ENTRY_MODULES = ("repro.run.manager", "repro.cli.opt.mixin", "repro.run.capture.capture_all")
+"""A program that uses this package runs its passes through one of these."""
+
 _FOLDER = os.path.dirname(os.path.abspath(__file__))
 _PACKAGE = os.path.realpath(os.path.join(_FOLDER, "package"))
 _started = []  # type: list[bool]
@@ -40,6 +45,8 @@ class _AfterImport:
 
 
 class _Loader:
+    """Wraps a module's real loader, to call `action` once the module has run."""
+
     def __init__(self, loader: "Any", action: "Callable[[Any], None]") -> None:
         self._loader, self._action = loader, action
 
@@ -53,7 +60,7 @@ class _Loader:
 
 
 def _attempt(action: "Callable[..., None]", *arguments: "Any") -> None:
-    """A fault is for `repro run` to report. The program goes on as if we were not there."""
+    """Leave any error in the spool for `repro run` to report, and let the program go on."""
     try:
         action(*arguments)
     except Exception as error:
@@ -66,7 +73,7 @@ def _attempt(action: "Callable[..., None]", *arguments: "Any") -> None:
 
 
 def _import_ours(name: str, file: str) -> "Any":
-    """By its path, as the program may be in an environment where we are not installed."""
+    """Import by path, as this package may not be installed in the program's environment."""
     import importlib.util
 
     if name not in sys.modules:
@@ -83,9 +90,10 @@ def _import_ours(name: str, file: str) -> "Any":
 
 
 def _wrap_passes(_: "Any") -> None:
+    """Hook every pass now, and import the rest of this package when one is first applied."""
     import threading
 
-    hook = _import_ours("repro.compat.patches.apply_hook", "compat/patches/apply_hook.py")
+    hook = _import_ours(APPLY_HOOK, os.path.join(*APPLY_HOOK.split(".")[1:]) + ".py")
     locks = {}  # type: dict[int, Any]
     tried = []  # type: list[bool]
 
@@ -106,7 +114,7 @@ def _wrap_passes(_: "Any") -> None:
 
 
 def _start_capture(_: "Any") -> None:
-    """Once, and not again from the imports that this makes."""
+    """Runs once, though its own imports trigger it again."""
     if not _started:
         _started.append(True)
         from repro.cli.run.inside import start
@@ -115,33 +123,30 @@ def _start_capture(_: "Any") -> None:
 
 
 def _reach_children(subprocess: "Any") -> None:
-    """A program such as lit gives its children an environment of its own making."""
+    """Put our folder back on PYTHONPATH where a program, such as lit, gives a child its `env`."""
     import functools
 
     start_child = subprocess.Popen.__init__
 
+    def add_our_folder(options: "dict[str, Any]") -> None:
+        # Names may be bytes, and under `python -bb` it is an error to compare those with text.
+        env = {os.fsdecode(name): value for name, value in options["env"].items()}
+        given = os.fsdecode(env.get("PYTHONPATH", ""))
+        if _FOLDER not in given.split(os.pathsep):
+            options["env"] = dict(env, PYTHONPATH=os.pathsep.join(filter(None, [_FOLDER, given])))
+
     @functools.wraps(start_child)
     def __init__(self: "Any", *args: "Any", **options: "Any") -> None:
-        env = options.get("env")
-        if env is not None and b"PYTHONPATH" not in list(env):
-            given = os.fsdecode(env.get("PYTHONPATH", ""))
-            if _FOLDER not in given.split(os.pathsep):
-                options["env"] = dict(env)
-                options["env"]["PYTHONPATH"] = os.pathsep.join(filter(None, [_FOLDER, given]))
+        if options.get("env") is not None:
+            _attempt(add_our_folder, options)
         start_child(self, *args, **options)
 
     subprocess.Popen.__init__ = __init__
 
 
 def install() -> None:
-    actions = {
-        "xdsl.passes": _wrap_passes,
-        # A program that uses us runs its passes through one of these.
-        "repro.run.manager": _start_capture,
-        "repro.cli.opt.mixin": _start_capture,
-        "repro.run.capture.capture_all": _start_capture,
-        "subprocess": _reach_children,
-    }  # type: dict[str, Callable[[Any], None]]
+    actions = dict.fromkeys(ENTRY_MODULES, _start_capture)  # type: dict[str, Callable[[Any], None]]
+    actions = {"xdsl.passes": _wrap_passes, **actions, "subprocess": _reach_children}
     for name in [name for name in actions if name in sys.modules]:
         _attempt(actions.pop(name), sys.modules[name])
     sys.meta_path.insert(0, _AfterImport(actions))

@@ -5,89 +5,116 @@ import fcntl
 import functools
 import logging
 import os
-import pickle
 import threading
+import time
+from dataclasses import replace
 from pathlib import Path
 
 from repro.artifacts.dumper import ArtifactDumper
-from repro.backends.relay import Relay
-from repro.cli.run.spool import TIME_IS_UP, Order, Spool
+from repro.cli.run.spool import TIME_IS_UP, SavedFile, Spool
+from repro.reproducer.writing import reproducer_text
+from repro.run import events
 from repro.run.capture.capture import CaptureBegan
 from repro.run.capture.capture_all import capture_all
 from repro.run.capture.destinations import standing_instruments
-from repro.run.events import Event, RunBegan, RunEnded, Saved
-from repro.run.recording import RunView
+from repro.run.recording import ModuleSnapshot, RunView
 from repro.system import origins
 from repro.system.descriptors import Descriptor
+from repro.system.files import write_atomically
 from repro.system.guard import Guard
 
 
 def start(spool_folder: str) -> None:
     spool = Spool(spool_folder)
     order = spool.order()
-    origins.name_files_from(order.working_folder)
-    # What we have to say, `repro run` says at the end: the program's output is to stay its own.
-    for module in ("capture", "artifacts"):
-        logging.getLogger("repro").addFilter(functools.partial(_is_not_from, module))
+    folder = Path(order.artifact_folder)
+    origins.name_files_from(Path(order.working_folder))
+    logging.getLogger("repro").addFilter(functools.partial(_divert_our_warnings, spool, folder))
     stack = _Stack(spool, bool(order.timeout))
-    standing_instruments.append(lambda: _Reporter(spool, order, stack))
-    capture_all(ArtifactDumper(order.folder), local=order.local, always=order.always)
+    standing_instruments.append(lambda: _Reporter(spool, folder, stack))
+    capture_all(ArtifactDumper(folder), local=order.local, always=order.always)
 
 
-def _is_not_from(room: str, record: logging.LogRecord) -> bool:
-    return Path(record.pathname).parent.name != room
+def _divert_our_warnings(spool: Spool, folder: Path, record: logging.LogRecord) -> bool:
+    """Keep warnings about our folder out of the program's output, for `repro run` to give."""
+    for subject in record.args or ():
+        if isinstance(subject, str | Path) and Path(subject).is_relative_to(folder):
+            # `_Reporter` and the listing already say what is wrong with a reproducer.
+            if Path(subject).suffix != ".mlir":
+                with Guard("pass a warning on"):
+                    spool.add_problem(record.getMessage())
+            return False
+    return True
 
 
 class _Reporter:
-    def __init__(self, spool: Spool, order: Order, stack: "_Stack") -> None:
-        self._spool, self._order, self._stack = spool, order, stack
-        self._relay = Relay(self._send)
+    """The instrument that tells the spool how far one run has got, and what files it left."""
 
-    def observe(self, event: Event, run: RunView) -> None:
+    def __init__(self, spool: Spool, folder: Path, stack: "_Stack") -> None:
+        self._spool, self._folder, self._stack = spool, folder, stack
+        self._is_local = False
+        self._before_step: ModuleSnapshot | None = None
+
+    def observe(self, event: events.Event, run: RunView) -> None:
         with Guard("open the file for a stack"):
             self._stack.keep_open()
         match event:
-            case RunBegan(pipeline=pipeline):
-                self._needs_trust = pipeline.needs_trust
-                self._path = self._spool.new_run_path()
-                self._report(event, run)
-            case RunEnded():
-                self._path.unlink()
-            case Saved(path=path, problem=problem):
-                if problem is not None:
-                    self._spool.add_problem(f"could not write {event.name}: {problem}")
-                elif path is not None and self._is_ours(path):
-                    self._spool.add_saved(path, self._needs_trust)
-            case CaptureBegan(target) if not self._is_ours(target.destination):
-                pass
-            case _:
-                self._report(event, run)
+            case events.RunBegan(pipeline):
+                self._spooled = self._spool.new_run()
+                self._spooled.note(needs_trust=pipeline.needs_trust)
+            case CaptureBegan(target) if target.pending and self._is_ours(target.destination):
+                self._is_local |= target.mode.local
+                paths = str(target.pending.path), str(target.destination)
+                self._spooled.note(captures=[(*paths, target.mode.local)])
+            case events.StepBegan(step):
+                if self._is_local:
+                    with Guard("write the local reproducer ahead"):
+                        self._write_local(step, run)
+                self._spooled.note(pass_began_at=time.monotonic(), target=None)
+            case events.AnchorEntered(description):
+                self._spooled.note(target=description)
+            case events.PassEnded(seconds):
+                self._spooled.note(pass_began_at=None, seconds=[seconds])
+            case events.NotStored(phrase):
+                self._spooled.note(missing=[phrase])
+            case events.RunEnded():
+                self._spooled.path.unlink()
+                self._spooled.local_path.unlink(missing_ok=True)
+            case events.Saved(problem=str(problem)) if self._is_ours(Path(event.name)):
+                self._spool.add_problem(f"could not write {event.name}: {problem}")
+            case events.Saved(path=Path() as path) if self._is_ours(path):
+                record = run.record()
+                signature = record.failure.signature if record.failure else ""
+                needs_trust = record.pipeline.needs_trust
+                self._spool.add_saved(SavedFile(str(path.absolute()), needs_trust, signature))
 
-    def _report(self, event: Event, run: RunView) -> None:
-        # The pending file has the input already, so IR is sent only for local mode.
-        self._relay.observe(event, run) if self._order.local else self._send(event)
-
-    def _send(self, message: object) -> None:
-        with self._path.open("ab") as stream:
-            pickle.dump(message, stream)
+    def _write_local(self, step: int, run: RunView) -> None:
+        if (snapshot := run.snapshot()) is None:
+            return
+        # A snapshot keeps its text, so IR that a step left unchanged is not printed again.
+        if self._before_step is None or not snapshot.same_as(self._before_step):
+            self._before_step = snapshot
+        file = replace(run.record().reproducer(self._before_step.ir(), local=True), pending=True)
+        write_atomically(self._spooled.local_path, reproducer_text(file))
+        self._spooled.note(local_step=step)
 
     def _is_ours(self, place: object) -> bool:
         """The program may have destinations of its own as well."""
-        return isinstance(place, Path) and place.absolute().is_relative_to(self._order.folder)
+        return isinstance(place, Path) and place.absolute().is_relative_to(self._folder)
 
 
 class _Stack:
-    """The file that `faulthandler` writes to here. Its lock shows that this process lives."""
+    """The file that `faulthandler` writes to. Its lock shows that this process lives."""
 
     def __init__(self, spool: Spool, may_time_out: bool) -> None:
         self._spool, self._may_time_out = spool, may_time_out
         self._file: Descriptor | None = None
         self._has_enabled = False
         self._opening = threading.RLock()
-        os.register_at_fork(after_in_child=self._leave_to_the_parent)
+        os.register_at_fork(after_in_child=self._reset_after_fork)
 
     def keep_open(self) -> None:
-        """The program may have forked, or closed the file, since the last call."""
+        """Open the file again if the program has forked, or closed it, since the last call."""
         with self._opening:
             if self._file is None or not self._file.is_ours:
                 self._open()
@@ -103,7 +130,7 @@ class _Stack:
         if self._may_time_out:
             faulthandler.register(TIME_IS_UP, number, chain=True)
 
-    def _leave_to_the_parent(self) -> None:
+    def _reset_after_fork(self) -> None:
         self._opening = threading.RLock()
         if self._has_enabled:
             faulthandler.disable()

@@ -1,75 +1,110 @@
 """The temporary folder through which the processes of a program report to `repro run`.
 
+They may run another version of Python than we do, so nothing here is pickled.
+
 | Entry | Holds |
 |---|---|
-| `order` | The pickled `Order` |
-| `PID-BEGAN.run` | The pickled events of a run that is under way. BEGAN is `time.monotonic_ns()` |
+| `order` | The `Order`, as JSON |
+| `PID-BEGAN.run` | The `Progress` of a run that is under way. BEGAN is `time.monotonic_ns()` |
+| `PID-BEGAN.local` | In local mode, a pending reproducer of the step that is running |
 | `PID.stack` | What `faulthandler` writes. It is locked for as long as that process lives |
-| `saved` | For each reproducer: 1 if it needs `--trust` or else 0, its path, and a zero byte |
-| `problems` | A line for each thing that could not be captured |
+| `saved` | A line of JSON for each `SavedFile` |
+| `problems` | A line of text for each thing that could not be captured |
 """
 
-import contextlib
 import fcntl
+import json
 import os
-import pickle
 import signal
 import time
-from collections.abc import Iterator
+from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 TIME_IS_UP = signal.SIGVTALRM
-"""Hardly any program has a use for it, and it ends a process with no core dump."""
+"""Stops a process for `--timeout`. Hardly any program uses it, and it leaves no core dump."""
 
 
 class Order(NamedTuple):
-    folder: Path
-    """The artifact folder, absolute."""
-    working_folder: Path
+    """What the user asked `repro run` for. Both folders are absolute."""
+
+    artifact_folder: str
+    working_folder: str
     local: bool
     always: bool
     timeout: float | None
 
 
+class SavedFile(NamedTuple):
+    path: str
+    needs_trust: bool
+    signature: str | None
+    """Empty for a run that succeeded. None if only the file itself can say."""
+
+
+class Progress(NamedTuple):
+    """What it takes to finish a run's pending files, and those files do not say."""
+
+    needs_trust: bool = False
+    captures: Sequence[tuple[str, str, bool]] = ()
+    """For each: its pending file, its destination, and whether it is in local mode."""
+    seconds: Sequence[float] = ()
+    """Of each pass that has ended."""
+    pass_began_at: float | None = None
+    """By `time.monotonic`, while a pass is running."""
+    target: str | None = None
+    """The op that an anchored pass is running on."""
+    missing: Sequence[str] = ()
+    local_step: int | None = None
+    """The step that the run's `.local` file is for."""
+
+
 class SpooledRun(NamedTuple):
+    """A run of passes that has begun in some process of the program, and has not ended."""
+
     path: Path
     pid: int
     began_at: float
 
-    def messages(self) -> Iterator[object]:
-        """Up to one that the death has cut short."""
-        with (
-            contextlib.suppress(FileNotFoundError, EOFError, pickle.UnpicklingError),
-            self.path.open("rb") as stream,
-        ):
-            while True:
-                yield pickle.load(stream)
+    @property
+    def local_path(self) -> Path:
+        return self.path.with_suffix(".local")
+
+    def note(self, **fields: object) -> None:
+        """Set fields of the run's `Progress`. A list is added to what the field holds."""
+        _append(self.path, json.dumps(fields))
+
+    def progress(self) -> Progress:
+        fields: dict[str, Any] = {}
+        for line in _lines(self.path):
+            for name, value in json.loads(line).items():
+                fields[name] = fields.get(name, []) + value if isinstance(value, list) else value
+        return Progress(**fields)
 
 
 class Spool:
+    """The folder, as both `repro run` and the program's processes use it."""
+
     def __init__(self, folder: str) -> None:
         self.folder = Path(folder)
 
     def write_order(self, order: Order) -> None:
-        (self.folder / "order").write_bytes(pickle.dumps(order))
+        (self.folder / "order").write_text(json.dumps(order), "ascii")
 
     def order(self) -> Order:
-        order: Order = pickle.loads((self.folder / "order").read_bytes())
-        return order
+        return Order(*json.loads((self.folder / "order").read_bytes()))
 
-    def new_run_path(self) -> Path:
-        return self.folder / f"{os.getpid()}-{time.monotonic_ns()}.run"
+    def new_run(self) -> SpooledRun:
+        return _run_at(self.folder / f"{os.getpid()}-{time.monotonic_ns()}.run")
 
     def runs(self) -> list[SpooledRun]:
-        named = {path: path.stem.split("-") for path in self.folder.glob("*.run")}
-        return [SpooledRun(path, int(pid), int(ns) / 1e9) for path, (pid, ns) in named.items()]
+        return list(map(_run_at, self.folder.glob("*.run")))
 
     def stack_path(self, pid: int) -> Path:
         return self.folder / f"{pid}.stack"
 
     def is_alive(self, pid: int) -> bool:
-        """By the lock, since another process may have been given that number."""
+        """Goes by the lock on its stack file, since a new process may have been given `pid`."""
         try:
             with self.stack_path(pid).open("ab") as stack:
                 fcntl.lockf(stack, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -77,23 +112,31 @@ class Spool:
             return True
         return False
 
-    def add_saved(self, path: Path, needs_trust: bool) -> None:
-        _append(self.folder / "saved", b"%d%b\0" % (needs_trust, os.fsencode(path.absolute())))
+    def add_saved(self, file: SavedFile) -> None:
+        _append(self.folder / "saved", json.dumps(file))
 
-    def saved(self) -> dict[Path, bool]:
-        entries = self._read("saved").split(b"\0")[:-1]
-        return {Path(os.fsdecode(entry[1:])): entry[:1] == b"1" for entry in entries}
+    def saved(self) -> list[SavedFile]:
+        """Each path once, and only those that the program has not removed since."""
+        files = (SavedFile(*json.loads(line)) for line in _lines(self.folder / "saved"))
+        return list({file.path: file for file in files if os.path.exists(file.path)}.values())
 
     def add_problem(self, line: str) -> None:
-        _append(self.folder / "problems", f"{line}\n".encode(errors="replace"))
+        _append(self.folder / "problems", line)
 
     def problems(self) -> list[str]:
-        return list(dict.fromkeys(self._read("problems").decode(errors="replace").splitlines()))
-
-    def _read(self, name: str) -> bytes:
-        return (self.folder / name).read_bytes() if (self.folder / name).exists() else b""
+        return list(dict.fromkeys(_lines(self.folder / "problems")))
 
 
-def _append(path: Path, data: bytes) -> None:
+def _run_at(path: Path) -> SpooledRun:
+    pid, nanoseconds = map(int, path.stem.split("-"))
+    return SpooledRun(path, pid, nanoseconds / 1e9)
+
+
+def _append(path: Path, line: str) -> None:
     with path.open("ab") as stream:
-        stream.write(data)
+        stream.write(f"{line}\n".encode(errors="replace"))
+
+
+def _lines(path: Path) -> list[str]:
+    """Without a last line that a death has cut short."""
+    return path.read_text("utf-8", "replace").split("\n")[:-1] if path.exists() else []

@@ -1,4 +1,4 @@
-"""Run the program with our `sitecustomize` on its path, and speak for the runs that die in it."""
+"""Run the program with our `sitecustomize` on its path, and finish the runs that die in it."""
 
 import contextlib
 import os
@@ -7,14 +7,24 @@ import shutil
 import signal
 import subprocess
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from repro.cli.run.spool import TIME_IS_UP, Order, Spool, SpooledRun
+import repro
+from repro.cli.run import import_hooks, sitecustomize
+from repro.cli.run.spool import TIME_IS_UP, Order, SavedFile, Spool, SpooledRun
 from repro.errors import ReproError
 from repro.system.death import Death
+from repro.system.files import os_cause, write_atomically
+from repro.system.long_text import LongText
+from repro.system.origins import without_home
+from repro.system.spawn import forwarding_stop_signals, spawn
 from repro.system.watchdog import Watchdog
+
+if TYPE_CHECKING:
+    from repro.reproducer.model import ReproducerFile
 
 _POLL_SECONDS = 0.1
 _GRACE_SECONDS = 1.0
@@ -28,58 +38,55 @@ _FATAL_ERRORS = {
 """By the first word that `faulthandler` has for each."""
 
 
-class Ended(NamedTuple):
-    program: Death
-    reproducers: dict[Path, bool]
-    """Each with whether its replay needs `--trust`."""
+class ProgramResult(NamedTuple):
+    ending: Death
+    files: list[SavedFile]
     problems: list[str]
 
 
-def run_program(command: Sequence[str], order: Order) -> Ended:
-    with contextlib.closing(Watchdog()) as watchdog:
-        folder = watchdog.make_scratch()
-        spool = Spool(folder)
+class _RunDeath(NamedTuple):
+    """How and when the process of a run died."""
+
+    death: Death
+    at: float
+    """By `time.monotonic`."""
+
+
+def run_program(command: Sequence[str], order: Order) -> ProgramResult:
+    with Watchdog() as watchdog:
+        spool = Spool(folder := watchdog.make_scratch())
         spool.write_order(order)
-        shutil.copy(Path(__file__).with_name("sitecustomize.py"), folder)
-        shutil.copy(Path(__file__).with_name("import_hooks.py"), f"{folder}/_repro_run_hooks.py")
-        Path(folder, "package").symlink_to(Path(__file__).parents[2])
+        shutil.copy(sitecustomize.__file__, folder)
+        shutil.copy(import_hooks.__file__, f"{folder}/{sitecustomize.HOOKS}.py")
+        Path(folder, "package").symlink_to(Path(repro.__file__).parent)
         search_path = os.pathsep.join(filter(None, [folder, os.environ.get("PYTHONPATH")]))
-        try:
-            program = subprocess.Popen(
-                command, env=os.environ | {"PYTHONPATH": search_path}, close_fds=False
-            )
-        except OSError as error:
-            raise ReproError(f"cannot run '{command[0]}': {error.strerror}") from None
-        watchdog.watch(program.pid)
-        with _passing_signals_to(program):
-            overdue = _wait(program, spool, order.timeout)
-        watchdog.watch(None)
-        timed_out = any(run.pid == program.pid for run in overdue)
-        ending = Death.of(program.returncode, timed_out=timed_out)
+        env = os.environ | {"PYTHONPATH": search_path}
+        with contextlib.ExitStack() as running:
+            try:
+                program = running.enter_context(spawn(command, watchdog, env=env, close_fds=False))
+            except OSError as error:
+                raise ReproError(f"cannot run '{command[0]}': {error.strerror}") from None
+            with forwarding_stop_signals(lambda number: _pass_on(number, program)):
+                stopped_at = _wait(program, spool, order.timeout)
+        timed_out = any(run.pid == program.pid for run in stopped_at)
+        ending = _RunDeath(Death.of(program.returncode, timed_out=timed_out), time.monotonic())
         runs = [run for run in spool.runs() if not spool.is_alive(run.pid)]
-        reproducers = spool.saved()
         for run in runs:
-            is_alone = [other.pid for other in runs].count(run.pid) == 1
-            known = ending if run.pid == program.pid else None
-            death = _death_in(run, spool, known, is_overdue=run in overdue, is_alone=is_alone)
-            reproducers |= _finish(run, death, order.timeout)
-        return Ended(ending, reproducers, spool.problems())
+            stack = spool.stack_path(run.pid)
+            if run in stopped_at:
+                death = Death(timed_out=True, stack=stack.read_text(errors="replace"))
+                _finish(run, _RunDeath(death, stopped_at[run]), spool)
+            elif [other.pid for other in runs].count(run.pid) > 1:
+                _finish(run, None, spool)  # Any of its threads may have been the cause.
+            else:
+                _finish(run, _crash(stack, ending if run.pid == program.pid else None), spool)
+        return ProgramResult(ending.death, spool.saved(), spool.problems())
 
 
-@contextlib.contextmanager
-def _passing_signals_to(program: subprocess.Popen[bytes]) -> Iterator[None]:
-    def pass_on(number: int, _: object) -> None:
-        # A terminal has sent its Ctrl-C to the program as well.
-        if number != signal.SIGINT or not _is_in_the_foreground():
-            program.send_signal(number)
-
-    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-    previous = {number: signal.signal(number, pass_on) for number in numbers}
-    try:
-        yield
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
+def _pass_on(number: int, program: subprocess.Popen[bytes]) -> None:
+    # A terminal has sent its Ctrl-C to the program as well.
+    if number != signal.SIGINT or not _is_in_the_foreground():
+        program.send_signal(number)
 
 
 def _is_in_the_foreground() -> bool:
@@ -88,8 +95,10 @@ def _is_in_the_foreground() -> bool:
     return False
 
 
-def _wait(program: subprocess.Popen[bytes], spool: Spool, timeout: float | None) -> set[SpooledRun]:
-    """Returns the runs whose processes were stopped for taking too long."""
+def _wait(
+    program: subprocess.Popen[bytes], spool: Spool, timeout: float | None
+) -> dict[SpooledRun, float]:
+    """Returns the runs whose processes were stopped for taking too long, and when."""
     stopped_at: dict[SpooledRun, float] = {}
     while timeout is not None and program.poll() is None:
         for run in spool.runs():
@@ -100,42 +109,79 @@ def _wait(program: subprocess.Popen[bytes], spool: Spool, timeout: float | None)
         with contextlib.suppress(subprocess.TimeoutExpired):
             program.wait(_POLL_SECONDS)
     program.wait()
-    return set(stopped_at)
+    return stopped_at
 
 
-def _death_in(
-    run: SpooledRun, spool: Spool, known: Death | None, *, is_overdue: bool, is_alone: bool
-) -> Death | None:
-    """None if too little is known for a signature that a replay would match."""
-    stack = spool.stack_path(run.pid).read_text(errors="replace")
-    if is_overdue:
-        return Death(timed_out=True, stack=stack)
-    if not is_alone:  # Any of its threads may have been the cause.
-        return None
+def _crash(stack_path: Path, program: _RunDeath | None) -> _RunDeath | None:
+    """How a process died, by its stack file or, if it is the program, by its exit status.
+
+    None if too little is known for a signature that a replay would match.
+    """
+    stack = stack_path.read_text(errors="replace")
     fatal = re.search(r"^Fatal Python error: (\w+)", stack, re.MULTILINE)
     if fatal and fatal[1] in _FATAL_ERRORS:
-        return Death(signal_number=_FATAL_ERRORS[fatal[1]], stack=stack)
-    return known if known and known.signal_number not in _FATAL_ERRORS.values() else None
+        # The program may have gone on for long after this process wrote its stack and died.
+        age = time.time() - stack_path.stat().st_mtime
+        death = Death(signal_number=_FATAL_ERRORS[fatal[1]], stack=stack)
+        return _RunDeath(death, time.monotonic() - age)
+    lacks_stack = program and program.death.signal_number in _FATAL_ERRORS.values()
+    return None if lacks_stack else program
 
 
-def _finish(run: SpooledRun, death: Death | None, timeout: float | None) -> dict[Path, bool]:
-    """The files that the run leaves: pending ones, if it is not known how it died."""
-    from repro.backends.relay import RunSoFar
-    from repro.reproducer.reading import read_file
-    from repro.run.events import RunBegan
+def _finish(run: SpooledRun, died: _RunDeath | None, spool: Spool) -> None:
+    """Turn the run's pending files into reproducers. If `died` is unknown, they stay pending."""
+    # Here and below, imports wait until they are needed, as they bring in xDSL.
+    from repro.reproducer.writing import reproducer_text
 
-    so_far, needs_trust = RunSoFar(), False
-    for message in run.messages():
-        so_far.receive(message)
-        needs_trust |= isinstance(message, RunBegan) and message.pipeline.needs_trust
-    files = []
-    for capture in so_far.captures():
+    progress = run.progress()
+    for pending, destination, is_local in progress.captures:
+        signature = None
         # A watcher inside the program, such as that of repro-opt, may have finished it already.
-        if capture.pending is not None and capture.pending.path.exists():
-            if death is not None:
-                if not capture.mode.local:
-                    so_far.receive(read_file(capture.pending.path).ir)
-                so_far.finish(death, timeout)
-            files.append(capture.pending.path)
-        files.append(Path(capture.name))
-    return {file: needs_trust for file in files if file.exists()}
+        if died is not None and os.path.exists(pending):
+            try:
+                file = _with_death(Path(pending), run, died, is_local, spool.order().timeout)
+                write_atomically(Path(destination), reproducer_text(file))
+                os.unlink(pending)
+                signature = file.failure.signature if file.failure else None
+            except (ReproError, OSError) as error:
+                spool.add_problem(f"could not finish {pending}: {os_cause(error)}")
+        for path in (pending, destination):
+            spool.add_saved(SavedFile(path, progress.needs_trust, signature))
+
+
+def _with_death(
+    pending: Path, run: SpooledRun, died: _RunDeath, is_local: bool, timeout: float | None
+) -> "ReproducerFile":
+    from repro.reproducer.failure.diagnose import diagnose_death
+
+    file, progress = _read_pending(pending), run.progress()
+    assert file.failure is not None, "a pending file reads as a death in its last step"
+    step, pass_name, seconds = file.failure.step, file.failure.pass_name, list(progress.seconds)
+    if progress.pass_began_at is not None:
+        seconds.append(max(0.0, died.at - progress.pass_began_at))
+    if is_local and step is not None and step == progress.local_step:
+        # Only the whole run's file has the decisions that the step made.
+        pipeline = file.pipeline.with_steps(file.pipeline.steps[step])
+        file = replace(_read_pending(run.local_path), pipeline=pipeline)
+        step, seconds = 0, seconds[step:]
+    diagnosis = diagnose_death(step, pass_name, died.death, timeout)
+    return replace(
+        file,
+        pending=False,
+        failure=diagnosis.failure,
+        failed_on=progress.target and without_home(progress.target),
+        timeout=diagnosis.timeout,
+        step_seconds=seconds,
+        missing=list(dict.fromkeys([*file.missing, *map(without_home, progress.missing)])),
+    )
+
+
+def _read_pending(path: Path) -> "ReproducerFile":
+    """Without the progress lines after its trailer, which the reader leaves in the IR."""
+    from repro.reproducer.reading import parse_reproducer, read_long_text
+
+    text, name = read_long_text(path)
+    file = parse_reproducer(text, name)
+    ir, progress_lines = LongText.of(file.ir.source), text.skeleton.rpartition("\n#-}\n")[2]
+    source = ir.between(0, len(ir.skeleton.removesuffix(progress_lines)))
+    return replace(file, ir=replace(file.ir, source=source))

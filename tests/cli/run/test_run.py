@@ -1,14 +1,21 @@
 """`repro run`, on real programs."""
 
+import glob
+import os
 import shlex
 import signal
+import subprocess
 import sys
 
 import pytest
 
-from repro import read_reproducer
+from repro import PassManager, capture_all, read_reproducer
+from repro.cli import ReproducerMixin
+from repro.cli.run import import_hooks
+from repro.compat.patches import apply_hook
+from repro.reproducer.reading import read_file
 from repro.triage import replay
-from support.tools import BIN, FUNCTIONS, run, start, wait_until
+from support.tools import BIN, FUNCTIONS, ROOT, capture, run, start, wait_until
 
 pytestmark = [pytest.mark.each_python, pytest.mark.usefixtures("here")]
 
@@ -97,6 +104,9 @@ def test_children_are_reached_through_an_environment_of_the_programs_own(here):
     failures = [read_reproducer(path).failure for path in files(here)]
     assert [failure.kind for failure in failures] == ["signal", "timeout", "died"]
     assert "time.sleep" in failures[1].traceback
+    # Each step lasted until its own process died, not until the program ended.
+    [aborted], [hung] = (read_file(path).step_seconds for path in files(here)[:2])
+    assert aborted < 0.9 < hung
     assert "3 reproducers in repros" in result.stderr
 
 
@@ -157,3 +167,100 @@ def test_the_inner_of_two_runs_gets_the_file_and_asks_for_the_trust_that_it_need
     assert len(files(here)) == 1
     assert "warning" not in said
     assert next_command(said)[-1] == "--trust"
+
+
+ANCHORED = """
+import sys
+from xdsl.context import Context
+from xdsl.dialects import arith, builtin, func
+from repro import PassManager
+
+outside = arith.ConstantOp.from_int_and_width(1, builtin.i32)
+inner = builtin.ModuleOp([], sym_name=builtin.StringAttr("inner"))
+unused = arith.ConstantOp.from_int_and_width(77, builtin.i32)
+used = arith.AddiOp(outside, outside)
+module = builtin.ModuleOp([inner, unused, used, func.ReturnOp(used)])
+pipeline = "builtin.module(dce,builtin.module(test-pass-crash{how=%s}))" % sys.argv[1]
+PassManager(pipeline, verify_each=False).run(Context(), module)
+"""
+
+
+@pytest.mark.parametrize("flags", [[], ["--local"]])
+def test_a_death_leaves_the_same_file_as_an_exception(flags, here):
+    (here / "host.py").write_text(ANCHORED)
+    for how in ("raise", "exit"):
+        said = run("repro", "run", *flags, "--", sys.executable, "host.py", how).stderr
+        assert "not stored:" in said
+    raised, died = map(read_file, files(here))
+    assert (died.failure.kind, died.pending) == ("exit", False)
+    assert "@inner" in died.failed_on
+    assert len(died.step_seconds) == len(died.pipeline) == (1 if flags else 2)
+    assert ("77" in died.ir.text) == (not flags)
+    assert died.ir.text.strip() == raised.ir.text.strip()
+    assert died.pipeline.steps[-1].anchored() == "builtin.module(test-pass-crash{how=exit})"
+    for name in ("missing", "failed_on", "versions"):
+        assert getattr(died, name) == getattr(raised, name)
+    assert (died.narrowed_from or "").startswith("step 2 of") == bool(flags)
+    assert died.failure.step == raised.failure.step
+
+
+def another_python():
+    """One of another version, 3.11 or later, on PATH or installed by pyenv."""
+    places = [*os.get_exec_path(), *glob.glob(os.path.expanduser("~/.pyenv/versions/*/bin"))]
+    for minor in range(20, 10, -1):
+        for path in (f"{place}/python3.{minor}" for place in places):
+            is_other = minor != sys.version_info.minor and os.path.exists(path)
+            if is_other and subprocess.run([path, "-V"], capture_output=True).returncode == 0:
+                return path, minor
+    pytest.skip("no other version of Python is installed")
+
+
+@pytest.mark.slow
+def test_a_death_in_another_version_of_python_is_finished(here):
+    python, minor = another_python()
+    env = {
+        "PYTHONPATH": os.pathsep.join(
+            [*glob.glob(f"{BIN.parent}/lib/*/site-packages"), str(ROOT / "passes")]
+        )
+    }
+    result = run("repro", "run", "--local", "--", python, "-c", CRASHER, "exit", env=env)
+    [file] = map(read_file, files(here))
+    assert (result.returncode, file.failure.kind) == (3, "exit")
+    assert file.versions["python"].startswith(f"3.{minor}.")
+
+
+def test_the_programs_warnings_are_its_own_and_ours_come_at_the_end(here):
+    code = CRASHER.rpartition("CrashPass(")[0] + (
+        "import repro\n"
+        "open('repros', 'w').close()\n"
+        "repro.PassManager('cse').run(Context(), ModuleOp([]))\n"
+        "repro.ArtifactDumper('/dev/null/x').transaction()"
+    )
+    own, ours = run("repro", "run", "--", sys.executable, "-c", code).stderr.splitlines()
+    assert own.startswith("cannot start a transaction in /dev/null/x")
+    assert ours.startswith(f"repro: warning: not captured: cannot start a transaction in {here}")
+
+
+@pytest.mark.parametrize("env", ["dict(os.environ)", "{b'PYTHONPATH': b'x'}"])
+def test_children_are_reached_where_bytes_may_not_be_compared_with_text(env):
+    code = f"import os, subprocess; subprocess.run(['/usr/bin/env'], env={env})"
+    result = run("repro", "run", "--", sys.executable, "-bb", "-c", code)
+    assert (result.returncode, result.stderr) == (0, "")
+    [search_path] = [line for line in result.stdout.splitlines() if line.startswith("PYTHONPATH=")]
+    assert "/repro-" in search_path
+
+
+def test_the_hooks_name_our_modules_as_they_are():
+    assert apply_hook.__name__ == import_hooks.APPLY_HOOK
+    entries = {each.__module__ for each in (PassManager, ReproducerMixin, capture_all)}
+    assert entries == set(import_hooks.ENTRY_MODULES)
+
+
+def test_other_commands_start_without_the_modules_that_windows_lacks(here):
+    capture("cse", here / "r.mlir", always=True)
+    # The locks choose between `fcntl` and `msvcrt` by `sys.platform`, which cannot be imitated.
+    code = "import sys, repro.artifacts.locks; sys.modules.update(resource=None, fcntl=None)\n"
+    code += "from repro.cli.main import main; main()"
+    result = run("python", "-c", code, "show", "r.mlir")
+    assert (result.returncode, result.stderr) == (0, "")
+    assert "cse" in result.stdout
