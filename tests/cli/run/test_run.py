@@ -264,3 +264,31 @@ def test_other_commands_start_without_the_modules_that_windows_lacks(here):
     result = run("python", "-c", code, "show", "r.mlir")
     assert (result.returncode, result.stderr) == (0, "")
     assert "cse" in result.stdout
+
+
+ADVISED = """
+import os
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass, PassPipeline
+from repro.decisions import Advisor, TensorSpec
+
+class Asks(ModulePass):
+    name = "asks"
+    def apply(self, ctx, op):
+        with Advisor([TensorSpec("size")], TensorSpec("choice")) as advisor:
+            advisor.decide({"size": 1}, default=0, site=sites.pop(0))
+        if not sites:
+            os._exit(9)
+
+sites = ["first", "second"]
+PassPipeline((Asks(), Asks())).apply(Context(), ModuleOp([]))
+"""
+
+
+def test_a_local_file_keeps_the_decisions_of_the_step_that_died(here):
+    run("repro", "run", "--local", "--", sys.executable, "-c", ADVISED)
+    [file] = map(read_file, files(here))
+    [step] = file.pipeline.steps
+    assert ['"second"' in line for line in step.decisions] == [False, True]
+    assert "xdsl-repro:" not in file.ir.text
