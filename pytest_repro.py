@@ -48,10 +48,12 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 class _Capture:
+    """The plug-in behind `--repro-dir`: captures during each test, and keeps files if it fails."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._unclaimed: dict[Path, None] = {}
-        """The files that the running test may have left, and that no failure has claimed."""
+        """Files that the running test may have written, and that no failure has reported yet."""
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Iterator[None]:
@@ -64,12 +66,13 @@ class _Capture:
         stem = f"{readable}.{zlib.crc32(item.nodeid.encode(errors='replace')):08x}"
 
         def free_path() -> Path:
-            paths = (self._folder / f"{stem}{f'.{n}' * (n > 1)}.mlir" for n in itertools.count(1))
+            names = (f"{stem}.{n}.mlir" if n > 1 else f"{stem}.mlir" for n in itertools.count(1))
+            paths = map(self._folder.joinpath, names)
             path = next(path for path in paths if not path.exists())
             self._unclaimed[path] = None
             return path
 
-        # Those of an earlier session would be taken for this one's.
+        # Remove this test's files from an earlier pytest run, which would pass for new ones.
         _remove(path for path in self._folder.glob(f"{stem}*.mlir") if ".pending-" not in path.name)
         try:
             with CaptureAll(lambda: (free_path(), Mode())):
@@ -91,7 +94,7 @@ class _Capture:
                 report.user_properties.append(("reproducer", str(path)))
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
-        """From the reports, which under pytest-xdist are all that reaches this process."""
+        """List the files. Under pytest-xdist, only the reports bring them to this process."""
         stats = terminalreporter.stats
         lines = {
             f"{report.nodeid}: {value}": None
@@ -113,6 +116,7 @@ def _chain(error: BaseException | None) -> list[BaseException]:
 
 
 def _records_one_of(path: Path, errors: list[BaseException]) -> bool:
+    """Whether the reproducer at `path` records one of the errors that failed the test."""
     from repro import PipelineFailure, read_reproducer
 
     if failures := [error for error in errors if isinstance(error, PipelineFailure)]:
@@ -133,6 +137,8 @@ def _remove(paths: Iterable[Path]) -> None:
 
 
 class _Regressions:
+    """The plug-in behind `repro_regressions`: each `.mlir` file there is a test that replays it."""
+
     def __init__(self, folders: list[Path]) -> None:
         self._folders = folders
 

@@ -23,9 +23,10 @@ def one_line(text: str) -> str:
 
 
 def shorten(text: str, *, lines: int, width: int = 240) -> str:
+    """The first `lines` lines of `text`, each cut to `width`. Dots show where text is left out."""
     kept = text.strip().split("\n")
     cut = [line if len(line) <= width else f"{line[:width]}..." for line in kept[:lines]]
-    return "\n".join(cut + ["..."] * (len(kept) > lines))
+    return "\n".join([*cut, "..."] if len(kept) > lines else cut)
 
 
 def shell_command(words: Iterable[str]) -> str:
@@ -35,7 +36,7 @@ def shell_command(words: Iterable[str]) -> str:
         if word.isprintable():
             return shlex.quote(word)
         data = word.encode(errors="backslashreplace")
-        # The rest stays legible, as a command from a stranger's file is to be read first.
+        # Escape no more than we must: the user should be able to read a stranger's command.
         escaped = _NOT_PLAIN_IN_QUOTES.sub(lambda found: b"\\x%02x" % ord(found[0]), data)
         return f"$'{escaped.decode()}'"
 
@@ -53,6 +54,7 @@ def labelled(rows: Iterable[tuple[str, str]], indent: str = "  ") -> str:
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
+    """The end of an error message that names the nearest of `known`, if one is near."""
     import difflib
 
     nearest = difflib.get_close_matches(name, list(known), n=1)

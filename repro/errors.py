@@ -31,7 +31,7 @@ class MissingCodeError(ReproError):
 
 
 class UntrustedError(ReproError):
-    """A stored pipeline would start a program or open a file, and nobody has vouched for it."""
+    """A stored pipeline would start a program or open a file, and `--trust` was not given."""
 
     def __init__(self, action: str) -> None:
         super().__init__(action)

@@ -1,17 +1,17 @@
-"""The most that we read. docs/limits.md states these."""
+"""Limits on the files that we read. docs/limits.md states them."""
 
 import contextlib
 import sys
 from collections.abc import Iterator
 
 MAX_FILE_BYTES = 16 << 30
-"""Weights take twice their size, in hexadecimal."""
+"""Large, because a model's weights take twice their size when written in hexadecimal."""
 
 MAX_REGION_DEPTH = 250
 """xDSL's own verifier runs out of stack at about 320."""
 
 MAX_DENSE_BYTES = 1 << 30
-"""In one file, beyond what it spells out. A splat can ask for any amount of memory."""
+"""Memory for one file's constants, beyond the size of their text. A short splat can be huge."""
 
 MAX_TRIAGE_SECONDS = 120.0
 """The longest that a file's own record can make `triage` wait for one run."""

@@ -1,1 +1,1 @@
-"""The dumper, its transactions and its caps."""
+"""`ArtifactDumper`: a folder of debugging files, grouped in transactions and held to a size."""

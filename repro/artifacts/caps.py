@@ -1,8 +1,8 @@
-"""Hold a folder to a count and a size, without reading all of it at each transaction.
+"""Hold a dumper's folder to a count and a size, without reading all of it at each transaction.
 
-A transaction has an empty note in `uncounted/` from its start until it is found ended and is added
-to the running `totals`. The totals only say when to look: what is dropped is always decided from
-the folders themselves, so stale or damaged bookkeeping never costs an artifact.
+Each transaction leaves an empty note in `uncounted/` when it starts. Once it has ended, it is added
+to the running `totals` and its note is deleted. The totals only say when to prune. What to drop is
+decided from the folders themselves, so wrong totals never cost an artifact.
 """
 
 import contextlib
@@ -10,8 +10,7 @@ import os
 import re
 from pathlib import Path
 
-from repro.artifacts.faults import FaultLog
-from repro.artifacts.locks import LockFile, LockWaiter
+from repro.artifacts.safeguards import FaultLog, LockFile, LockWaiter
 from repro.artifacts.transaction_folder import (
     BOOKKEEPING,
     EndedFolder,
@@ -20,12 +19,12 @@ from repro.artifacts.transaction_folder import (
     read_ended,
 )
 
-# Beyond this many, pruning drops a tenth of the rest as well, to pay for reading them all.
+# A prune reads every transaction. To prune less often, it also drops a tenth of those past this.
 _EXACT_UP_TO = 100
 
 
 class Caps:
-    """Told what becomes of each transaction's folder. Never raises."""
+    """Enforces `max_count` and `max_bytes` as transactions start and end. Never raises."""
 
     def __init__(self, max_count: int | None, max_bytes: int | None, faults: FaultLog) -> None:
         self._max_count = max_count or float("inf")
@@ -37,7 +36,7 @@ class Caps:
     def started(self, folder: Path) -> None:
         with self._faults.attempt("apply the caps to", folder.parent):
             _leave_note(folder)
-            # A host that dies every time never keeps anything, and must be capped all the same.
+            # Count here too, because a host that dies every time never reaches `kept`.
             if self._capped:
                 with _open_totals(folder.parent) as totals:
                     if totals.try_lock():
@@ -55,6 +54,7 @@ class Caps:
             (_notes(folder.parent) / folder.name).unlink()
 
     def _count_ended(self, root: Path, totals: LockFile, just_kept: Path | None) -> None:
+        """Add the transactions that have ended to the totals, and prune if those pass a cap."""
         noted = os.listdir(_notes(root))
         ended, live = self._survey(root, noted)
         if ended:
@@ -65,12 +65,13 @@ class Caps:
                 totals.overwrite(b"%d %d\n" % (len(remaining), _total_size(remaining)))
             elif known:
                 totals.overwrite(b"%d %d\n" % (count, size))
-        # Last, because a death here counts some twice, which only brings the next look forward.
+        # Delete the notes last. If we die before this, some transactions are counted twice,
+        # which only makes the next prune come sooner.
         for name in set(noted) - live:
             self.removed(root / name)
 
     def _prune(self, root: Path, spared: Path) -> list[EndedFolder]:
-        """Drop what the caps demand, but not `spared`, whose path a user has just been given."""
+        """Drop what the caps demand and return the rest. `spared`, the newest, always stays."""
         ended, _ = self._survey(root, os.listdir(root))
         candidates = [each for each in self._in_dropping_order(ended) if each.path != spared]
         count, size = len(ended), _total_size(ended)
@@ -89,6 +90,7 @@ class Caps:
         return list(set(ended).difference(dropped))
 
     def _in_dropping_order(self, oldest_first: list[EndedFolder]) -> list[EndedFolder]:
+        """Oversized ones first, then the oldest; last, the earliest of each kind of failure."""
         fitting = [each for each in oldest_first if each.size <= self._max_bytes]
         firsts = {each.signature: each for each in reversed(fitting) if each.signature is not None}
         precious = set(firsts.values())

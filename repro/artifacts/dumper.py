@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from repro.artifacts.caps import Caps
-from repro.artifacts.faults import FaultLog
+from repro.artifacts.safeguards import FaultLog
 from repro.artifacts.transaction import Transaction, innermost_open
 from repro.artifacts.transaction_folder import FolderNamer, LiveFolder
 from repro.errors import ReproError
@@ -77,7 +77,7 @@ class ArtifactDumper:
         return innermost_open(lambda dumper: dumper is self)
 
     def _fixed_folder(self) -> Path | None:
-        """Where it writes, if it does and no function decides that."""
+        """The folder; None if the dumper is off, or a function chooses the folder each time."""
         return self._folder if self.enabled and not callable(self._folder) else None
 
     def _root(self) -> Path | None:
@@ -104,6 +104,11 @@ class ArtifactDumper:
 
 
 class Slot:
+    """The place for one run's reproducer in a transaction.
+
+    It joins the host's transaction if one is given or open. Otherwise it starts and closes its own.
+    """
+
     def __init__(self, destination: ArtifactDumper | Transaction) -> None:
         self._dumper = destination if isinstance(destination, ArtifactDumper) else None
         if isinstance(destination, Transaction):
@@ -116,21 +121,21 @@ class Slot:
 
     @property
     def folder_for_errors(self) -> Path | None:
-        """Where the host expects to find a failed run."""
+        """The dumper's folder, if it keeps failed runs and is known ahead of time."""
         if self._dumper is not None and self._dumper.retain in ("errors", "all"):
             return self._dumper._fixed_folder()
         return None
 
     @property
     def may_stay(self) -> bool:
-        """Though this run does not ask for it: a later stage of the host's transaction may fail."""
+        """Whether a successful run's file may be kept, as when the host's transaction fails."""
         return not self._is_own or (self._dumper is not None and self._dumper.retain == "all")
 
     def keep(self) -> None:
         self._transaction._mark_kept()
 
     def mark_failed(self, signature: str) -> bool:
-        """Returns whether the file will be kept."""
+        """Record the failure in the transaction, and return whether the file will be kept."""
         return self._transaction._mark_failed(signature)
 
     def close(self) -> None:

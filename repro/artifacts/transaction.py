@@ -14,11 +14,10 @@ import weakref
 from collections.abc import Callable
 from contextvars import ContextVar
 from pathlib import Path
-from types import TracebackType
 from typing import Any
 
 from repro.artifacts.caps import Caps
-from repro.artifacts.faults import FaultLog
+from repro.artifacts.safeguards import FaultLog
 from repro.artifacts.transaction_folder import LiveFolder, artifact_name, has_artifacts
 from repro.system.files import write_atomically
 
@@ -109,19 +108,14 @@ class Transaction:
         _entered.set((*_entered.get(), self))
         return self
 
-    def __exit__(
-        self,
-        error_type: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
         with self._mutex:
             self._open_blocks -= 1
             if error_type is not None:
                 self._mark_failed(error_type.__name__)
             if not self._open_blocks:
                 self.close()
-        # Not `reset`: generators end their blocks out of order, and even in another context.
+        # `ContextVar.reset` will not do: generators end blocks out of order, or in another context.
         entered = list(_entered.get())
         if self in entered:
             del entered[-1 - entered[::-1].index(self)]
@@ -149,6 +143,7 @@ class Transaction:
 
     @property
     def _inherited(self) -> bool:
+        """Whether we are in a forked child of the process that started the transaction."""
         return os.getpid() != self._pid
 
     def _is_open_here(self) -> bool:
@@ -175,7 +170,7 @@ class Transaction:
 
 
 def innermost_open(is_wanted: Callable[[Any], bool]) -> Transaction | None:
-    """Of a wanted dumper, the last transaction that this thread or task entered and can settle."""
+    """The innermost open transaction in this thread or task whose dumper `is_wanted`."""
     for transaction in reversed(_entered.get()):
         if is_wanted(transaction._dumper) and transaction._is_open_here():
             return transaction
@@ -198,7 +193,7 @@ def _close_at_exit() -> None:
 
 def _renew_mutexes() -> None:
     for transaction in _all_transactions():
-        transaction._mutex = threading.RLock()  # Its holder may not exist in the child.
+        transaction._mutex = threading.RLock()  # The thread that held it is gone after a fork.
 
 
 if hasattr(os, "register_at_fork"):

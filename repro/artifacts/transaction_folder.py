@@ -1,11 +1,8 @@
-"""One transaction on disk (format 1): a folder of artifacts, and a marker file.
+"""One transaction on disk (format 1): a folder of artifacts, its marker file, and their names.
 
-The marker says that the folder is ours and what became of it. It is JSON objects, one a line, and
-is only appended to, so a death tears at most its last line. Its lock is held while the
-transaction is live, and is never taken for longer than a look afterwards.
-
-A folder's name starts with a stamp, the time in UTC. A shared counter holds the last stamp, so
-that stamps rise even when the clock does not. With either of the two working, names stay in order.
+The marker says that the folder is ours and what became of it. It holds one JSON object a line and
+is only appended to, so a death damages at most its last line. The transaction's process locks it
+for as long as the transaction is open; others lock it only for a moment, to read it.
 """
 
 from __future__ import annotations
@@ -16,15 +13,19 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from repro.artifacts.faults import FaultLog
-from repro.artifacts.locks import LockFile, LockWaiter
+from repro.artifacts.safeguards import FaultLog, LockFile, LockWaiter
 
+if TYPE_CHECKING:
+    from datetime import datetime
+
+BOOKKEEPING = ".xdsl-repro"
+_STAMP = r"\d{8}T\d{6}\.\d{6}Z"
 _FORMAT = 1
 MARKER = ".transaction"
 
 
 class LiveFolder:
-    """Takes a new, empty folder, and holds it until `keep` or `remove`."""
+    """The folder of an open transaction. Its marker stays locked until `keep` or `remove`."""
 
     def __init__(self, path: Path, faults: FaultLog) -> None:
         self.path = path
@@ -48,7 +49,7 @@ class LiveFolder:
     def remove(self) -> None:
         with contextlib.closing(self._marker):
             _remove_artifacts(self.path)
-            # Once unlocked, it must not pass for a dead process's transaction.
+            # Empty the marker, or once unlocked it would look like that of a dead process.
             self._marker.overwrite(b"")
         _remove_emptied(self.path)
 
@@ -83,7 +84,7 @@ def read_ended(path: Path) -> EndedFolder | None:
         if path.is_symlink():
             return None
         with contextlib.closing(LockFile(path / MARKER, create=False)) as marker:
-            # Its maker is about to lock an empty marker, and must not find it taken.
+            # An empty marker is brand new. Leave the lock free for the process that made it.
             if marker.is_empty():
                 return None
             if not marker.try_lock():
@@ -125,7 +126,7 @@ def _size(entry: os.DirEntry[str]) -> int:
 
 
 def _remove_artifacts(path: Path) -> None:
-    """Leave the marker, so that a removal that is cut short can be finished by the caps."""
+    """Remove all but the marker, so that the caps can finish a removal that is cut short."""
     for entry in _artifacts(path):
         if entry.is_dir(follow_symlinks=False):
             import shutil
@@ -142,14 +143,13 @@ def _remove_emptied(path: Path) -> None:
         path.rmdir()
 
 
-if TYPE_CHECKING:
-    from datetime import datetime
-
-BOOKKEEPING = ".xdsl-repro"
-_STAMP = r"\d{8}T\d{6}\.\d{6}Z"
-
-
 class FolderNamer:
+    """Makes transactions' folders, with names that sort in the order in which they were made.
+
+    A name starts with a stamp, the time in UTC. A shared counter file holds the last stamp, so the
+    order survives a clock that goes back. The clock in turn covers for a lost counter.
+    """
+
     def __init__(self, faults: FaultLog) -> None:
         self._faults = faults
         self._waiter = LockWaiter(faults)
@@ -184,7 +184,7 @@ class FolderNamer:
 def artifact_name(
     position: int, label: str, extension: str, index: int | None, forked_pid: int | None
 ) -> str:
-    """A forked child counts positions apart from its parent, so its names carry its pid."""
+    """A name that sorts by `position`. A forked child counts on its own, so it adds its pid."""
     # A letter sorts after every digit, which keeps the order once four digits run out.
     name = f"{position:04}" if position < 10_000 else f"x{position:012}"
     if forked_pid is not None:

@@ -1,19 +1,15 @@
-"""Small files that are their own lock, between threads and processes alike.
-
-The system releases a lock when its holder dies. A forked child neither holds nor releases its
-parent's locks. Code that closes our descriptor releases the lock too. Nobody waits for long.
-"""
+"""Keep the dumper from failing or stalling its host: faults are logged, and waits are short."""
 
 import contextlib
 import os
 import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
-from repro.artifacts.faults import FaultLog
 from repro.system.descriptors import HeldFile
 
-_PATIENCE_SECONDS = 1.0
+_MOST_WAIT_SECONDS = 1.0
 _POLL_SECONDS = 0.002
 _OPEN_FLAGS = os.O_RDWR | getattr(os, "O_NOFOLLOW", 0)
 
@@ -33,8 +29,44 @@ else:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB if held else fcntl.LOCK_UN)
 
 
+class FaultLog:
+    """Warns of each kind of fault the 1st, 10th, 100th... time that it happens."""
+
+    def __init__(self) -> None:
+        self._counts: dict[tuple[str, object], int] = {}
+
+    @contextlib.contextmanager
+    def attempt(self, action: str, subject: object) -> Iterator[None]:
+        """Log an exception from the block, and carry on after it."""
+        try:
+            yield
+        except Exception as error:
+            self.report(action, subject, error)
+
+    def report(self, action: str, subject: object, cause: Exception | str) -> None:
+        # Logging can fail too: the host may be out of memory or of stack.
+        with contextlib.suppress(Exception):
+            import logging
+
+            kind = action, getattr(cause, "errno", None) or type(cause)
+            count = self._counts[kind] = self._counts.get(kind, 0) + 1
+            if str(count).rstrip("0") == "1":
+                logging.getLogger("repro").warning(
+                    "cannot %s %s: %s%s",
+                    action,
+                    subject,
+                    cause if isinstance(cause, str) else f"{type(cause).__name__}: {cause}",
+                    f" ({count} times so far)" if count > 1 else "",
+                )
+
+
 class LockFile:
-    """An open file, locked from a successful `try_lock` until `close`."""
+    """A small file that is its own lock, between threads and processes alike.
+
+    It is locked from a successful `try_lock` until `close`. The system releases the lock when its
+    holder dies, or when other code closes our descriptor. A forked child neither holds nor releases
+    its parent's locks.
+    """
 
     def __init__(self, path: Path, *, create: bool) -> None:
         self.path = path
@@ -74,14 +106,14 @@ class LockFile:
 
 
 class LockWaiter:
-    """Waits for a lock. Once it has waited in vain, it only tries, until the lock works again."""
+    """Waits briefly for a lock. After a timeout it stops waiting, until it gets the lock again."""
 
     def __init__(self, faults: FaultLog) -> None:
         self._faults = faults
         self._stuck = False
 
     def acquire(self, file: LockFile) -> bool:
-        deadline = time.monotonic() + (0 if self._stuck else _PATIENCE_SECONDS)
+        deadline = time.monotonic() + (0 if self._stuck else _MOST_WAIT_SECONDS)
         with self._faults.attempt("lock", file.path):
             while not file.try_lock() and time.monotonic() < deadline:
                 time.sleep(_POLL_SECONDS)
