@@ -52,7 +52,7 @@ class AdvisedInlinePass(AdvisedPass):
 
 
 class _Inliner:
-    """Works on the functions of one symbol table."""
+    """Inlines the calls among the functions of one symbol table."""
 
     def __init__(self, table: Operation, advisor: Advisor) -> None:
         self._table = table
@@ -79,6 +79,7 @@ class _Inliner:
         self._erase_unused([name for name in reversed(order) if name in inlined])
 
     def _consider(self, call: func.CallOp, caller: str, name: str) -> bool:
+        """Ask the advisor about one call, inline it if so advised, and say whether it was."""
         callee = self._functions[name]
         size = self._sizes[name]
         if self._sizes[caller] + size > MAX_CALLER_OPS or not _can_inline(call, callee):
@@ -104,6 +105,7 @@ class _Inliner:
         default = only_call or size <= (8 + 4 * constants) * (2 if depth else 1)
         if not self._advisor.decide(features, default=default, site=f"@{caller} calls @{name}"):
             return False
+        # The call goes, and so does a single block's return. Other returns become branches.
         self._sizes[caller] += size - (2 if _is_straight(callee) else 1)
         self._users[name] -= 1
         self._users.update(map(_callee, _calls(callee)))
@@ -134,6 +136,7 @@ def _is_private(function: func.FuncOp) -> bool:
 
 
 def _is_straight(function: func.FuncOp) -> bool:
+    """Whether the function is a single block that returns."""
     return len(function.body.blocks) == 1 and function.get_return_op() is not None
 
 

@@ -104,7 +104,7 @@ def _iterations(loop: scf.ForOp) -> range | None:
 
 
 def _count(trips: range) -> int:
-    """`len`, which overflows on the longest loops."""
+    """`len(trips)`, which itself would overflow on the longest loops."""
     return max(0, -((trips.start - trips.stop) // trips.step))
 
 

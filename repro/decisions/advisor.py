@@ -15,12 +15,12 @@ from repro.decisions.policy import (
     enrich,
     mask_allows,
 )
-from repro.decisions.stored_lines import Answer, NoPolicy, Question, Topic
-from repro.decisions.stored_replay import StoredDecisions, StrictReplay
+from repro.decisions.stored import Answer, NoPolicy, Question, StrictReplay, Topic, join_steps
 from repro.decisions.tensors import Layout, TensorSpec, Value, is_scalar, normalize, zeros
-from repro.decisions.training_log import writer
+from repro.decisions.training_log.writer import observer
 from repro.display import one_line
 from repro.errors import ReproError, UntrustedError
+from repro.pipeline.journal import current_journal
 
 
 class Advisor:
@@ -45,13 +45,14 @@ class Advisor:
         self._default = TensorSpec(default_name, decision.type, decision.shape)
         self._mask = mask
         self._check_specs()
-        self._stored = StoredDecisions(self._topic)
+        self._writers, self._replay = join_steps(self._topic)
         self._policy: RichPolicy | None = None
         self._outputs: tuple[TensorSpec, ...] = ()
         try:
             self._start(policy)
-            self._stored.describe_advisor(self._outputs)
-            self._log = writer.observer(self._logged_specs())
+            for writer in self._writers:
+                writer.advisor(self._topic, self._outputs)
+            self._log = observer(self._logged_specs())
         except BaseException:
             self.close()
             raise
@@ -68,14 +69,15 @@ class Advisor:
         if not self._is_legal(question, question.default):
             raise ReproError(f"the mask forbids {default}, the default for {decision.name!r}")
         original = None
-        if self._stored.replay is not None:
-            answer = self._recall(self._stored.replay, question)
+        if self._replay is not None:
+            answer = self._recall(self._replay, question)
         else:
             try:
                 answer = self._ask(question)
             except Exception as error:
                 answer, original = Answer(question, error=_explain(error)), error
-        self._stored.add_answer(answer, self._outputs)
+        for writer in self._writers:
+            writer.answer(answer, self._outputs)
         # Raised from the same lines in a live run and in its replay, so that the two fail alike.
         if answer.error is not None:
             raise _failure(answer.error, original)
@@ -98,7 +100,7 @@ class Advisor:
 
     def _check_specs(self) -> None:
         decision = self._topic.decision
-        Layout([*self._topic.features, self._default, decision])
+        Layout([*self._topic.features, self._default, decision])  # Raises if two share a name.
         if self._mask is None:
             return
         if all(spec.name != self._mask for spec in self._topic.features):
@@ -111,12 +113,13 @@ class Advisor:
         return Layout(specs).specs
 
     def _start(self, factory: PolicyFactory | None) -> None:
+        """Start the policy. In a replay, only repeat a recorded failure to start it."""
         failure = original = None
-        if self._stored.replay is not None:
-            failure = self._stored.replay.start(self._topic)
-            self._outputs = self._stored.replay.outputs(self._topic)
+        if self._replay is not None:
+            failure = self._replay.start(self._topic)
+            self._outputs = self._replay.outputs(self._topic)
         elif factory is not None:
-            if not self._stored.trusted:
+            if (journal := current_journal.get()) is not None and not journal.trusted:
                 # Any factory is refused: it may use an option that `model_option` let through.
                 unknown = "it would start a policy, which may open a file or run a program"
                 raise UntrustedError(getattr(factory, "_action", unknown))
@@ -124,11 +127,12 @@ class Advisor:
                 inputs = *self._topic.features, self._default
                 self._policy = enrich(factory(inputs, self._topic.decision))
                 self._outputs = self._policy.outputs
-                self._logged_specs()  # An output may not take a feature's name.
+                self._logged_specs()  # Raises if an output has the name of a feature.
             except Exception as error:
                 failure, original = NoPolicy(self._topic, _explain(error)), error
         if failure is not None:
-            self._stored.add_no_policy(failure)
+            for writer in self._writers:
+                writer.no_policy(failure)
             raise _failure(failure.error, original)
 
     def _inputs(self, question: Question) -> dict[str, Value]:

@@ -24,6 +24,8 @@ from repro.errors import ReproError
 
 @dataclass(frozen=True)
 class _LlvmAdvisor:
+    """One of LLVM's advisors: how to turn it on, and what to answer when there is no model."""
+
     decision: str
     flags: tuple[str, ...]
     channel_flag: str
@@ -105,6 +107,7 @@ def replay(
 
 
 def _choose(command: Sequence[str], advisor: str | None) -> _LlvmAdvisor:
+    """The advisor that the user named, or else the usual one for `opt` or `llc`."""
     tool = re.fullmatch(r"(opt|llc)(-[\d.]+)?", os.path.basename(command[0]))
     if tool is None:
         if advisor is None:
@@ -119,7 +122,7 @@ def _choose(command: Sequence[str], advisor: str | None) -> _LlvmAdvisor:
 def _serve(
     command: Sequence[str], advisor: _LlvmAdvisor, factory: PolicyFactory, log: LogFile | None
 ) -> tuple[int, int]:
-    """The compiler's status, and how many decisions it was given."""
+    """Run the compiler and answer it. Returns its status and the number of decisions."""
     count = 0
     with open_channel(
         lambda base: [*command, *advisor.flags, f"{advisor.channel_flag}={base}"],
@@ -146,6 +149,8 @@ def _serve(
 
 
 class _Host:
+    """Answers the compiler's questions from a policy, and logs them if there is a log."""
+
     def __init__(
         self,
         inputs: Sequence[TensorSpec],
@@ -156,7 +161,7 @@ class _Host:
         self._decision = decision
         self._policy = enrich(factory(inputs, decision))
         # A training log has the extra outputs before the default, which only the inliner gives.
-        split = len(inputs) - (inputs[-1].name == "inlining_default")
+        split = -1 if inputs[-1].name == "inlining_default" else len(inputs)
         logged = Layout([*inputs[:split], *self._policy.outputs, *inputs[split:], decision]).specs
         self._writer = log and LogWriter(log.begin(), logged)
         self._context: str | None = None

@@ -1,7 +1,6 @@
 """What a policy is, and what can go wrong with a decision, its log or its replay.
 
-A pass author's policy is a plain callable. Ours are `RichPolicy` objects, which can also give extra
-outputs for the log and hold something that must be closed.
+A pass author's policy is a plain callable. Ours are `RichPolicy` objects.
 """
 
 import dataclasses
@@ -13,6 +12,10 @@ from repro.decisions.tensors import TensorSpec, Value, elements
 from repro.display import one_line
 from repro.errors import ReproError
 from repro.pipeline.options import MODEL_OPTION
+
+Policy = Callable[[Mapping[str, Value]], Value]
+PolicyFactory = Callable[[Sequence[TensorSpec], TensorSpec], Policy]
+"""Makes a policy from the specs of the inputs and of the decision."""
 
 
 class PolicyError(ReproError):
@@ -28,6 +31,7 @@ class TruncatedLogError(ReproError):
 
 
 def spec_difference(recorded: Sequence[TensorSpec], now: Sequence[TensorSpec]) -> str | None:
+    """A phrase for the first spec that differs, or None if none does."""
     for old, new in zip_longest(recorded, now):
         if old != new:
             return f"the recording has {_describe(old)} where this run has {_describe(new)}"
@@ -35,7 +39,7 @@ def spec_difference(recorded: Sequence[TensorSpec], now: Sequence[TensorSpec]) -
 
 
 def value_difference(recorded: Mapping[str, Value], now: Mapping[str, Value]) -> str | None:
-    """Only the features of `now` are compared: a recording also holds what was decided."""
+    """A phrase for the first feature of `now` that differs, or None. `recorded` may hold more."""
     for name, value in now.items():
         if value == recorded[name]:
             continue
@@ -52,11 +56,6 @@ def _describe(spec: TensorSpec | None) -> str:
     return "no more features" if spec is None else f"'{spec}'"
 
 
-Policy = Callable[[Mapping[str, Value]], Value]
-PolicyFactory = Callable[[Sequence[TensorSpec], TensorSpec], Policy]
-"""Takes the specs of the inputs and of the decision."""
-
-
 def model_option() -> str | None:
     """Declare a pass option that only the pass's policy factory uses, such as a model's path.
 
@@ -66,8 +65,10 @@ def model_option() -> str | None:
 
 
 class RichPolicy(ABC):
+    """A policy that may give extra outputs for the log, and hold something to be closed."""
+
     outputs: tuple[TensorSpec, ...] = ()
-    """What it gives besides the advice, under the names that the log is to use."""
+    """The extra outputs, under the names that the log is to use."""
 
     @abstractmethod
     def advise(self, inputs: Mapping[str, Value]) -> tuple[Value, Sequence[Value]]:

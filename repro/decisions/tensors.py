@@ -125,7 +125,7 @@ def _flatten(spec: TensorSpec, value: Any) -> Sequence[Any]:
 
 
 class Layout:
-    """Several tensors, one after another."""
+    """Packs and unpacks several tensors that lie one after another. Their names must differ."""
 
     def __init__(self, specs: Iterable[TensorSpec]) -> None:
         self.specs = tuple(specs)

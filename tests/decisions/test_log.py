@@ -73,7 +73,7 @@ def test_rewards_and_contexts(tmp_path):
             writer.switch_context(context)
             for _ in range(count):
                 writer.observe({"x": 10})
-            writer.reward(context, reward)
+            writer.reward(reward)
         writer.observe({"x": 10})
         writer.finish()
     expected = [("f", 0, 0), ("f", 1, 0), ("f", 2, 7), ("g", 0, 1), ("f", 3, 2), ("f", 4, 0)]
@@ -90,15 +90,12 @@ def test_misuse_is_an_error_and_leaves_the_log_whole():
         (lambda: writer.observe({"x": [1, 2]}), "does not fit x"),
         (lambda: writer.observe({}), "no value was given for the feature 'x'"),
         (lambda: writer.observe({"x": 1, "y": 2}), "'y' is not among the features"),
-        (lambda: writer.reward("g", 1), "a reward for 'g' came while logging 'f'"),
-        (lambda: LogWriter(io.BytesIO(), [X]).reward("", 1), "without a score"),
+        (lambda: writer.reward("much"), "does not fit reward"),
         (lambda: LogWriter(io.BytesIO(), [X, X]), "two features are named 'x'"),
     ]:
         with pytest.raises(ReproError, match=message):
             misuse()
-    writer.reward("f", 5)
-    with pytest.raises(ReproError, match="already has its reward"):
-        writer.reward("f", 6)
+    writer.reward(5)
     assert [(o.features, o.reward) for o in read(stream.getvalue())] == [({"x": 1}, 5)]
 
 
@@ -151,7 +148,7 @@ def test_writing_and_reading_take_constant_memory(tmp_path):
             writer = LogWriter(stream, [TensorSpec("t", shape=(100,))], score=REWARD)
             for _ in range(2000):
                 writer.observe(values)
-            writer.reward("", 1)
+            writer.reward(1)
         assert sum(o.reward for o in read_log(tmp_path / "log")) == 1
         peak = tracemalloc.get_traced_memory()[1]
     finally:

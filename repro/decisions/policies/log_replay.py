@@ -21,7 +21,7 @@ class LogReplay:
 
     def __call__(self, inputs: Sequence[TensorSpec], decision: TensorSpec) -> Policy:
         logged = logged_features(self._path)
-        # A model's extra outputs lie among the inputs.
+        # The log also lists a model's extra outputs, which this run need not have.
         names = {spec.name for spec in inputs}
         recorded = [spec for spec in logged[:-1] if spec.name in names]
         difference = spec_difference([*recorded, *logged[-1:]], [*inputs, decision])
@@ -46,6 +46,7 @@ class LogReplay:
 
 
 def check_used_up(replay: LogReplay) -> None:
+    """Raise if the run has ended with decisions left in the log."""
     if next(replay._observations, None) is not None:
         raise DivergenceError(
             f"this run asked for {replay._taken} decision(s), and {replay._path} holds more"

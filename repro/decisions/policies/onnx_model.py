@@ -1,7 +1,8 @@
-"""The policy that runs an ONNX model. numpy and onnxruntime are imported when one is opened.
+"""The policy that runs an ONNX model, and tiny mock models to try it with.
 
 The model gets only the inputs that it declares. An `output_spec.json` beside it, in LLVM's format,
 says which output is the decision and which others to log. Mismatches are refused before any advice.
+numpy, onnx and onnxruntime are imported only when needed.
 """
 
 import json
@@ -12,15 +13,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from repro.decisions import tensors
 from repro.decisions.policy import Policy, RichPolicy
-from repro.decisions.tensors import (
-    STRUCT_CODES,
-    TensorSpec,
-    Value,
-    elements,
-    spec_from_json,
-    spec_to_json,
-)
+from repro.decisions.tensors import STRUCT_CODES, TensorSpec, Value, elements
 from repro.display import one_line
 from repro.errors import ReproError
 from repro.system.files import write_atomically
@@ -142,7 +137,7 @@ def _read_output_spec(
 def _read_output(entry: object, declared: Sequence[str]) -> tuple[str, TensorSpec]:
     match entry:
         case {"logging_name": str(logging_name), "tensor_spec": tensor_spec}:
-            spec = spec_from_json(tensor_spec)
+            spec = tensors.spec_from_json(tensor_spec)
             if spec.type not in _LOGGABLE_TYPES:
                 raise ReproError(f"the type of {spec} is not one of {', '.join(_LOGGABLE_TYPES)}")
             # A model converted from TensorFlow calls port 1 of the node `Call` "Call:1".
@@ -152,7 +147,7 @@ def _read_output(entry: object, declared: Sequence[str]) -> tuple[str, TensorSpe
     raise ReproError('each entry needs a "logging_name" and a "tensor_spec"')
 
 
-# The one feature that each model reads, and its decision. An open size takes any number of choices.
+# Each mock model's one feature, its shape, and the decision. "choices" is an axis of any length.
 _SIGNATURES: dict[str, tuple[str, list[int | str], TensorSpec]] = {
     "inline": ("callee_basic_block_count", [1], TensorSpec("inlining_decision")),
     "unroll": ("mask", [1, "choices"], TensorSpec("unroll_decision")),
@@ -175,7 +170,7 @@ def write_mock_model(kind: str, folder: Path) -> Path:
     )
     # By default onnx stamps versions that are newer than onnxruntime accepts.
     model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
-    outputs = [{"logging_name": decision.name, "tensor_spec": spec_to_json(decision)}]
+    outputs = [{"logging_name": decision.name, "tensor_spec": tensors.spec_to_json(decision)}]
     folder.mkdir(parents=True, exist_ok=True)
     write_atomically(folder / MODEL_FILE, model.SerializeToString())
     write_atomically(folder / OUTPUT_SPEC_FILE, json.dumps(outputs, indent=2).encode() + b"\n")

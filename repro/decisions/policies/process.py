@@ -81,6 +81,7 @@ class _ProcessPolicy(RichPolicy):
         return self._channel.process.returncode
 
     def _gone(self, step: str) -> ReproError:
+        """The error for a program that stopped before `step`."""
         status = self._let_exit()
         ending = "closed its pipe" if status is None else f"ended with status {status}"
         return ReproError(f"the policy program {self._program} {ending} without {step}")

@@ -1,7 +1,8 @@
-"""Read LLVM's streaming log, in either flavour, and show it as text or JSON.
+"""Read LLVM's streaming log, and show it as text or JSON.
 
-The reader never waits for a record beyond the one that it yields, so it also serves a live pipe.
-Sizes are checked before anything is allocated. A cut is reported after all that came before it.
+The stream is a training log, or the questions of a compiler in interactive mode. The reader never
+waits for a record beyond the one that it yields, so it also serves a live pipe. Sizes are checked
+before anything is allocated. A log that is cut short yields its whole records, and then raises.
 """
 
 import json
@@ -13,17 +14,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
+from repro.decisions import tensors
 from repro.decisions.policy import TruncatedLogError
-from repro.decisions.tensors import (
-    Layout,
-    TensorSpec,
-    Value,
-    byte_size,
-    elements,
-    is_scalar,
-    spec_from_json,
-    unpack,
-)
+from repro.decisions.tensors import Layout, TensorSpec, Value, spec_from_json
 from repro.decisions.training_log.writer import header_to_json
 from repro.display import one_line
 from repro.errors import ReproError
@@ -50,7 +43,7 @@ def read_log(path: str | os.PathLike[str]) -> Iterator[Observation]:
 
 
 class LogReader:
-    """Reads the header when it is made. An empty stream is a log with no features."""
+    """Reads the header at once, and observations when iterated. An empty log has no features."""
 
     def __init__(self, stream: IO[bytes], name: str, *, live: bool = False) -> None:
         self._stream = stream
@@ -107,7 +100,7 @@ class LogReader:
         line = self._stream.readline(MAX_LINE_BYTES)
         if line != b'{"outcome":%d}\n' % number and self._parse(line).get("outcome") != number:
             raise self._damage(f"expected the outcome of observation {number}: {line!r:.60}")
-        return unpack(score, self._read_tensors(byte_size(score)))
+        return tensors.unpack(score, self._read_tensors(tensors.byte_size(score)))
 
     def _read_tensors(self, size: int) -> bytes:
         data = self._stream.read(size + 1)
@@ -169,8 +162,8 @@ def _text_lines(reader: LogReader) -> Iterator[str]:
 
 def _text(spec: TensorSpec, value: Value) -> str:
     style = ".7g" if spec.type == "float" else ""
-    numbers = ",".join(format(number, style) for number in elements(value))
-    return numbers if is_scalar(spec) else f"[{numbers}]"
+    numbers = ",".join(format(number, style) for number in tensors.elements(value))
+    return numbers if tensors.is_scalar(spec) else f"[{numbers}]"
 
 
 def _json_lines(reader: LogReader) -> Iterator[str]:

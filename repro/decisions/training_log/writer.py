@@ -1,13 +1,8 @@
-"""Write LLVM's streaming log. Each record is flushed at once, and none is kept in memory.
+"""Write LLVM's streaming log, and log the decisions of a whole run with `logging_to`.
 
-The output suits the strictest readers: a context is named only when it gets an observation, and
-with a score in the header every observation gets exactly one outcome, zero unless it is rewarded.
-
-So a run that fails to start leaves an older log as it was, and leaves no new file behind.
-
-A log has one header, so each distinct feature list gets a file: the first the path that was given,
-the others a sibling named after their decision. A trainer takes a context's last reward as the
-result of all its decisions, so a context is an episode: "0" until the first reward, then "1".
+Each record is flushed at once. The output suits the strictest readers: a context is named only when
+it gets an observation, and with a score in the header every observation gets exactly one outcome,
+zero unless it is rewarded.
 """
 
 import json
@@ -29,7 +24,7 @@ from repro.system.guard import context_manager
 
 
 class LogWriter:
-    """A training log; or, given `advice`, the stream that asks an outside policy."""
+    """Writes one training log; or, given `advice`, the stream that asks an outside policy."""
 
     def __init__(
         self,
@@ -63,17 +58,12 @@ class LogWriter:
         self._context_is_written = True
         self._awaiting_outcome = self._score is not None
 
-    def reward(self, context: str, value: object) -> None:
-        """Reward the latest observation of the current context, if it has had any."""
-        if self._score is None:
-            raise ReproError("this log was opened without a score, so it takes no rewards")
-        if context != self._context:
-            raise ReproError(f"a reward for {context!r} came while logging {self._context!r}")
+    def reward(self, value: object) -> None:
+        """Reward the latest observation, if it has no outcome yet. The log must have a score."""
+        assert self._score is not None
         data = pack(self._score, value)
         if self._awaiting_outcome:
             self._write_outcome(data)
-        elif self._context_is_written:
-            raise ReproError(f"the latest observation of {context!r} already has its reward")
 
     def finish(self) -> None:
         """Leave the log complete, by giving zero to an observation that has had no reward."""
@@ -104,6 +94,11 @@ def _line(record: object) -> bytes:
 
 
 class LogFile:
+    """A log's file, opened at once but emptied only by `begin`.
+
+    So a run that fails to start leaves an older log as it was, and leaves no new file behind.
+    """
+
     def __init__(self, path: Path) -> None:
         self._path = path
         self._created = not os.path.lexists(path)
@@ -127,6 +122,13 @@ _REWARD = TensorSpec("reward", "float")
 
 
 class _RunLog:
+    """The logs of one `logging_to` block.
+
+    A log has one header, so each distinct feature list gets a file: the first gets the given path,
+    and the others a sibling named after their decision. A trainer takes a context's last reward as
+    the result of all its decisions, so each reward starts a new context: "0", then "1", and so on.
+    """
+
     def __init__(self, path: Path, cleanup: ExitStack) -> None:
         self._path = path
         self._cleanup = cleanup
@@ -153,7 +155,7 @@ class _RunLog:
     def reward(self, value: float) -> None:
         with self._lock:
             for writer in self._writers.values():
-                writer.reward(str(self._episode), value)
+                writer.reward(value)
                 writer.switch_context(str(self._episode + 1))
             self._episode += 1
 
