@@ -1,1 +1,1 @@
-"""The reproducer file: what it holds, writing it and reading it."""
+"""The reproducer file: what it holds, writing and reading it, and finding it in a log."""

@@ -1,4 +1,4 @@
-"""The commands that we print for a file, with every flag that it needs."""
+"""The commands that we print for a file, and the errors and warnings when a flag is missing."""
 
 import contextlib
 import logging
@@ -18,15 +18,17 @@ _log = logging.getLogger("repro")
 
 
 def as_argument(name: str) -> str:
+    """A file's name as a command's argument, where it must not look like a flag."""
     return "-" if name == "<stdin>" else f"./{name}" if name.startswith("-") else name
 
 
 def needs_unsaved_code(file: ReproducerFile) -> bool:
+    """Whether the file uses a class that was defined in a notebook, or by `python -c`."""
     return UNSAVED in file.origins()
 
 
 def replay_advice(file: ReproducerFile, name: str, own_tool: Sequence[str] | None = None) -> str:
-    """`own_tool` is a project's command that has our flags, with its own driver and `--load`s."""
+    """How to replay the file. `own_tool` is a project's own command to name, not `repro-opt`."""
     if file.needs_tool():
         return tool_advice(file, name)
     if needs_unsaved_code(file):
@@ -35,8 +37,8 @@ def replay_advice(file: ReproducerFile, name: str, own_tool: Sequence[str] | Non
             "For a shell, copy those classes to a file and give that to --load"
         )
     program, flags = (["repro-opt"], file.load_flags()) if own_tool is None else (own_tool, [])
-    # Only a process that has built the passes knows that they need this.
-    trust = ["--trust"] * file.pipeline.needs_trust
+    # `needs_trust` is known only once the passes are built, so a file that was just read lacks it.
+    trust = ["--trust"] if file.pipeline.needs_trust else []
     return shell_command([*program, "--run-reproducer", *flags, *trust, as_argument(name)])
 
 
@@ -55,7 +57,7 @@ def refuse_without_tool(file: ReproducerFile) -> None:
 
 @contextlib.contextmanager
 def naming_all_flags(file: ReproducerFile, driver: Driver) -> Iterator[None]:
-    """An error for one missing class comes to name all the flags that are missing."""
+    """Make a `MissingCodeError` from the block list every missing flag, not just the first."""
     try:
         yield
     except MissingCodeError as error:
@@ -68,7 +70,7 @@ def naming_all_flags(file: ReproducerFile, driver: Driver) -> Iterator[None]:
 
 
 def require_targets(file: ReproducerFile, bound: Pipeline, driver: Driver) -> None:
-    """Or the lack of one would pass for a failure of the pipeline."""
+    """Raise if the driver lacks an output target, which would look like a failure of its step."""
     for target in (step.pass_.target for step in bound.steps if isinstance(step.pass_, EmitPass)):
         if not driver.has_target(str(target)):
             if flags := _lacking(file.load_flags(), driver):
@@ -77,7 +79,7 @@ def require_targets(file: ReproducerFile, bound: Pipeline, driver: Driver) -> No
 
 
 def warn_of_another_driver(file: ReproducerFile, driver: Driver) -> None:
-    """It is no error, as the passes may not care."""
+    """Warn if the file was recorded with a driver or context that this run lacks."""
     project, flags = file.ir.project, _lacking(file.load_flags(), driver)
     if project.context_class and type(driver.ctx) is Context:
         recorded = f"in a context of the class {project.context_class}"
@@ -93,6 +95,7 @@ def warn_of_another_driver(file: ReproducerFile, driver: Driver) -> None:
 
 
 def _lacking(flags: list[str], driver: Driver) -> list[str]:
+    """Those of `flags` that the user has not given."""
     given = {f"--load={source}" for source in driver.loaded}
     return [
         flag

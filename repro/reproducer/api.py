@@ -1,4 +1,4 @@
-"""Make a reproducer with no pass manager, and read one."""
+"""The public `make_reproducer` and `read_reproducer`, which need no pass manager."""
 
 import logging
 import os

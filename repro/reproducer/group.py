@@ -1,6 +1,7 @@
-"""The `xdsl_repro` group, from a `ReproducerFile` and back. docs/file-format.md has every key.
+"""The trailer's `xdsl_repro` group, from a `ReproducerFile` and back.
 
-To add a key, give `ReproducerFile` a field with `metadata=stored()`; nothing here changes.
+docs/file-format.md has every key. To add one, give `ReproducerFile` a field with
+`metadata=stored()`; nothing here changes.
 """
 
 import dataclasses
@@ -11,8 +12,8 @@ from typing import Annotated, Any
 
 from repro.errors import ReproError
 from repro.ir.text.model import IRText, Notes, Project
+from repro.ir.text.values import OUR_ORIGIN
 from repro.pipeline.model import Pipeline, Step
-from repro.reproducer import format_1
 from repro.reproducer.entries import Count, Entries, entry_of
 from repro.reproducer.failure.model import Failure, Miscompile
 from repro.reproducer.model import FORMAT_VERSION, STORED_AS, ReproducerFile
@@ -70,6 +71,7 @@ def write_group(file: ReproducerFile) -> Group:
 
 
 def read_ir_notes(ir: IRText, group: Group, name: str) -> IRText:
+    """`ir` with what the group says about it: its notes, its dialects and its project."""
     entries = Entries(group, name)
     _read_version(entries, name)
     empty = vars(Notes())
@@ -131,7 +133,7 @@ def _read_steps(entries: Entries, steps: tuple[Step, ...], version: int) -> tupl
     options = entries.get("options", dict[str, dict[str, Any]], {})
     decisions = entries.get("decisions", dict[str, list[str]], {})
     try:
-        options = format_1.upgrade(options) if version == 1 else options
+        options = _upgrade(options) if version == 1 else options
     except RecursionError:
         raise entries.malformed("options", "it is nested too deeply") from None
     return tuple(
@@ -177,3 +179,46 @@ def _keyed_steps(steps: tuple[Step, ...]) -> Iterator[tuple[str, Step]]:
 
 def _is_empty(value: object) -> bool:
     return not value and type(value) not in (int, float)
+
+
+# These are the names in files of format 1. They stay, wherever the classes move.
+_PIPELINE, _STEP = "repro.pipeline.model:Pipeline", "repro.pipeline.model:Step"
+_ANCHORED_STEP_ORIGIN = "repro.pipeline.binding"
+
+
+def _upgrade(data: Any) -> Any:
+    """Stored options of format 1 in today's form. Unknown shapes are left for the decoder.
+
+    Format 1 named our classes by the modules that they were in then. It stored a pipeline, or a
+    pass under an anchor, as the fields of private classes.
+    """
+    match data:
+        case ["dataclass", name, {"_steps": ["tuple", *steps]}] if name == _PIPELINE:
+            return ["pipeline", *map(_upgrade_step, steps)]
+        case ["pass", {"origin": origin, "exact": {"step": step}}] if (
+            origin == _ANCHORED_STEP_ORIGIN
+        ):
+            return ["pass", _upgrade_step(step)]
+        case ["dataclass", str(name), dict(fields)] if name.startswith("repro."):
+            return [
+                "dataclass",
+                f"{OUR_ORIGIN}:{name.rpartition(':')[2]}",
+                _upgrade(fields),
+            ]
+        case list():
+            return list(map(_upgrade, data))
+        case dict():
+            return dict(zip(data, map(_upgrade, data.values()), strict=True))
+    return data
+
+
+def _upgrade_step(step: Any) -> Any:
+    match step:
+        case [
+            "dataclass",
+            name,
+            {"anchor": ["tuple", *anchor], "pass_": ["pass", {"text": str(text)} as description]},
+        ] if name == _STEP:
+            opened = "".join(f"{op}(" for op in ("builtin.module", *anchor))
+            return _upgrade(description) | {"text": opened + text + ")" * (len(anchor) + 1)}
+    return step

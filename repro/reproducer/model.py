@@ -33,6 +33,8 @@ def stored(key: str | None = None) -> dict[str, str | None]:
 
 @dataclass(frozen=True)
 class ReproducerFile:
+    """A reproducer in memory: its IR as text, its pipeline, and what happened when it ran."""
+
     ir: IRText
     pipeline: Pipeline
     verify_each: bool = True
@@ -55,9 +57,9 @@ class ReproducerFile:
     versions: dict[str, str] = field(default_factory=dict)
     name: str = "<reproducer>"
     is_plain_ir: bool = False
-    """To be read as xdsl-opt would read it, with its faults: the file is to be a test."""
+    """Read the IR as xdsl-opt would, not exactly, because the file is to be a test for xdsl-opt."""
     remarks: list[str] = field(default_factory=list)
-    """What the reader noticed. Never written."""
+    """Oddities found while reading the file, for the user. They are never written."""
 
     @property
     def is_miscompile(self) -> bool:
@@ -70,12 +72,12 @@ class ReproducerFile:
             _log.warning("%s lacks %s", self.name, phrase)
 
     def needs_tool(self) -> bool:
-        """xDSL has passes of the same names, but what they do says nothing about this file."""
+        """Whether an MLIR tool ran it. xDSL's passes of the same names cannot replay that."""
         failure = self.failure
         return bool(self.tool or (failure and (failure.kind == "tool" or is_tool_hang(failure))))
 
     def origins(self) -> list[str]:
-        """Of its passes, dialects and interpreter functions that are neither xDSL's nor ours."""
+        """Where the user's own passes, dialects and interpreter functions are defined."""
         origins = [step.origin for step in self.pipeline.steps if step.origin]
         origins += [origin for places in self.ir.dialect_origins.values() for origin in places]
         origins += self.failure.miscompile.load if self.failure and self.failure.miscompile else ()
@@ -95,7 +97,7 @@ class ReproducerFile:
     def load(self, ctx: Context) -> ModuleOp:
         from repro.ir.text.loader import load_ir
 
-        # MLIR does not record whether it allowed them, but it did read this IR.
+        # MLIR's files do not say whether unregistered dialects were allowed, so allow them.
         lenient = replace(self.ir, allow_unregistered=True)
         return load_ir(ctx, self.ir if self.format_version else lenient, self.name)
 
@@ -104,15 +106,14 @@ def assemble(
     ir: IRText, pipeline: Pipeline, *, verify_each: bool, also_missing: Iterable[str] = ()
 ) -> ReproducerFile:
     """A new file that records no run yet."""
-    from_steps = (phrase for step in pipeline.steps for phrase in step.missing)
-    project = ir.project
-    lacks_context = project.context_class and not (project.driver or project.context_maker)
-    context = [
-        f"the state of its context, a {project.context_class}. If the passes need that, "
-        "give --driver a function that builds one"
-    ] * bool(lacks_context)
-    phrases = map(without_home, (*ir.missing, *context, *from_steps, *also_missing))
-    missing = list(dict.fromkeys(phrases))
+    phrases, project = list(ir.missing), ir.project
+    if project.context_class and not (project.driver or project.context_maker):
+        phrases.append(
+            f"the state of its context, a {project.context_class}. If the passes need that, "
+            "give --driver a function that builds one"
+        )
+    phrases += [phrase for step in pipeline.steps for phrase in step.missing]
+    missing = list(dict.fromkeys(map(without_home, [*phrases, *also_missing])))
     return ReproducerFile(ir, pipeline, verify_each, missing=missing, versions=current_versions())
 
 

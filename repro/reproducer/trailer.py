@@ -1,4 +1,4 @@
-"""MLIR's `{-# ... #-}` block: sections of groups of strings and booleans."""
+"""Write and read the trailer, MLIR's `{-# ... #-}` block of grouped strings and booleans."""
 
 import re
 from collections.abc import Callable
@@ -19,6 +19,8 @@ _SECTIONS = ("dialect_resources", "external_resources")
 
 
 class CutOffError(ReproError):
+    """The text ends inside a trailer."""
+
     def __init__(self, message: str, complete: Sections) -> None:
         super().__init__(message)
         self.complete = complete
@@ -26,7 +28,7 @@ class CutOffError(ReproError):
 
 
 def format_trailer(sections: Sections, cutter: Cutter | None = None) -> str:
-    """With a `cutter`, its marks stand for the long blobs."""
+    """The block, or "" if it is empty. A `cutter` puts a short mark in place of each long blob."""
 
     def value_text(section: str, value: str | bool) -> str:
         if isinstance(value, bool):
@@ -37,29 +39,16 @@ def format_trailer(sections: Sections, cutter: Cutter | None = None) -> str:
         is_text = section == "external_resources" and value.startswith("0x")
         return '"\\30' + quote(value)[2:] if is_text else quote(value)
 
-    def nest(name: str, entries: list[str], indent: str) -> str:
-        return f"{indent}{name}: {{\n" + ",\n".join(entries) + f"\n{indent}}}"
+    def group_text(section: str, name: str, group: Group) -> str:
+        entries = (f"      {name_or_quoted(k)}: {value_text(section, v)}" for k, v in group.items())
+        return f"    {name}: {{\n" + ",\n".join(entries) + "\n    }"
 
-    blocks = [
-        nest(
-            section,
-            [
-                nest(
-                    name,
-                    [
-                        f"      {name_or_quoted(k)}: {value_text(section, v)}"
-                        for k, v in group.items()
-                    ],
-                    "    ",
-                )
-                for name, group in groups.items()
-            ],
-            "  ",
-        )
-        for section, groups in sections.items()
-        if groups
-    ]
-    return "\n{-#\n" + ",\n".join(blocks) + "\n#-}\n" if blocks else ""
+    def section_text(section: str) -> str:
+        groups = (group_text(section, name, group) for name, group in sections[section].items())
+        return f"  {section}: {{\n" + ",\n".join(groups) + "\n  }"
+
+    body = ",\n".join(section_text(section) for section in sections if sections[section])
+    return f"\n{{-#\n{body}\n#-}}\n" if body else ""
 
 
 def split_trailers(source: str | LongText, name: str) -> tuple[LongText, Sections, str]:
@@ -80,6 +69,8 @@ def split_trailers(source: str | LongText, name: str) -> tuple[LongText, Section
 
 
 class _BlockReader:
+    """Parses one block into `sections`. `cuts` holds the long blobs cut out of the text."""
+
     def __init__(
         self, text: str, cuts: dict[int, Hex], name: str, position: int, sections: Sections
     ) -> None:

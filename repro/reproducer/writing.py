@@ -15,7 +15,7 @@ def format_reproducer(file: ReproducerFile) -> str:
 
 
 def reproducer_text(file: ReproducerFile) -> LongText:
-    """For writing out, as this copies no large constant."""
+    """The file's text in a form that can be written out without copying large constants."""
     groups: dict[str, Group] = {
         "mlir_reproducer": {
             "pipeline": str(file.pipeline),
@@ -29,13 +29,13 @@ def reproducer_text(file: ReproducerFile) -> LongText:
 
 
 def file_text(file: ReproducerFile) -> str:
-    """IR that came with no pipeline stays plain IR."""
+    """The reproducer; or only its IR, if it has neither a pipeline nor a failure."""
     return format_reproducer(file) if len(file.pipeline) or file.failure else format_ir(file.ir)
 
 
-def format_ir(ir: IRText, groups: dict[str, Group] | None = None) -> str:
-    """With no `groups`, the IR and its blobs alone, which stock xdsl-opt can open."""
-    return str(_with_trailer(ir, groups or {}))
+def format_ir(ir: IRText) -> str:
+    """The IR and its blobs alone, which stock xdsl-opt can open."""
+    return str(_with_trailer(ir, {}))
 
 
 def _with_trailer(ir: IRText, groups: dict[str, Group]) -> LongText:
@@ -49,13 +49,13 @@ def _with_trailer(ir: IRText, groups: dict[str, Group]) -> LongText:
 
 
 def step_line(pipeline: Pipeline, index: int) -> str:
-    """Appended to a pending file when a step begins."""
+    """The line that is appended to a pending file when a step begins."""
     name = pipeline.steps[index].name
     return f"// xdsl-repro: running step {index + 1} of {len(pipeline)}: {name}\n"
 
 
 def logged_line(text: str) -> str:
-    """Follows the trailer. In our own group, it would make MLIR's file pass for one of ours."""
+    """A comment to follow the trailer. A key in our group would make MLIR's file look like ours."""
     return f"// xdsl-repro: the log said {quote(text)}\n"
 
 

@@ -16,7 +16,7 @@ from repro.system.long_text import Chunks
 def extract(log: PathLike, output: PathLike) -> list[Path]:
     """Write each reproducer in `log` to `output`, numbered if there are several.
 
-    One that is beyond repair is logged as a warning, or raised if there is no other.
+    A reproducer that is beyond repair is logged as a warning, or raised if there is no other.
     """
     with (
         nullcontext(sys.stdin.buffer) if log == "-" else open(log, "rb") as stream,

@@ -18,25 +18,21 @@ from repro.system.files import PathLike
 from repro.system.literals import escape_controls
 from repro.system.long_text import LongText
 
-
-def show(path: PathLike, *, format: Literal["text", "json", "markdown", "ir"] = "text") -> str:
-    """A summary for people or for scripts, a bug report, or the IR alone."""
-    text, name = read_long_text(path)
-    size = os.path.getsize(name) if os.path.isfile(name) else text.size
-    return summary(parse_reproducer(text, name), size, text, format)
-
-
 # GitHub takes 65,536 characters in an issue.
 _MOST_INLINE_CHARACTERS = 50_000
 
 
-def summary(file: ReproducerFile, bytes_: int, text: LongText, format: str) -> str:
-    """`text` is the whole file."""
+def show(path: PathLike, *, format: Literal["text", "json", "markdown", "ir"] = "text") -> str:
+    """A summary for people or for scripts, a bug report, or the IR alone."""
+    text, name = read_long_text(path)
+    file = parse_reproducer(text, name)
+    bytes_ = os.path.getsize(name) if os.path.isfile(name) else text.size
     size = {"bytes": bytes_, "lines": text.skeleton.count("\n"), "ops": file.ir.ops}
     match format:
         case "text":
-            traceback = file.failure.traceback if file.failure else ""
-            rows = [*_rows(file, size), *[("traceback", traceback.strip())] * bool(traceback)]
+            rows = _rows(file, size)
+            if file.failure and file.failure.traceback:
+                rows.append(("traceback", file.failure.traceback.strip()))
             return labelled(rows, indent="") + "\n"
         case "json":
             return json.dumps(_as_data(file, size), indent=2) + "\n"

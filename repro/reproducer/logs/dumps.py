@@ -32,30 +32,36 @@ _FAILED_PASS = re.compile(
 _ANNOUNCEMENT = "Failures have been detected while processing"
 _WITHOUT_PLACE = re.compile(r"LLVM ERROR: |UNREACHABLE|SUMMARY: ")
 _MOST_LOOKED_AT = 200
+_OP_NAME = re.compile(r'\s*+(?:%[^=]++= )?"?([\w.$]++)')
+_ARGUMENTS = "Program arguments: "
 
 
 class Clues:
+    """Finds the lines of a log that say which pass failed, and why."""
+
     def __init__(self, lines: WriterLines, places: Sequence[int]) -> None:
         """`places` are the indices of the lines that match `MAY_BE_CLUE`."""
         self._lines, self._places = lines, places
 
-    def around(self, first: int, anchor: int, anchors: Sequence[int]) -> list[str]:
-        """For the reproducer that starts at `first`. `anchors` are those of all in the log."""
-        here = bisect_left(anchors, anchor)
-        previous = self._own_anchor(anchors, range(here - 1, -1, -1), -1)
-        following = self._own_anchor(anchors, range(here + 1, len(anchors)), len(self._lines.log))
-        before, after = list(self.before(first, previous)), list(self._after(anchor, following))
+    def around(self, first: int, landmark: int, landmarks: Sequence[int]) -> list[str]:
+        """The failed pass and the cause, for the reproducer from line `first` to its `landmark`."""
+        here = bisect_left(landmarks, landmark)
+        previous = self._own_landmark(landmarks, range(here - 1, -1, -1), -1)
+        following = self._own_landmark(
+            landmarks, range(here + 1, len(landmarks)), len(self._lines.log)
+        )
+        before, after = list(self.before(first, previous)), list(self._after(landmark, following))
         cause = self.cause_among(before)
         if cause is None and following == len(self._lines.log):
             cause = self.cause_among(after[::-1])
         # MLIR names the pass after the reproducer, unless a script prints the file later.
-        is_named_first = any(_FAILED_PASS.search(line) for _, line in self.before(anchors[0], -1))
+        is_named_first = any(_FAILED_PASS.search(line) for _, line in self.before(landmarks[0], -1))
         notes = (_FAILED_PASS.search(line) for _, line in (before if is_named_first else after))
         passes = [f"failed in {note[1].strip('[]')}" for note in notes if note][:1]
         return [shorten(text, lines=1, width=2000) for text in (*passes, *(cause or ())[1:])]
 
     def before(self, index: int, stop: int = -1) -> Iterator[Numbered]:
-        """The nearest first."""
+        """The clues between `stop` and `index`, the nearest to `index` first."""
         end = bisect_left(self._places, index)
         places = self._places[max(0, end - _MOST_LOOKED_AT) : end][::-1]
         return self._own(takewhile(lambda at: at > stop, places))
@@ -80,34 +86,31 @@ class Clues:
         return self._own(takewhile(lambda at: at < stop, places))
 
     def _own(self, places: Iterator[int]) -> Iterator[Numbered]:
+        """This writer's lines among `places`, but not source lines that a diagnostic quotes."""
         for at in places:
-            is_echo = at + 1 < len(self._lines.log) and is_caret(self._lines.at(at + 1) or "")
-            if not is_echo and (line := self._lines.at(at)) is not None:
+            is_quote = at + 1 < len(self._lines.log) and is_caret(self._lines.at(at + 1) or "")
+            if not is_quote and (line := self._lines.at(at)) is not None:
                 yield at, line
 
-    def _own_anchor(self, anchors: Sequence[int], order: range, default: int) -> int:
-        nearby = (anchors[index] for index in order[:_MOST_LOOKED_AT])
+    def _own_landmark(self, landmarks: Sequence[int], order: range, default: int) -> int:
+        nearby = (landmarks[index] for index in order[:_MOST_LOOKED_AT])
         return next((at for at in nearby if self._lines.at(at) is not None), default)
 
 
-_OP_NAME = re.compile(r'\s*+(?:%[^=]++= )?"?([\w.$]++)')
-_ARGUMENTS = "Program arguments: "
-
-
 def from_dumps(lines: WriterLines, headers: Sequence[int], clues: Clues) -> Found:
-    """`headers` are the indices of the lines that head a dump."""
+    """A reproducer of the pass that was running. `headers` are the lines that head a dump."""
     said = list(clues.before(len(lines.log)))
     crash = next((at for at, line in said if is_crash_banner(line.lstrip())), None)
     cause = clues.cause_among(said)
     if cause and crash is not None and cause[1].startswith("error: "):
-        cause = None  # The tool survived it.
+        cause = None  # An error before a crash is not its cause: the tool went on.
     end = crash if crash is not None else cause[0] if cause else len(lines.log)
     start, header = _running_at(lines, [at for at in headers if at < end])
     if not header.pass_name:
         raise ReproError("the pass of the last dump has no name that a pipeline could use")
-    following = next((at for at in headers if at > start), len(lines.log))
-    stops = _Stops(lines, following)
-    last = ir_end(without_prose(lines.after(start)), stops, is_one_op=True)
+    following = (at for at in headers if at > start and lines.at(at) is not None)
+    dump = lines.among(range(start + 1, next(following, len(lines.log))))
+    last = ir_end(without_prose(dump), lines.landmarks, is_one_op=True)
 
     def ir() -> Iterator[str]:
         return (line for _, line in without_prose(lines.among(range(start + 1, last + 1))))
@@ -131,19 +134,11 @@ def from_dumps(lines: WriterLines, headers: Sequence[int], clues: Clues) -> Foun
     trailer = format_trailer({"external_resources": {"mlir_reproducer": settings}})
     records_a_failure(trailer, lines.log)
     at, line = next(lines.after(last), (0, ""))
-    if at in lines.anchors:  # The blobs of the dump.
+    if at in lines.landmarks:  # The blobs of the dump.
         rest = chain([line], (line for _, line in lines.after(at)))
         trailer = repair_trailer(rest, lines.log.shorten, remarks) + trailer
-    logged = [f"failed in {header.pass_name}"] * (cause is not None or crash is not None)
+    logged = [] if cause is None and crash is None else [f"failed in {header.pass_name}"]
     return Found(ir, trailer, remarks, [*logged, *(cause or ())[1:]])
-
-
-class _Stops:
-    def __init__(self, lines: WriterLines, next_header: int) -> None:
-        self._anchors, self._next_header = lines.anchors, next_header
-
-    def __contains__(self, index: object) -> bool:
-        return index == self._next_header or index in self._anchors
 
 
 def _running_at(lines: WriterLines, headers: list[int]) -> tuple[int, DumpHeader]:
@@ -155,7 +150,8 @@ def _running_at(lines: WriterLines, headers: list[int]) -> tuple[int, DumpHeader
         if (header := dump_header(line[max(0, line.find(DUMP_MARK)) :])) is None:
             continue
         if not header.is_before:
-            finished += [header.pass_name] * (not header.has_failed)
+            if not header.has_failed:
+                finished.append(header.pass_name)
         elif finished[-1:] == [header.pass_name]:
             finished.pop()
             last_begun = last_begun or (at, header)
@@ -169,7 +165,7 @@ def _running_at(lines: WriterLines, headers: list[int]) -> tuple[int, DumpHeader
 
 
 def _options(header: DumpHeader, said: list[str], remarks: list[str]) -> str:
-    """MLIR 22's header lacks them, but its stack dump repeats the command line."""
+    """The pass's options. MLIR 22's header lacks them, but its stack dump has the command line."""
     if header.options is not None:
         return header.options
     name = re.escape(header.pass_name)

@@ -23,13 +23,14 @@ _MOST_LINES_OF_AN_ALIAS = 1000
 
 
 def without_prose(lines: Iterable[Numbered]) -> Iterator[Numbered]:
+    """Leave out the lines that are messages, not IR."""
     for at, line in lines:
         if not is_prose(line) or MODULE.search(line) or _ALIAS.search(line):
             yield at, line
 
 
-def ir_start(backwards: Iterable[Numbered], anchors: Container[int]) -> tuple[int, int]:
-    """Walk back over whole top-level ops and the aliases around them, to a line and a column."""
+def ir_start(backwards: Iterable[Numbered], landmarks: Container[int]) -> tuple[int, int]:
+    """The line and column where the IR begins, found by walking back over whole ops and aliases."""
     start = (0, 0)
     depth, has_ops, has_module = 0, False, False
     for at, line in backwards:
@@ -46,7 +47,7 @@ def ir_start(backwards: Iterable[Numbered], anchors: Container[int]) -> tuple[in
                 if has_ops and (alias := _ALIAS.search(line)):
                     start = at, alias.start()
                 break
-        if at in anchors:
+        if at in landmarks:
             break
         if module and depth + _depth_change(line[module.start() :]) == 0:
             depth, has_ops, has_module = 0, True, True
@@ -83,7 +84,10 @@ def ir_end(forwards: Iterable[Numbered], stops: Container[int], *, is_one_op: bo
 
 
 def lost_aliases(ir: Iterable[str], earlier: Iterable[str]) -> list[str]:
-    """The definitions that other output has cut off from the IR. `earlier` runs backwards."""
+    """The definitions of aliases that `ir` uses and lacks, found in the `earlier` lines.
+
+    Those run backwards. Raises if a definition or a part of the IR is gone.
+    """
     is_defined: dict[str, bool] = {}
 
     def note(line: str) -> None:
@@ -112,7 +116,7 @@ def lost_aliases(ir: Iterable[str], earlier: Iterable[str]) -> list[str]:
 
 
 def _whole_definition(lines: Iterable[str]) -> str | None:
-    """It may go on after a comma or at a bracket. Elsewhere, a terminal may have split a word."""
+    """The alias definition that `lines` start with. None if a line break may have split a word."""
     taken: list[str] = []
     depth = 0
     for line in lines:
@@ -128,6 +132,7 @@ def _whole_definition(lines: Iterable[str]) -> str | None:
 
 
 def is_around_ops(line: str) -> bool:
+    """Whether the line is blank, a comment or an alias, as may stand between top-level ops."""
     code = line.lstrip()
     return not code or code[:2] == "//" or bool(_ALIAS.match(code))
 

@@ -22,12 +22,15 @@ _INDENT = re.compile(r"[ \xa0]*+")
 # What a constant's digits are made of. None of it can open or close a string or a region.
 _DATA = re.compile(r"(?<![\w., +\[\]-])[\w., +\[\]-]{1024,}+", re.ASCII)
 _KEPT_OF_DATA = 128
-"""At each end of a run of data that is set aside, as it may begin with a logger's prefix."""
+"""Characters left in place at each end of a run of data, which may begin with a logger's prefix."""
 _PIECE = 1 << 16
 
 
 class LogLines:
-    """In a line, a short mark stands for each long run of data until `expand` puts that back."""
+    """All the lines of a log, without colours, in a temporary file so that a log may be huge.
+
+    In a line, a short mark stands for each long run of data until `expand` puts that back.
+    """
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -74,6 +77,7 @@ class LogLines:
             text.detach()
 
     def shorten(self, text: str) -> str:
+        """`text` with a mark in place of each long run of data."""
         return _DATA.sub(self._set_aside, text) if len(text) > 1024 else text
 
     def is_shortened(self, text: str) -> bool:
@@ -116,20 +120,21 @@ class LogLines:
         return self._fetch(*self._blocks[number]).split("\n")
 
 
-# No part gives back what it has matched, so a line that does not fit fails in linear time.
+# These never backtrack, so a line that does not match fails in linear time.
 _CLOCK = r"(?<!\d)(?>\d++(?:[-:.,/T]\d++)++|\d++(?= ?m?s\b))"
 _NUMBER = r"\d++"
 _WORD = r"[\w.]++"
 
 
-def prefix_patterns(prefix: str, *, has_rivals: bool) -> Iterator[re.Pattern[str]]:
-    """The likeliest first. `has_rivals` means that other workers wrote reproducers to this log.
+def prefix_patterns(prefix: str, *, has_many_writers: bool) -> Iterator[re.Pattern[str]]:
+    """Guesses at what a logger puts before each line, given one `prefix`. The likeliest first.
 
-    Clock times vary from line to line. Other words may too, or may name the worker.
+    Clock times vary from line to line. Other words may vary too, or may name the writer, so with
+    many writers the strictest guess comes first.
     """
     stem = prefix.rstrip()
     guesses = [_CLOCK, _NUMBER, _WORD] if re.search(r"\d", stem) else [_CLOCK]
-    for varying in guesses if has_rivals else reversed(guesses):
+    for varying in guesses if has_many_writers else reversed(guesses):
         parts = re.split(varying, stem.lstrip())
         fixed = (r"\s++".join(map(re.escape, re.split(r"\s+", part))) for part in parts)
         body = rf"\s*+{varying}".join(fixed).replace(r"\s++\s*+", r"\s++")
@@ -141,7 +146,7 @@ def without_clock(prefix: str) -> str:
 
 
 Numbered = tuple[int, str]
-"""A line after its index in the log."""
+"""A line's index in the log, and its text."""
 
 # A writer has finished once the others have written this many lines and reproducers without it.
 # Otherwise a wrong guess at a prefix would cost a search of the whole log, for each reproducer.
@@ -151,10 +156,12 @@ _MOST_REPRODUCERS_OF_OTHERS = 4
 
 @dataclass(frozen=True)
 class WriterLines:
+    """The lines of one writer: those that start with `prefix`, given without it."""
+
     log: LogLines
     prefix: re.Pattern[str] | None
     """None if every line is the writer's as it stands."""
-    anchors: Container[int]
+    landmarks: Container[int]
     """The lines that hold the start of a trailer, or an old reproducer's header."""
 
     def at(self, index: int) -> str | None:
@@ -178,14 +185,16 @@ class WriterLines:
                 lines = reproducers = 0
                 yield index, line
                 continue
-            lines, reproducers = lines + 1, reproducers + (index in self.anchors)
+            lines, reproducers = lines + 1, reproducers + (index in self.landmarks)
             if lines > _MOST_LINES_OF_OTHERS and reproducers > _MOST_REPRODUCERS_OF_OTHERS:
                 return
 
 
 class Found(NamedTuple):
+    """A reproducer in a log. Its IR is read from the log again when it is written out."""
+
     ir: Callable[[], Iterable[str]]
-    """Gives its lines."""
+    """Gives the lines of the IR."""
     trailer: str
     remarks: list[str]
     logged: list[str]
@@ -202,6 +211,7 @@ class Found(NamedTuple):
         yield from log.expand("".join(batch))
 
     def _texts(self) -> Iterator[str]:
+        """The file in pieces, without blank lines before or after the IR."""
         blank_lines = None
         for line in self.ir():
             if line:
@@ -214,7 +224,7 @@ class Found(NamedTuple):
 
 
 def records_a_failure(settings: str, log: LogLines) -> bool:
-    """Reads a trailer or an old header, and so raises `ReproError` if that cannot be used."""
+    """Whether a trailer or an old header tells of a failure. Raises if it cannot be read."""
     lines = settings.split("\n")
     whole = (line if '"0x' in line else "".join(log.expand(line)) for line in lines)
     file = parse_reproducer("module {}\n" + "\n".join(whole), "the reproducer")

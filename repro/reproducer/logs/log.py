@@ -26,35 +26,37 @@ from repro.reproducer.logs.trailer_repair import repair_trailer
 
 _log = logging.getLogger("repro")
 
-_ANCHOR = re.compile(r"\{-#\s*+(?:$|\w+_resources)|// configuration: ++--?pass-pipeline=")
+_LANDMARK = re.compile(r"\{-#\s*+(?:$|\w+_resources)|// configuration: ++--?pass-pipeline=")
 _LONGEST_PREFIX = 10_000
 
 
 class Log:
+    """Reads a log once to note the lines that matter, and then finds its reproducers from those."""
+
     def __init__(self, lines: LogLines, stream: IO[bytes]) -> None:
         self._lines = lines
-        self._anchors: dict[int, int] = {}
-        """For each line that starts a trailer or holds an old header, the column of that."""
+        self._landmarks: dict[int, int] = {}
+        """For the index of each landmark, the column at which its trailer or header starts."""
         self._headers, self._clues = array("L"), array("L")
         for index, line in enumerate(lines.read(stream)):
-            if ("{-#" in line or "// configuration" in line) and (found := _ANCHOR.search(line)):
-                self._anchors[index] = found.start()
+            if ("{-#" in line or "// configuration" in line) and (found := _LANDMARK.search(line)):
+                self._landmarks[index] = found.start()
             elif DUMP_MARK in line:
                 self._headers.append(index)
             elif (":" in line or "UNREACHABLE" in line) and MAY_BE_CLUE.search(line):
                 self._clues.append(index)
-        self._anchor_lines = list(self._anchors)
+        self._landmark_lines = list(self._landmarks)
         prefixes = (
-            lines[at][: min(column, _LONGEST_PREFIX)] for at, column in self._anchors.items()
+            lines[at][: min(column, _LONGEST_PREFIX)] for at, column in self._landmarks.items()
         )
-        self._has_rivals = len(set(map(without_clock, prefixes))) > 1
+        self._has_many_writers = len(set(map(without_clock, prefixes))) > 1
 
     def reproducers(self) -> list[Found]:
-        """One that is beyond repair is logged as a warning, or raised if there is no other."""
+        """Those that can be used. The others are logged as warnings, or raised if none can."""
         found, problems = [], []
-        for index, column in self._anchors.items():
+        for index, column in self._landmarks.items():
             try:
-                found += self._take(index, column, partial(self._at_anchor, index, column))
+                found += self._take(index, column, partial(self._at_landmark, index, column))
             except ReproError as error:
                 problems.append(str(error))
         if not found and self._headers:
@@ -69,28 +71,30 @@ class Log:
     def _take(
         self, index: int, column: int, take: Callable[[WriterLines], Found | None]
     ) -> list[Found]:
-        """Tries each guess at the prefix of the lines, from what comes before that column."""
+        """Call `take` with each guess at the logger's prefix, from the text before `column`."""
         place, prefix = f"{self._lines.name}:{index + 1}", self._lines[index][:column]
         is_prefix = prefix.strip() and column <= _LONGEST_PREFIX and not MODULE.search(prefix)
         errors = []
         for pattern in (
-            prefix_patterns(prefix, has_rivals=self._has_rivals) if is_prefix else [None]
+            prefix_patterns(prefix, has_many_writers=self._has_many_writers)
+            if is_prefix
+            else [None]
         ):
             try:
-                found = take(WriterLines(self._lines, pattern, self._anchors))
+                found = take(WriterLines(self._lines, pattern, self._landmarks))
             except ReproError as error:
                 errors.append(error)
                 continue
             for remark in found.remarks if found else ():
                 _log.warning("%s: %s", place, remark)
             return [found] if found else []
-        raise ReproError(f"{place}: {errors[-1 if self._has_rivals else 0]}")
+        raise ReproError(f"{place}: {errors[-1 if self._has_many_writers else 0]}")
 
     def _from_dumps(self, lines: WriterLines) -> Found:
         return from_dumps(lines, self._headers, Clues(lines, self._clues))
 
-    def _at_anchor(self, index: int, column: int, lines: WriterLines) -> Found | None:
-        """None for a block that is whole and holds no pipeline."""
+    def _at_landmark(self, index: int, column: int, lines: WriterLines) -> Found | None:
+        """The reproducer at a landmark. None if that starts a trailer with no pipeline."""
         line = self._lines[index]
         first = line[column:] if lines.prefix is None else lines.at(index) or ""
         if line.startswith("//", column):
@@ -100,16 +104,16 @@ class Log:
         trailer = repair_trailer(block, self._lines.shorten, remarks)
         if "mlir_reproducer" not in trailer:
             return None
-        # The IR may end on the line on which the trailer starts. That part has no index of its own.
-        same_line = [(-1, line[:column])] * (lines.prefix is None)
-        start, cut = ir_start(without_prose(chain(same_line, lines.before(index))), self._anchors)
+        # The IR may end on the line on which the trailer starts. That part gets the index -1.
+        same_line = [(-1, line[:column])] if lines.prefix is None else []
+        start, cut = ir_start(without_prose(chain(same_line, lines.before(index))), self._landmarks)
         start, cut_at = (index, -1) if start == -1 else (start, start)
 
         def numbered() -> Iterator[Numbered]:
             for at, text in without_prose(chain(lines.among(range(start, index)), same_line)):
                 yield at, text[cut:] if at == cut_at else text
 
-        earlier = takewhile(lambda line: line[0] not in self._anchors, lines.before(start))
+        earlier = takewhile(lambda line: line[0] not in self._landmarks, lines.before(start))
         ir = self._noting_gaps(numbered(), index, remarks)
         aliases = lost_aliases(ir, (text for _, text in earlier))
         logged = self._logged(trailer, lines, start, index)
@@ -119,19 +123,21 @@ class Log:
 
     def _after_header(self, index: int, header: str, lines: WriterLines) -> Found:
         """An old reproducer has its pipeline in a comment above the IR."""
-        last = ir_end(lines.after(index), self._anchors, is_one_op=False)
+        last = ir_end(lines.after(index), self._landmarks, is_one_op=False)
 
         def ir() -> Iterator[str]:
             return chain([header], (text for _, text in lines.among(range(index + 1, last + 1))))
 
         return Found(ir, "", [], self._logged(header, lines, index, index))
 
-    def _logged(self, settings: str, lines: WriterLines, first: int, anchor: int) -> list[str]:
+    def _logged(self, settings: str, lines: WriterLines, first: int, landmark: int) -> list[str]:
+        """What the log says about the failure, unless the reproducer records that itself."""
         if records_a_failure(settings, self._lines):
             return []
-        return Clues(lines, self._clues).around(first, anchor, self._anchor_lines)
+        return Clues(lines, self._clues).around(first, landmark, self._landmark_lines)
 
     def _noting_gaps(self, ir: Iterator[Numbered], end: int, remarks: list[str]) -> Iterator[str]:
+        """Yield the lines of `ir`, and add a remark if other output lay between them."""
         count = first = 0
         expected = None
         for at, text in chain(ir, [(end, "")]):

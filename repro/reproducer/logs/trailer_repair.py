@@ -8,19 +8,20 @@ from repro.errors import ReproError
 from repro.reproducer.trailer import CutOffError, format_trailer, split_trailers
 from repro.system.literals import STRING
 
-_LANDMARK = re.compile(rf'{STRING}|//.*+|(?P<end>#-\}})|(?P<unclosed>")')
+_STRING_OR_END = re.compile(rf'{STRING}|//.*+|(?P<end>#-\}})|(?P<unclosed>")')
 _PIPELINE = re.compile(r'\s*+"?pipeline"?\s*+:\s*+"')
 _BLOCK_LINE = re.compile(r'\s*+(#-\}|//|["},]|\{(?!-#)|[\w.]++\s*+:\s*+(["{]|true|false|$)|$)')
 _NEXT_OPTION = re.compile(r"[A-Za-z][\w-]*+=")
 _OUTER_ANCHOR = "builtin.module("
 _PIECES_AT_ONCE = 1000
+_JOINED = "joined a string that was broken across lines"
 
 Shorten = Callable[[str], str]
-"""Sets aside the data in a long text."""
+"""Puts short marks in place of the data in a long text: see `LogLines.shorten`."""
 
 
 def repair_trailer(lines: Iterator[str], shorten: Shorten, remarks: list[str]) -> str:
-    """`lines` begin with the block."""
+    """The mended block that `lines` begin with. Each repair is noted in `remarks`."""
     block, is_closed = _join_strings(lines, shorten, remarks)
     text = "\n".join(block) + "\n"
     try:
@@ -52,8 +53,8 @@ def _join_strings(
             wrapped = kind(shorten)
         elif wrapped.is_whole() and not line.lstrip().startswith('"'):
             break
-        else:
-            remarks += {"joined a string that was broken across lines"} - set(remarks)
+        elif _JOINED not in remarks:
+            remarks.append(_JOINED)
         has_ended = wrapped.add(line)
         if not wrapped.is_in_string:
             block.append(wrapped.text())
@@ -73,7 +74,7 @@ class _WrappedLine:
         self._joined: list[str] = []
         self._pieces: list[str] = []
         self._opening = ""
-        """What the next piece is read after: a quote, and the backslash of a split escape."""
+        """Put before the next piece to scan it: the open quote, and a split escape's backslash."""
 
     @property
     def is_in_string(self) -> bool:
@@ -84,9 +85,9 @@ class _WrappedLine:
         return False
 
     def add(self, piece: str) -> bool:
-        """True if the block ends in it. What follows that is dropped."""
+        """Add the next line of the log. True if the block ends there; the rest of it is dropped."""
         text, skipped = self._opening + piece, len(self._opening)
-        stop = next((found for found in _LANDMARK.finditer(text) if found.lastgroup), None)
+        stop = next((found for found in _STRING_OR_END.finditer(text) if found.lastgroup), None)
         has_ended = bool(stop and stop["end"])
         backslashes = len(text) - len(text.rstrip("\\"))
         self._opening = '"' + "\\" * (backslashes % 2) if stop and not has_ended else ""
@@ -101,7 +102,7 @@ class _WrappedLine:
 
 
 class _WrappedPipeline(_WrappedLine):
-    """A wrap may have eaten a space, which matters only between a pass's options."""
+    """The pipeline's line. Wrapping may have lost a space, which matters only between options."""
 
     _braces = _parentheses = 0
     _head = _option = ""
@@ -109,7 +110,7 @@ class _WrappedPipeline(_WrappedLine):
     _option_has_value = False
 
     def is_whole(self) -> bool:
-        """Nothing can follow the bracket that closes the outer anchor."""
+        """Whether the bracket of the outer anchor is closed, after which nothing can follow."""
         is_anchored = self._head.partition(":")[2].lstrip(' "').startswith(_OUTER_ANCHOR)
         return is_anchored and self._parentheses == 0
 
@@ -134,4 +135,4 @@ class _WrappedPipeline(_WrappedLine):
             )
         piece = piece.lstrip()
         is_between_options = self._braces == 1 and self._option_has_value
-        return " " * bool(is_between_options and _NEXT_OPTION.match(piece)) + piece
+        return f" {piece}" if is_between_options and _NEXT_OPTION.match(piece) else piece
