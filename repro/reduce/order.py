@@ -22,7 +22,7 @@ _LONGEST_SPELLING = 200
 
 
 class ModuleKey(NamedTuple):
-    """Each field may grow if an earlier one shrinks."""
+    """A module's size. Fields compare in order, so one may grow if an earlier one shrinks."""
 
     ops: int
     """Not counting stand-ins, so that replacing an op by one is progress."""
@@ -34,25 +34,27 @@ class ModuleKey(NamedTuple):
     parts: int
     """Operands, values, values in use, regions, attributes, locations and resource blobs."""
     length: int
-    """Of the names, types and attributes: about that of their text."""
+    """Roughly the printed length of the names, types and attributes."""
     text: str
     """Settles ties. Modules have the same text only if they differ in use order at most."""
 
 
 def pipeline_key(pipeline: Pipeline) -> tuple[int, int]:
-    """Its steps, and then their anchors and options."""
+    """A pipeline's size: the number of its steps, and then of their anchors and options."""
     options = sum(len(s.anchor) + len(s.options) + len(s.exact) for s in pipeline.steps)
     return len(pipeline), options
 
 
 class _Spelling(NamedTuple):
+    """Our own text for an attribute or a part of one, and about how long it is when printed."""
+
     length: int
     text: str
     """A digest stands for a long text, so that weights and shared locations stay cheap."""
 
 
 class Measurer:
-    """Remembers the attributes that it has seen, so that a forked child spells only new ones.
+    """Gives a module's `ModuleKey`. It caches attributes, so a forked child spells only new ones.
 
     It calls no dialect's printer, which may be slow, or the very thing that is broken.
     """
@@ -112,7 +114,7 @@ class Measurer:
         return ModuleKey(ops, branches, results, stand_ins, parts, length, text)
 
     def _spell(self, root: object) -> _Spelling:
-        """Without recursion, as locations and affine expressions can nest deeply."""
+        """Spell an attribute without recursion, as locations and affine maps can nest deeply."""
         known, stack = self._spellings, [root]
         while stack:
             if id(attribute := stack.pop()) in known:
@@ -134,9 +136,9 @@ class Measurer:
 
 
 def _parts(attribute: object) -> Iterator[object]:
-    """Each is a spelling, or has parts of its own."""
+    """The parts of an attribute. Each is a `_Spelling`, or has parts of its own."""
     if isinstance(attribute, DenseIntOrFPElementsAttr) and is_splat(attribute):
-        # Half as long as the same number of mixed elements.
+        # A splat counts half as long as mixed elements, so that making one is progress.
         data = attribute.data.data
         yield from (attribute.type, _Spelling(len(data), data[: len(data) // len(attribute)].hex()))
     elif isinstance(attribute, Data):

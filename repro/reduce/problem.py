@@ -79,6 +79,7 @@ def in_chunks(items: Sequence[T], try_chunks: Callable[[Iterable[list[T]]], int 
 
 
 def edit_in_chunks(problem: Problem, items: Sequence[T], edit: Callable[[list[T]], object]) -> None:
+    """Apply `edit` to as many of `items` as the problem takes, many at a try: see `in_chunks`."""
     in_chunks(items, lambda chunks: problem.try_edits(partial(edit, chunk) for chunk in chunks))
 
 

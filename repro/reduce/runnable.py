@@ -22,7 +22,11 @@ from repro.reduce import surgery
 
 
 def fill_stand_ins(module: ModuleOp, kind: str) -> bool:
-    """With "arguments" or "constants", as far as that goes. False if a stand-in has to stay."""
+    """Replace each stand-in by real values. False if one has to stay.
+
+    `kind` is "arguments" or "constants". A function that is called cannot gain arguments, so it
+    gets constants too. For a type that has no constant, an earlier value of that type is used.
+    """
     stand_ins = [op for op in walk(module) if surgery.is_stand_in(op)]
     called = set(referenced_symbols(module)) if stand_ins and kind == "arguments" else set()
     for stand_in in stand_ins:
@@ -50,7 +54,7 @@ def _new_argument(function: Operation, type: Attribute) -> SSAValue:
 
 
 def _constant(function: Operation, type: Attribute) -> SSAValue | None:
-    """A one, which is safe as a divisor, a step and a shift. All of a type share it."""
+    """A constant 1, shared within the function. It is safe as a divisor, a step and a shift."""
     if (one := _one(type)) is None:
         return None
     first = function.regions[0].blocks[0].first_op
@@ -82,13 +86,14 @@ def _visible_value(op: Operation, type: Attribute) -> SSAValue | None:
 
 
 def _values_before(op: Operation) -> Iterator[SSAValue]:
-    """Nearest first, as far out as `op` can see."""
+    """The values that `op` can use, nearest first, but for those of stand-ins."""
     for inner in (op, *ancestors(op)):
         if (inner is not op and is_isolated(inner)) or inner.parent is None:
             return
         earlier = inner.prev_op
         while earlier is not None:
-            yield from () if surgery.is_stand_in(earlier) else earlier.results
+            if not surgery.is_stand_in(earlier):
+                yield from earlier.results
             earlier = earlier.prev_op
         yield from inner.parent.args
         if (region := inner.parent.parent) is not None:

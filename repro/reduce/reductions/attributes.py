@@ -1,7 +1,7 @@
-"""Drop locations and attributes, and shrink large constants."""
+"""Drop locations, attributes and weights, and shrink large constants."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
 
@@ -27,9 +27,16 @@ from repro.reduce import surgery
 from repro.reduce.problem import Edit, Problem, edit_each_op, edit_in_chunks
 
 _LARGE = 8
-"""Elements of a constant. A string is large at four times as many characters."""
+"""A constant with more elements is worth shrinking, as is a string four times as long."""
 _WEIGHT_BYTES = 4096
 _FLOAT_ELEMENTS = re.compile(r"[x<][bt]?f\d")
+
+_Entry = tuple[Operation, dict[str, Attribute], str]
+"""An op, its table of properties or of attributes, and a key in that table."""
+
+
+def _entries(ops: Iterable[Operation]) -> Iterator[_Entry]:
+    return ((op, table, k) for op in ops for table in (op.properties, op.attributes) for k in table)
 
 
 def drop_locations(problem: Problem) -> None:
@@ -45,16 +52,13 @@ def drop_locations(problem: Problem) -> None:
 
 def drop_attributes(problem: Problem) -> None:
     entries = [
-        (table, key)
-        for op in walk(problem.module)
-        for table in (op.properties, op.attributes)
-        for key in table
-        if _may_go(op, key)
+        (table, key) for op, table, key in _entries(walk(problem.module)) if _may_go(op, key)
     ]
     edit_in_chunks(problem, entries, lambda chunk: [table.pop(key) for table, key in chunk])
 
 
 def _may_go(op: Operation, key: str) -> bool:
+    """Whether the op can be valid without this attribute or property."""
     if not isinstance(op, IRDLOperation):
         return key not in (UNREGISTERED_NAME, "function_type", "operandSegmentSizes")
     definition = op.get_irdl_definition()
@@ -69,18 +73,13 @@ def drop_weights(problem: Problem) -> None:
 
     Weights rarely matter to a bug, and each try would pay to print, parse or hash them.
     """
-    weights = [
-        (op, table, key)
-        for op in walk(problem.module)
-        for table in (op.properties, op.attributes)
-        for key, value in table.items()
-        if _is_weight(value)
-    ]
+    entries = _entries(walk(problem.module))
+    weights = [(op, table, key) for op, table, key in entries if _is_weight(table[key])]
     constants = list(dict.fromkeys(op for op, _, _ in weights if op.results and not op.regions))
     if constants and problem.try_edits([partial(surgery.delete, constants)]) is not None:
         weights = [(op, table, key) for op, table, key in weights if op.parent is not None]
 
-    def make_zero(chunk: list[tuple[Operation, dict[str, Attribute], str]]) -> None:
+    def make_zero(chunk: list[_Entry]) -> None:
         for _, table, key in chunk:
             if (zeros := _zeros(table[key])) is not None:
                 table[key] = zeros
@@ -119,15 +118,15 @@ def shrink_constants(problem: Problem) -> None:
     """Make large constants uniform, and halve them, and long arrays, dictionaries and strings."""
 
     def edits(op: Operation) -> Iterator[Edit]:
-        for table in (op.properties, op.attributes):
-            for key, value in table.items():
-                if key not in (UNREGISTERED_NAME, "sym_name", "operandSegmentSizes"):
-                    yield from (partial(_set, op, table, key, new) for new in _smaller(value))
+        for _, table, key in _entries([op]):
+            if key not in (UNREGISTERED_NAME, "sym_name", "operandSegmentSizes"):
+                yield from (partial(_set, op, table, key, new) for new in _smaller(table[key]))
 
     edit_each_op(problem, edits)
 
 
 def _set(op: Operation, table: dict[str, Attribute], key: str, new: Attribute) -> None:
+    """Replace an attribute. If a constant changes its type, so does the op's result."""
     old, table[key] = table[key], new
     if isinstance(old, DenseIntOrFPElementsAttr) and isinstance(new, DenseIntOrFPElementsAttr):
         for result in op.results:

@@ -18,12 +18,7 @@ def flatten_regions(problem: Problem) -> None:
     regions = [
         r for op in walk(problem.module) for r in op.regions if r.first_block is not r.last_block
     ]
-    edit_in_chunks(problem, regions, _flatten_all)
-
-
-def _flatten_all(regions: list[Region]) -> None:
-    for region in regions:
-        _flatten(region)
+    edit_in_chunks(problem, regions, lambda chunk: list(map(_flatten, chunk)))
 
 
 def _flatten(region: Region) -> None:
@@ -61,6 +56,7 @@ def _merge_upwards(blocks: list[Block]) -> None:
 
 
 def _replace_by_contents(branch: Operation, block: Block) -> None:
+    """Replace `branch` by the ops of `block`, which is left empty."""
     if tuple(branch.successors) == (block,) and branch.operand_types == block.arg_types:
         for arg, operand in zip(block.args, branch.operands, strict=True):
             replace_uses(arg, operand)
@@ -129,12 +125,14 @@ def _unreachable_blocks(region: Region) -> list[Block]:
 
 
 def _leave_instead(branch: Operation, end: Operation) -> None:
+    """Replace `branch` by a copy of `end`, a terminator that leaves the region."""
     leave = end.clone_without_regions(clone_operands=False)
     leave.operands = surgery.stand_ins(end.operand_types, branch)
     _replace_branch(branch, leave)
 
 
 def _jump(branch: Operation, target: Block) -> None:
+    """Replace a conditional branch by a plain one to `target`."""
     from xdsl.dialects.cf import BranchOp
 
     cls = UnregisteredOp.with_name("cf.br") if isinstance(branch, UnregisteredOp) else BranchOp

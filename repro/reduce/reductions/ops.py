@@ -1,8 +1,4 @@
-"""Delete ops, take them out of the ops around them, and make functions of what is deep inside.
-
-Unwrapping leaves results unused, and most passes then delete the op before they meet the bug.
-A function returns them.
-"""
+"""Delete ops, take them out of the ops around them, and make functions of what is deep inside."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -19,7 +15,7 @@ from repro.reduce.problem import Edit, Problem, edit_each_op, edit_in_chunks
 
 
 def delete_ops(problem: Problem) -> None:
-    """Level by level from the top, so that whole functions go before anyone looks inside."""
+    """Delete ops level by level from the top, so that whole functions go before their insides."""
     for depth in count(1):
         level: list[Operation] = [problem.module]
         for _ in range(depth):
@@ -55,20 +51,20 @@ def bypass_ops(problem: Problem) -> None:
     """
 
     def edits(op: Operation) -> Iterator[Edit]:
-        if op.parent is None or not surgery.is_used(op):
+        if op.parent is None or not surgery.is_used(op) or surgery.is_stand_in(op):
             return
-        if not surgery.is_stand_in(op):
-            for operand in dict.fromkeys(op.operands):
-                if op.result_types == (operand.type,):
-                    yield partial(_forward, op, operand)
-            if twin := _earlier_twin(op):
-                yield partial(_forward, op, *twin.results)
-            yield partial(_delete_with_users, op)
+        for operand in dict.fromkeys(op.operands):
+            if op.result_types == (operand.type,):
+                yield partial(_forward, op, operand)
+        if twin := _earlier_twin(op):
+            yield partial(_forward, op, *twin.results)
+        yield partial(_delete_with_users, op)
 
     edit_each_op(problem, edits)
 
 
 def _earlier_twin(op: Operation) -> Operation | None:
+    """The nearest earlier op in the block with the same class and result types."""
     twin = op.prev_op
     while twin is not None and (type(twin), twin.result_types) != (type(op), op.result_types):
         twin = twin.prev_op
@@ -82,7 +78,7 @@ def _forward(op: Operation, *values: SSAValue) -> None:
 
 
 def _delete_with_users(op: Operation) -> bool:
-    """False if only terminators use `op`, as `delete_ops` has tried that."""
+    """Delete `op` and all that depends on it. False if that is `op` alone, which was tried."""
     doomed, seen = [op], {op}
     for each in doomed:
         for user in (use.operation for result in each.results for use in result.uses):
@@ -135,6 +131,11 @@ def _empty(region: Region) -> None:
 
 
 def outline_ops(problem: Problem) -> None:
+    """Replace the whole module by a function that holds one op, or the ops of one block.
+
+    Unwrapping would leave their results unused, and most passes then delete the ops before they
+    meet the bug. A function returns the results.
+    """
     module = problem.module
 
     def edits(op: Operation) -> Iterator[Edit]:

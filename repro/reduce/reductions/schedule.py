@@ -1,6 +1,7 @@
-"""The order of the reductions: those that remove the most for the fewest tries come first.
+"""The order of the reductions, and the reduction that applies the user's own patterns.
 
-Each also follows those that make work for it, as a late success costs another round of them all.
+Those that remove the most for the fewest tries come first. Each also follows those that make work
+for it, as a late success costs another round of them all.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,19 +13,13 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 from repro.display import shorten
 from repro.errors import ReproError
 from repro.reduce.problem import Problem, edit_each_op
-from repro.reduce.reductions import (
-    attributes,
-    blocks,
-    ops,
-    stand_ins,
-    steps,
-    values,
-)
+from repro.reduce.reductions import attributes, blocks, ops, stand_ins, steps, values
 
-Reduction = Callable[[Problem], None]
+ReductionFunction = Callable[[Problem], None]
 
 
-def all_reductions(users: Sequence[RewritePattern]) -> list[tuple[str, Reduction]]:
+def all_reductions(patterns: Sequence[RewritePattern]) -> list[tuple[str, ReductionFunction]]:
+    """Each reduction in order, after the words that progress messages use for it."""
     return [
         ("dropping weights", attributes.drop_weights),
         ("dropping steps", steps.drop_steps),
@@ -43,13 +38,13 @@ def all_reductions(users: Sequence[RewritePattern]) -> list[tuple[str, Reduction
         ("dropping values", values.drop_values),
         ("dropping attributes", attributes.drop_attributes),
         ("shrinking constants", attributes.shrink_constants),
-        ("applying your patterns", partial(apply_patterns, users)),
+        ("applying your patterns", partial(apply_patterns, patterns)),
         ("shrinking the input", values.shrink_input),
     ]
 
 
 class PatternError(ReproError):
-    pass
+    """One of the user's reduction patterns raised, or did not make the same change twice."""
 
 
 def apply_patterns(patterns: Sequence[RewritePattern], problem: Problem) -> None:

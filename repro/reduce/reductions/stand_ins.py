@@ -1,4 +1,4 @@
-"""Get rid of the casts that stand in for deleted ops."""
+"""Get rid of stand-ins: the casts from nothing that provide the values of deleted ops."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -22,11 +22,8 @@ def replace_stand_ins(problem: Problem) -> None:
     def edits(op: Operation) -> Iterator[Edit]:
         if surgery.is_stand_in(op) and (parent := op.parent_op()) is not None:
             yield partial(_use_visible_values, op)
-            if (
-                is_isolated(parent)
-                and parent.parent is not None
-                and not surgery.signature_of(parent)
-            ):
+            is_nested = parent.parent is not None
+            if is_nested and is_isolated(parent) and not surgery.signature_of(parent):
                 yield partial(_pass_in, op, parent)
             for other in _stand_ins_before(op):
                 yield partial(_merge_stand_ins, other, op)
@@ -38,7 +35,7 @@ def replace_stand_ins(problem: Problem) -> None:
 
 
 def _use_visible_values(stand_in: Operation) -> bool:
-    """Replace its results by arguments and results from earlier in the block."""
+    """Replace a stand-in's results by arguments and results from earlier in its block."""
     block = stand_in.parent
     assert block is not None
     earlier = takewhile(partial(is_not, stand_in), block.ops)
@@ -53,12 +50,13 @@ def _use_visible_values(stand_in: Operation) -> bool:
 
 
 def _pass_in(stand_in: Operation, parent: Operation) -> None:
-    """Hand its values to an isolated region as operands, from a stand-in outside it."""
+    """Move a stand-in out of its isolated `parent`, which gets the values as operands."""
     block = stand_in.parent
     assert block is not None
-    types = [result.type for result in stand_in.results if result.first_use]
+    used = [result for result in stand_in.results if result.first_use]
+    types = [result.type for result in used]
     position = min(len(block.args), len(parent.operands))
-    for offset, result in enumerate(result for result in stand_in.results if result.first_use):
+    for offset, result in enumerate(used):
         replace_uses(result, block.insert_arg(result.type, position + offset))
     stand_in.detach()
     surgery.insert_operands(parent, position, surgery.stand_ins(types, parent))

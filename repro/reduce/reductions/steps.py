@@ -8,14 +8,15 @@ from repro.reduce.problem import Problem, in_chunks
 
 
 def drop_steps(problem: Problem) -> None:
-    """One step always stays."""
+    """Drop as many steps as the bug allows. One always stays."""
     steps, failing = problem.pipeline.steps, problem.failing_step
     if len(steps) < 2:
         return
     if failing is not None:
-        shorter = [steps[failing : failing + 1], steps[: failing + 1]]
-        worth_trying = shorter[: 1 + (0 < failing < len(steps) - 1)]
-        problem.try_pipelines(problem.pipeline.with_steps(*kept) for kept in worth_trying)
+        shorter = [steps[failing : failing + 1]]
+        if 0 < failing < len(steps) - 1:
+            shorter.append(steps[: failing + 1])
+        problem.try_pipelines(problem.pipeline.with_steps(*kept) for kept in shorter)
         # Usually the earlier steps only prepare the IR, and then they need never run again.
         if len(problem.pipeline) > 1:
             problem.try_skipping(len(problem.pipeline) - 1)
@@ -44,8 +45,9 @@ def _drop_in_chunks(problem: Problem) -> None:
 
 
 def simplify_steps(problem: Problem) -> None:
+    """Drop the steps' options and anchors."""
     while simpler := list(_simpler_pipelines(problem.pipeline)):
-        # If, less an option, the pass fails on anything, the IR that caused the bug would be lost.
+        # Without an option, a pass may fail on any IR. We would then lose the IR of the real bug.
         if problem.needs_ir(problem.pipeline):
             simpler = list(filter(problem.needs_ir, simpler))
         if problem.try_pipelines(simpler) is None:

@@ -14,6 +14,9 @@ from repro.reduce.problem import Edit, Problem, edit_each_op, in_chunks
 
 T = TypeVar("T")
 
+_MOST_INPUT_ROUNDS = 100
+"""Without a limit, an array whose every element matters would take a round for each."""
+
 
 def shrink_signatures(problem: Problem) -> None:
     """Drop the results and the unused arguments of functions, and of the calls to them."""
@@ -35,7 +38,7 @@ def _drop_by_index(
     indices: Sequence[int],
     drop: Callable[[Operation, Collection[int]], object],
 ) -> None:
-    """`indices` are positions before any drop; `drop` is given the positions as they are now."""
+    """Try dropping `indices` in chunks. `drop` gets positions adjusted for earlier drops."""
     gone: set[int] = set()
 
     def edit(chunk: list[int]) -> None:
@@ -126,6 +129,7 @@ def _may_vary(op: Operation, part: str) -> bool:
 
 
 def _subsets(drop: Callable[[Collection[int]], object], indices: Sequence[int]) -> Iterator[Edit]:
+    """Edits that drop all of `indices`, and then each alone."""
     if len(indices) > 1:
         yield partial(drop, indices)
     yield from (partial(drop, [index]) for index in reversed(indices))
@@ -156,19 +160,17 @@ def _drop_yielded(op: Operation, index: int, *, carried: bool) -> None:
 
 
 def _drop_branch_argument(block: Block, index: int) -> None:
-    """A branch's operands end with those for each successor in turn."""
+    """Drop a block's argument, and what each branch passes for it."""
     for use in sorted(block.uses, key=lambda use: use.index):
         branch = use.operation
+        # A branch's operands end with those for each successor in turn.
         from_here = sum(len(target.args) for target in list(branch.successors)[use.index :])
         surgery.drop_operands(branch, [len(branch.operands) - from_here + index])
     surgery.drop_argument(block, index)
 
 
-_MOST_ROUNDS = 100
-"""An array whose every element matters would take a round for each."""
-
-
 def shrink_input(problem: Problem) -> None:
-    for _ in range(_MOST_ROUNDS):
+    """For a miscompile, simplify the arguments of the call that shows it."""
+    for _ in range(_MOST_INPUT_ROUNDS):
         if not problem.try_simpler_input():
             return
