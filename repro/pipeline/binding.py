@@ -1,4 +1,8 @@
-"""Turn whatever a user calls a pipeline into steps that each hold a pass object."""
+"""Turn whatever a user calls a pipeline into steps that each hold a pass object.
+
+`as_pipeline` makes the steps. `bind` then finds each step's class by name, converts its options,
+checks both if they come from a stranger's file, and builds the pass.
+"""
 
 import logging
 from collections.abc import Callable, Iterable, Mapping
@@ -62,6 +66,8 @@ _MLIR_DEFAULTS: dict[str, dict[str, tuple[str, ...]]] = {
 
 
 class HasPipeline(Protocol):
+    """A pass manager or a reproducer, which can be given in place of its pipeline."""
+
     @property
     def pipeline(self) -> "Passes": ...
 
@@ -70,7 +76,7 @@ Passes: TypeAlias = "str | ModulePass | PassPipeline | Pipeline | HasPipeline | 
 
 
 def as_pipeline(passes: Passes) -> Pipeline:
-    """Steps given as text, or read from a file, stay unbound."""
+    """Steps given as text, or read from a file, have no pass object until `bind` is called."""
     match passes:
         case Pipeline():
             return passes
@@ -94,6 +100,7 @@ def as_pipeline(passes: Passes) -> Pipeline:
 
 
 def bind(pipeline: Pipeline, known: PassFactories | None = None, *, trust: bool) -> Pipeline:
+    """Build the pass of each step that has none. `trust` matters only for a stored pipeline."""
     binder = _Binder(known, trust or not pipeline.is_stored, pipeline.from_mlir)
     return pipeline.with_steps(*map(binder.bind, pipeline.steps))
 
@@ -110,6 +117,8 @@ def _described(step: Step, pass_: ModulePass) -> Step:
 
 
 class _Binder:
+    """Builds the passes of one pipeline, and those that are stored in their options."""
+
     def __init__(self, known: PassFactories | None, trusted: bool, from_mlir: bool) -> None:
         self._known, self._trusted, self._from_mlir = known, trusted, from_mlir
 
@@ -117,37 +126,31 @@ class _Binder:
         return step if step.pass_ is not None else _described(step, self._build(step))
 
     def _build(self, step: Step) -> ModulePass:
-        cls = find_pass(step, self._known, from_mlir=self._from_mlir)
+        cls = _find_pass(step, self._known, from_mlir=self._from_mlir)
         fields = option_fields(cls)
-        custom = reads_its_own_options(cls)
+        reads_own_options = reads_its_own_options(cls)
         given = {}
         for key, data in step.exact.items():
-            if not custom and key not in fields:
+            if not reads_own_options and key not in fields:
                 raise PipelineError(f"'{step.name}' has no option '{key}', which the file stores")
             decoder = OptionDecoder(
                 f"the option '{key}' of '{step.name}'", self.bind, self._trusted
             )
             given[key] = decoder.decode(data, fields[key].type if key in fields else None)
-        if custom:
+        if reads_own_options:
             given |= {hyphenated(option.name): natural_values(option) for option in step.options}
         else:
             given |= self._convert_options(step, fields)
-        if self._from_mlir and not custom:
+        if self._from_mlir and not reads_own_options:
             # MLIR prints every option, but for a list that is empty.
-            lists = (
-                k for k, f in fields.items() if f.default is REQUIRED and is_sequence_type(f.type)
-            )
-            given = {key: convert(Option(key, ""), fields[key].type) for key in lists} | given
+            for key, field in fields.items():
+                if key not in given and field.default is REQUIRED and is_sequence_type(field.type):
+                    given[key] = convert(Option(key, ""), field.type)
         if not self._trusted:
             cls = vetted(cls, given)
-        arguments = {}
-        for key, field in () if custom else fields.items():
-            if (value := given.get(key, field.default)) is REQUIRED:
-                raise PipelineError(f"'{step.name}' needs the option '{key}'", step.place)
-            if value is not COMPUTED:
-                arguments[field.name] = value
+        arguments = {} if reads_own_options else _arguments(step, fields, given)
         try:
-            if custom:
+            if reads_own_options:
                 return build_from_options(cls, given)
             return cls(**arguments)
         except Exception as error:
@@ -197,7 +200,18 @@ class _Binder:
         raise PipelineError(message, option.place)
 
 
-def find_pass(step: Step, known: PassFactories | None, *, from_mlir: bool) -> type[ModulePass]:
+def _arguments(step: Step, fields: dict[str, Field], given: dict[str, Any]) -> dict[str, Any]:
+    """For the constructor of the step's pass, by the names of its fields."""
+    arguments = {}
+    for key, field in fields.items():
+        if (value := given.get(key, field.default)) is REQUIRED:
+            raise PipelineError(f"'{step.name}' needs the option '{key}'", step.place)
+        if value is not COMPUTED:
+            arguments[field.name] = value
+    return arguments
+
+
+def _find_pass(step: Step, known: PassFactories | None, *, from_mlir: bool) -> type[ModulePass]:
     """Look in `known`; with None, among the installed passes and then all imported ones.
 
     A pass whose origin is recorded is also found if its module has been imported.
@@ -226,7 +240,7 @@ def find_pass(step: Step, known: PassFactories | None, *, from_mlir: bool) -> ty
             return same[-1]
         if step.origin.startswith("repro.") and not step.origin.startswith("repro.py"):
             raise PipelineError(f"a file cannot name '{step.name}', which is private to xdsl-repro")
-        # xDSL's pass of the same name is not the one that ran.
+        # The user's pass may have moved to another module, but xDSL's cannot stand in for it.
         if registered and not is_from_xdsl(registered):
             return registered
         raise missing_code(f"the pass '{step.name}'", step.origin)

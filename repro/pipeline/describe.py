@@ -129,7 +129,7 @@ def _is_default(value: object, default: object) -> bool:
 
     if value is default:
         return True
-    with contextlib.suppress(Exception):  # Describing the option will meet it again, and say so.
+    with contextlib.suppress(Exception):  # `_describe` meets the same error, and reports it.
         return type(value) is type(default) and stored(value) == stored(default)
     return False
 

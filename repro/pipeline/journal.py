@@ -14,7 +14,7 @@ class Journal:
     """Where one step's decisions come from, and where they go."""
 
     write: Callable[[str], None]
-    """Keeps one line of printable ASCII for the reproducer. It survives a hard death."""
+    """Keeps one line of printable ASCII for the reproducer. The line survives a segfault."""
     stored: Sequence[str] | None = None
     """The lines that this step wrote in the run being replayed, or None in a live run."""
     lenient: bool = False
@@ -24,7 +24,7 @@ class Journal:
     targets: int = 1
     """How many ops the step's pass runs on."""
     outer: "Journal | None" = None
-    """That of the step whose pass started this step's run."""
+    """If a pass runs a pipeline of its own, the journal of that pass's step."""
 
 
 current_journal: ContextVar[Journal | None] = ContextVar("current_journal", default=None)

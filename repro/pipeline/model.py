@@ -21,6 +21,8 @@ class TextPosition(NamedTuple):
 
 
 class PipelineError(ReproError):
+    """A pipeline cannot be read or built. With a `place`, the message points into its text."""
+
     def __init__(self, message: str, place: TextPosition | None = None) -> None:
         if place is not None:
             text, offset = place
@@ -35,6 +37,8 @@ class PipelineError(ReproError):
 
 
 class Option(NamedTuple):
+    """An option as pipeline text gives it, before its value is converted to the field's type."""
+
     name: str
     value: str | None
     """As written, or None for a bare flag."""
@@ -47,6 +51,8 @@ class Option(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Step:
+    """One pass with its options, and the ops that it runs on."""
+
     anchor: tuple[str, ...]
     """Op names from just below the top module down to the ops that the pass runs on."""
     name: str
@@ -58,9 +64,11 @@ class Step:
     missing: tuple[str, ...] = ()
     """What neither `options` nor `exact` holds, as phrases for the user."""
     needs_trust: bool = False
+    """Whether the pass would open a file or start a program."""
     decisions: tuple[str, ...] | None = None
+    """The lines that the pass's advisors wrote in the recorded run."""
     pass_: ModulePass | None = None
-    """None until the step is bound."""
+    """None until `bind` has built the pass."""
     place: TextPosition | None = None
 
     def __str__(self) -> str:
@@ -78,6 +86,7 @@ class Pipeline:
     is_stored: bool = False
     """Read from a file, and so not to be trusted."""
     from_mlir: bool = False
+    """Written by MLIR, which prints every option, even those that xDSL's passes lack."""
 
     def __len__(self) -> int:
         return len(self.steps)
@@ -98,7 +107,9 @@ class Pipeline:
             shared = len(inside)
             while inside[:shared] != step.anchor[:shared]:
                 shared -= 1
-            text += ")" * (len(inside) - shared) + "," * bool(index)
+            text += ")" * (len(inside) - shared)
+            if index:
+                text += ","
             text += "".join(f"{name}(" for name in step.anchor[shared:]) + str(step)
             inside = step.anchor
         return text + ")" * (len(inside) + 1)
@@ -117,9 +128,9 @@ class Pipeline:
 
     @property
     def needs_trust(self) -> bool:
-        """Known only in the process that described the passes."""
+        """False for steps just read from a file: only `describe`, given a pass, can tell."""
         return any(step.needs_trust for step in self.steps)
 
     def without_passes(self) -> "Pipeline":
-        """Its description alone, which can be pickled."""
+        """The same steps without their pass objects, so that the pipeline can be pickled."""
         return self.with_steps(*(replace(step, pass_=None) for step in self.steps))

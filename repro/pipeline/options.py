@@ -1,4 +1,8 @@
-"""A pass's options: the fields that declare them, and their values as text and back."""
+"""A pass's options: the fields that declare them, and their values as text and back.
+
+`option_fields` lists what a pass takes. `convert` reads an option's text as its field's type, and
+`spell` writes a value as text that `convert` gives back.
+"""
 
 import contextlib
 import dataclasses
@@ -20,14 +24,19 @@ from repro.system.literals import unquote
 
 REQUIRED = dataclasses.MISSING
 COMPUTED = object()
-"""The default of a field whose `default_factory` only the building of a pass may call."""
+"""Stands for a default whose factory may have effects, and so is called only to build a pass."""
 MODEL_OPTION = "repro.model"
 """Key in a dataclass field's metadata: only an advisor opens the file that this option names."""
 
 _CONTAINERS = (tuple, list, set, frozenset, dict)
+_SEQUENCES = (tuple, list, Sequence)
+_BOOLEANS = {"true": True, "false": False, "1": True, "0": False}
+_BARE = re.compile(r"[\w./:+@~%*\\-]+", re.ASCII)
 
 
 class Field(NamedTuple):
+    """A dataclass field of a pass, which pipeline text can set as an option."""
+
     name: str
     type: Any
     default: Any
@@ -73,7 +82,7 @@ def _has_no_effects(factory: object) -> bool:
 
 
 def declared_type(cls: type, field: dataclasses.Field[Any]) -> Any:
-    """One field at a time, so that an annotation which does not resolve spoils no other."""
+    """The field's type, or `Any`. Each is resolved alone, so one bad annotation spoils no other."""
     namespace: dict[str, Any] = {}
     for base in reversed(cls.__mro__):
         namespace.update(getattr(sys.modules.get(base.__module__), "__dict__", {}))
@@ -84,12 +93,9 @@ def declared_type(cls: type, field: dataclasses.Field[Any]) -> Any:
         return Any
 
 
-_BOOLEANS = {"true": True, "false": False, "1": True, "0": False}
-_BARE = re.compile(r"[\w./:+@~%*\\-]+", re.ASCII)
-_SEQUENCES = (tuple, list, Sequence)
-
-
 class _Atom(NamedTuple):
+    """A single value, or one item of a list, with its quotes or braces taken off."""
+
     text: str
     quoted: bool
 
@@ -106,17 +112,18 @@ class _Atom(NamedTuple):
 
 
 def is_sequence_type(declared: Any) -> bool:
-    choices = [choice for choice in _choices(declared) if choice is not types.NoneType]
+    choices = [choice for choice in type_choices(declared) if choice is not types.NoneType]
     return all(_origin(choice) in _SEQUENCES for choice in choices)
 
 
 def natural_values(option: Option) -> tuple[str | int | float | bool, ...]:
+    """The option's items as xDSL reads them, for when no field declares their type."""
     return tuple(atom.natural() for atom in _elements(option))
 
 
 def convert(option: Option, declared: Any) -> object:
-    """Raises ValueError, saying what was expected."""
-    choices = _choices(declared)
+    """The option's value as the type `declared`. Raises ValueError, saying what was expected."""
+    choices = type_choices(declared)
     if not option.value:
         if option.value is None and option.xdsl_syntax and types.NoneType in choices:
             return None
@@ -209,10 +216,11 @@ def _origin(declared: Any) -> Any:
     return typing.get_origin(declared) or declared
 
 
-def _choices(declared: Any) -> list[Any]:
+def type_choices(declared: Any) -> list[Any]:
+    """The members of a union, also behind an alias, or else the type alone."""
     declared = getattr(declared, "__value__", declared)
     if _origin(declared) in (typing.Union, types.UnionType):
-        return [choice for part in typing.get_args(declared) for choice in _choices(part)]
+        return [choice for part in typing.get_args(declared) for choice in type_choices(part)]
     return [declared]
 
 
@@ -225,7 +233,7 @@ def _convert_list(elements: list[_Atom], declared: Any) -> object:
 
 
 def _convert_atom(atom: _Atom, declared: Any) -> object:
-    choices = _choices(declared)
+    choices = type_choices(declared)
     natural = atom.natural()
     if any(choice in (Any, object, type(natural)) for choice in choices):
         return natural
@@ -266,4 +274,6 @@ def _describe(declared: Any) -> str:
         names = {bool: "true or false", int: "an integer", float: "a number", str: "a string"}
         return names.get(choice) or f"a {getattr(choice, '__name__', choice)}"
 
-    return " or ".join(one(choice) for choice in _choices(declared) if choice is not types.NoneType)
+    return " or ".join(
+        one(choice) for choice in type_choices(declared) if choice is not types.NoneType
+    )

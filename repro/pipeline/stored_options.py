@@ -42,7 +42,7 @@ def encode_option(value: object, describe: Callable[[Step], Step]) -> Any:
 
 
 class OptionDecoder(values.Decoder):
-    """Unless it is `trusted`, builds objects only of the classes that the option declares."""
+    """Builds a stored option. Unless `trusted`, only from the classes that its type declares."""
 
     def __init__(self, option: str, bind: Callable[[Step], Step], trusted: bool) -> None:
         super().__init__(new_context())
@@ -98,7 +98,7 @@ def _allows(declared: Any, cls: type) -> bool:
 
 
 def _says_nothing(declared: Any) -> bool:
-    """Of which classes it takes: `Any`, a type variable, a protocol, or a bare container."""
+    """Whether the type allows any class: `Any`, a type variable, a protocol or a bare container."""
     origin = typing.get_origin(declared) or declared
     return (
         declared is Any

@@ -62,14 +62,17 @@ def skip_value(text: str, start: int, stop_at: str, *, xdsl_syntax: bool = False
         if opens_value and (found := quoted.match(text, position)):
             position = found.end()
             continue
-        braces += (character == "{") - (character == "}")
-        if not braces:
-            parentheses = max(0, parentheses + (character == "(") - (character == ")"))
+        if character in "{}":
+            braces += 1 if character == "{" else -1
+        elif character in "()" and not braces:
+            parentheses = parentheses + 1 if character == "(" else max(0, parentheses - 1)
         position += 1
     return position
 
 
 class _Parser:
+    """Reads `anchor(pass{option=value}, ...)`. The two syntaxes quote strings differently."""
+
     def __init__(self, text: str, *, xdsl_syntax: bool, allow_empty_anchors: bool = False) -> None:
         self._text = text
         self._xdsl_syntax = xdsl_syntax
@@ -90,7 +93,8 @@ class _Parser:
         """Returns the number of items at the outermost level."""
         anchor: list[str] = []
         while not (self._at_end() and not anchor and self._may_end()):
-            self.outer_items += not anchor
+            if not anchor:
+                self.outer_items += 1
             place = self._place()
             name = self._expect(_NAME, "a pass or an op name")
             if self._take("("):
@@ -149,7 +153,8 @@ class _Parser:
 
     def _take(self, character: str) -> bool:
         found = self._peek(character)
-        self._position += found
+        if found:
+            self._position += 1
         return found
 
     def _expect(self, pattern: re.Pattern[str], what: str) -> str:

@@ -33,7 +33,7 @@ _PLAIN_TARGET = re.compile(r"(?!riscemu)[\w.-]*")
 
 
 def names_a_file(cls: type[ModulePass] | None, option: str, value: object) -> bool:
-    """Exact for xDSL's passes. For others it goes by the option's name, type and value."""
+    """Exact for xDSL's passes. For others, a guess from the option's name, type and value."""
     return any(_is_file_name(cls, *part) for part in _parts(option, value))
 
 
@@ -52,7 +52,8 @@ def _parts(option: str, value: object) -> Iterator[tuple[str, object]]:
             queue += [(name, key) for key in part if isinstance(key, PurePath)]
             queue += [(f"{option}-{key}", item) for key, item in part.items()]
         elif isinstance(part, Attribute):
-            queue += [(name, part.data)] if isinstance(part, StringAttr) else []
+            if isinstance(part, StringAttr):
+                queue.append((name, part.data))
         elif dataclasses.is_dataclass(part):
             keys = [field.name for field in dataclasses.fields(part)]
             queue += [(f"{option}-{hyphenated(key)}", getattr(part, key, None)) for key in keys]
@@ -78,7 +79,7 @@ def _is_file_name(cls: type[ModulePass] | None, option: str, value: object) -> b
 
 
 def _xdsl_declares(cls: type[ModulePass], option: str) -> bool:
-    """Also where `cls` is a user's subclass of one of xDSL's passes."""
+    """Whether the option comes from one of xDSL's passes, of which `cls` may be a subclass."""
     field = option.replace("-", "_")
     return any(
         is_from_xdsl(base) and field in getattr(base, "__dataclass_fields__", ())
@@ -91,7 +92,7 @@ def starts_a_program(cls: type[ModulePass]) -> bool:
 
 
 def runs_a_target(name: str, options: Mapping[str, object]) -> bool:
-    """One that may do more than print."""
+    """Whether this is the step for `-t`, with a target that may do more than print."""
     return name == EMITTER and not _PLAIN_TARGET.fullmatch(str(options.get("target", "")))
 
 

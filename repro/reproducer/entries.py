@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from typing import Annotated, Any
 
 from repro.errors import ReproError
+from repro.pipeline.options import type_choices
 
 OUR_GROUP = "xdsl_repro"
 
@@ -33,7 +34,7 @@ class Entries:
         """The value, if it fits the type `shape`. Otherwise `ReproError`."""
         if (entry := self._entries.get(key)) is None:
             return default
-        is_json = isinstance(entry, str) and not {str, bool} & set(_choices(shape))
+        is_json = isinstance(entry, str) and not {str, bool} & set(type_choices(shape))
         try:
             value = json.loads(str(entry)) if is_json else entry
         except (ValueError, RecursionError):
@@ -48,14 +49,9 @@ class Entries:
         )
 
 
-def _choices(shape: Any) -> tuple[Any, ...]:
-    is_union = typing.get_origin(shape) in (typing.Union, types.UnionType)
-    return typing.get_args(shape) if is_union else (shape,)
-
-
 def _fits(value: Any, shape: Any) -> bool:
     origin, parts = typing.get_origin(shape), typing.get_args(shape)
-    if len(_choices(shape)) > 1:
+    if len(type_choices(shape)) > 1:
         return any(_fits(value, choice) for choice in parts)
     if origin is Annotated:
         number, least, greatest = parts
@@ -71,7 +67,7 @@ def _fits(value: Any, shape: Any) -> bool:
 
 def _describe(shape: Any) -> str:
     origin, parts = typing.get_origin(shape), typing.get_args(shape)
-    if len(_choices(shape)) > 1:
+    if len(type_choices(shape)) > 1:
         return " or ".join(_describe(choice) for choice in parts if choice is not types.NoneType)
     if origin is Annotated:
         return f"{_describe(parts[0])} from {parts[1]:,} to {parts[2]:,}"

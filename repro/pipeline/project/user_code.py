@@ -1,4 +1,8 @@
-"""`--load`: import a user's module or file, and register the passes and dialects in it."""
+"""`--load`: import a user's module or file, and register the passes and dialects in it.
+
+A script that does its work as it is imported can be loaded for its classes alone. Then only the
+statements that those classes need are run.
+"""
 
 import ast
 import contextlib
@@ -23,10 +27,13 @@ from repro.errors import ReproError
 from repro.pipeline.options import pass_name
 from repro.system.origins import CLASSES_ONLY, LOADED_AS, UNSAVED, is_from_xdsl, script_path
 
+_IMPORTS = (ast.Import, ast.ImportFrom)
+
 
 def load_user_code(
     source: str, ctx: Context, passes: MutableMapping[str, Callable[[], type[ModulePass]]]
 ) -> ModuleType:
+    """Import `source`, and add its dialects to `ctx` and its passes to `passes`."""
     module = import_source(source)
     for item in list(vars(module).values()):
         if isinstance(item, Universe):
@@ -50,18 +57,18 @@ def _constant(cls: type[ModulePass]) -> Callable[[], type[ModulePass]]:
 
 
 def import_source(source: str, needed: str | None = None) -> ModuleType:
-    """`needed` is a name to define even where only a script's classes are loaded."""
+    """Import a module or a file. `needed` is defined even if only a script's classes are loaded."""
     suffix = CLASSES_ONLY if source.endswith(CLASSES_ONLY) else ""
     path = Path(os.path.expanduser(source.removesuffix(suffix)))
     is_file = bool(suffix) or source.endswith(".py") or os.sep in source
     if source == UNSAVED:
         raise ReproError("--load cannot reach another program's __main__: give it a file")
-    # A stranger's file may ask, through the command that we print, to be run as a script itself.
+    # The commands that we print take --load from the reproducer, which could name itself there.
     if is_file and path.suffix == ".mlir":
         raise ReproError(f"cannot load '{source}': it is IR, not a Python file")
     if is_file and not path.is_file():
         raise ReproError(f"cannot load '{source}': no such file")
-    # Last, so that a script named repro.py or the like shadows nothing.
+    # The folder goes last, so that a script named repro.py or the like shadows nothing.
     folder = os.path.abspath(path.parent if is_file else os.curdir)
     if folder not in sys.path:
         sys.path.append(folder)
@@ -100,18 +107,18 @@ def _import_file(path: Path, code: CodeType | None) -> ModuleType:
         raise ImportError("not a Python file")
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     try:
-        exec(code, vars(module)) if code else spec.loader.exec_module(module)
+        if code:
+            exec(code, vars(module))
+        else:
+            spec.loader.exec_module(module)
     except BaseException:
         del sys.modules[name]
         raise
     return module
 
 
-_IMPORTS = (ast.Import, ast.ImportFrom)
-
-
 def definitions_in(path: Path, needed: str | None = None) -> CodeType:
-    """Its imports, its classes, `needed`, and the statements that set the names which those use."""
+    """A script cut down to its imports, its classes, `needed`, and what sets the names they use."""
     tree = ast.parse(path.read_bytes(), path)
     tree.body = [inner for each in tree.body for inner in _unguarded(each)]
     # What comes before an import may be what makes it work, as a change to sys.path does.
@@ -132,7 +139,7 @@ def definitions_in(path: Path, needed: str | None = None) -> CodeType:
     while True:
         used = {needed, *(name for index in kept for name in names[index][1])}
         more = {index for index, (sets, _) in enumerate(names) if sets & used}
-        # A change to what is used, such as `TABLE.update(...)`, if it draws in nothing else.
+        # Keep `TABLE.update(...)` too, if `TABLE` is used and the call needs nothing left out.
         absent = {name for i, (sets, _) in enumerate(names) if i not in kept for name in sets}
         more |= {
             index
@@ -146,7 +153,7 @@ def definitions_in(path: Path, needed: str | None = None) -> CodeType:
 
 
 def _unguarded(statement: ast.stmt) -> list[ast.stmt]:
-    """The body of `if __name__ == "__main__"`, if there are classes in it."""
+    """Replaces `if __name__ == "__main__"` by its body if that has classes, or else by nothing."""
     match statement:
         case ast.If(test=ast.Compare(left=ast.Name(id="__name__")), body=body):
             return body if any(isinstance(each, ast.ClassDef) for each in body) else []
@@ -187,7 +194,7 @@ def _names_set(node: ast.AST) -> Iterator[str]:
 
 
 def _names_used(statement: ast.stmt, path: Path) -> Iterator[str]:
-    """The global ones only, which the compiler knows how to tell from a function's own."""
+    """The global names that it reads. Compiling it tells those from a function's local names."""
     codes = [compile(ast.Module([statement], []), path, "exec", dont_inherit=True)]
     for code in codes:
         codes += [item for item in code.co_consts if isinstance(item, CodeType)]

@@ -1,4 +1,8 @@
-"""Describe the failure of an outside tool, from how it ended and what it said."""
+"""Describe the failure of an outside tool, from how it ended and what it said.
+
+The functions each recognise one kind of line in an MLIR tool's standard error, and also serve for
+reading logs. `Transcript` puts them together to follow a whole run.
+"""
 
 import re
 import signal
@@ -31,9 +35,22 @@ _FATAL = re.compile(
 )
 _CRASH_BANNER = re.compile(r"PLEASE submit a bug report|Please report issues to|Stack dump")
 _CARET = re.compile(r"[ \t~]*+\^~*+$")
+_OP_NAME = re.compile(r'(?:%[^=]*+= )?"([\w.$]++)"\(')
+_TIMING_RULE = f"==={'-' * 73}==="
+_TIMING_ROW = re.compile(r" *+([\d.]++) \( *+[\d.]++%\)  (?!(?:Parser|Output|Rest|Total)$)\S")
+_REFUSAL = re.compile(
+    r"does not refer to a registered pass|failed to add `|no such option|(unable|trying) to "
+    r"schedule (a )?pass|can't run '[^']*+' pass manager|expected pass pipeline to be wrapped"
+    r"|Unknown command line argument|unrecognized arguments: |: for the -\S*+ option: "
+    r"|(Too many|Not enough) positional |option can't be used with individual pass"
+    r"|(?i:unknown|unrecognized|unsupported|unexpected|invalid|no such) (option|flag|argument)\W*--"
+)
+_FIRST_LINES, _LINES_FROM_CAUSE, _MOST_ERRORS = 20, 60, 1000
 
 
 class DumpHeader(NamedTuple):
+    """The line that MLIR prints above the IR that it dumps before or after a pass."""
+
     is_before: bool
     has_failed: bool
     pass_name: str
@@ -51,7 +68,7 @@ def clipped(line: AnyStr) -> AnyStr:
 
 
 def dump_header(line: str) -> DumpHeader | None:
-    """`line` starts with the header, if it is one."""
+    """The header that `line` starts with, or None."""
     if (found := _DUMP_HEADER.match(clipped(line))) is None:
         return None
     tells_options = line[found.start(3) - 1] != "(" and len(line) <= _LONGEST_LINE
@@ -60,7 +77,7 @@ def dump_header(line: str) -> DumpHeader | None:
 
 
 def diagnostic(line: str) -> tuple[str, str] | None:
-    """Its severity and its message."""
+    """The severity and the message, if `line` is one of MLIR's diagnostics."""
     found = _DIAGNOSTIC.match(clipped(line))
     return found and (found[1], found[2])
 
@@ -87,21 +104,8 @@ def is_caret(line: str) -> bool:
 
 
 def last_pass_line(pass_name: str) -> str:
-    """We add it to the output of a crash that gave no message, and is not put down to this pass."""
+    """A hint that we add to the output of a silent crash, if another pass or none is blamed."""
     return f"(the last pass to begin was '{pass_name}')"
-
-
-_OP_NAME = re.compile(r'(?:%[^=]*+= )?"([\w.$]++)"\(')
-_TIMING_RULE = f"==={'-' * 73}==="
-_TIMING_ROW = re.compile(r" *+([\d.]++) \( *+[\d.]++%\)  (?!(?:Parser|Output|Rest|Total)$)\S")
-_REFUSAL = re.compile(
-    r"does not refer to a registered pass|failed to add `|no such option|(unable|trying) to "
-    r"schedule (a )?pass|can't run '[^']*+' pass manager|expected pass pipeline to be wrapped"
-    r"|Unknown command line argument|unrecognized arguments: |: for the -\S*+ option: "
-    r"|(Too many|Not enough) positional |option can't be used with individual pass"
-    r"|(?i:unknown|unrecognized|unsupported|unexpected|invalid|no such) (option|flag|argument)\W*--"
-)
-_FIRST_LINES, _LINES_FROM_CAUSE, _MOST_ERRORS = 20, 60, 1000
 
 
 class Transcript:
@@ -114,24 +118,25 @@ class Transcript:
         self._omit = omit
         """Text that we put into the tool's input, and that the user should not see."""
         self.begun: list[tuple[str, str | None]] = []
-        """The name of each pass that began, with the op that it ran on. The reader may clear it.
+        """The name of each pass that began, with the op that it ran on. A caller may clear it.
 
         Passes that another pass runs, as `inline` does, are left out.
         """
         self.last_begun: str | None = None
-        """Those too."""
+        """The name of the last pass to begin, even if another pass ran it."""
         self.seconds: float | None = None
-        """Of all the passes, from `--mlir-timing`."""
+        """The time that all the passes took, from `--mlir-timing`."""
         self.refusals: list[str] = []
         """What the tool said against its flags or the pipeline."""
         self._running: list[str] = []
         self._failed_pass: str | None = None
         self._error: str | None = None
-        """The first since a pass last began or succeeded. Earlier ones did the run no harm."""
+        """The first error since a pass last began or succeeded. The run survived earlier ones."""
         self._errors: set[str] = set()
         self._last_words: str | None = None
         self._has_crashed = self._in_dump = self._in_timing = False
-        self._unnamed_op: str | None = None
+        self._pass_without_op: str | None = None
+        """A pass that has begun, until its dump shows which op it runs on."""
         self._unfinished = b""
         self._held = self._previous = ""
         self._first: list[str] = []
@@ -140,7 +145,7 @@ class Transcript:
         self._count = self._cause_at = 0
 
     def feed(self, data: bytes) -> None:
-        """Empty `data` marks the end."""
+        """Read the next piece of standard error. Empty `data` marks its end."""
         *lines, rest = (self._unfinished + (data or b"\n\n")).split(b"\n")
         self._unfinished = clipped(rest)
         for line in lines:
@@ -165,7 +170,7 @@ class Transcript:
         return self._error if self._failed_pass and self._error else self._last_words or self._error
 
     def bears_out(self, failure: Failure, returncode: int) -> bool:
-        """Whether this run, of which the passes are not known, failed as another did."""
+        """Whether this run, which had no dumps to tell its passes, ended in `failure` too."""
         if not returncode or str(self.death(returncode)) != failure.type:
             return False
         shape = message_shape(failure.message)
@@ -188,7 +193,7 @@ class Transcript:
         )
 
     def text(self) -> str:
-        """Without the dumps. Of a long one, the beginning and the lines around the cause."""
+        """What the tool said, without dumps. If that is long, its start and the cause."""
         repeated = len(self._first) - self._cause_at
         gap = ["..."] if repeated < 0 and self._from_cause else []
         lines = [*self._first, *gap, *self._from_cause[max(0, repeated) :]]
@@ -203,9 +208,9 @@ class Transcript:
             self._follow(header.pass_name or "(unnamed)", header.is_before, header.has_failed)
         elif self._in_dump and not (is_crash_banner(line) or last_words(line)):
             self._in_dump = bool(line)
-            if self._unnamed_op and ((found := _OP_NAME.match(line)) or not line):
-                self.begun.append((self._unnamed_op, found and found[1]))
-                self._unnamed_op = None
+            if self._pass_without_op and ((found := _OP_NAME.match(line)) or not line):
+                self.begun.append((self._pass_without_op, found and found[1]))
+                self._pass_without_op = None
         elif self._in_timing or line == _TIMING_RULE:
             self._in_timing = not line.endswith("  Total")
             if row := _TIMING_ROW.match(line):
@@ -228,7 +233,7 @@ class Transcript:
             else:
                 self._error = self._last_words = None
         if is_before:
-            self._unnamed_op = None if self._running else pass_name
+            self._pass_without_op = None if self._running else pass_name
             self._running.append(pass_name)
 
     def _interpret(self, line: str) -> None:
@@ -249,8 +254,9 @@ class Transcript:
             if len(self._errors) < _MOST_ERRORS:
                 self._errors.add(message_shape(without_home(message)))
         may_refuse = severity == "error" or (severity is None and line[0] not in ' "%#!}')
-        if may_refuse and not self._running and len(self.refusals) < _MOST_ERRORS:
-            self.refusals += [line] * bool(_REFUSAL.search(line))
+        has_room = len(self.refusals) < _MOST_ERRORS
+        if may_refuse and has_room and not self._running and _REFUSAL.search(line):
+            self.refusals.append(line)
         self._previous = line
 
     def _keep(self, line: str) -> None:
