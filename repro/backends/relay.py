@@ -98,6 +98,7 @@ class RunSoFar:
         self._has_input = False
         self._packer = Packer()
         self._step_began_at = 0.0
+        self._anchor: events.AnchorEntered | None = None
 
     def receive(self, message: object) -> None:
         if isinstance(message, PackedIR):
@@ -109,12 +110,15 @@ class RunSoFar:
         elif isinstance(message, events.Event):
             self._events.append(message)
         if isinstance(message, events.StepBegan):
-            self._step_began_at = time.monotonic()
+            self._step_began_at, self._anchor = time.monotonic(), None
+        elif isinstance(message, events.AnchorEntered):
+            self._anchor = message
 
     def captures(self) -> list[CaptureTarget]:
         return [event.target for event in self._events if isinstance(event, CaptureBegan)]
 
     def finish(self, death: Death, timeout: float | None) -> Record:
+        """Add the events that the dead child could not send, and save its reproducers."""
         record = Record.of(self._events)
         if record.step is not None and len(record.seconds) <= record.step:
             self._events.append(events.PassEnded(time.monotonic() - self._step_began_at))
@@ -135,11 +139,8 @@ class RunSoFar:
             # A loop is stopped at an arbitrary line, often before the time limit, so name neither.
             failure = replace(diagnosis.failure, message="its patterns loop without end")
             diagnosis = diagnosis._replace(failure=failure, place=None)
-        for event in reversed(self._events):
-            if isinstance(event, events.AnchorEntered):
-                diagnosis = diagnosis._replace(target=event.description, symbol=event.symbol)
-            if isinstance(event, events.AnchorEntered | events.StepBegan):
-                break
+        if (anchor := self._anchor) is not None:
+            diagnosis = diagnosis._replace(target=anchor.description, symbol=anchor.symbol)
         return events.Failed(diagnosis)
 
     def _ir(self, local: bool) -> IRText | None:

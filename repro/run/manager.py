@@ -94,7 +94,7 @@ class PassManager:
         except PipelineFailure:
             raise
         except BaseException:
-            # Ctrl-C, or an error in a hook, goes on as itself, and so cannot name the reproducer.
+            # Ctrl-C, or an error in a hook, is raised as it is, so the log must name the file.
             if (record := runner.record()) is not None and record.saved:
                 _log.warning("%s", failure_message(record))
             raise

@@ -176,7 +176,7 @@ class Recording:
         self.emit(events.RunEnded(refused))
 
     def snapshot(self) -> ModuleSnapshot | None:
-        """For instruments. They only keep it, so they are spared the cost of comparing."""
+        """For instruments, which only keep a snapshot, and so need not pay for comparing it."""
         self._is_ir_observed = True
         return self.current_ir(compare=False)
 

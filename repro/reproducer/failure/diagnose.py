@@ -130,14 +130,14 @@ class _Identifier:
         sites = sites_of(error)
         if isinstance(error, RecursionError):
             return Identity(_looping_function(sites))
+        # The pass's own functions tell bugs apart, and so does the statement that raised.
         telling = _users_sites(sites)
-        if raiser := [site for site in sites[-1:] if not (site.is_ours() or site.is_pythons())]:
-            telling += raiser
+        telling += [site for site in sites[-1:] if not (site.is_ours() or site.is_pythons())]
         facts = [self._shape(error)]
         if (cause := error.__cause__) is not None:
             causes = _users_sites(sites_of(cause))
             facts += [type(cause).__name__, *(site.statement() for site in causes)]
-        # Which members failed first, and how many times each, is often down to timing.
+        # A group's members are a set here: their order and number are often down to timing.
         members = members_of(error)
         facts += sorted({f"{type(each).__name__} {self._identify(each)}" for each in members})
         statements = [site.statement() for site in dict.fromkeys(telling)]
@@ -151,7 +151,7 @@ class _Identifier:
         return message_shape(message_of(error), _literals(error), self._ir_names)
 
     def _broken_traits(self, op: Operation) -> Iterator[str]:
-        """All of them: which one xDSL checks first differs from one process to the next."""
+        """Every trait that `op` breaks, as the one that xDSL reports varies between processes."""
         for trait in op.traits:
             try:
                 trait.verify(op)
@@ -179,7 +179,7 @@ def _users_sites(sites: Sequence[Site]) -> list[Site]:
 
 
 def _looping_function(sites: list[Site]) -> str:
-    """The stack runs out at any point of the loop; the loop itself is the bug."""
+    """Names a recursion by its first function in the alphabet, wherever the stack ran out."""
     counts = Counter(site.function for site in sites)
     most = max(counts.values(), default=0)
     loop = [s for s in sites if counts[s.function] * 2 > most and not s.is_ours()]

@@ -29,7 +29,7 @@ def signature(
     facts: Iterable[str] = (),
     code: Iterable[str] | None = None,
 ) -> str:
-    """A digest that covers `code` has ten digits. Format 1's had eight, which tells them apart."""
+    """A digest that covers `code` has ten digits, so it is never taken for format 1's eight."""
     parts = [pass_name or "pipeline", kind, type, function]
     known = [*facts, *(code or ())]
     data = "\0".join(known).encode(errors="replace")
@@ -52,6 +52,7 @@ def message_shape(
     line = PRINTED_OP.sub("", message.strip().partition("\n")[0][:1000])
     if line.startswith("assert "):  # Under pytest, a bare assert explains itself.
         return ""
+    # A name from the IR is masked, unless the word is part of the message's fixed wording.
     phrases = (text for text in literals if " " in text.lstrip() and text.strip() in line)
     fixed = {word for text in phrases for word in _WORD.findall(text)}
     key = line.strip("'\"")

@@ -19,7 +19,7 @@ _COMPARED_CHARACTERS = 120
 
 
 def is_tool_hang(recorded: Failure) -> bool:
-    """Format 1 stored our own stack for it, which is all that tells it from a hang in xDSL."""
+    """Format 1 stored our stack for a tool's hang. Nothing else tells it from a hang in xDSL."""
     return recorded.kind == "timeout" and '"repro/triage/tool_backend.py"' in recorded.traceback
 
 
