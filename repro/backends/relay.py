@@ -9,7 +9,7 @@ from typing import NamedTuple
 from repro.ir.text.model import IRText
 from repro.run import events
 from repro.run.blame import blame_for_death
-from repro.run.capture.capture import CaptureBegan, CaptureTarget, save
+from repro.run.capture.capture import CaptureBegan, save
 from repro.run.record import Record
 from repro.run.recording import ModuleSnapshot, RunView
 from repro.system.child import Send
@@ -114,9 +114,6 @@ class RunSoFar:
         elif isinstance(message, events.AnchorEntered):
             self._anchor = message
 
-    def captures(self) -> list[CaptureTarget]:
-        return [event.target for event in self._events if isinstance(event, CaptureBegan)]
-
     def finish(self, death: Death, timeout: float | None) -> Record:
         """Add the events that the dead child could not send, and save its reproducers."""
         record = Record.of(self._events)
@@ -126,7 +123,8 @@ class RunSoFar:
             self._events.append(events.Blamed(blame))
         self._events.append(self._failure_of(death, record, timeout))
         record = Record.of(self._events)
-        self._events += [save(target, record, self._ir) for target in self.captures()]
+        targets = [event.target for event in self._events if isinstance(event, CaptureBegan)]
+        self._events += [save(target, record, self._ir) for target in targets]
         return Record.of(self._events)
 
     def _failure_of(self, death: Death, record: Record, timeout: float | None) -> events.Failed:
