@@ -11,7 +11,6 @@ from itertools import zip_longest
 from repro.decisions.tensors import TensorSpec, Value, elements
 from repro.display import one_line
 from repro.errors import ReproError
-from repro.pipeline.options import MODEL_OPTION
 
 Policy = Callable[[Mapping[str, Value]], Value]
 PolicyFactory = Callable[[Sequence[TensorSpec], TensorSpec], Policy]
@@ -61,6 +60,9 @@ def model_option() -> str | None:
 
     A replay never calls the factory, so a stored pipeline may set this option without `--trust`.
     """
+    # Imported here, so that a trainer that only reads logs does not load xDSL's parser.
+    from repro.pipeline.options import MODEL_OPTION
+
     return dataclasses.field(default=None, metadata={MODEL_OPTION: True})
 
 

@@ -233,3 +233,11 @@ def test_show_sends_no_terminal_escapes(tmp_path, flags):
     assert "[2J" in shown.stdout
     assert "[2J" in shown.stderr
     assert (shown.stdout + shown.stderr).replace("\n", "").isprintable()
+
+
+def test_reading_a_log_loads_neither_xdsl_nor_numpy():
+    script = (
+        "import sys; from repro.decisions import read_log; assert list(read_log(sys.argv[1])); "
+        "print(sorted({'xdsl', 'numpy', 'onnx', 'onnxruntime'} & set(sys.modules)))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script, SAMPLE], text=True) == "[]\n"
