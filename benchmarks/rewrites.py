@@ -14,12 +14,11 @@ from xdsl.dialects import get_all_dialects
 from xdsl.parser import Parser
 
 from repro import make_reproducer, read_reproducer
-from repro.backends.attempt import Outcome, run_trial
+from repro.backends.attempt import attempt
 from repro.backends.xdsl.backend import XdslBackend
 from repro.cli import ReproducerMixin
 from repro.reproducer.reading import read_file
 from repro.run.rewrites.loops import LoopWatch, RaiseWatch
-from repro.run.rewrites.tracker import Tracker
 from repro.triage import replay
 from workload import (
     BIN,
@@ -67,20 +66,19 @@ def reproducer(pipeline):
 
 def tracking(title, pipeline):
     """Each side runs in a fork of its own, so that one has xDSL patched and the other not."""
-    backend, file = XdslBackend(None, (), False), read_file(reproducer(pipeline))
-    steps, module = backend.prepare(file), backend.load(file)
+    backend, file = XdslBackend.start(None, (), False), read_file(reproducer(pipeline))
+    steps, ir = backend.prepare(file), backend.open(file)
 
     def cpu_seconds(is_tracked):
-        def work(send):
+        def run():
             gc.disable()
-            tracker = Tracker([LoopWatch(send), RaiseWatch()]) if is_tracked else None
+            listeners = [LoopWatch(), RaiseWatch()] if is_tracked else []
             began = time.process_time()
-            record = backend.execute(module, steps, False, send, tracker=tracker)
-            return Outcome(record, time.process_time() - began)
+            record = ir.advance(ir.runner(steps, False, listeners))
+            assert record.failure is None, record.failure
+            return time.process_time() - began
 
-        outcome = run_trial(work, None).checked()
-        assert outcome.failure is None, outcome.failure
-        return outcome.value
+        return attempt(run).checked().value
 
     cpu_seconds(True)  # Later forks inherit what this one imports.
     compare(title, lambda: cpu_seconds(True), lambda: cpu_seconds(False), args.rounds, 1.15)

@@ -1,124 +1,89 @@
-"""Run a pipeline in a quiet child with limits on time and memory, and say how it went."""
+"""Call a function in a quiet child with limits on time and memory, and say how it went."""
 
 import contextlib
 import gc
 import importlib
 import linecache
+import math
 import os
 import sys
-from collections.abc import Callable
-from typing import Any, NamedTuple, Self, cast
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Generic, Self, TypeVar
 
-from repro.backends.watcher import PARSE_TIMED_OUT, ParseLimit, Watcher
+from repro.backends.watcher import Watcher
 from repro.errors import ReproError
-from repro.limits import parse_seconds
 from repro.reproducer.failure.model import Failure
-from repro.reproducer.model import ReproducerFile
 from repro.run.record import Record
-from repro.system.child import Returned, Send, fork_lock, stop_ignoring_sigchld
+from repro.system.child import Returned, fork_lock, stop_ignoring_sigchld
+
+T = TypeVar("T", covariant=True)
+_Report = TypeVar("_Report")
 
 _SPARE_BYTES = 2 << 30
-_LEAST_SECONDS_TO_PREPARE = 60.0
-_LEAST_DEFAULT_TIMEOUT = 60.0
+_LEAST_SECONDS_BETWEEN_RUNS = 60.0
 
 
-class Outcome(NamedTuple):
+@dataclass(frozen=True)
+class Attempt(Generic[T]):
+    """How a call in a child ended: with a value, a death in a pass, or a problem."""
+
+    value: T | None = None
     record: Record | None = None
-    """None if no pipeline ran to an end, good or bad."""
-    value: Any = None
+    """Of the run that the child died in, or the value itself if that is a record."""
     problem: ReproError | None = None
+    """What the function raised, or a death for which no pass is to blame."""
+    reports: Sequence[object] = ()
+    """What the child reported on the way, however it ended."""
 
     @property
     def failure(self) -> Failure | None:
         return self.record.failure if self.record else None
 
+    def reported(self, cls: type[_Report]) -> list[_Report]:
+        return [report for report in self.reports if isinstance(report, cls)]
+
     def checked(self) -> Self:
+        """Raises the problem, if there was one."""
         if self.problem is not None:
             raise self.problem
         return self
 
 
-Work = Callable[[Send], Outcome]
-"""Runs in the child. It sends the events of its runs."""
-
-
-class Trial:
-    """`timeout` counts from the start of the pipeline, so a long parse does not use it up."""
+class Trial(Generic[T]):
+    """An attempt that is under way. Several may be, while the parent waits for the first."""
 
     def __init__(
-        self,
-        work: Work,
-        timeout: float | None,
-        *,
-        memory: int | None = None,
-        on_message: Send = lambda message: None,
+        self, function: Callable[[], T], timeout: float | None, memory: int | None = None
     ) -> None:
-        """`memory` is in bytes. No child gets more than half of the machine's."""
+        """`timeout` is for each run. `memory` is in bytes, and at most half of the machine's."""
+        self._reports: list[object] = []
         self._watcher = Watcher(
-            lambda send: _quietly(work, send, memory),
+            lambda _: _call_quietly(function, memory),
             timeout=timeout,
-            idle_timeout=timeout and max(10 * timeout, _LEAST_SECONDS_TO_PREPARE),
-            on_message=on_message,
+            idle_timeout=timeout and max(10 * timeout, _LEAST_SECONDS_BETWEEN_RUNS),
+            on_message=self._reports.append,
         )
 
-    def __enter__(self) -> Self:
-        return self
+    def wait(self, give_up_at: float = math.inf) -> Attempt[T]:
+        """Raises `TimeoutError` at `give_up_at`, by `time.monotonic`."""
+        with self._watcher as watcher:
+            ending = watcher.wait(give_up_at)
+        if isinstance(ending, Returned):
+            value, problem, modules, sources = ending.value
+            _load_for_later_children(modules, sources)
+            record = value if isinstance(value, Record) else None
+            return Attempt(value, record, problem, self._reports)
+        record = watcher.finish_run(ending)
+        problem = None if record else ReproError(watcher.explain(ending))
+        return Attempt(None, record, problem, self._reports)
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
+    def abandon(self) -> None:
         self._watcher.close()
 
-    def wait(self, give_up_at: float = float("inf")) -> Outcome:
-        ending = self._watcher.wait(give_up_at)
-        if isinstance(ending, Returned):
-            outcome, modules, sources = ending.value
-            _load_for_later_children(modules, sources)
-            return cast(Outcome, outcome)
-        if (record := self._watcher.finish_run(ending)) is not None:
-            return Outcome(record)
-        if ending.timed_out and self._watcher.is_parsing:
-            return Outcome(problem=ReproError(PARSE_TIMED_OUT))
-        how = "ran out of time" if ending.timed_out else f"ended by {ending}"
-        return Outcome(problem=ReproError(f"the process {how} while no pass was running"))
 
-
-def default_timeout(file: ReproducerFile) -> float:
-    # The time of a step that was interrupted says nothing about how long it needs.
-    finished = file.step_seconds[:-1] if file.failure else file.step_seconds
-    return file.timeout or max(_LEAST_DEFAULT_TIMEOUT, 10 * sum(finished))
-
-
-def parse_limit(asked: float | None, default: float = 0.0) -> ParseLimit:
-    """`asked` is the user's time limit for a run, and `default` is the one that holds without."""
-    return ParseLimit(parse_seconds(asked or max(default, _LEAST_SECONDS_TO_PREPARE)))
-
-
-def check_parse_time(
-    parse: Callable[[], object], asked: float | None, give_up_at: float = float("inf")
-) -> None:
-    """Try `parse` in a child, before it is done in this process, where no limit can stop it.
-
-    That doubles its cost, so it is done only if the user has set a limit.
-    """
-
-    def work(send: Send) -> Outcome:
-        if asked is not None:
-            send(parse_limit(asked))
-        parse()
-        return Outcome()
-
-    if asked is not None or give_up_at < float("inf"):
-        with Trial(work, None) as trial:
-            trial.wait(give_up_at).checked()
-
-
-def run_trial(
-    work: Work, timeout: float | None, *, on_message: Send = lambda message: None
-) -> Outcome:
-    with Trial(work, timeout, on_message=on_message) as trial:
-        return trial.wait()
+def attempt(function: Callable[[], T], timeout: float | None = None) -> Attempt[T]:
+    return Trial(function, timeout).wait()
 
 
 def ample_memory() -> int:
@@ -130,7 +95,8 @@ def ample_memory() -> int:
     return _SPARE_BYTES + 4 * peak * (1 if sys.platform == "darwin" else 1024)
 
 
-def _quietly(work: Work, send: Send, memory: int | None) -> tuple[Outcome, list[str], list[str]]:
+def _call_quietly(function: Callable[[], object], memory: int | None) -> tuple[object, ...]:
+    """In the child. Returns the value, the problem, and the modules and sources that it read."""
     # A collection would touch, and so copy, every page that is shared with the parent.
     gc.freeze()
     nowhere = os.open(os.devnull, os.O_RDWR)
@@ -140,13 +106,14 @@ def _quietly(work: Work, send: Send, memory: int | None) -> tuple[Outcome, list[
     _limit_resources(memory)
     stop_ignoring_sigchld()
     modules, sources = len(sys.modules), len(linecache.cache)
+    value = problem = None
     try:
-        outcome = work(send)
+        value = function()
     except ReproError as error:
-        outcome = Outcome(problem=error)
+        problem = error
     except Exception as error:
-        outcome = Outcome(problem=ReproError(f"{type(error).__name__}: {error}"))
-    return outcome, list(sys.modules)[modules:], list(linecache.cache)[sources:]
+        problem = ReproError(f"{type(error).__name__}: {error}")
+    return value, problem, list(sys.modules)[modules:], list(linecache.cache)[sources:]
 
 
 def _limit_resources(memory: int | None) -> None:

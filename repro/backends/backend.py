@@ -1,76 +1,184 @@
-"""What runs a reproducer's pipeline: xDSL's passes in this Python, or an outside tool."""
+"""What every backend offers: xDSL's passes in this Python, or an outside tool.
+
+A method that runs a pass, a parser or a printer may crash or hang, and belongs in an attempt.
+"""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
 
+from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.pattern_rewriter import RewritePattern
 
-from repro.compat.snapshot import Snapshot
+from repro.errors import ReproError
+from repro.ir.symbols import count_ops
 from repro.ir.text.model import IRText
 from repro.pipeline.model import Pipeline
+from repro.reproducer.failure.model import Failure
 from repro.reproducer.model import ReproducerFile
+from repro.reproducer.reading import bytecode_error
+from repro.run.blame import Blame
 from repro.run.record import Record
-from repro.system.child import Send
+from repro.run.results import ResultComparer
+from repro.run.rewrites.pattern_times import PatternTimes
+from repro.run.rewrites.tracker import Listener
+
+FrozenIR = Callable[[], IRText]
+"""Gives the text of some IR as it once was. Nothing is written until it is called."""
 
 
-class Backend(ABC):
-    """The methods that take `send` may crash or hang, and belong in a child process."""
+class EditableIR(ABC):
+    """A file's IR as a backend holds it. Passes and reductions change it in place."""
 
+    file: ReproducerFile
+    module: ModuleOp
+    """For a tool, its ops are unregistered, and its types and attributes are only text."""
+
+    @abstractmethod
+    def freeze(self) -> FrozenIR: ...
+
+    def write(self) -> IRText:
+        """Text that gives exactly this IR back."""
+        return self.freeze()()
+
+    @abstractmethod
+    def write_for_people(self) -> IRText:
+        """In custom form, which may not mean the same."""
+
+    def survives_custom_form(self) -> bool:
+        return True
+
+    def count_ops(self) -> int:
+        return count_ops(self.module)
+
+    def as_objects(self) -> tuple[Context, ModuleOp]:
+        """For a user's function, or the interpreter, which need ops of real dialects."""
+        raise ReproError("with an outside tool, this needs a command to --check or --test the IR")
+
+    @abstractmethod
+    def verifies(self) -> bool: ...
+
+    @abstractmethod
+    def is_shown_valid_by(self, record: Record) -> bool:
+        """Whether that run of this IR got past the verifier, which saves calling `verifies`."""
+
+    @abstractmethod
+    def run(
+        self, pipeline: Pipeline, *, must_verify: bool, results: ResultComparer | None = None
+    ) -> Record | None:
+        """Run a candidate of a reduction. None if it `must_verify`, and does not."""
+
+    @abstractmethod
+    def output_of(self, pipeline: Pipeline) -> IRText | None:
+        """The IR after `pipeline`, or None if that fails. It may also raise `ReproError`."""
+
+    @abstractmethod
+    def reopened(self, text: IRText) -> "EditableIR":
+        """Other IR, which is run in the same way as this."""
+
+    def keep_running_as(self, first: Record, pipeline: Pipeline) -> Pipeline:
+        """Later runs need try only the way that `first` took. Returns the steps that it ran."""
+        return pipeline
+
+    def reproducer(self, record: Record, text: IRText, *, local: bool = False) -> ReproducerFile:
+        """The file for a run on `text`, with all that a replay needs to know of the backend."""
+        return record.reproducer(text, local=local)
+
+
+Check = Callable[[EditableIR], str | None]
+"""Looks at IR, and says what is wrong with it, or None. It must leave the IR as it is."""
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One step, just after it has run. Its output is the IR that the stages are run on."""
+
+    record: Record
+    """Of the run up to here, with each step's time. It has no step if the input is invalid."""
+    before: FrozenIR
+    changed: bool
+
+    @property
+    def failure(self) -> Failure | None:
+        return self.record.failure
+
+
+@dataclass(frozen=True, kw_only=True)
+class HotFunction:
+    function: str
+    calls: int
+    own_seconds: float
+    total_seconds: float
+
+
+class Inspector:
+    """Looks inside passes, in attempts of its own. This one cannot, and so finds nothing."""
+
+    def blame_invalid_ir(self, file: ReproducerFile, step: int, timeout: float) -> Blame | None:
+        """The rewrite that brought in the error which the output of `step` has."""
+        return None
+
+    def find_rewrite(
+        self, file: ReproducerFile, step: int, check: Check, timeout: float | None
+    ) -> Blame | None:
+        """The rewrite after which `check` first objects, given that it does so after `step`."""
+        return None
+
+    def time_patterns(
+        self, ir: EditableIR, pipeline: Pipeline, timeout: float
+    ) -> list[PatternTimes]:
+        return []
+
+    def hottest(self, ir: EditableIR, pipeline: Pipeline, timeout: float) -> list[HotFunction]:
+        """The functions in which the last step spends its time, the hottest first."""
+        return []
+
+
+IR = TypeVar("IR", bound=EditableIR)
+
+
+class Backend(ABC, Generic[IR]):
+    """Runs pipelines. It keeps nothing from a file, so one backend serves any number of them."""
+
+    inspector = Inspector()
     reductions: Sequence[RewritePattern] = ()
     """Those that the user's loaded code offers."""
-    runs_in_place = False
-    """Whether `run` works on the module itself, verifying it first if `verify_each` is set."""
+    runs_in_new_processes = False
+    """Whether a run shares nothing with this process, so that one needs no second opinion."""
+
+    def text_of_bytecode(self, data: bytes, name: str) -> str:
+        raise bytecode_error(name)
 
     @abstractmethod
     def prepare(self, file: ReproducerFile) -> Pipeline:
-        """Find the passes and check that they may run."""
+        """Find the file's passes, and check that they may run."""
 
     def bind(self, pipeline: Pipeline) -> Pipeline:
         """Rebuild the passes whose options a reduction has changed."""
         return pipeline
 
     @abstractmethod
-    def replay(self, file: ReproducerFile, pipeline: Pipeline, send: Send) -> Record: ...
+    def open(self, file: ReproducerFile) -> IR: ...
 
     @abstractmethod
-    def load(self, file: ReproducerFile) -> ModuleOp: ...
+    def replay(self, file: ReproducerFile, pipeline: Pipeline, parse_seconds: float) -> Record:
+        """Run the file from its text, as it asks to be run."""
 
-    def keep_to(self, first: Record, file: ReproducerFile, pipeline: Pipeline) -> Pipeline:
-        """From now on, `run` as `first` did. Returns the part of `pipeline` that it could run."""
-        return pipeline
+    @abstractmethod
+    def stages(
+        self, ir: IR, pipeline: Pipeline, verify_each: bool, listeners: Sequence[Listener] = ()
+    ) -> Iterator[Stage]:
+        """Run the steps on `ir` one at a time, up to and including one that fails.
+
+        The `listeners` follow the rewrites, where the backend can show those.
+        """
 
     def notes(self, file: ReproducerFile, record: Record) -> list[str]:
         """How that run differed from what the file asks for or records."""
         return []
 
-    def signed(self, file: ReproducerFile) -> ReproducerFile:
-        """`file`, with what it should record about this backend."""
-        return file
-
-    @abstractmethod
-    def write(self, snapshot: Snapshot) -> IRText: ...
-
-    @abstractmethod
-    def write_for_people(self, module: ModuleOp) -> IRText:
-        """In custom form, which may not mean the same."""
-
-    def survives_custom_form(self, module: ModuleOp) -> bool:
-        """Whether that gives the same program back. It may crash, like `run`."""
-        return True
-
     @abstractmethod
     def test_command(self, file: ReproducerFile) -> list[str]:
         """The command that runs the file's pipeline on plain IR, for which `%s` stands."""
-
-    @abstractmethod
-    def verifies(self, module: ModuleOp) -> bool:
-        """It belongs in a child too."""
-
-    @abstractmethod
-    def run(self, module: ModuleOp, pipeline: Pipeline, verify_each: bool, send: Send) -> Record:
-        """Run on IR that is being reduced."""
-
-    @abstractmethod
-    def output_of(self, module: ModuleOp, pipeline: Pipeline, send: Send) -> IRText | None:
-        """The IR after `pipeline`, or None if that fails."""

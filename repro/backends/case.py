@@ -1,20 +1,35 @@
-"""The user's choice of backend, as a value. A worker process builds its own backend from it."""
+"""A case: a reproducer with its backend, its passes and its limits. Commands start from one."""
 
+import math
 import os
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, TypeVar
 
-from repro.backends.backend import Backend
+from repro.backends.attempt import Attempt, Trial, attempt
+from repro.backends.backend import Backend, EditableIR, Stage
 from repro.backends.tool.backend import ToolBackend
 from repro.backends.tool.program import Program
+from repro.backends.watcher import PARSING, deadline, report
 from repro.backends.xdsl.backend import XdslBackend
 from repro.errors import ReproError
-from repro.reproducer.reading import BYTECODE_MAGIC, decode_long, read_bytes, read_long_text
+from repro.limits import parse_seconds
+from repro.pipeline.model import Pipeline
+from repro.reproducer.model import ReproducerFile
+from repro.reproducer.reading import Source, parse_reproducer, read_source
+from repro.run.blame import Blame
+from repro.run.record import Record
+from repro.run.rewrites.tracker import Listener
 from repro.system.files import PathLike
-from repro.system.long_text import LongText
+
+T = TypeVar("T")
+
+_LEAST_DEFAULT_TIMEOUT = 60.0
 
 
 class Setup(NamedTuple):
+    """The user's choice of backend, as a value that can be sent to another process."""
+
     tool: str | None = None
     load: tuple[str, ...] = ()
     trust: bool = False
@@ -31,20 +46,137 @@ class Setup(NamedTuple):
             os.fspath(tool) if tool else None, tuple(os.fspath(s) for s in sources), trust, driver
         )
 
-    def backend(self) -> Backend:
-        return self.tool_backend() or self.xdsl_backend()
+    def backend(self) -> Backend[Any]:
+        if self.tool:
+            return ToolBackend(Program.of(self.tool, trust=self.trust))
+        return XdslBackend.start(self.driver, self.load, self.trust)
 
-    def tool_backend(self) -> ToolBackend | None:
-        return ToolBackend(Program.of(self.tool, trust=self.trust)) if self.tool else None
 
-    def read_text(self, path: PathLike) -> tuple[LongText, str]:
-        """And a name for messages. Bytecode is printed by the tool, if there is one."""
-        if (backend := self.tool_backend()) is None:
-            return read_long_text(path)
-        data, name = read_bytes(path)
-        if data.startswith(BYTECODE_MAGIC):
-            return LongText(backend.text_of_bytecode(data)), name
-        return decode_long(data, name), name
+class StageSummary(NamedTuple):
+    """What `Case.survey` reports of each step that succeeds."""
 
-    def xdsl_backend(self) -> XdslBackend:
-        return XdslBackend(self.driver, self.load, self.trust)
+    ops: int
+    changed: bool
+
+
+@dataclass(frozen=True)
+class Case:
+    """Runs one file in watched children, so that no crash or hang in it reaches the command."""
+
+    file: ReproducerFile
+    backend: Backend[Any]
+    pipeline: Pipeline
+    """The file's, with its passes built and checked for trust."""
+    asked_timeout: float | None
+    """The user's own limit for a run."""
+
+    @staticmethod
+    def open(
+        path: PathLike, setup: Setup, timeout: float | None, *, needs_pipeline: bool = True
+    ) -> "Case":
+        """Read a file as text or bytecode, and warn of anything that it lacks."""
+        source, backend = read_source(path), setup.backend()
+        file = parse_source(source, backend, needs_pipeline=needs_pipeline)
+        file.warn_of_gaps()
+        return Case.of(file, backend, timeout)
+
+    @staticmethod
+    def of(file: ReproducerFile, backend: Backend[Any], timeout: float | None) -> "Case":
+        return Case(file, backend, backend.prepare(file), timeout)
+
+    def with_file(self, file: ReproducerFile) -> "Case":
+        return Case.of(file, self.backend, self.asked_timeout)
+
+    def first_steps(self, count: int) -> "Case":
+        return replace(self, pipeline=self.pipeline.with_steps(*self.pipeline.steps[:count]))
+
+    @property
+    def timeout(self) -> float:
+        """How long one run may take before it counts as a hang."""
+        return self.asked_timeout or default_timeout(self.file)
+
+    def attempt(self, function: Callable[[], T], patience: float = 1) -> Attempt[T]:
+        """Call `function` in a child, where a run may take `patience` times the usual limit.
+
+        A pass that dies leaves the attempt's record. Any other trouble raises `ReproError`.
+        """
+        return attempt(function, patience * self.timeout).checked()
+
+    def replay(self) -> Record:
+        record = self.attempt(self.replay_here).record
+        assert record is not None
+        return record
+
+    def blame(self, record: Record) -> Blame | None:
+        """What inside the pass is behind the failure. For invalid IR, that takes more runs."""
+        failure = record.failure
+        if record.blame or failure is None or failure.kind != "verify" or failure.step is None:
+            return record.blame
+        return self.backend.inspector.blame_invalid_ir(self.file, failure.step, self.timeout)
+
+    def load(self, give_up_at: float = math.inf) -> EditableIR:
+        """Parse the IR in this process, once for all the attempts that are then forked.
+
+        No limit can stop that. So if the user has set one, a child tries it first.
+        """
+
+        def parse_only() -> None:
+            self.load_here()
+
+        if self.asked_timeout is not None or give_up_at < math.inf:
+            Trial(parse_only, None).wait(give_up_at).checked()
+        ir: EditableIR = self.backend.open(self.file)
+        return ir
+
+    def survey(
+        self,
+        ir: EditableIR,
+        listeners: Sequence[Listener] = (),
+        *,
+        verify: bool = True,
+        patience: float = 1,
+    ) -> Attempt[Record]:
+        """Go through the stages in a child. It reports a `StageSummary` for each."""
+
+        def go_through() -> Record:
+            record = Record(self.pipeline.without_passes(), self.file.verify_each)
+            for stage in self.stages(ir, listeners, verify=verify):
+                record = stage.record
+                if stage.failure is None:
+                    report(StageSummary(ir.count_ops(), stage.changed))
+            return record
+
+        return self.attempt(go_through, patience)
+
+    # The methods from here on are for the function of an attempt to call.
+
+    def load_here(self) -> EditableIR:
+        with deadline(PARSING, self._parse_seconds):
+            ir: EditableIR = self.backend.open(self.file)
+        return ir
+
+    def replay_here(self) -> Record:
+        return self.backend.replay(self.file, self.pipeline, self._parse_seconds)
+
+    def stages(
+        self, ir: EditableIR, listeners: Sequence[Listener] = (), *, verify: bool = True
+    ) -> Iterator[Stage]:
+        return self.backend.stages(ir, self.pipeline, verify and self.file.verify_each, listeners)
+
+    @property
+    def _parse_seconds(self) -> float:
+        return parse_seconds(self.asked_timeout or max(self.timeout, _LEAST_DEFAULT_TIMEOUT))
+
+
+def parse_source(
+    source: Source, backend: Backend[Any], *, needs_pipeline: bool = True
+) -> ReproducerFile:
+    content, name = source
+    text = backend.text_of_bytecode(content, name) if isinstance(content, bytes) else content
+    return parse_reproducer(text, name, needs_pipeline=needs_pipeline)
+
+
+def default_timeout(file: ReproducerFile) -> float:
+    # The time of a step that was interrupted says nothing about how long it needs.
+    finished = file.step_seconds[:-1] if file.failure else file.step_seconds
+    return file.timeout or max(_LEAST_DEFAULT_TIMEOUT, 10 * sum(finished))

@@ -152,7 +152,7 @@ def triage(args: argparse.Namespace) -> int:
     if args.json:
         print(result.to_json())
     else:
-        from repro.triage.profile.text import print_triage
+        from repro.triage.triage.command import print_triage
 
         print_triage(result)
     return 0

@@ -36,6 +36,10 @@ def is_shared_by_passes(package_path: str) -> bool:
     return bool(_SHARED_CODE.match(package_path))
 
 
+def failed_in_the_printer(traceback: str) -> bool:
+    return "printer.py" in traceback
+
+
 def shows_the_module(error: BaseException) -> bool:
     """Whether `error` has the module's text in a note, as xDSL's own errors do."""
     return any("builtin.module" in str(note) for note in getattr(error, "__notes__", ()))

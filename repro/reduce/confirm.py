@@ -1,6 +1,7 @@
-"""Check a reduced file from its text: in a child, and then in a process that shares nothing.
+"""Write a reduced case readably, and confirm it from that text: in a child, and in a new process.
 
-That process reads requests on its standard input until one has a text, and prints any objection.
+The new process shares no state with the search. It reads requests on its standard input until one
+has a text, and prints any objection.
 """
 
 import contextlib
@@ -10,21 +11,20 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Self
+from typing import Any, Self
 
 from xdsl.dialects.builtin import ModuleOp
 
-from repro.backends.attempt import Outcome, run_trial
-from repro.backends.backend import Backend
-from repro.backends.case import Setup
-from repro.compat.snapshot import Snapshot
+from repro.backends.attempt import attempt
+from repro.backends.backend import Backend, EditableIR
+from repro.backends.case import Case, Setup
 from repro.errors import ReproError
 from repro.ir.symbols import walk
 from repro.ir.text.model import IRText
 from repro.ir.text.readable import for_stock_xdsl, lit_test
-from repro.reduce.criteria import Oracle
+from repro.reduce.criteria import Criterion
 from repro.reproducer.model import ReproducerFile
-from repro.reproducer.reading import NoPipelineError, parse_ir_alone, parse_reproducer
+from repro.reproducer.reading import parse_reproducer
 from repro.reproducer.writing import file_text, format_ir
 from repro.system.files import PathLike, path_of, write_output
 
@@ -33,11 +33,14 @@ _PIPE_BYTES = 16_000
 
 
 class Confirmer:
-    def __init__(self, setup: Setup, oracle: Oracle, timeout: float) -> None:
-        self._setup, self._oracle, self._timeout = setup, oracle, timeout
-        # Started now, so that its start-up is over when it is needed. An outside tool needs none,
-        # as each run of it is a new process already. A Python function cannot be sent to one.
-        self._process = None if setup.tool or not oracle.can_be_pickled else self._start()
+    """Says whether a reduced file, as written, still meets the criterion."""
+
+    def __init__(self, case: Case, setup: Setup, criterion: Criterion) -> None:
+        self._backend, self._timeout = case.backend, case.timeout
+        self._setup, self._criterion = setup, criterion
+        # The process starts now, so that its start-up is over by the time that it is needed.
+        is_needed = criterion.can_be_pickled and not case.backend.runs_in_new_processes
+        self._process = self._start() if is_needed else None
 
     def __enter__(self) -> Self:
         return self
@@ -51,17 +54,17 @@ class Confirmer:
         """Have the process import the passes and dialects while the search goes on."""
         if self._process is None or self._process.poll() is not None:
             return
-        request = pickle.dumps((None, file, self._setup, self._oracle, self._timeout))
+        request = pickle.dumps((None, file, self._setup, self._criterion, self._timeout))
         # More than a pipe holds would make us wait for it.
         if len(request) < _PIPE_BYTES and self._process.stdin:
             with contextlib.suppress(OSError):
                 self._process.stdin.write(request)
                 self._process.stdin.flush()
 
-    def in_child(self, text: str, file: ReproducerFile, backend: Backend) -> str | None:
+    def in_child(self, text: str, file: ReproducerFile) -> str | None:
         """None if `text`, which is `file` as written, is still interesting; otherwise why not."""
         try:
-            return _objection(text, file, backend, self._oracle, self._timeout)
+            return _objection(text, file, self._backend, self._criterion, self._timeout)
         except ReproError as error:
             return str(error)
 
@@ -72,7 +75,7 @@ class Confirmer:
             self._process = self._start()
         if (written := path_of(path)) is not None and written.is_file():
             text = written.read_bytes().decode()
-        request = (text, file, self._setup, self._oracle, self._timeout)
+        request = (text, file, self._setup, self._criterion, self._timeout)
         said, _ = self._process.communicate(pickle.dumps(request))
         if self._process.returncode == _CANNOT_LOAD and file.origins():
             # The passes are defined in the calling program, so only its own child can run them.
@@ -92,30 +95,28 @@ class Confirmer:
 
 
 def _objection(
-    text: str, file: ReproducerFile, backend: Backend, oracle: Oracle, timeout: float
+    text: str, file: ReproducerFile, backend: Backend[Any], criterion: Criterion, timeout: float
 ) -> str | None:
-    try:
-        file = parse_reproducer(text, "the result")
-    except NoPipelineError:
-        ir = replace(
-            parse_ir_alone(text, "the result"), allow_unregistered=file.ir.allow_unregistered
-        )
-        file = replace(file, ir=ir, is_plain_ir=True)
-    outcome = oracle.try_in_child(backend, file, timeout)
-    holds = oracle.holds_for_plain_ir if file.is_plain_ir else oracle.holds
-    return None if holds(outcome) else oracle.describe(outcome)
+    written = parse_reproducer(text, "the result", needs_pipeline=False)
+    if written.format_version is None:  # It has no trailer, so `file` must tell the rest.
+        ir = replace(written.ir, allow_unregistered=file.ir.allow_unregistered)
+        written = replace(file, ir=ir, is_plain_ir=True)
+    case = Case.of(replace(written, timeout=timeout), backend, None)
+    tried = case.attempt(lambda: criterion.replay(case))
+    holds = criterion.holds_for_plain_ir if written.is_plain_ir else criterion.holds
+    return None if holds(tried) else criterion.describe(tried)
 
 
 def _main() -> None:
     backend = None
     while True:
-        text, file, setup, oracle, timeout = pickle.load(sys.stdin.buffer)
+        text, file, setup, criterion, timeout = pickle.load(sys.stdin.buffer)
         try:
             backend = backend or setup.backend()
             if text is None:
                 backend.prepare(file)
                 continue
-            objection = _objection(text, file, backend, oracle, timeout)
+            objection = _objection(text, file, backend, criterion, timeout)
             status = int(objection is not None)
         except ReproError as error:
             if text is None:
@@ -128,17 +129,16 @@ def _main() -> None:
 _PRINT_SECONDS = 60
 
 
-def present(
-    file: ReproducerFile, backend: Backend, confirmer: Confirmer, output: PathLike, *, as_test: bool
-) -> ReproducerFile:
-    whole, command = file, None
+def present(case: Case, confirmer: Confirmer, output: PathLike, *, as_test: bool) -> ReproducerFile:
+    """Write the case in the most readable form that still meets the criterion."""
+    whole, file, backend, command = case.file, case.file, case.backend, None
     if as_test:
         # A RUN line has no room for decisions, so the test must fail without them.
         steps = (replace(step, decisions=None) for step in file.pipeline.steps)
         file = replace(file, pipeline=file.pipeline.with_steps(*steps))
         command = backend.test_command(file)
     problem = None
-    for ir in _forms(file, backend):
+    for ir in _forms(backend.open(file)):
         candidate = replace(file, ir=ir)
         try:
             text = (
@@ -149,7 +149,7 @@ def present(
         except ReproError as error:
             problem = str(error)
             continue
-        if (problem := confirmer.in_child(text, candidate, backend)) is None:
+        if (problem := confirmer.in_child(text, candidate)) is None:
             write_output(text, output)
             if (problem := confirmer.in_new_process(text, candidate, output)) is None:
                 return candidate
@@ -158,15 +158,14 @@ def present(
     raise ReproError(f"the reduced reproducer is in '{output}', but when run {form}, {problem}")
 
 
-def _forms(file: ReproducerFile, backend: Backend) -> Iterator[IRText]:
-    module = backend.load(file)
-    _tidy_names(module)
+def _forms(ir: EditableIR) -> Iterator[IRText]:
+    """The most readable first."""
+    _tidy_names(ir.module)
     # A custom printer may not cope with what is left.
-    custom = run_trial(lambda _: Outcome(value=backend.write_for_people(module)), _PRINT_SECONDS)
-    if custom.value is not None:
-        yield custom.value
-    yield backend.write(Snapshot(module))
-    yield file.ir
+    if (custom := attempt(ir.write_for_people, _PRINT_SECONDS).value) is not None:
+        yield custom
+    yield ir.write()
+    yield ir.file.ir
 
 
 def _tidy_names(module: ModuleOp) -> None:

@@ -1,134 +1,97 @@
-"""The criteria."""
+"""The criteria of a reduction: each says whether a candidate is still the bug."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy
-from dataclasses import dataclass, field
 from itertools import islice
-from typing import Literal
 
 from xdsl.dialects.builtin import ModuleOp
 
-from repro.backends.attempt import Outcome, parse_limit, run_trial
-from repro.backends.backend import Backend
-from repro.backends.xdsl.backend import XdslBackend
-from repro.display import labelled, one_line, shorten
+from repro.backends.attempt import Attempt
+from repro.backends.backend import EditableIR
+from repro.backends.case import Case
+from repro.backends.replay import compare
+from repro.backends.watcher import deadline, report
 from repro.errors import ReproError
-from repro.interpreter.data import Lead, simpler_inputs
+from repro.interpreter.data import Difference, Lead, simpler_inputs
+from repro.ir.symbols import walk
+from repro.ir.text.model import IRText
 from repro.pipeline.model import Pipeline
-from repro.reproducer.failure import tool_format_1
-from repro.reproducer.failure.model import Failure, cause_of, headline, is_same_failure
-from repro.reproducer.model import ReproducerFile, current_versions
+from repro.reduce.checks import ShellCommand, UsersFunction, function_check
+from repro.reduce.surgery import is_stand_in
+from repro.reproducer.failure.model import cause_of
+from repro.reproducer.model import ReproducerFile
+from repro.reproducer.writing import file_text
 from repro.run.blame import Blame
-from repro.run.results import MiscompileError, ResultComparer, lead_of
-from repro.system.child import Send
+from repro.run.record import Record
+from repro.run.results import ResultComparer, lead_of
+
+Verdict = Record | str | None
+"""The record of a candidate's run, or a test's objection to it, or None if it was not run."""
+Tried = Attempt[Verdict]
+
+_LEAST_STEPS_PER_CALL = 20_000
+_MOST_INPUTS = 40
+_MOST_SIMPLER_INPUTS = 2000
 
 
-class Oracle:
-    """`try_module`, `try_file` and `fault_in` run in a child; `holds` judges what came back."""
+class Criterion:
+    """`run` and `replay` are called in a child. The other methods judge what came back."""
 
     is_timed = False
     """Two children at once would disturb each other."""
-    runs_pipeline = True
-    """Whether `try_module` has the backend run the passes, and so verify the IR."""
-    stand_ins: tuple[str, ...] = ("casts",)
-    """What a reduction puts for a deleted value, in the order to try: see `reduce/runnable.py`."""
-    is_users_test = False
     can_be_pickled = True
+    warning_for_empty_module: str | None = None
+    """What to tell the user if it holds even with no IR."""
 
-    def try_module(
-        self, backend: Backend, module: ModuleOp, pipeline: Pipeline, verify_each: bool, send: Send
-    ) -> Outcome:
+    def run(self, ir: EditableIR, pipeline: Pipeline, must_verify: bool) -> Verdict:
         """On IR that is being reduced."""
-        return Outcome(backend.run(module, pipeline, verify_each, send))
+        return ir.run(pipeline, must_verify=must_verify)
 
-    def try_file(
-        self, backend: Backend, file: ReproducerFile, pipeline: Pipeline, send: Send
-    ) -> Outcome:
-        return Outcome(backend.replay(file, pipeline, send))
+    def replay(self, case: Case) -> Verdict:
+        """On a file, from its text."""
+        return case.replay_here()
 
-    def fault_in(self, backend: Backend, module: ModuleOp) -> str | None:
-        """For bisection: how it shows in the IR as that stands, if it shows there already."""
-        return None
-
-    def calibrate(self, file: ReproducerFile, try_input: Callable[[], Outcome]) -> Outcome:
+    def calibrate(self, file: ReproducerFile, try_input: Callable[[], Tried]) -> Tried:
         """Before a reduction: try the input and return that, or raise to say why it won't do."""
-        return try_input()
+        raise NotImplementedError
 
-    def accept(self, outcome: Outcome) -> None:
-        """During a reduction: this is the outcome of the best case so far."""
+    def holds(self, tried: Tried) -> bool:
+        raise NotImplementedError
 
-    def simpler(self) -> Iterator["Oracle"]:
-        """Oracles that look for the same fault with a simpler input to the program."""
+    def holds_safely(self, tried: Tried) -> bool:
+        """With enough to spare that it will hold again."""
+        return self.holds(tried)
+
+    def holds_for_plain_ir(self, tried: Tried) -> bool:
+        """For a test with a RUN line, which has lost all that the trailer held."""
+        return self.holds(tried)
+
+    def accept(self, tried: Tried) -> None:
+        """Called for each candidate that becomes the best so far."""
+
+    def simpler(self) -> Iterator["Criterion"]:
+        """Criteria that look for the same fault with a simpler input to the program."""
         return iter(())
 
-    def holds(self, outcome: Outcome) -> bool:
-        return outcome.failure is not None
+    def stand_ins(self, module: ModuleOp) -> Sequence[str]:
+        """What to put in place of a deleted value, in the order to try: see `runnable.py`."""
+        return ("casts",)
 
-    def holds_safely(self, outcome: Outcome) -> bool:
-        """With enough to spare that it will hold again."""
-        return self.holds(outcome)
-
-    def holds_for_plain_ir(self, outcome: Outcome) -> bool:
-        """For a test with a RUN line, which has lost all that the trailer held."""
-        return self.holds(outcome)
-
-    def describe(self, outcome: Outcome) -> str:
-        if outcome.problem is not None:
-            return str(outcome.problem)
-        return f"it failed with {cause_of(outcome.failure)}" if outcome.failure else "it succeeded"
-
-    def try_in_child(
-        self, backend: Backend, file: ReproducerFile, timeout: float, *, is_asked: bool = False
-    ) -> Outcome:
-        """`is_asked` if the user set `timeout`. Raises `ReproError` if the file cannot be run."""
-        pipeline = backend.prepare(file)
-
-        def work(send: Send) -> Outcome:
-            send(parse_limit(timeout if is_asked else None, timeout))
-            return self.try_file(backend, file, pipeline, send)
-
-        return run_trial(work, timeout).checked()
+    def describe(self, tried: Tried) -> str:
+        if tried.problem is not None:
+            return str(tried.problem)
+        if isinstance(tried.value, str):
+            return f"it ended with {tried.value}"
+        return f"it failed with {cause_of(tried.failure)}" if tried.failure else "it succeeded"
 
 
-@dataclass(frozen=True, kw_only=True)
-class Replay:
-    verdict: Literal["succeeds", "same", "different"]
-    """With no failure recorded, any failure is "same"."""
-    recorded: Failure | None
-    observed: Failure | None
-    notes: tuple[str, ...]
-    blame: Blame | None = None
-    """What inside the pass is behind the observed failure, if that can be said."""
-    _pipeline: Pipeline = field(repr=False)
+class SameFailure(Criterion):
+    """The pipeline still fails as it does on the input."""
 
-    @property
-    def exit_code(self) -> int:
-        """As `git bisect run` expects."""
-        return {"succeeds": 0, "same": 1, "different": 125}[self.verdict]
-
-    def __str__(self) -> str:
-        title = {"same": "fails as recorded" if self.recorded else "fails (none was recorded)"}.get(
-            self.verdict, "fails differently" if self.observed else "succeeds"
-        )
-        rows = []
-        for label, failure in (("recorded", self.recorded), ("now", self.observed)):
-            if failure is not None and (label == "now" or self.verdict != "same"):
-                lines = [
-                    one_line(headline(failure, self._pipeline)),
-                    shorten(cause_of(failure), lines=4),
-                    one_line(f"signature {failure.signature}"),
-                ]
-                rows.append((label, "\n".join(lines)))
-        rows += self.blame.rows() if self.blame else []
-        rows += [("note", note) for note in self.notes]
-        return f"{title}\n{labelled(rows)}".rstrip()
-
-
-class SameFailure(Oracle):
     _signature = ""
     _hang: Blame | None = None
 
-    def calibrate(self, file: ReproducerFile, try_input: Callable[[], Outcome]) -> Outcome:
+    def calibrate(self, file: ReproducerFile, try_input: Callable[[], Tried]) -> Tried:
         first = try_input()
         replay = compare(file, first.failure)
         if first.failure is None:
@@ -147,15 +110,15 @@ class SameFailure(Oracle):
         self._signature, self._hang = first.failure.signature, _blame_for_hang(first)
         return first
 
-    def holds(self, outcome: Outcome) -> bool:
-        if outcome.failure is None or outcome.failure.signature != self._signature:
+    def holds(self, tried: Tried) -> bool:
+        if tried.failure is None or tried.failure.signature != self._signature:
             return False
-        return self._hang is None or _is_same_hang(self._hang, _blame_for_hang(outcome))
+        return self._hang is None or _is_same_hang(self._hang, _blame_for_hang(tried))
 
 
-def _blame_for_hang(outcome: Outcome) -> Blame | None:
-    is_hang = outcome.failure is not None and outcome.failure.kind == "timeout"
-    return outcome.record.blame if outcome.record and is_hang else None
+def _blame_for_hang(tried: Tried) -> Blame | None:
+    is_hang = tried.failure is not None and tried.failure.kind == "timeout"
+    return tried.record.blame if tried.record and is_hang else None
 
 
 def _is_same_hang(first: Blame, now: Blame | None) -> bool:
@@ -172,55 +135,27 @@ def _is_same_hang(first: Blame, now: Blame | None) -> bool:
     return set(before[:1]) <= set(after)
 
 
-def compare(file: ReproducerFile, observed: Failure | None) -> Replay:
-    is_same = observed and (
-        file.failure is None
-        or is_same_failure(file.failure, observed)
-        or tool_format_1.is_same_bug(file.failure, observed)
-    )
-    notes = tuple(
-        f"recorded with {name} {one_line(file.versions[name])}, replayed with {here}"
-        for name, here in current_versions().items()
-        if file.versions.get(name, here) != here
-    )
-    return Replay(
-        verdict="succeeds" if observed is None else "same" if is_same else "different",
-        recorded=file.failure,
-        observed=observed,
-        notes=notes,
-        _pipeline=file.pipeline,
-    )
-
-
-_LEAST_STEPS_PER_CALL = 20_000
-_MOST_INPUTS = 40
-_MOST_SIMPLER_INPUTS = 2000
-
-
 class ChangedResult(SameFailure):
-    """It keeps the function and the input that showed the miscompile last, and tries them first."""
+    """The passes still change what a function does.
 
-    stand_ins = ("arguments", "constants")
+    It keeps the function and the input that showed that last, and tries them first.
+    """
 
     def __init__(self, file: ReproducerFile) -> None:
         self._lead = lead_of(file.failure)
 
-    def try_module(
-        self, backend: Backend, module: ModuleOp, pipeline: Pipeline, verify_each: bool, send: Send
-    ) -> Outcome:
-        assert isinstance(backend, XdslBackend)
+    def run(self, ir: EditableIR, pipeline: Pipeline, must_verify: bool) -> Verdict:
         comparer = ResultComparer(pipeline, self._lead and self._lead._replace(only_function=True))
-        record = backend.execute(
-            module, pipeline, verify_each, send, lenient=True, results=comparer
-        )
-        return Outcome(record, comparer.difference)
+        record = ir.run(pipeline, must_verify=must_verify, results=comparer)
+        report(comparer.difference)
+        return record
 
-    def holds_for_plain_ir(self, outcome: Outcome) -> bool:
+    def holds_for_plain_ir(self, tried: Tried) -> bool:
         # Without the stored input, a seeded one may show the fault as another kind of change.
-        return outcome.failure is not None and outcome.failure.kind == "miscompile"
+        return tried.failure is not None and tried.failure.kind == "miscompile"
 
-    def accept(self, outcome: Outcome) -> None:
-        difference = outcome.value
+    def accept(self, tried: Tried) -> None:
+        [difference] = tried.reported(Difference)
         # An edit may well make a loop endless, and each such candidate uses up all of this.
         steps = max(_LEAST_STEPS_PER_CALL, 4 * difference.cost)
         self._lead = Lead(
@@ -228,67 +163,129 @@ class ChangedResult(SameFailure):
         )
         self._batch = max(1, min(50, _LEAST_STEPS_PER_CALL // (5 * difference.cost + 5)))
 
-    def simpler(self) -> Iterator[Oracle]:
+    def simpler(self) -> Iterator[Criterion]:
         assert self._lead is not None
         inputs = islice(
             simpler_inputs(self._lead.inputs[0]), min(_MOST_SIMPLER_INPUTS, 40 * self._batch)
         )
         while batch := list(islice(inputs, self._batch)):
-            oracle = copy(self)
-            oracle._lead = self._lead._replace(inputs=batch, only_inputs=True)
-            yield oracle
+            criterion = copy(self)
+            criterion._lead = self._lead._replace(inputs=batch, only_inputs=True)
+            yield criterion
+
+    def stand_ins(self, module: ModuleOp) -> Sequence[str]:
+        return ("arguments", "constants")
 
 
-class DiffersFrom(Oracle):
-    """For bisection: the call that a file records gives another result than on that file's IR."""
-
-    def __init__(self, file: ReproducerFile) -> None:
-        self._file = file
-
-    def fault_in(self, backend: Backend, module: ModuleOp) -> str | None:
-        """Raises `ReproError` if the call cannot be made on `module`."""
-        failure, lead = self._file.failure, lead_of(self._file.failure)
-        assert failure is not None
-        assert lead is not None
-        only_that_call = lead._replace(only_function=True, only_inputs=True)
-        comparer = ResultComparer(self._file.pipeline, only_that_call)
-        comparer.verify(backend.load(self._file), 0)
-        try:
-            comparer.verify(module, 1)
-        except MiscompileError as error:
-            return str(error)
-        comparer.require_compared(failure)
-        return None
-
-
-def failure_oracle(file: ReproducerFile) -> SameFailure:
+def failure_criterion(file: ReproducerFile) -> SameFailure:
     """For reducing the failure that `file` records."""
     return ChangedResult(file) if file.is_miscompile else SameFailure()
 
 
-class StaysSlow(Oracle):
+class StaysSlow(Criterion):
+    """The passes still succeed, and still take longer than `--slower-than`."""
+
     is_timed = True
 
     def __init__(self, seconds: float) -> None:
         self._seconds = self._with_margin = seconds
 
-    def calibrate(self, file: ReproducerFile, try_input: Callable[[], Outcome]) -> Outcome:
+    def calibrate(self, file: ReproducerFile, try_input: Callable[[], Tried]) -> Tried:
         if not self.holds(first := try_input()):
             raise ReproError(
                 f"the input is not slower than {self._seconds:g} s: {self.describe(first)}"
             )
-        self._with_margin = min(1.3 * self._seconds, (self._seconds + self._took(first)) / 2)
+        self._with_margin = min(1.3 * self._seconds, (self._seconds + _took(first)) / 2)
         return first
 
-    def holds(self, outcome: Outcome) -> bool:
-        return self._took(outcome) > self._seconds
+    def holds(self, tried: Tried) -> bool:
+        return _took(tried) > self._seconds
 
-    def holds_safely(self, outcome: Outcome) -> bool:
-        return self._took(outcome) > self._with_margin
+    def holds_safely(self, tried: Tried) -> bool:
+        return _took(tried) > self._with_margin
 
-    def describe(self, outcome: Outcome) -> str:
-        took = self._took(outcome)
-        return f"its passes took {took:.3g} s" if took else super().describe(outcome)
+    def describe(self, tried: Tried) -> str:
+        took = _took(tried)
+        return f"its passes took {took:.3g} s" if took else super().describe(tried)
 
-    def _took(self, outcome: Outcome) -> float:
-        return outcome.record.total_seconds if outcome.record and not outcome.failure else 0.0
+
+def _took(tried: Tried) -> float:
+    return tried.record.total_seconds if tried.record and not tried.failure else 0.0
+
+
+class UsersTest(Criterion):
+    """The user's `--test` accepts the candidate. No pass is run, unless the test runs it."""
+
+    warning_for_empty_module = (
+        "the test also holds for an empty module, so that is what the IR will shrink to. "
+        "It should fail on a candidate that it cannot run or that lacks what it looks for"
+    )
+
+    def holds(self, tried: Tried) -> bool:
+        return tried.record is not None
+
+    def stand_ins(self, module: ModuleOp) -> Sequence[str]:
+        # The test may be running the IR, but only if that has functions, and no casts already.
+        ops = list(walk(module))
+        may_run = any(op.name == "func.func" for op in ops) and not any(map(is_stand_in, ops))
+        return ("constants", "casts") if may_run else ("casts",)
+
+    def _ask(
+        self, test: Callable[[Record], str | None], file: ReproducerFile, pipeline: Pipeline
+    ) -> Verdict:
+        record = Record(pipeline.without_passes(), file.verify_each)
+        with deadline("the test had ended"):
+            return test(record) or record
+
+
+class PassesCommand(UsersTest):
+    """The command exits with 0 on the candidate, written as a reproducer."""
+
+    def __init__(self, command: str) -> None:
+        self._command, self._needs_custom_form = ShellCommand(command), False
+
+    def run(self, ir: EditableIR, pipeline: Pipeline, must_verify: bool) -> Verdict:
+        if must_verify and not ir.verifies():
+            return None
+        text = ir.write_for_people() if self._needs_custom_form else ir.write()
+        return self._test(text, ir.file, pipeline)
+
+    def replay(self, case: Case) -> Verdict:
+        return self._test(case.file.ir, case.file, case.pipeline)
+
+    def calibrate(self, file: ReproducerFile, try_input: Callable[[], Tried]) -> Tried:
+        if not self.holds(first := try_input()):
+            # The test may look for text that generic form does not have.
+            self._needs_custom_form = True
+            first = try_input()
+        if not self.holds(first):
+            raise ReproError(f"the test must exit with 0 on the input, but {self.describe(first)}")
+        return first
+
+    def _test(self, text: IRText, file: ReproducerFile, pipeline: Pipeline) -> Verdict:
+        def test(record: Record) -> str | None:
+            return self._command.objection_to(file_text(record.reproducer(text)))
+
+        return self._ask(test, file, pipeline)
+
+
+class PassesFunction(UsersTest):
+    """The function returns true for the candidate, which it is free to change."""
+
+    can_be_pickled = False
+
+    def __init__(self, function: UsersFunction) -> None:
+        self._check = function_check(function)
+
+    def run(self, ir: EditableIR, pipeline: Pipeline, must_verify: bool) -> Verdict:
+        if must_verify and not ir.verifies():
+            return None
+        return self._ask(lambda _: self._check(ir), ir.file, pipeline)
+
+    def replay(self, case: Case) -> Verdict:
+        return self.run(case.load_here(), case.pipeline, must_verify=False)
+
+    def calibrate(self, file: ReproducerFile, try_input: Callable[[], Tried]) -> Tried:
+        if not self.holds(first := try_input()):
+            raise ReproError(f"the test must return true for the input, but {self.describe(first)}")
+        return first

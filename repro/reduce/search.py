@@ -1,44 +1,40 @@
-"""The `Problem` that reductions work on: each candidate is tried in a child forked from it.
-
-The child edits its own copy of the IR. If it stays interesting, the parent makes the same edit.
-With several jobs, later candidates start early and are thrown away if an earlier one succeeds,
-so the result is that of trying them one by one.
-"""
+"""The `Problem` that reductions work on: each candidate is tried in a child forked from it."""
 
 import contextlib
 import logging
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from functools import partial
 from itertools import islice
 from mmap import mmap
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from xdsl.dialects.builtin import ModuleOp
-
-from repro.backends.attempt import Outcome, Trial, Work, ample_memory
-from repro.backends.backend import Backend
+from repro.backends.attempt import Attempt, Trial, ample_memory
+from repro.backends.backend import EditableIR, FrozenIR
+from repro.backends.case import Case
+from repro.compat.frames import failed_in_the_printer
 from repro.compat.patches.shortcuts import skip_diagnostic_dumps
-from repro.compat.snapshot import Snapshot
 from repro.errors import ReproError
 from repro.ir.dominance import count_undominated_uses
 from repro.ir.symbols import children, walk
 from repro.pipeline.model import Pipeline
 from repro.reduce import surgery
-from repro.reduce.criteria import Oracle
+from repro.reduce.criteria import Criterion, Tried, Verdict
 from repro.reduce.order import DIGEST_BYTES, Measurer, ModuleKey, digest, pipeline_key
 from repro.reduce.problem import Edit, Problem
 from repro.reduce.reductions.schedule import PatternError
-from repro.reproducer.model import ReproducerFile
 from repro.run.record import Record
-from repro.system.child import Send
+
+T = TypeVar("T")
+_Candidate = Callable[[], Verdict]
+"""Called in a child, where it makes its edit and runs the criterion."""
 
 
-class Answers:
-    """Only the child that edits a module sees the result, and that child may then crash.
+class _Refusals:
+    """Remembers the modules that were not interesting, so that none is run twice.
 
+    Only the child that edits a module sees the result, and that child may then crash.
     So it first leaves the module's digest in memory that it shares with the parent.
     """
 
@@ -66,92 +62,90 @@ class Answers:
 class Best(NamedTuple):
     """The smallest interesting case so far. Later edits to the module leave it as it is."""
 
-    snapshot: Snapshot
+    text: FrozenIR
     record: Record
 
 
 class Search(Problem):
+    """Holds the IR once, and takes each candidate that is smaller and meets the criterion.
+
+    A child edits its own copy of the IR. If that stays interesting, the parent makes the same edit,
+    so nothing is parsed or undone. With several jobs, later candidates start early and are thrown
+    away if an earlier one succeeds, so the result is that of trying them one by one.
+    """
+
     def __init__(
         self,
-        file: ReproducerFile,
-        backend: Backend,
-        oracle: Oracle,
+        case: Case,
+        ir: EditableIR,
+        criterion: Criterion,
         *,
         jobs: int,
-        timeout: float,
+        give_up_at: float,
         on_try: Callable[["Search"], None],
     ) -> None:
-        self._file, self._backend, self._oracle = file, backend, oracle
-        self._jobs = 1 if oracle.is_timed else jobs
-        self._on_try = on_try
-        self.timeout = timeout
-        self.give_up_at = float("inf")
+        """At `give_up_at`, by `time.monotonic`, any method may raise `TimeoutError`."""
+        self._backend, self._criterion = case.backend, criterion
+        self._jobs = 1 if criterion.is_timed else jobs
+        self._give_up_at, self._on_try = give_up_at, on_try
+        self.ir, self.module, self.pipeline = ir, ir.module, case.pipeline
+        self.timeout = case.timeout
+        """For the run of one candidate."""
         self.stand_ins = "casts"
+        """What takes the place of a deleted value: one of `Criterion.stand_ins`."""
         self.tries = self.successes = 0
-        self.pipeline = backend.prepare(file)
-        self.module = backend.load(file)
         self.failing_step = None
         self.best: Best | None = None
         self._memory: int | None = None
         self._must_verify = self._is_child = self._dumps_matter = self._has_warned = False
         self._undominated = 0
         """Uses that come before their definition. No candidate may have more than the input."""
-        self._measurer, self._answers = Measurer(), Answers()
+        self._measurer, self._refusals = Measurer(), _Refusals()
 
-    def run_unchanged(self) -> Outcome:
+    def run_unchanged(self) -> Tried:
         self.tries += 1
-        return self._outcome(partial(self._attempt, self.module, self.pipeline, None))
+        return self._attempt(partial(self._run, self.ir, self.pipeline, None))
 
-    def begin(self, first: Outcome) -> None:
+    def begin(self, first: Tried) -> None:
         """Start from the input, given the run that showed it to be interesting."""
-        self._undominated = count_undominated_uses(self.module)
         assert first.record is not None
-        pipeline = self._backend.keep_to(first.record, self._file, self.pipeline)
-        self._accept(self.module, pipeline, first)
+        self._undominated = count_undominated_uses(self.module)
+        self._accept(self.ir, self.ir.keep_running_as(first.record, self.pipeline), first)
         self._memory = ample_memory()
-        failure = first.failure
         # xDSL prints the IR into each error. Candidates skip that, unless it fails or is timed.
-        self._dumps_matter = self._oracle.is_timed or "printer.py" in (
-            failure.traceback if failure else ""
+        traceback = first.failure.traceback if first.failure else ""
+        self._dumps_matter = self._criterion.is_timed or failed_in_the_printer(traceback)
+        # Candidates may be invalid only if the input is.
+        self._must_verify = self.ir.is_shown_valid_by(first.record) or bool(
+            self._attempt(self.ir.verifies).value
         )
-        if self._run_verifies():
-            self._must_verify = failure is None or failure.kind != "input"
-        elif _was_read_by_tool(first):
-            self._must_verify = True
-        else:
-            checked = self._outcome(lambda _: Outcome(value=self._backend.verifies(self.module)))
-            self._must_verify = bool(checked.value)
 
     def try_edits(self, edits: Iterable[Edit]) -> int | None:
-        tried: list[Edit] = []
+        offered: list[Edit] = []
 
-        def works() -> Iterator[Work]:
+        def candidates() -> Iterator[_Candidate]:
             for edit in map(self._with_stand_ins_filled, edits):
-                tried.append(edit)
+                offered.append(edit)
                 offer = partial(self._makes_new_smaller_case, edit)
-                yield partial(self._attempt, self.module, self.pipeline, offer)
+                yield partial(self._run, self.ir, self.pipeline, offer)
 
-        if (found := self._first_interesting(works())) is None:
+        if (found := self._first_interesting(candidates())) is None:
             return None
-        tried[found[0]]()
+        index, tried = found
+        offered[index]()
         key = self._measurer.key(self.module)
         if not key < self._key:
             raise PatternError("a reduction made two different changes to the same IR")
-        self._accept(self.module, self.pipeline, found[1], key)
-        return found[0]
-
-    def _with_stand_ins_filled(self, edit: Edit) -> Edit:
-        if self.stand_ins == "casts":
-            return edit
-        from repro.reduce.runnable import fill_stand_ins
-
-        return lambda: edit() is not False and fill_stand_ins(self.module, self.stand_ins)
+        self._accept(self.ir, self.pipeline, tried, key)
+        return index
 
     def try_simpler_input(self) -> bool:
-        case = self._backend, self.module, self.pipeline, self._file.verify_each
-        works = (partial(oracle.try_module, *case) for oracle in self._oracle.simpler())
-        if (found := self._first_interesting(works)) is not None:
-            self._accept(self.module, self.pipeline, found[1], self._key)
+        found = self._first_interesting(
+            partial(criterion.run, self.ir, self.pipeline, False)
+            for criterion in self._criterion.simpler()
+        )
+        if found is not None:
+            self._accept(self.ir, self.pipeline, found[1], self._key)
         return found is not None
 
     def try_pipelines(self, pipelines: Iterable[Pipeline]) -> int | None:
@@ -160,11 +154,11 @@ class Search(Problem):
             if pipeline_key(pipeline) < pipeline_key(self.pipeline):
                 with contextlib.suppress(ReproError):
                     bound.append((index, self._backend.bind(pipeline)))
-        works = (partial(self._attempt, self.module, pipeline, None) for _, pipeline in bound)
-        if (found := self._first_interesting(works)) is None:
+        candidates = (partial(self._run, self.ir, pipeline, None) for _, pipeline in bound)
+        if (found := self._first_interesting(candidates)) is None:
             return None
         index, pipeline = bound[found[0]]
-        self._accept(self.module, pipeline, found[1], self._key)
+        self._accept(self.ir, pipeline, found[1], self._key)
         return index
 
     def keeping_form(self, edit: Edit) -> Edit:
@@ -174,131 +168,107 @@ class Search(Problem):
         def guarded() -> object:
             if not self._is_child:
                 return edit()
-            unused = unused_ops()
-            was_readable = self._backend.survives_custom_form(self.module)
+            unused, was_readable = unused_ops(), self.ir.survives_custom_form()
             return edit() is not False and (
-                not was_readable
-                or unused_ops() > unused
-                or self._backend.survives_custom_form(self.module)
+                not was_readable or unused_ops() > unused or self.ir.survives_custom_form()
             )
 
         return guarded
 
     def needs_ir(self, pipeline: Pipeline) -> bool:
-        def work(send: Send) -> Outcome:
+        def run_on_nothing() -> Verdict:
             empty = partial(surgery.delete, children(self.module))
-            return self._attempt(self.module, self._backend.bind(pipeline), empty, send)
+            return self._run(self.ir, self._backend.bind(pipeline), empty)
 
-        return not self._oracle.holds(self._outcome(work))
+        return not self._criterion.holds(self._attempt(run_on_nothing))
 
     def try_skipping(self, steps: int) -> bool:
         first = self.pipeline.with_steps(*self.pipeline.steps[:steps])
         rest = self.pipeline.with_steps(*self.pipeline.steps[steps:])
-
-        def work(send: Send) -> Outcome:
-            return Outcome(value=self._backend.output_of(self.module, first, send))
-
-        ir = self._outcome(work).value
+        text = self._attempt(partial(self.ir.output_of, first)).value
         # IR with a part missing is no starting point.
-        if ir is None or ir.missing:
+        if text is None or text.missing:
             return False
         try:
-            module = self._backend.load(replace(self._file, ir=ir))
+            ir = self.ir.reopened(text)
         except ReproError:
             return False
         # An edit that does nothing, so that the new IR is checked like any other candidate.
-        found = self._first_interesting([partial(self._attempt, module, rest, lambda: None)])
+        found = self._first_interesting([partial(self._run, ir, rest, lambda: None)])
         if found is not None:
-            self._accept(module, rest, found[1])
+            self._accept(ir, rest, found[1])
         return found is not None
+
+    def _with_stand_ins_filled(self, edit: Edit) -> Edit:
+        if self.stand_ins == "casts":
+            return edit
+        from repro.reduce.runnable import fill_stand_ins
+
+        return lambda: edit() is not False and fill_stand_ins(self.module, self.stand_ins)
 
     def _makes_new_smaller_case(self, edit: Edit) -> bool:
         if edit() is False:
             return False
         key = self._measurer.key(self.module)
-        return key < self._key and self._answers.is_new(key.text)
+        return key < self._key and self._refusals.is_new(key.text)
 
-    def _trial(self, work: Work) -> Trial:
-        return Trial(work, self.timeout, memory=self._memory)
+    def _attempt(self, function: Callable[[], T]) -> Attempt[T]:
+        return Trial(function, self.timeout, self._memory).wait(self._give_up_at)
 
-    def _outcome(self, work: Work) -> Outcome:
-        with self._trial(work) as trial:
-            return trial.wait(self.give_up_at)
-
-    def _first_interesting(self, works: Iterable[Work]) -> tuple[int, Outcome] | None:
-        waiting = enumerate(works)
-        running: deque[tuple[int, Work, Trial]] = deque()
+    def _first_interesting(self, candidates: Iterable[_Candidate]) -> tuple[int, Tried] | None:
+        waiting = enumerate(candidates)
+        running: deque[tuple[int, _Candidate, Trial[Verdict]]] = deque()
         try:
             while True:
-                for index, work in islice(waiting, self._jobs - len(running)):
-                    self._answers.expect(index)
-                    running.append((index, work, self._trial(work)))
+                for index, candidate in islice(waiting, self._jobs - len(running)):
+                    self._refusals.expect(index)
+                    running.append((index, candidate, Trial(candidate, self.timeout, self._memory)))
                 if not running:
                     return None
-                index, work, trial = running.popleft()
-                with trial:
-                    outcome = trial.wait(self.give_up_at)
+                index, candidate, trial = running.popleft()
+                tried = trial.wait(self._give_up_at)
                 self.tries += 1
                 self._on_try(self)
-                if isinstance(outcome.problem, PatternError) and not self._has_warned:
+                if isinstance(tried.problem, PatternError) and not self._has_warned:
                     self._has_warned = True
-                    logging.getLogger("repro").warning("%s", outcome.problem)
-                if self._oracle.holds_safely(outcome) and self._holds_again(work):
-                    return index, outcome
-                self._answers.refuse(index)
-                if time.monotonic() > self.give_up_at:
+                    logging.getLogger("repro").warning("%s", tried.problem)
+                if self._criterion.holds_safely(tried) and self._holds_again(candidate):
+                    return index, tried
+                self._refusals.refuse(index)
+                if time.monotonic() > self._give_up_at:
                     raise TimeoutError
         finally:
             for _, _, trial in running:
-                trial.close()
+                trial.abandon()
 
-    def _holds_again(self, work: Work) -> bool:
+    def _holds_again(self, candidate: _Candidate) -> bool:
         """A timed candidate is run twice, as one slow run may be due to a busy machine."""
-        return not self._oracle.is_timed or self._oracle.holds_safely(self._outcome(work))
+        criterion = self._criterion
+        return not criterion.is_timed or criterion.holds_safely(self._attempt(candidate))
 
-    def _run_verifies(self) -> bool:
-        return self._oracle.runs_pipeline and self._file.verify_each and self._backend.runs_in_place
-
-    def _attempt(
-        self, module: ModuleOp, pipeline: Pipeline, edit: Edit | None, send: Send
-    ) -> Outcome:
+    def _run(self, ir: EditableIR, pipeline: Pipeline, edit: Edit | None) -> Verdict:
         """In a child: make the edit, and run the case if it is valid, or the input was not."""
         self._is_child = True
-        backend, oracle = self._backend, self._oracle
-        run = partial(oracle.try_module, backend, module, pipeline, self._file.verify_each, send)
         if edit is None:
-            return run()
+            return self._criterion.run(ir, pipeline, must_verify=False)
         if not self._dumps_matter:
             skip_diagnostic_dumps()
-        if edit() is False or count_undominated_uses(module) > self._undominated:
-            return Outcome()
-        if not self._must_verify or self._run_verifies():
-            return run()
-        if backend.runs_in_place:
-            return run() if backend.verifies(module) else Outcome()
-        # Verifying takes as long as running, and most candidates are not interesting anyway.
-        outcome = run()
-        if oracle.holds(outcome) and (_was_read_by_tool(outcome) or backend.verifies(module)):
-            return outcome
-        return Outcome()
+        if edit() is False or count_undominated_uses(ir.module) > self._undominated:
+            return None
+        return self._criterion.run(ir, pipeline, self._must_verify)
 
     def _accept(
-        self, module: ModuleOp, pipeline: Pipeline, outcome: Outcome, key: ModuleKey | None = None
+        self, ir: EditableIR, pipeline: Pipeline, tried: Tried, key: ModuleKey | None = None
     ) -> None:
         if key is None or pipeline is not self.pipeline:
-            self._answers.forget()
-        self._key = key or self._measurer.key(module)
-        record = outcome.record
+            self._refusals.forget()
+        self._key = key or self._measurer.key(ir.module)
+        record = tried.record
         assert record is not None
-        self.module, self.pipeline = module, pipeline.with_decisions(record.decisions)
-        self.failing_step = outcome.failure.step if outcome.failure else None
-        self._undominated = self._undominated and count_undominated_uses(module)
-        self.best = Best(Snapshot(module), record)
-        self._oracle.accept(outcome)
+        self.ir, self.module = ir, ir.module
+        self.pipeline = pipeline.with_decisions(record.decisions)
+        self.failing_step = tried.failure.step if tried.failure else None
+        self._undominated = self._undominated and count_undominated_uses(ir.module)
+        self.best = Best(ir.freeze(), record)
+        self._criterion.accept(tried)
         self.successes += 1
-
-
-def _was_read_by_tool(outcome: Outcome) -> bool:
-    """An outside tool runs no pass on IR that does not verify."""
-    record = outcome.record
-    return record is not None and (record.tool_seconds, record.tool_pass) != (None, None)

@@ -6,10 +6,10 @@ import io
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
-from typing import IO
+from typing import IO, NamedTuple
 
 from repro.errors import ReproError
 from repro.ir.text.model import IRText
@@ -39,8 +39,22 @@ _START = re.compile(r"\S.{0,79}", re.DOTALL)
 _MLIR_KEYS = ("pipeline", "disable_threading", "verify_each")
 
 
-class NoPipelineError(ReproError):
-    pass
+class Source(NamedTuple):
+    """A file's contents, which are bytes only for MLIR bytecode, and its name for messages."""
+
+    content: LongText | bytes
+    name: str
+
+
+def read_source(path: str | os.PathLike[str]) -> Source:
+    with _opened(path) as (stream, name):
+        chunks = _chunks(stream, name)
+        first = next(chunks, b"")
+        if first.startswith(BYTECODE_MAGIC):
+            return Source(b"".join([first, *chunks]), name)
+        return Source(
+            LongText.gather(_decoded(chain([first] if first else [], chunks), name)), name
+        )
 
 
 def read_bytes(path: str | os.PathLike[str]) -> tuple[bytes, str]:
@@ -56,21 +70,16 @@ def read_stream(stream: IO[bytes], name: str) -> bytes:
 
 
 def decode(data: bytes, name: str, errors: str = "strict") -> str:
-    return joined(_decoded(io.BytesIO(data), name, errors))
+    return joined(_decoded(_chunks(io.BytesIO(data), name), name, errors))
 
 
 def decode_long(data: bytes, name: str) -> LongText:
-    return LongText.gather(_decoded(io.BytesIO(data), name))
-
-
-def read_text(path: str | os.PathLike[str], errors: str = "strict") -> tuple[str, str]:
-    with _opened(path) as (stream, name):
-        return joined(_decoded(stream, name, errors)), name
+    return LongText.gather(_decoded(_chunks(io.BytesIO(data), name), name))
 
 
 def read_long_text(path: str | os.PathLike[str]) -> tuple[LongText, str]:
     with _opened(path) as (stream, name):
-        return LongText.gather(_decoded(stream, name)), name
+        return LongText.gather(_decoded(_chunks(stream, name), name)), name
 
 
 def read_file(path: str | os.PathLike[str]) -> ReproducerFile:
@@ -97,16 +106,13 @@ def _chunks(stream: IO[bytes], name: str) -> Iterator[bytes]:
         yield chunk
 
 
-def _decoded(stream: IO[bytes], name: str, errors: str = "strict") -> Iterator[str]:
+def _decoded(chunks: Iterable[bytes], name: str, errors: str = "strict") -> Iterator[str]:
     """No chunk is empty."""
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder("utf-8-sig")(errors), True)
     position = 0
-    for chunk in chain(_chunks(stream, name), [b""]):
+    for chunk in chain(chunks, [b""]):
         if not position and chunk.startswith(BYTECODE_MAGIC):
-            raise ReproError(
-                f"{name} is MLIR bytecode, which xDSL cannot read; "
-                "`mlir-opt FILE --mlir-print-op-generic` turns it into text, and so does --tool"
-            )
+            raise bytecode_error(name)
         position += len(chunk)
         try:
             if text := decoder.decode(chunk, final=not chunk):
@@ -116,6 +122,13 @@ def _decoded(stream: IO[bytes], name: str, errors: str = "strict") -> Iterator[s
             raise ReproError(
                 f"{name} is not UTF-8 text ({error.reason} at byte {at}); save it as UTF-8"
             ) from None
+
+
+def bytecode_error(name: str) -> ReproError:
+    return ReproError(
+        f"{name} is MLIR bytecode, which xDSL cannot read; "
+        "`mlir-opt FILE --mlir-print-op-generic` turns it into text, and so does --tool"
+    )
 
 
 def is_prose(line: str) -> bool:
@@ -136,7 +149,10 @@ def parse_ir_alone(text: str | LongText, name: str) -> IRText:
     return read_ir_notes(ir, groups[OUR_GROUP], name) if OUR_GROUP in groups else ir
 
 
-def parse_reproducer(source: str | LongText, name: str) -> ReproducerFile:
+def parse_reproducer(
+    source: str | LongText, name: str, *, needs_pipeline: bool = True
+) -> ReproducerFile:
+    """Unless it `needs_pipeline`, plain IR is taken too, as a file with no steps."""
     ir, groups, tail = _split(source, name)
     text = LongText.of(source).skeleton
     settings = groups.get("mlir_reproducer", {})
@@ -145,7 +161,10 @@ def parse_reproducer(source: str | LongText, name: str) -> ReproducerFile:
         settings = {"pipeline": header[2], "verify_each": not verify_off}
     pipeline_text, verify_each = settings.get("pipeline"), settings.get("verify_each", True)
     if not isinstance(pipeline_text, str):
-        raise NoPipelineError(
+        if not needs_pipeline:
+            plain = parse_ir_alone(source, name)
+            return ReproducerFile(plain, Pipeline(()), format_version=None, name=name)
+        raise ReproError(
             f"{name} has no pipeline, so it is not a reproducer, or it is cut off before "
             "the {-# ... #-} block that ends one. For plain IR and a tool's command line, "
             "`repro make -o FILE -- mlir-opt IR FLAGS` makes one"

@@ -1,9 +1,8 @@
 """`verify_results`: run the module's functions on the input and after each step, and compare."""
 
-import importlib
 import logging
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
 from xdsl.dialects.builtin import ModuleOp
 
@@ -22,11 +21,6 @@ from repro.interpreter.data import (
 from repro.pipeline.model import Pipeline
 from repro.reproducer.failure.model import Failure, Miscompile
 from repro.reproducer.failure.signature import signature
-
-
-class ResultVerifier(Protocol):
-    def verify(self, module: ModuleOp, steps_done: int) -> None:
-        """Called on the input and after each step. Raises `MiscompileError`."""
 
 
 class MiscompileError(Exception):
@@ -62,11 +56,11 @@ _log = logging.getLogger("repro")
 def load_interpreter() -> None:
     """Raises `ReproError` on an xDSL that is too old. Call it before forking many children."""
     require_interpreter()
-    importlib.import_module("repro.interpreter.comparison")
+    from repro.interpreter import comparison  # noqa: F401
 
 
 class ResultComparer:
-    """The `ResultVerifier` of one run."""
+    """Compares results through one run. The runner calls it as a second verifier."""
 
     def __init__(self, pipeline: Pipeline, lead: Lead | None = None) -> None:
         load_interpreter()
@@ -76,6 +70,7 @@ class ResultComparer:
         self.difference: Difference | None = None
 
     def verify(self, module: ModuleOp, steps_done: int) -> None:
+        """Call it on the input and after each step. Raises `MiscompileError`."""
         from repro.interpreter.comparison import Comparison
 
         if self._problem is not None:
@@ -112,7 +107,8 @@ class ResultComparer:
             reason = f"after {self._stage(gap[0])}, {gap[1]}" if gap[0] else gap[1]
         if reason is not None:
             flags = [f"--load={origin}" for origin in failure.miscompile.load]
-            reason += f"; it was recorded with {shell_command(flags)}" * bool(flags)
+            if flags:
+                reason += f"; it was recorded with {shell_command(flags)}"
             raise ReproError(one_line(f"cannot tell if {function} is still miscompiled: {reason}"))
 
     def _stage(self, steps_done: int) -> str:

@@ -20,7 +20,7 @@ from repro.run.hooks import PassEvent, PassInstrumentation, PipelineEvent
 from repro.run.pipeline_failure import PipelineFailure
 from repro.run.record import Record
 from repro.run.recording import CALLBACK, Instrument, ModuleSnapshot, Recording, is_pass_error
-from repro.run.results import ResultVerifier
+from repro.run.results import ResultComparer
 
 _log = logging.getLogger("repro")
 
@@ -49,7 +49,7 @@ class Runner:
         module: ModuleOp,
         hooks: Sequence[PassInstrumentation] = (),
         instruments: Sequence[Instrument] = (),
-        results: ResultVerifier | None = None,
+        results: ResultComparer | None = None,
     ) -> None:
         self._settings, self._ctx, self._module, self._hooks = settings, ctx, module, list(hooks)
         self._results = results

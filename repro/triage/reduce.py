@@ -4,21 +4,18 @@ from collections.abc import Callable, Iterable
 
 from xdsl.pattern_rewriter import RewritePattern
 
-from repro.backends.case import Setup
+from repro.backends.case import Case, Setup
 from repro.errors import ReproError
-from repro.pipeline.model import Pipeline
-from repro.reduce.checks import FunctionPasses, PassesTest, UsersFunction
-from repro.reduce.criteria import Oracle, StaysSlow, failure_oracle
-from repro.reduce.reducer import Reducer, Reduction
-from repro.reproducer.model import ReproducerFile
-from repro.reproducer.reading import (
-    NoPipelineError,
-    parse_ir_alone,
-    parse_reproducer,
+from repro.reduce.checks import UsersFunction
+from repro.reduce.criteria import (
+    Criterion,
+    PassesCommand,
+    PassesFunction,
+    StaysSlow,
+    failure_criterion,
 )
+from repro.reduce.reducer import Reducer, Reduction
 from repro.system.files import PathLike, refuse_to_overwrite
-from repro.system.long_text import LongText
-from repro.system.watchdog import reusing_watchdogs
 
 
 def reduce(
@@ -49,25 +46,13 @@ def reduce(
         raise ReproError("jobs must be at least 1")
     refuse_to_overwrite(path, output)
     setup = Setup.of(tool, load, trust, driver)
-    file = _read(*setup.read_text(path), needs_pipeline=test is None or as_test)
-    file.warn_of_gaps()
-    oracle: Oracle = failure_oracle(file)
+    case = Case.open(path, setup, timeout, needs_pipeline=test is None or as_test)
+    criterion: Criterion = failure_criterion(case.file)
     if callable(test):
-        oracle = FunctionPasses(test)
+        criterion = PassesFunction(test)
     elif test is not None:
-        oracle = PassesTest(test)
+        criterion = PassesCommand(test)
     elif slower_than is not None:
-        oracle = StaysSlow(slower_than)
-    reducer = Reducer(file, setup, oracle, output, timeout)
-    reducer.on_progress = on_progress
-    with reusing_watchdogs():
-        return reducer.run(list(reductions), jobs=jobs, max_time=max_time, as_test=as_test)
-
-
-def _read(text: LongText, name: str, *, needs_pipeline: bool) -> ReproducerFile:
-    try:
-        return parse_reproducer(text, name)
-    except NoPipelineError:
-        if needs_pipeline:
-            raise
-    return ReproducerFile(parse_ir_alone(text, name), Pipeline(()), format_version=None, name=name)
+        criterion = StaysSlow(slower_than)
+    reducer = Reducer(case, setup, criterion, output, on_progress)
+    return reducer.run(list(reductions), jobs=jobs, max_time=max_time, as_test=as_test)

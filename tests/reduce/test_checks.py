@@ -1,6 +1,7 @@
 import pytest
 
-from repro.reduce.checks import PassesTest
+from repro.backends.attempt import attempt
+from repro.reduce.checks import ShellCommand
 
 
 @pytest.mark.parametrize(
@@ -15,5 +16,26 @@ from repro.reduce.checks import PassesTest
     ],
 )
 def test_a_pipe_with_no_place_for_the_file_gets_a_warning(command, warns, caplog):
-    PassesTest(command)
+    ShellCommand(command)
     assert ("{}" in caplog.text) == warns
+
+
+@pytest.mark.parametrize(
+    ("command", "folder"),
+    [
+        ("grep -q word {}", "plain"),
+        ("grep -q word '{}'", "plain"),
+        ("sh -c 'grep -q word {} < /dev/null'", "plain"),
+        ("grep -q word {} < /dev/null", "with space"),
+        ('grep -q word "{}" < /dev/null', "with space"),
+        ("""test 'seen = {}' = "seen = {""}" && grep -q word "$1" {}""", "plain"),
+    ],
+)
+def test_braces_stand_for_the_file_unless_they_are_the_commands_own(
+    command, folder, tmp_path, monkeypatch
+):
+    (tmp_path / folder).mkdir()
+    monkeypatch.setenv("TMPDIR", str(tmp_path / folder))
+    check = ShellCommand(command)
+    tried = attempt(lambda: [check.objection_to(text) for text in ("word", "other")])
+    assert tried.checked().value == [None, "exit status 1"]

@@ -1,7 +1,7 @@
 import os
 import sys
 
-from repro.backends.attempt import Outcome, Trial
+from repro.backends.attempt import Trial
 from repro.system.spawn import run_outside
 
 LIMIT = 600 << 20
@@ -10,14 +10,13 @@ LIMIT = 600 << 20
 def python_in_a_trial(code):
     """Under a shell, as a tool often is."""
 
-    def work(send):
+    def work():
         said = bytearray()
         with open(os.devnull, "rb") as stdin:
             command = ["sh", "-c", '"$0" -S -c "$1"; exit $?', sys.executable, code]
-            return Outcome(value=(run_outside(command, said.extend, stdin=stdin), said.decode()))
+            return run_outside(command, said.extend, stdin=stdin), said.decode()
 
-    with Trial(work, 30, memory=LIMIT) as trial:
-        return trial.wait().checked().value
+    return Trial(work, 30, memory=LIMIT).wait().checked().value
 
 
 def test_a_program_may_reserve_more_than_the_limit_as_sanitizers_do():

@@ -1,24 +1,26 @@
 """Run reproducers with `mlir-opt`, or any program built on its driver."""
 
-import logging
+import functools
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from xdsl.dialects.builtin import ModuleOp
 
-from repro.backends.attempt import Outcome, run_trial
-from repro.backends.backend import Backend
-from repro.backends.tool.program import UNVERIFIED, Program
+from repro.backends.attempt import attempt
+from repro.backends.backend import Backend, EditableIR, FrozenIR, Stage
+from repro.backends.tool.program import Program
 from repro.backends.tool.runs import (
     ALLOW_UNREGISTERED,
     GENERIC,
     ONE_THREAD,
     CannotPrintError,
     ToolRuns,
-    printed,
-    printed_text,
+    print_with,
+    tool_run,
 )
+from repro.backends.watcher import PARSING, deadline
 from repro.compat.snapshot import Snapshot
 from repro.display import one_line, plural, shell_command
 from repro.errors import ReproError
@@ -26,31 +28,35 @@ from repro.ir.text.model import IRText
 from repro.ir.text.opaque import OpaqueText, Outline
 from repro.pipeline.model import Pipeline
 from repro.pipeline.tool_trust import check_generic_print
-from repro.reproducer.failure.model import failed_on_reading
+from repro.reproducer.failure.model import Diagnosis, failed_on_reading
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.writing import format_ir
-from repro.run.events import RunBegan, RunEnded, ToolBegan
+from repro.run.events import Failed, PassEnded, ToolBegan, ToolPassBegan
 from repro.run.record import Record
-from repro.system.child import Send
+from repro.run.results import ResultComparer
+from repro.run.rewrites.tracker import Listener
 from repro.system.long_text import LongText
 from repro.system.origins import without_home
 
-_log = logging.getLogger("repro")
-
 _LEAST_SECONDS_TO_READ = 60.0
 _BYTES_READ_A_SECOND = 1 << 20
+_GENERIC_OP = re.compile(r'^ *+(?:%[^=\n]++= )?"[^"\n]++"\(', re.MULTILINE)
 
 
-class ToolBackend(Backend):
-    """`replay` needs only its arguments. The methods for reduction go by the file last loaded."""
+class ToolBackend(Backend["ToolIR"]):
+    """Hands the IR to the tool as text, in a new process for each run."""
+
+    runs_in_new_processes = True
 
     def __init__(self, program: Program) -> None:
         self.program = program
-        self._text: OpaqueText | Outline = OpaqueText()
-        self._flags: Sequence[str] = ()
-        self._uses_threads = self._fails_on_reading = False
-        self._way: ToolBegan | None = None
-        """Of the run that showed the failure. Until that is known, each way is tried."""
+
+    def text_of_bytecode(self, data: bytes, name: str) -> str:
+        def print_it() -> str:
+            with deadline(PARSING):
+                return print_with(self.program, data, None, GENERIC, [ALLOW_UNREGISTERED]).output
+
+        return str(attempt(print_it, _LEAST_SECONDS_TO_READ).checked().value)
 
     def prepare(self, file: ReproducerFile) -> Pipeline:
         if file.is_miscompile:
@@ -58,39 +64,54 @@ class ToolBackend(Backend):
         self.program.pipeline_flag(file.pipeline)  # Refuses it now, before anything has run.
         return file.pipeline
 
-    def replay(self, file: ReproducerFile, pipeline: Pipeline, send: Send) -> Record:
-        record, generic, _ = self.read(file, send)
-        if generic is None and record is not None:
-            return record
-        runs = ToolRuns(self.program, format_ir(file.ir), flags_for(file), file.verify_each, send)
-        return runs.find_failure(pipeline, may_use_threads=file.uses_threads)
-
-    def load(self, file: ReproducerFile) -> ModuleOp:
-        self._flags = flags_for(file)
-        self._uses_threads |= file.uses_threads
+    def open(self, file: ReproducerFile) -> "ToolIR":
         limit = _LEAST_SECONDS_TO_READ + LongText.of(file.ir.source).size / _BYTES_READ_A_SECOND
         if file.failure and file.failure.kind == "timeout" and file.failure.step is None:
             limit = file.timeout if file.timeout and file.tool else limit
-        read = run_trial(lambda send: self.read(file, send), limit).checked()
-        self._fails_on_reading = read.failure is not None
-        generic = self._without_verifying(file, read, limit) if read.failure else read.value
-        if generic is None and read.failure is None:
+        read = attempt(lambda: self._read(file), limit).checked()
+        if isinstance(read.value, IRText):
+            return ToolIR(self, file, read.value)
+        if read.record is None:
             raise ReproError(f"{self.program.name} reads the IR, but cannot print it")
-        if generic is None:
-            self._text = Outline(file.ir)
-            return self._text.module
-        self._text = self._text if isinstance(self._text, OpaqueText) else OpaqueText()
-        return self._text.parse(generic)
+        return ToolIR(self, file, self._unverified(file, read.record, limit), read.record)
 
-    def keep_to(self, first: Record, file: ReproducerFile, pipeline: Pipeline) -> Pipeline:
-        if first.tool is None:
-            return pipeline
-        if self._way is None:
-            for note in self.notes(file, first):
-                _log.warning("%s", note)
-        self._way, self._uses_threads = first.tool, first.tool.threads
-        self.program.refused |= first.tool.refused
-        return first.pipeline
+    def replay(self, file: ReproducerFile, pipeline: Pipeline, parse_seconds: float) -> Record:
+        if isinstance(failed := self._read(file), Record):
+            return failed
+        runs = self.runs(file, file.ir, file.verify_each)
+        return runs.find_failure(pipeline, may_use_threads=file.uses_threads)
+
+    def stages(
+        self,
+        ir: "ToolIR",
+        pipeline: Pipeline,
+        verify_each: bool,
+        listeners: Sequence[Listener] = (),
+    ) -> Iterator[Stage]:
+        """One call for each step, on the printed output of the last."""
+        if ir.failed_reading is not None:
+            yield Stage(ir.failed_reading, ir.freeze(), changed=False)
+            return
+        earlier: list[PassEnded] = []
+        for index, step in enumerate(pipeline.steps):
+            before, alone = ir.freeze(), pipeline.with_steps(step)
+            began = (ToolBegan(), *earlier, ToolPassBegan(index, step.name))
+            try:
+                with tool_run(pipeline, verify_each, *began) as events:
+                    after, seconds = self.runs(ir.file, before(), verify_each).printed(alone)
+            except CannotPrintError as error:
+                # Only a replay of the step tells the failure as other commands record it.
+                local = replace(ir.file, ir=before(), pipeline=alone, failure=None)
+                failed = self.replay(local, alone, _LEAST_SECONDS_TO_READ)
+                if failed.failure is None:
+                    raise ReproError(f"after step {index + 1}, {error}") from None
+                diagnosis = Diagnosis(replace(failed.failure, step=index))
+                events += [PassEnded(failed.total_seconds), Failed(diagnosis)]
+                yield Stage(Record.of(events), before, changed=True)
+                return
+            earlier.append(PassEnded(seconds))
+            changed, ir.generic = after != ir.generic, after
+            yield Stage(Record.of([*events, earlier[-1]]), before, changed)
 
     def notes(self, file: ReproducerFile, record: Record) -> list[str]:
         notes, name = [], self.program.name
@@ -110,106 +131,151 @@ class ToolBackend(Backend):
             notes.append(f"recorded with {then}, replayed with {now}")
         return list(map(one_line, notes))
 
-    def signed(self, file: ReproducerFile) -> ReproducerFile:
-        return replace(
-            file,
-            tool=list(map(without_home, self.program.words)),
-            tool_version=self.program.version,
-            uses_threads=file.uses_threads or self._uses_threads,
-        )
-
-    def write(self, snapshot: Snapshot) -> IRText:
-        ir = self._text.write(snapshot)
-        return replace(ir, allow_unregistered=ALLOW_UNREGISTERED in self._flags)
-
-    def write_for_people(self, module: ModuleOp) -> IRText:
-        exact = self.write(Snapshot(module))
-        if self._fails_on_reading:
-            return exact
-        custom = printed(self.program, format_ir(exact), (), self._flags)
-        return replace(custom, allow_unregistered=exact.allow_unregistered, ops=exact.ops)
-
     def test_command(self, file: ReproducerFile) -> list[str]:
         program, *own = self.program.words
-        flags = [*flags_for(file), *["--verify-each=0"] * (not file.verify_each)]
+        flags = flags_for(file) if file.verify_each else [*flags_for(file), "--verify-each=0"]
         flags = [flag for flag in flags if flag not in self.program.refused]
         pipeline = self.program.pipeline_flag(file.pipeline)
         return [os.path.basename(program), *map(without_home, own), "%s", pipeline, *flags]
 
-    def verifies(self, module: ModuleOp) -> bool:
-        text, flags = format_ir(self.write(Snapshot(module))), (*self._flags, ONE_THREAD)
-        return (
-            not self._fails_on_reading and not self.program.call(text, None, (), flags).returncode
-        )
+    def signed(self, file: ReproducerFile) -> ReproducerFile:
+        """`file`, with the tool and the version that ran it."""
+        words = list(map(without_home, self.program.words))
+        return replace(file, tool=words, tool_version=self.program.version)
 
-    def run(self, module: ModuleOp, pipeline: Pipeline, verify_each: bool, send: Send) -> Record:
-        text = format_ir(self.write(Snapshot(module)))
-        runs = ToolRuns(self.program, text, self._flags, verify_each, send)
-        if self._fails_on_reading:
-            return runs.read(pipeline)
-        if self._way is None:
-            return runs.find_failure(pipeline, may_use_threads=self._uses_threads)
-        return runs.run(pipeline, self._way)
+    def runs(self, file: ReproducerFile, text: IRText, verify_each: bool) -> ToolRuns:
+        return ToolRuns(self.program, text, flags_for(file), verify_each)
 
-    def output_of(self, module: ModuleOp, pipeline: Pipeline, send: Send) -> IRText | None:
-        if self._fails_on_reading:
-            return None
-        text = format_ir(self.write(Snapshot(module)))
-        send(RunBegan(pipeline, True))
-        try:
-            return printed(self.program, text, GENERIC, self._flags, pipeline)
-        except ReproError:
-            return None
-
-    def text_of_bytecode(self, data: bytes) -> str:
-        def work(_: Send) -> Outcome:
-            return Outcome(value=printed_text(self.program, data, GENERIC, [ALLOW_UNREGISTERED]))
-
-        return str(run_trial(work, _LEAST_SECONDS_TO_READ).checked().value)
-
-    def read(self, file: ReproducerFile, send: Send) -> Outcome:
-        """The IR in generic form, or a record of how the tool failed on reading it, or neither.
+    def _read(self, file: ReproducerFile) -> IRText | Record | None:
+        """The IR in generic form, or how the tool failed on reading it. None if it cannot print.
 
         No pass runs on a stranger's IR that has not come through here.
         """
-        text, flags = format_ir(file.ir), flags_for(file)
-        send(RunBegan(file.pipeline, file.verify_each))
-        send(ToolBegan())
         try:
-            generic = printed(self.program, text, GENERIC, flags)
+            with tool_run(file.pipeline, file.verify_each):
+                generic, _ = self.runs(file, file.ir, verify_each=True).printed()
         except CannotPrintError as error:
-            runs = ToolRuns(self.program, text, flags, file.verify_each, send)
+            runs = self.runs(file, file.ir, file.verify_each)
             is_expected = file.failure is not None and failed_on_reading(file.failure)
             if (record := runs.read(file.pipeline, errors_count=is_expected)).failure:
-                return Outcome(record)
+                return record
             if not self.program.trust:
                 raise ReproError(f"{error}\nWithout --trust, it must be printed first.") from None
-            return Outcome()
-        send(RunEnded())
+            return None
         if not self.program.trust:
             check_generic_print(generic.skeleton)
-        return Outcome(value=generic)
+        return generic
 
-    def _without_verifying(
-        self, file: ReproducerFile, read: Outcome, limit: float
-    ) -> IRText | None:
+    def _unverified(self, file: ReproducerFile, failed: Record, limit: float) -> IRText | None:
         """The generic form of IR that the tool fails on reading, if that fails in the same way."""
 
-        def print_it(send: Send) -> Outcome:
-            send(RunBegan(file.pipeline, file.verify_each))
-            flags = (*GENERIC, *UNVERIFIED)
-            return Outcome(value=printed(self.program, format_ir(file.ir), flags, self._flags))
+        def print_it() -> IRText:
+            with tool_run(file.pipeline, file.verify_each):
+                return self.runs(file, file.ir, verify_each=False).printed()[0]
 
-        if (generic := run_trial(print_it, limit).value) is None:
+        if (generic := attempt(print_it, limit).value) is None:
             return None
-        again = run_trial(lambda send: self.read(replace(file, ir=generic), send), limit).failure
-        return (
-            generic
-            if again and read.failure and again.signature == read.failure.signature
-            else None
+        again = attempt(lambda: self._read(replace(file, ir=generic)), limit).failure
+        is_same = again and failed.failure and again.signature == failed.failure.signature
+        return generic if is_same else None
+
+
+class ToolIR(EditableIR):
+    """The tool's generic print of the IR. It is parsed only if a reduction asks for `module`."""
+
+    def __init__(
+        self,
+        backend: ToolBackend,
+        file: ReproducerFile,
+        generic: IRText | None,
+        failed_reading: Record | None = None,
+    ) -> None:
+        """With no `generic`, the tool cannot even parse the IR, and only its lines are edited."""
+        self._backend, self.file = backend, file
+        self.generic, self.failed_reading = generic, failed_reading
+        self._writer: OpaqueText | Outline | None = None
+        self._first: Record | None = None
+        """The run that showed the failure. Until there is one, each way of running is tried."""
+
+    @functools.cached_property
+    def module(self) -> ModuleOp:  # type: ignore[override]
+        if self.generic is None:
+            self._writer = Outline(self.file.ir)
+            return self._writer.module
+        self._writer = OpaqueText()
+        return self._writer.parse(self.generic)
+
+    def freeze(self) -> FrozenIR:
+        allows = bool(flags_for(self.file))
+        if (writer := self._writer) is None:
+            text = self.generic or self.file.ir
+            return lambda: replace(text, allow_unregistered=allows)
+        snapshot = Snapshot(self.module)
+        return lambda: replace(writer.write(snapshot), allow_unregistered=allows)
+
+    def write_for_people(self) -> IRText:
+        exact = self.write()
+        if self.failed_reading:
+            return exact
+        custom, _ = self._backend.runs(self.file, exact, self.file.verify_each).printed(flags=())
+        return replace(custom, allow_unregistered=exact.allow_unregistered, ops=exact.ops)
+
+    def count_ops(self) -> int:
+        return len(_GENERIC_OP.findall(self.write().skeleton))
+
+    def verifies(self) -> bool:
+        if self.failed_reading:
+            return False
+        flags = (*flags_for(self.file), ONE_THREAD)
+        return not self._backend.program.call(format_ir(self.write()), None, (), flags).returncode
+
+    def is_shown_valid_by(self, record: Record) -> bool:
+        """A tool runs no pass on IR that does not verify."""
+        return record.tool_seconds is not None or record.tool_pass is not None
+
+    def run(
+        self, pipeline: Pipeline, *, must_verify: bool, results: ResultComparer | None = None
+    ) -> Record | None:
+        runs, first = (
+            self._backend.runs(self.file, self.write(), self.file.verify_each),
+            self._first,
         )
+        if self.failed_reading:
+            return runs.read(pipeline)
+        if first is None or first.tool is None:
+            return runs.find_failure(pipeline, may_use_threads=self.file.uses_threads)
+        record = runs.run(pipeline, first.tool)
+        if not must_verify or record.failure is None or self.is_shown_valid_by(record):
+            return record
+        # Verifying takes another call. That is needless if the failure to keep comes in a pass.
+        return record if not self.is_shown_valid_by(first) and self.verifies() else None
+
+    def output_of(self, pipeline: Pipeline) -> IRText | None:
+        if self.failed_reading:
+            return None
+        with tool_run(pipeline, True):
+            return self._backend.runs(self.file, self.write(), True).printed(pipeline)[0]
+
+    def reopened(self, text: IRText) -> "ToolIR":
+        other = self._backend.open(replace(self.file, ir=text))
+        other._first = self._first
+        other.module  # noqa: B018, so that text which cannot be edited is refused here.
+        return other
+
+    def keep_running_as(self, first: Record, pipeline: Pipeline) -> Pipeline:
+        if first.tool is None:
+            return pipeline
+        self._first = first
+        self._backend.program.refused |= first.tool.refused
+        return first.pipeline
+
+    def reproducer(self, record: Record, text: IRText, *, local: bool = False) -> ReproducerFile:
+        way = self._first and self._first.tool
+        uses_threads = way.threads if way else self.file.uses_threads
+        file = replace(record.reproducer(text, local=local), uses_threads=uses_threads)
+        return self._backend.signed(file)
 
 
 def flags_for(file: ReproducerFile) -> list[str]:
     """Only a file that was made with a tool tells whether that allowed unregistered ops."""
-    return [ALLOW_UNREGISTERED] * (file.ir.allow_unregistered or not file.tool)
+    return [ALLOW_UNREGISTERED] if file.ir.allow_unregistered or not file.tool else []

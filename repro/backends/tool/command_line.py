@@ -5,11 +5,12 @@ import logging
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 
-from repro.backends.attempt import Outcome, run_trial
+from repro.backends.attempt import attempt
 from repro.backends.tool.backend import ToolBackend
 from repro.backends.tool.program import SHAPES_OUTPUT, Call, Program
-from repro.backends.tool.runs import check_accepted
+from repro.backends.tool.runs import check_accepted, tool_run
 from repro.display import shorten
 from repro.errors import ReproError
 from repro.pipeline.model import Pipeline, PipelineError
@@ -17,8 +18,6 @@ from repro.pipeline.syntax import parse_stored_pipeline
 from repro.reproducer.failure.model import Failure, cause_of
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.reading import BYTECODE_MAGIC, decode, parse_ir_alone, parse_reproducer
-from repro.run.events import RunBegan, RunEnded
-from repro.system.child import Send
 from repro.system.literals import SPLIT_MARKER
 
 _LISTED_PASS = re.compile(r"^ {6}--?([\w.-]++)", re.MULTILINE)
@@ -35,6 +34,8 @@ _OFF = ("0", "false", "False", "FALSE")
 
 @dataclass
 class CommandLine:
+    """The words of a command line, sorted by what a reproducer does with them."""
+
     input: str = "-"
     passes: list[str] = field(default_factory=list)
     """The flags that make up the pipeline."""
@@ -59,12 +60,14 @@ class CommandLine:
         return f"builtin.module({','.join(items)})"
 
     def settings(self) -> list[str]:
-        """The flags that the file has keys for."""
-        return [
-            *["--verify-each=0"] * (not self.verify_each),
-            *["--mlir-disable-threading"] * (not self.uses_threads),
-            *["--allow-unregistered-dialect"] * self.allows_unregistered,
-        ]
+        """The flags that the other fields stand for."""
+        wanted = {
+            "--verify-each=0": not self.verify_each,
+            "--mlir-disable-threading": not self.uses_threads,
+            "--allow-unregistered-dialect": self.allows_unregistered,
+            "--run-reproducer": self.runs_reproducer,
+        }
+        return [flag for flag, is_wanted in wanted.items() if is_wanted]
 
 
 def read_command_line(program: Program, words: list[str]) -> CommandLine:
@@ -117,6 +120,11 @@ _LINE_BREAK = re.compile(r"\n *+")
 
 
 class Recorder:
+    """Runs the command once, then looks for a file whose replay ends in the same way.
+
+    The command's own run is the `truth` in the methods below: its call, or None if it hung.
+    """
+
     def __init__(self, program: str, line: CommandLine, timeout: float) -> None:
         self._name, self._line, self._timeout = program, line, timeout
         self._whole = Program([program, *line.flags, *line.output_flags], trust=True)
@@ -124,14 +132,14 @@ class Recorder:
     def record(self, data: bytes, name: str) -> ReproducerFile:
         """`data` is the command's input."""
         if data.startswith(BYTECODE_MAGIC):
-            text = ToolBackend(self._whole).text_of_bytecode(data)
+            text = ToolBackend(self._whole).text_of_bytecode(data, name)
         else:
             text = decode(data, name)
         text, truth = self._failing_chunk(text, name)
         attempts: list[tuple[ReproducerFile, list[str]]] = []
         problems = []
         for file in self._candidates(text, name):
-            for flags in ([], self._line.output_flags)[: 1 + bool(self._line.output_flags)]:
+            for flags in [[], self._line.output_flags] if self._line.output_flags else [[]]:
                 try:
                     attempts.append(self._replayed(file, flags, truth))
                 except ReproError as error:
@@ -150,7 +158,7 @@ class Recorder:
         return _noted(*attempts[0])
 
     def _failing_chunk(self, text: str, name: str) -> tuple[str, Call | None]:
-        """And how the command ends on it, or None for a hang."""
+        """The first chunk on which the command fails, and its call there, or None for a hang."""
         marker = self._line.split_marker
         chunks = re.split(rf"{re.escape(marker)}(?!-)", text) if marker else [text]
         for number, chunk in enumerate(chunks):
@@ -165,15 +173,13 @@ class Recorder:
 
     def _run_command(self, text: str) -> Call | None:
         line = self._line
-        flags = [*line.passes, *line.settings(), *["--run-reproducer"] * line.runs_reproducer]
+        flags = [*line.passes, *line.settings()]
 
-        def work(send: Send) -> Outcome:
-            send(RunBegan(Pipeline(()), True))
-            call = self._whole.call(text, None, flags)
-            send(RunEnded())
-            return Outcome(value=call)
+        def run() -> Call:
+            with tool_run(Pipeline(()), line.verify_each):
+                return self._whole.call(text, None, flags)
 
-        call: Call | None = run_trial(work, self._timeout).checked().value
+        call = attempt(run, self._timeout).checked().value
         if call is not None:
             check_accepted(self._whole, call)
         return call
@@ -213,10 +219,8 @@ class Recorder:
         # With this, an error in the input is a failure to record, and not a reason to refuse.
         expected = truth and truth.said.failure(truth.returncode, on_reading=True)
         given = replace(backend.signed(file), failure=expected)
-        outcome = run_trial(
-            lambda send: Outcome(backend.replay(given, given.pipeline, send)), self._timeout
-        )
-        record = outcome.checked().record
+        replay = partial(backend.replay, given, given.pipeline, self._timeout)
+        record = attempt(replay, self._timeout).checked().record
         assert record is not None
         made = replace(record.reproducer(file.ir), step_seconds=[], uses_threads=file.uses_threads)
         return backend.signed(made), backend.notes(given, record)

@@ -2,14 +2,16 @@
 
 A *watched* run has one thread, and dumps the top of the IR around each pass, which tells us which
 pass is running. It also prints next to nothing, and so could hide a crash in the printer or cause
-a failure in a pass that prints. What a plain run does is therefore the truth.
+a failure in a pass that prints. So it is believed only if a plain run fails in the same way.
 """
 
+import contextlib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from repro.backends.tool.program import Call, Program
+from repro.backends.tool.program import UNVERIFIED, Call, Program
+from repro.backends.watcher import report
 from repro.display import shorten
 from repro.errors import ReproError
 from repro.ir.text.model import IRText
@@ -17,6 +19,7 @@ from repro.pipeline.model import Pipeline, Step
 from repro.reproducer.failure.model import Diagnosis, Failure
 from repro.reproducer.failure.tool_output import Transcript, last_pass_line
 from repro.reproducer.reading import parse_ir_alone
+from repro.reproducer.writing import format_ir
 from repro.run.events import (
     Event,
     Failed,
@@ -27,12 +30,12 @@ from repro.run.events import (
     ToolTimed,
 )
 from repro.run.record import Record
-from repro.system.child import Send
 
 ONE_THREAD = "--mlir-disable-threading"
 ALLOW_UNREGISTERED = "--allow-unregistered-dialect"
 GENERIC = ("--mlir-print-op-generic", "--mlir-print-debuginfo")
 
+_TIMING = "--mlir-timing"
 _PRINT_LITTLE = ("--mlir-print-skip-regions", "--mlir-print-op-generic")
 _WATCH = ("--mlir-print-ir-before-all", "--mlir-print-ir-after-all", *_PRINT_LITTLE)
 _REFUSED_PASS = re.compile(
@@ -50,14 +53,29 @@ class PipelineRefusedError(ReproError):
         self.pass_name = pass_name
 
 
+@contextlib.contextmanager
+def tool_run(pipeline: Pipeline, verify_each: bool, *more: Event) -> Iterator[list[Event]]:
+    """Around a call of a tool, so that the watcher times it and can record a hang in it.
+
+    `more` are the events after `RunBegan`, from `ToolBegan` on. Yields them all.
+    """
+    events = [RunBegan(pipeline, verify_each), *(more or [ToolBegan()])]
+    for event in events:
+        report(event)
+    try:
+        yield events
+    finally:
+        report(RunEnded())
+
+
 class ToolRuns:
     """Runs on one text, in a child. `flags` are optional ones for every run."""
 
     def __init__(
-        self, program: Program, ir: str, flags: Sequence[str], verify_each: bool, send: Send
+        self, program: Program, ir: IRText, flags: Sequence[str], verify_each: bool
     ) -> None:
-        self._program, self._ir, self._flags = program, ir, flags
-        self._verify_each, self._send = verify_each, send
+        self._program, self._ir, self._flags = program, format_ir(ir), flags
+        self._verify_each = verify_each
 
     def find_failure(self, pipeline: Pipeline, *, may_use_threads: bool) -> Record:
         """Run in each way until one fails. The record tells that way, for `run`."""
@@ -84,9 +102,9 @@ class ToolRuns:
 
         A crash is a failure. An error in the IR raises `ReproError`, unless `errors_count`.
         """
-        events = self._begin(pipeline, ToolBegan())
-        call = self._program.call(self._ir, None, (), (*self._flags, ONE_THREAD, *_PRINT_LITTLE))
-        self._send(RunEnded())
+        optional = (*self._flags, ONE_THREAD, *_PRINT_LITTLE)
+        with tool_run(pipeline, self._verify_each) as events:
+            call = self._program.call(self._ir, None, (), optional)
         if call.returncode:
             check_accepted(self._program, call)
             is_error = errors_count and call.said.cause(call.returncode)
@@ -95,30 +113,35 @@ class ToolRuns:
             events.append(Failed(Diagnosis(call.said.failure(call.returncode, on_reading=True))))
         return Record.of(events)
 
-    def _begin(self, pipeline: Pipeline, way: ToolBegan) -> list[Event]:
-        events = [RunBegan(pipeline, self._verify_each), way]
-        for event in events:
-            self._send(event)
-        return events
+    def printed(
+        self, pipeline: Pipeline | None = None, flags: Sequence[str] = GENERIC
+    ) -> tuple[IRText, float]:
+        """The IR after `pipeline`, and the seconds that its passes took by the tool's own clock."""
+        optional = [*self._flags, _TIMING] if pipeline else list(self._flags)
+        if not self._verify_each:
+            optional += UNVERIFIED
+        call = print_with(self._program, self._ir, pipeline, flags, optional)
+        return parse_ir_alone(call.output, self._program.name), call.said.seconds or 0.0
 
     def _run(
         self, pipeline: Pipeline, way: ToolBegan, *, ran_before: bool = False
     ) -> tuple[Record, Call]:
-        events, steps = self._begin(pipeline, way), _StepFinder(pipeline.steps)
+        steps = _StepFinder(pipeline.steps)
         began: list[ToolPassBegan] = []
 
         def follow(said: Transcript) -> None:
             news = [ToolPassBegan(steps.find(name, op), name) for name, op in said.begun]
             said.begun.clear()
             if news and news[-1] not in began[-1:]:
-                self._send(news[-1])
+                report(news[-1])
             began.extend(news)
 
         flags = [] if self._verify_each else ["--verify-each=0"]
-        optional = [*self._flags, *(() if way.threads else (ONE_THREAD,))]
-        optional += _WATCH if way.watched else () if way.threads else ("--mlir-timing",)
-        call = self._program.call(self._ir, pipeline, flags, optional, on_progress=follow)
-        self._send(RunEnded())
+        optional = list(self._flags)
+        if not way.threads:
+            optional += [ONE_THREAD, *(_WATCH if way.watched else [_TIMING])]
+        with tool_run(pipeline, self._verify_each, way) as events:
+            call = self._program.call(self._ir, pipeline, flags, optional, on_progress=follow)
         events[1] = replace(way, refused=frozenset(self._program.refused))
         events += began[-1:]
         if call.said.seconds is not None:
@@ -146,28 +169,19 @@ class ToolRuns:
         return record
 
 
-def printed(
-    program: Program,
-    ir: str,
-    flags: Sequence[str],
-    optional: Sequence[str],
-    pipeline: Pipeline | None = None,
-) -> IRText:
-    return parse_ir_alone(printed_text(program, ir, flags, optional, pipeline), program.name)
-
-
-def printed_text(
+def print_with(
     program: Program,
     ir: str | bytes,
+    pipeline: Pipeline | None,
     flags: Sequence[str],
     optional: Sequence[str],
-    pipeline: Pipeline | None = None,
-) -> str:
+) -> Call:
+    """A call for its output. Raises `CannotPrintError` if it fails."""
     call = program.call(ir, pipeline, flags, (*optional, ONE_THREAD), for_output=True)
     if call.returncode:
         check_accepted(program, call)
         raise CannotPrintError(f"{program.name} cannot print the IR:\n{_complaint(call)}")
-    return call.output
+    return call
 
 
 def _complaint(call: Call) -> str:
@@ -210,7 +224,7 @@ class _StepFinder:
         self._steps = steps
         self._at: int = -1
         self._is_known = True
-        """False within a step that names a whole pipeline, as its passes have other names."""
+        """False while in a step that names a whole pipeline, whose passes have other names."""
 
     def find(self, name: str, op: str | None) -> int:
         steps, first = self._steps, max(self._at, 0)

@@ -3,16 +3,20 @@
 import contextlib
 import importlib.metadata
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import cast
 
+from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import PassPipeline
 
-from repro.backends.backend import Backend
+from repro.backends.backend import Backend, EditableIR, FrozenIR, Stage
 from repro.backends.relay import Relay
+from repro.backends.watcher import PARSING, deadline, report
+from repro.backends.xdsl.inspector import XdslInspector
 from repro.compat.contexts import current_blobs
 from repro.compat.driver import attribute_checks_skipped
 from repro.compat.parsers.file_parser import FileParser
@@ -33,153 +37,192 @@ from repro.reproducer.advice import (
     require_targets,
     warn_of_another_driver,
 )
-from repro.reproducer.failure.model import HARD_KINDS, Failure
+from repro.reproducer.failure.model import HARD_KINDS
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.writing import format_ir
-from repro.run.hooks import PassInstrumentation
 from repro.run.record import Record
 from repro.run.recording import Instrument
-from repro.run.results import ResultVerifier
-from repro.run.rewrites.loops import LoopWatch, RaiseWatch
-from repro.run.rewrites.tracker import Tracker
+from repro.run.results import ResultComparer, lead_of, load_interpreter
+from repro.run.rewrites.loops import PATIENCE_WITH_A_LOOP, LoopWatch, RaiseWatch
+from repro.run.rewrites.tracker import Listener, Tracker
 from repro.run.runner import Runner, Settings
-from repro.system.child import Send, fork_lock
+from repro.system.child import fork_lock
 from repro.system.origins import portable_path
-
-PATIENCE_WITH_A_LOOP = 0.5
-"""Seconds for which IR must repeat to count as a hang, in case a global counter ends the loop."""
 
 _DIALECT_PREFIX = re.compile(r"\b([a-z]\w*)\.[a-z]")
 
 
-class XdslBackend(Backend):
-    runs_in_place = True
+class XdslBackend(Backend["XdslIR"]):
+    """Runs passes in this Python, in the context of the user's driver or else of xDSL's own."""
 
-    def __init__(self, driver: str | None, load: Iterable[str], trust: bool) -> None:
-        self._trust = trust
-        with fork_lock:
-            self.driver = load_driver(driver)
-            self.driver.load(load)
-        self.ctx, self._passes = self.driver.ctx, self.driver.passes
+    def __init__(self, driver: Driver, trust: bool) -> None:
+        self.driver, self.trust = driver, trust
+        self.inspector = XdslInspector(self)
         self.reductions = [
             reduction
-            for module in self.driver.modules
+            for module in driver.modules
             for reduction in getattr(module, "REPRO_REDUCTIONS", ())
         ]
-        self._skips_attribute_checks = False
-        """As the file that was loaded last says."""
+
+    @staticmethod
+    def start(driver: str | None, load: Iterable[str], trust: bool) -> "XdslBackend":
+        """Import the user's code, as `--driver` and `--load` name it."""
+        with fork_lock:
+            started = load_driver(driver)
+            started.load(load)
+        return XdslBackend(started, trust)
 
     def prepare(self, file: ReproducerFile) -> Pipeline:
         refuse_without_tool(file)
-        if file.is_miscompile:
-            from repro.run.results import load_interpreter
-
-            with fork_lock:
+        # Import here, once, what each child would otherwise import. The child reports any fault.
+        with fork_lock:
+            if file.is_miscompile:
                 load_interpreter()
-        with fork_lock, naming_all_flags(file, self.driver):
-            # Import the dialects once here, and not in each child. The child reports any fault.
             for name in set(_DIALECT_PREFIX.findall(file.ir.skeleton)):
                 with contextlib.suppress(Exception):
-                    self.ctx.get_optional_dialect(name)
+                    self.driver.ctx.get_optional_dialect(name)
+            return self.build_passes(file)
+
+    def build_passes(self, file: ReproducerFile) -> Pipeline:
+        with naming_all_flags(file, self.driver):
             pipeline = self.bind(file.pipeline)
             require_targets(file, pipeline, self.driver)
         warn_of_another_driver(file, self.driver)
         return pipeline
 
     def bind(self, pipeline: Pipeline) -> Pipeline:
-        return bind(pipeline, self._passes, trust=self._trust)
+        return bind(pipeline, self.driver.passes, trust=self.trust)
 
-    def replay(self, file: ReproducerFile, pipeline: Pipeline, send: Send) -> Record:
-        if file.failure is not None and file.is_miscompile:
-            return self._replay_miscompile(file, file.failure, pipeline, send)
-        tracker = Tracker([LoopWatch(send, PATIENCE_WITH_A_LOOP), RaiseWatch()])
-        return self.execute(self.load(file), pipeline, file.verify_each, send, tracker=tracker)
+    def open(self, file: ReproducerFile) -> "XdslIR":
+        return XdslIR(self, file)
 
-    def _replay_miscompile(
-        self, file: ReproducerFile, failure: Failure, pipeline: Pipeline, send: Send
-    ) -> Record:
-        from repro.run.results import ResultComparer, lead_of
-
+    def replay(self, file: ReproducerFile, pipeline: Pipeline, parse_seconds: float) -> Record:
+        with deadline(PARSING, parse_seconds):
+            ir = self.open(file)
+        if file.failure is None or not file.is_miscompile:
+            listeners = [LoopWatch(PATIENCE_WITH_A_LOOP), RaiseWatch()]
+            return ir.advance(ir.runner(pipeline, file.verify_each, listeners))
         # Plain IR is to be a test, whose RUN line has no room for the stored input.
-        results = ResultComparer(pipeline, None if file.is_plain_ir else lead_of(failure))
-        record = self.execute(self.load(file), pipeline, file.verify_each, send, results=results)
+        results = ResultComparer(pipeline, None if file.is_plain_ir else lead_of(file.failure))
+        record = ir.advance(ir.runner(pipeline, file.verify_each, results=results))
         if record.failure is None:
-            results.require_compared(failure)
+            results.require_compared(file.failure)
         return record
 
-    def load(self, file: ReproducerFile) -> ModuleOp:
-        self._skips_attribute_checks = file.ir.project.skips_attribute_checks
-        with self._as_recorded(), naming_all_flags(file, self.driver):
-            if file.is_plain_ir:
-                return FileParser(self.ctx, format_ir(file.ir), file.name).parse_module()
-            return file.load(self.ctx)
-
-    def write(self, snapshot: Snapshot) -> IRText:
-        with self._as_recorded():
-            ir = write_ir(snapshot, current_blobs(self.ctx))
-            ir.project = project_of(self.ctx)
-        ir.allow_unregistered |= self.ctx.allow_unregistered
-        return ir
-
-    def write_for_people(self, module: ModuleOp) -> IRText:
-        return custom_form(module, self.write(Snapshot(module)))
-
-    def survives_custom_form(self, module: ModuleOp) -> bool:
-        try:
-            text = custom_form(module, IRText("", current_blobs(self.ctx)))
-            with self._as_recorded():
-                return meaning(load_ir(self.ctx, text, "")) == meaning(module)
-        except Exception:
-            return False
+    def stages(
+        self,
+        ir: "XdslIR",
+        pipeline: Pipeline,
+        verify_each: bool,
+        listeners: Sequence[Listener] = (),
+    ) -> Iterator[Stage]:
+        runner = ir.runner(pipeline, verify_each, listeners)
+        record, after = ir.advance(runner, until=0), Snapshot(ir.module)
+        if record.failure is not None:
+            yield Stage(record, partial(ir.text_of, after), changed=False)
+            return
+        for index in range(len(pipeline)):
+            before, record = after, ir.advance(runner, until=index + 1)
+            if record.failure is not None:
+                yield Stage(record, partial(ir.text_of, before), changed=True)
+                return
+            after = Snapshot(ir.module)
+            yield Stage(record, partial(ir.text_of, before), changed=not after.same_as(before))
 
     def test_command(self, file: ReproducerFile) -> list[str]:
         # A lone step that raises meets no verifier but the input's.
         is_lone = [step.anchor for step in file.pipeline.steps] == [()]
         if is_lone and not (file.verify_each or file.ir.project.skips_attribute_checks):
             raises = file.failure is not None and file.failure.kind in ("exception", *HARD_KINDS)
-            file = replace(file, verify_each=raises and self.verifies(self.load(file)))
-        return test_command(file, self.bind(file.pipeline), self.driver)
+            file = replace(file, verify_each=raises and self.open(file).verifies())
+        return _test_command(file, self.bind(file.pipeline), self.driver)
 
-    def _as_recorded(self) -> contextlib.AbstractContextManager[None]:
-        return attribute_checks_skipped(self._skips_attribute_checks)
 
-    def verifies(self, module: ModuleOp) -> bool:
+class XdslIR(EditableIR):
+    """A parsed module, on which the passes run directly."""
+
+    def __init__(self, backend: XdslBackend, file: ReproducerFile) -> None:
+        self._backend, self._ctx, self.file = backend, backend.driver.ctx, file
+        with self._as_recorded(), naming_all_flags(file, backend.driver):
+            if file.is_plain_ir:
+                self.module = FileParser(self._ctx, format_ir(file.ir), file.name).parse_module()
+            else:
+                self.module = file.load(self._ctx)
+
+    def freeze(self) -> FrozenIR:
+        return partial(self.text_of, Snapshot(self.module))
+
+    def text_of(self, snapshot: Snapshot) -> IRText:
+        with self._as_recorded():
+            text = write_ir(snapshot, current_blobs(self._ctx))
+            text.project = project_of(self._ctx)
+        text.allow_unregistered |= self._ctx.allow_unregistered
+        return text
+
+    def write_for_people(self) -> IRText:
+        return custom_form(self.module, self.write())
+
+    def survives_custom_form(self) -> bool:
+        try:
+            text = custom_form(self.module, IRText("", current_blobs(self._ctx)))
+            with self._as_recorded():
+                return meaning(load_ir(self._ctx, text, "")) == meaning(self.module)
+        except Exception:
+            return False
+
+    def as_objects(self) -> tuple[Context, ModuleOp]:
+        return self._ctx, self.module
+
+    def verifies(self) -> bool:
         try:
             with blocks_counted_once():
-                module.verify()
+                self.module.verify()
         except Exception:
             return False
         return True
 
-    def run(self, module: ModuleOp, pipeline: Pipeline, verify_each: bool, send: Send) -> Record:
-        # A candidate needs no patience, as the result is confirmed by a replay.
-        tracker = Tracker([LoopWatch(send, patience=0)])
-        return self.execute(module, pipeline, verify_each, send, lenient=True, tracker=tracker)
+    def is_shown_valid_by(self, record: Record) -> bool:
+        return record.verify_each and record.step is not None
 
-    def output_of(self, module: ModuleOp, pipeline: Pipeline, send: Send) -> IRText | None:
-        failed = self.run(module, pipeline, False, send).diagnosis
-        return None if failed else self.write(Snapshot(module))
+    def run(
+        self, pipeline: Pipeline, *, must_verify: bool, results: ResultComparer | None = None
+    ) -> Record | None:
+        verify_each = self.file.verify_each
+        if must_verify and not verify_each and not self.verifies():
+            return None
+        # A loop needs no patience here, as the result of a reduction is confirmed by a replay.
+        listeners = [LoopWatch(patience=0)]
+        return self.advance(self.runner(pipeline, verify_each, listeners, results, lenient=True))
 
-    def execute(
+    def output_of(self, pipeline: Pipeline) -> IRText | None:
+        runner = self.runner(pipeline, False, [LoopWatch(patience=0)], lenient=True)
+        return None if self.advance(runner).failure else self.write()
+
+    def reopened(self, text: IRText) -> "XdslIR":
+        return XdslIR(self._backend, replace(self.file, ir=text, is_plain_ir=False))
+
+    def runner(
         self,
-        module: ModuleOp,
         pipeline: Pipeline,
         verify_each: bool,
-        send: Send,
+        listeners: Sequence[Listener] = (),
+        results: ResultComparer | None = None,
         *,
         lenient: bool = False,
-        hooks: Sequence[PassInstrumentation] = (),
-        tracker: Tracker | None = None,
-        results: ResultVerifier | None = None,
-    ) -> Record:
+    ) -> Runner:
+        """`lenient` is for edited IR, whose questions no longer match the stored decisions."""
+        backend = self._backend
         settings = Settings(
-            self.bind(pipeline), verify_each, self._trust, lenient_decisions=lenient
+            backend.bind(pipeline), verify_each, backend.trust, lenient_decisions=lenient
         )
-        instruments: list[Instrument] = [tracker, Relay(send)] if tracker else [Relay(send)]
-        runner = Runner(settings, self.ctx, module, hooks, instruments, results)
+        trackers: list[Instrument] = [Tracker(listeners, report)] if listeners else []
+        return Runner(settings, self._ctx, self.module, (), [*trackers, Relay(report)], results)
+
+    def advance(self, runner: Runner, until: int | None = None) -> Record:
+        """As `Runner.run`, but a failure of the pipeline is in the record, and is not raised."""
         try:
             with self._as_recorded():
-                runner.run()
+                runner.run(until)
         except UntrustedError:
             raise
         except BaseException:
@@ -187,27 +230,44 @@ class XdslBackend(Backend):
                 raise
         return cast(Record, runner.record())
 
+    def _as_recorded(self) -> contextlib.AbstractContextManager[None]:
+        return attribute_checks_skipped(self.file.ir.project.skips_attribute_checks)
 
-def test_command(file: ReproducerFile, bound: Pipeline, driver: Driver) -> list[str]:
-    flags = ["--allow-unregistered-dialect"] * file.ir.allow_unregistered
-    flags += ["--disable-verify"] * (not file.verify_each)
+
+def _test_command(file: ReproducerFile, bound: Pipeline, driver: Driver) -> list[str]:
+    """With the project's own command or `xdsl-opt` wherever that will do, or else `repro-opt`."""
+    flags = ["--allow-unregistered-dialect"] if file.ir.allow_unregistered else []
+    if not file.verify_each:
+        flags.append("--disable-verify")
     if bound.steps and (last := bound.steps[-1]).name == EMITTER:
         flags += ["-t", vars(last.pass_)["target"]]
         bound = bound.with_steps(*bound.steps[:-1])
-    program = _own_tool(driver) if driver.opt_main else None if file.load_flags() else ["xdsl-opt"]
+    program = None if file.load_flags() else ["xdsl-opt"]
+    if driver.opt_main:
+        program = _own_command(driver)
     if file.is_miscompile:
         program, flags = None, [*flags, "--verify-results"]
     with contextlib.suppress(Exception, PipelineTextError):
         text = ",".join(str(step.pass_) for step in bound.steps)
         parsed = as_pipeline(PassPipeline.parse_spec(driver.passes, text))
         if program and parsed == bound and not (driver.opt_main and driver.loaded):
-            return [*program, "%s", *["-p", text] * bool(text), *flags]
+            return [*program, "%s", *_pipeline_flag(text), *flags]
     if any(step.exact for step in bound.steps):
         raise ReproError("no RUN line can spell this pipeline's options; leave out --as-test")
-    return ["repro-opt", "%s", *["-p", str(bound)] * bool(bound.steps), *file.load_flags(), *flags]
+    return [
+        "repro-opt",
+        "%s",
+        *_pipeline_flag(str(bound) if bound.steps else ""),
+        *file.load_flags(),
+        *flags,
+    ]
 
 
-def _own_tool(driver: Driver) -> list[str] | None:
+def _pipeline_flag(text: str) -> list[str]:
+    return ["-p", text] if text else []
+
+
+def _own_command(driver: Driver) -> list[str] | None:
     """The installed script in the driver's module, or else that module if it can be run."""
     assert driver.home is not None
     if driver.requires_flags:

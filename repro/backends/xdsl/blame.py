@@ -1,8 +1,4 @@
-"""Find the rewrite, or whatever else in a step, after which the IR is first bad.
-
-IR is often invalid for a while in mid-pass, even in the same way. So the question for each moment
-is whether the very op that is invalid at the end had that error then.
-"""
+"""Find the rewrite, or whatever else in a step, after which the IR is first bad."""
 
 import traceback
 from collections import Counter
@@ -13,19 +9,15 @@ from typing import NamedTuple
 
 from xdsl.ir import Operation
 
-from repro.backends.backend import Backend
-from repro.backends.xdsl.backend import XdslBackend
-from repro.backends.xdsl.step_probe import StepProbe, probe_step
+from repro.backends.backend import Check
+from repro.backends.xdsl.step_probe import StepProbe
 from repro.compat.frames import op_in_hand
 from repro.display import plural
 from repro.ir.dominance import count_undominated_uses
 from repro.ir.symbols import op_name, walk
 from repro.pipeline.anchors import loans
-from repro.reduce.criteria import Oracle
-from repro.reproducer.failure.model import Failure
 from repro.reproducer.failure.signature import message_shape
 from repro.reproducer.failure.sites import frames_of
-from repro.reproducer.model import ReproducerFile
 from repro.run.blame import Blame
 from repro.run.rewrites.tracker import Rewrite
 
@@ -35,28 +27,23 @@ IsBad = Callable[[int], bool | None]
 _LOOKS_AMONG_SKIPPED = 16
 
 
-def find_rewrite(
-    file: ReproducerFile, backend: XdslBackend, oracle: Oracle, step: int, timeout: float | None
-) -> Blame | None:
-    """`oracle.fault_in` finds nothing before `step`, and a fault after it.
+def find_rewrite(probe: StepProbe, check: Check) -> Blame:
+    """`check` accepts the IR before the step, and objects after it.
 
-    IR is skipped if it is not valid, or if `fault_in` raises on it. None if the step cannot be run.
+    A moment is skipped if the IR is not valid then, or if `check` raises on it.
     """
 
-    def study(probe: StepProbe) -> Blame:
-        def is_valid() -> bool:
-            return backend.verifies(probe.module) and not count_undominated_uses(probe.module)
+    def is_valid() -> bool:
+        return probe.ir.verifies() and not count_undominated_uses(probe.module)
 
-        def judge() -> bool | None:
-            if must_be_valid and not is_valid():
-                return None
-            return bool(oracle.fault_in(backend, probe.module))
+    def judge() -> bool | None:
+        if must_be_valid and not is_valid():
+            return None
+        return bool(check(probe.ir))
 
-        must_be_valid = probe.at(0, is_valid)
-        is_bad = cache(lambda moment: probe.at(moment, judge))
-        return blame_between(probe, *find_moments(probe, is_bad, probe.end))
-
-    return probe_step(file, backend, step, timeout, study)
+    must_be_valid = probe.at(0, is_valid)
+    is_bad = cache(lambda moment: probe.at(moment, judge))
+    return blame_between(probe, *find_moments(probe, is_bad, probe.end))
 
 
 def narrow(moments: Sequence[int], is_bad: IsBad) -> tuple[int, int]:
@@ -107,7 +94,7 @@ def blame_between(probe: StepProbe, good: int, bad: int) -> Blame:
             f"{place or 'outside the reported rewrites'}{_within(place.within if place else ())}"
         )
         done = sum(rewrite.moments[1] <= good for rewrite in probe.rewrites)
-        when = f"; after {done:,} of {plural(total, 'rewrite')}" * bool(total)
+        when = f"; after {done:,} of {plural(total, 'rewrite')}" if total else ""
         patterns = (place.pattern,) if place and place.pattern else ()
         return Blame(
             summary=f"{'' if patterns else 'none: '}{where}{when}", patterns=patterns, diff=diff
@@ -138,7 +125,7 @@ def _rewrites_between(probe: StepProbe, good: int, bad: int) -> list[Rewrite]:
 
 
 def _within(passes: Sequence[str]) -> str:
-    return f", within {' > '.join(passes)}" * bool(passes)
+    return f", within {' > '.join(passes)}" if passes else ""
 
 
 _MOST_COPIES = 8
@@ -157,18 +144,12 @@ class _Suspect(NamedTuple):
     """In a walk of the module that is stopped there."""
 
 
-def blame_invalid_ir(
-    file: ReproducerFile, backend: Backend, failure: Failure | None, timeout: float | None
-) -> Blame | None:
-    """None for any other failure, and if the step does not do the same again."""
-    if failure is None or failure.kind != "verify" or failure.step is None:
-        return None
-    if not isinstance(backend, XdslBackend):
-        return None
-    return probe_step(file, backend, failure.step, timeout, _find)
+def blame_invalid_ir(probe: StepProbe) -> Blame | None:
+    """Find the rewrite that brought in the error which the step's output has, if it has one.
 
-
-def _find(probe: StepProbe) -> Blame | None:
+    IR is often invalid for a while in mid-pass, even in the same way. So the question for each
+    moment is whether the very op that is invalid at the end had that error then.
+    """
     if (found := probe.at(probe.end, partial(_first_flaw, probe.module))) is None:
         return None
     flaw, suspect = found[0], _Suspect(probe.end, found[1])

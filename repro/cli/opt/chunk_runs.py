@@ -10,7 +10,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import PassPipeline
 
 from repro.backends.relay import Relay
-from repro.backends.watcher import TimeLimit
+from repro.backends.watcher import Deadline
 from repro.cli.opt.dumps import hooks_for, instruments_for
 from repro.compat.driver import is_stock
 from repro.pipeline.binding import as_pipeline, bind
@@ -87,8 +87,8 @@ class ChunkRuns:
         if (send := self._send) is None:
             return captures_for(requests)
         limit = self._args.timeout or (self._file.timeout if self._file else None)
-        send(TimeLimit(limit))
-        trackers = [Tracker([LoopWatch(send)])] if limit else []
+        send(Deadline(limit))
+        trackers = [Tracker([LoopWatch()], send)] if limit else []
         return [*captures_for(requests), *trackers, Relay(send)]
 
     def _requests(self) -> list[Request]:

@@ -7,6 +7,7 @@ new child if the last one died, so that every chunk gets its run and its reprodu
 import contextlib
 import io
 import logging
+import math
 import os
 import sys
 import traceback
@@ -19,7 +20,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import PassPipeline
 from xdsl.xdsl_opt_main import xDSLOptMain
 
-from repro.backends.watcher import PARSE_TIMED_OUT, ParseLimit
+from repro.backends.watcher import PARSING, deadline, out_of_time
 from repro.cli.opt.chunk_runs import ChunkRuns
 from repro.cli.opt.watched import ForwardingStream, run_as_program
 from repro.cli.process import say
@@ -28,14 +29,10 @@ from repro.compat.frames import shows_the_module
 from repro.compat.snapshot import Snapshot
 from repro.errors import ReproError
 from repro.limits import parse_seconds
-from repro.pipeline.binding import bind
 from repro.pipeline.model import Pipeline
 from repro.pipeline.project.driver import Driver
 from repro.reproducer.advice import (
-    naming_all_flags,
     refuse_without_tool,
-    require_targets,
-    warn_of_another_driver,
 )
 from repro.reproducer.failure.model import HARD_KINDS
 from repro.reproducer.model import ReproducerFile
@@ -141,23 +138,21 @@ class Session:
         return cast(IO[str], ForwardingStream(write))
 
     def load_reproducer(self) -> ModuleOp:
-        if self._send is not None and self._args.timeout:
-            self._send(ParseLimit(parse_seconds(self._args.timeout)))
-        file = self._file(self._done - 1)
-        if file.tool:
-            refuse_without_tool(file)
-        file.warn_of_gaps()
-        assert self.driver is not None
-        self._for_this_chunk.enter_context(
-            attribute_checks_skipped(file.ir.project.skips_attribute_checks)
-        )
-        with naming_all_flags(file, self.driver):
-            pipeline = bind(file.pipeline, self.driver.passes, trust=self._args.trust)
-            require_targets(file, pipeline, self.driver)
-            module = file.load(self._tool.ctx)
-        warn_of_another_driver(file, self.driver)
-        self._runs.replay(file, pipeline)
-        return module
+        from repro.backends.xdsl.backend import XdslBackend
+
+        timeout = self._args.timeout
+        with deadline(PARSING, parse_seconds(timeout) if timeout else math.inf):
+            file = self._file(self._done - 1)
+            if file.tool:
+                refuse_without_tool(file)
+            file.warn_of_gaps()
+            assert self.driver is not None
+            self._for_this_chunk.enter_context(
+                attribute_checks_skipped(file.ir.project.skips_attribute_checks)
+            )
+            backend = XdslBackend(self.driver, self._args.trust)
+            self._runs.replay(file, backend.build_passes(file))
+            return backend.open(file).module
 
     def apply(self, declared: PassPipeline, ctx: Context, module: ModuleOp) -> None:
         runner = self._runs.of_passes(declared, self._tool.available_passes, ctx, module)
@@ -265,7 +260,7 @@ class Session:
         self._status, self._output_is_whole = death.status or self._status, False
         if record is None or record.failure is None:
             ended = f"ended by {death} while no pass was running"
-            self._say(PARSE_TIMED_OUT if death.timed_out else ended)
+            self._say(out_of_time(PARSING) if death.timed_out else ended)
             return
         if self._args.traceback:
             sys.stderr.write(record.failure.traceback + "\n")

@@ -45,7 +45,7 @@ class Site(NamedTuple):
         return is_our_file(self.file)
 
     def is_in_our_library(self) -> bool:
-        return self.file.startswith(_OUR_LIBRARY)
+        return is_in_library(self.file)
 
     def is_pythons(self) -> bool:
         return self.file.startswith(_PYTHON_LIBRARY) and "-packages" not in self.file
@@ -61,6 +61,10 @@ class Site(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}, in {self.function}\n{self.source()}".strip()
+
+
+def is_in_library(file: str) -> bool:
+    return file.startswith(_OUR_LIBRARY)
 
 
 def is_our_file(file: str) -> bool:

@@ -1,13 +1,14 @@
 """Listeners that tell a watcher what a step's rewrites were, and what they did to the IR."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from types import FrameType
 from typing import NamedTuple
 
 from xdsl.ir import Operation
 
 from repro.compat.frames import Pattern
+from repro.compat.patches.shortcuts import skip_diagnostic_dumps
 from repro.compat.patches.walker import Walk
 from repro.ir.listing import Listing, Splice, splices, unified
 from repro.ir.symbols import ancestors, is_isolated
@@ -37,10 +38,10 @@ class Totals(NamedTuple):
 
 
 class RewriteLog(Listener):
-    """Sends each of a step's first `most` rewrites at once, as the process may die in the next."""
+    """Reports each of a step's first `most` rewrites at once, as the next may be fatal."""
 
-    def __init__(self, send: Callable[[object], None], most: int) -> None:
-        self._send, self._most = send, most
+    def __init__(self, most: int) -> None:
+        self._most = most
 
     def step_began(self, tracker: Tracker) -> None:
         self._totals = Totals(tracker.step, Counter(), 0, [], [])
@@ -49,7 +50,7 @@ class RewriteLog(Listener):
         assert walk.actor is not None
         self._totals.counts[walk.actor[0]] += 1
         if tracker.count <= self._most:
-            self._send(Logged(tracker.step, tracker.rewrite()))
+            tracker.report(Logged(tracker.step, tracker.rewrite()))
 
     def left(self, tracker: Tracker, scope: Scope) -> None:
         if tracker.count <= self._most:
@@ -58,7 +59,7 @@ class RewriteLog(Listener):
                 self._totals.passes.append((within, scope.moment, scope.seconds()))
 
     def pass_ended(self, tracker: Tracker) -> None:
-        self._send(self._totals._replace(moments=tracker.moment))
+        tracker.report(self._totals._replace(moments=tracker.moment))
 
     def stopping(self, tracker: Tracker, frame: FrameType | None) -> None:
         self._totals.borders.extend(s.moment for s in tracker.scopes if s.kind != "pattern")
@@ -73,7 +74,7 @@ class Edit(NamedTuple):
     step: int
     moments: tuple[int, int]
     place: Place | None
-    """None if more than one stretch lies between the moments."""
+    """None unless the two moments are consecutive."""
     splices: tuple[Splice, ...]
     diff: str
 
@@ -93,23 +94,26 @@ class InputLines(NamedTuple):
 
 
 class EditLog(Listener):
-    """Lists the IR at chosen moments of each step, and sends what changed since the last one."""
+    """Lists the IR at chosen moments of each step, and reports what changed since the last one."""
 
     def __init__(
         self,
         module: Operation,
-        send: Callable[[object], None],
         pauses: Mapping[int, Collection[int]],
         *,
         stop_at: tuple[int, int] | None = None,
         most_ops_read: float = float("inf"),
     ) -> None:
         """`pauses` are by step. `stop_at` is a step and one of its pauses."""
-        self._send, self._pauses, self._stop_at = send, pauses, stop_at
+        self._module, self._pauses, self._stop_at = module, pauses, stop_at
         self._most_ops_read = most_ops_read
-        self._listing = Listing(module, ops_of)
+
+    def attached(self, tracker: Tracker) -> None:
+        # Nobody reads the errors of a run that only lists the IR.
+        skip_diagnostic_dumps()
+        self._listing = Listing(self._module, ops_of)
         self._lines = self._listing.lines()
-        send(InputLines(self._lines))
+        tracker.report(InputLines(self._lines))
         self._touched: set[Operation] = set()
         self._rewriter: object = None
 
@@ -122,7 +126,7 @@ class EditLog(Listener):
         with Guard("list the IR in mid-pass"):
             self._catch_up(tracker)
         if (tracker.step, tracker.moment) == self._stop_at:
-            self._send_step(tracker)
+            self._report_step(tracker)
             raise StopRun
 
     def _catch_up(self, tracker: Tracker) -> None:
@@ -135,16 +139,18 @@ class EditLog(Listener):
             self._moment += 1  # Only the walker has run since the last pause.
         else:
             reads_all = not is_confined or len(self._lines) <= _SMALL_LISTING
-            self._send_edit(tracker, tracker.moment, None if reads_all else earlier | self._touched)
+            self._report_edit(
+                tracker, tracker.moment, None if reads_all else earlier | self._touched
+            )
 
     def pass_ended(self, tracker: Tracker) -> None:
         if self._stop_at is None or tracker.step < self._stop_at[0]:
             if self._is_complete:
-                self._send_edit(tracker, tracker.moment + 1, None)
-            self._send_step(tracker)
+                self._report_edit(tracker, tracker.moment + 1, None)
+            self._report_step(tracker)
 
     def _touch_what_may_change(self, walk: Walk | None) -> bool:
-        """False if that is anything in the module."""
+        """Note the ops that may change before the next pause. False if that could be any op."""
         if walk is not None and walk.op is not None and (rewriter := walk.rewriter):
             self._touch_all(walk.op)
             if rewriter is not self._rewriter:
@@ -166,17 +172,17 @@ class EditLog(Listener):
     def _touch(self, op: Operation) -> None:
         self._touched.update((op, *ancestors(op)))
 
-    def _send_edit(self, tracker: Tracker, moment: int, suspects: set[Operation] | None) -> None:
+    def _report_edit(self, tracker: Tracker, moment: int, suspects: set[Operation] | None) -> None:
         old, new = self._lines, self._listing.lines(suspects)
         if found := splices(old, new):
             place = tracker.place() if moment == self._moment + 1 else None
             moments = self._moment, moment
-            self._send(Edit(tracker.step, moments, place, found, unified(old, found)))
+            tracker.report(Edit(tracker.step, moments, place, found, unified(old, found)))
         self._lines, self._moment = new, moment
 
-    def _send_step(self, tracker: Tracker) -> None:
+    def _report_step(self, tracker: Tracker) -> None:
         if not self._is_complete:
             self._lines = self._listing.lines()
         found = splices(self._before_step, self._lines)
         diff = unified(self._before_step, found)
-        self._send(StepEdit(tracker.step, found, diff, self._is_complete))
+        tracker.report(StepEdit(tracker.step, found, diff, self._is_complete))

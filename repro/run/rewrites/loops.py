@@ -3,7 +3,7 @@
 import math
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from time import perf_counter
 from types import FrameType
@@ -22,7 +22,10 @@ from repro.run.events import Blamed, Event
 from repro.run.rewrites.tracker import Listener, Scope, Tracker
 from repro.system.guard import Guard
 
-_ECHOES_BEFORE_LOOKING = 3
+PATIENCE_WITH_A_LOOP = 0.5
+"""Seconds for which IR must repeat to count as a hang, in case a global counter ends the loop."""
+
+_MATCHES_BEFORE_LOOKING = 3
 _STALLED_SECONDS_PER_OP = 50e-6
 """About ten times what reading the IR takes."""
 _STATES_KEPT = 8
@@ -37,10 +40,11 @@ class _Cycle(NamedTuple):
 
 
 class _RepeatFinder:
-    """Brent's way to find a cycle, for one walk: compare with a mark that moves ever more rarely.
+    """Finds a cycle in a walk by Brent's method: mark rewrite 1, 2, 4..., and look for it again.
 
-    Reading the IR is slow, so that waits until rewrites have echoed the marked one a few times,
-    and until neither the worklist nor the IR has reached a new low for a while.
+    Rewrites are first compared cheaply, by their pattern and the length of the worklist. Reading
+    the whole IR is slow, so that waits until several have matched the marked one, and until
+    neither the worklist nor the IR has shrunk to a new minimum for a while.
     """
 
     def __init__(self, walk: Walk) -> None:
@@ -49,7 +53,7 @@ class _RepeatFinder:
         self.fewest_waiting = math.inf
         self.progressed_at = walk.tried_at
         self._fewest_ops: int | None = None
-        self._rewrites = self._echoes = 0
+        self._rewrites = self._matches = 0
         self._mark: object = None
         self._states: list[tuple[object, int]] = []
         self._fired: dict[Pattern, object] = {}
@@ -62,12 +66,12 @@ class _RepeatFinder:
         self._rewrites += 1
         # Some passes build their patterns anew for each op, so the latest of each has to do.
         self._fired[actor[0]] = actor[1]
-        echo = len(self.waiting), actor[0]
+        summary = len(self.waiting), actor[0]
         if self._rewrites.bit_count() == 1:
-            self._mark, self._echoes, self._states = echo, 0, []
-        elif echo == self._mark:
-            self._echoes += 1
-            if self._echoes >= _ECHOES_BEFORE_LOOKING and len(self._states) < _STATES_KEPT:
+            self._mark, self._matches, self._states = summary, 0, []
+        elif summary == self._mark:
+            self._matches += 1
+            if self._matches >= _MATCHES_BEFORE_LOOKING and len(self._states) < _STATES_KEPT:
                 with Guard("read the IR in mid-pass"):
                     if not self._is_stalled():
                         return None
@@ -117,14 +121,16 @@ class _RepeatFinder:
 
 
 class LoopWatch(Listener):
-    """Sends a `Blamed` when the watcher stops the run."""
+    """Reports the patterns behind a hang, when the watcher stops the run."""
 
-    def __init__(self, send: Callable[[Event], None], patience: float | None = None) -> None:
-        """With `patience`, it also sends one once the IR has repeated for that many seconds.
+    needs_each_pattern = False
+
+    def __init__(self, patience: float | None = None) -> None:
+        """With `patience`, it also reports once the IR has repeated for that many seconds.
 
         The watcher then waits no longer.
         """
-        self._send, self._patience = send, patience
+        self._patience = patience
 
     def step_began(self, tracker: Tracker) -> None:
         self._uncounted: list[Any] = []
@@ -133,7 +139,7 @@ class LoopWatch(Listener):
         self._latest: dict[Pattern, int] = {}
         self._rewrote_at = 0.0
         self._finders: dict[Walk, _RepeatFinder] = {}
-        self._has_spoken = False
+        self._has_reported = False
 
     def rewrote(self, tracker: Tracker, walk: Walk) -> None:
         self._uncounted.append(walk.actor)
@@ -144,7 +150,7 @@ class LoopWatch(Listener):
         if (waiting := len(finder.waiting)) < finder.fewest_waiting:
             finder.fewest_waiting, finder.progressed_at = waiting, walk.tried_at
         else:
-            self._look_for_loop(finder, tracker.count, self._uncounted[-1])
+            self._look_for_loop(tracker, finder, self._uncounted[-1])
 
     def _count(self) -> None:
         for number, (pattern, _) in enumerate(self._uncounted, self._counts.total() + 1):
@@ -152,7 +158,8 @@ class LoopWatch(Listener):
             self._latest[pattern] = number
         self._uncounted.clear()
 
-    def _look_for_loop(self, finder: _RepeatFinder, number: int, actor: Actor) -> None:
+    def _look_for_loop(self, tracker: Tracker, finder: _RepeatFinder, actor: Actor) -> None:
+        number = tracker.count
         if len(self._uncounted) > _MOST_UNCOUNTED:
             self._count()
         if finder.cycle is None:
@@ -161,19 +168,19 @@ class LoopWatch(Listener):
             self._count()
             fired = frozenset(each for each, latest in self._latest.items() if latest > earlier)
             finder.cycle = _Cycle((earlier + 1, number), fired, perf_counter())
-        if self._patience is None or self._has_spoken:
+        if self._patience is None or self._has_reported:
             return
         if perf_counter() - finder.cycle.seen_at >= self._patience:
-            self._has_spoken = True
-            self._send(Blamed(self._repeating(finder.cycle)))
+            self._has_reported = True
+            tracker.report(Blamed(self._repeating(finder.cycle)))
 
     def left(self, tracker: Tracker, scope: Scope) -> None:
         if scope.kind == "walk":
             self._finders.pop(scope.subject, None)
 
     def stopping(self, tracker: Tracker, frame: FrameType | None) -> None:
-        if not self._has_spoken and (blame := self._blame(tracker, frame)) is not None:
-            self._send(Blamed(blame))
+        if not self._has_reported and (blame := self._blame(tracker, frame)) is not None:
+            tracker.report(Blamed(blame))
 
     def _blame(self, tracker: Tracker, frame: FrameType | None) -> Blame | None:
         self._count()
@@ -210,6 +217,8 @@ class LoopWatch(Listener):
 
 class RaiseWatch(Listener):
     """Names the pattern that the pass's error came out of."""
+
+    needs_each_pattern = False
 
     def pass_ended(self, tracker: Tracker) -> Event | None:
         # The runner ends a pass that raised while it is handling the error.

@@ -1,6 +1,5 @@
-"""Time each pattern, for `repro profile`. The tracker must follow each pattern."""
+"""Time each pattern, for `repro profile`."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from time import perf_counter
 from types import FrameType
@@ -39,12 +38,9 @@ class PatternTimes(NamedTuple):
 
 
 class PatternTimer(Listener):
-    """Sends one `PatternTimes` for each step, even for one that hangs."""
+    """Reports one `PatternTimes` for each step, even for one that hangs."""
 
     hears_of_patterns = True
-
-    def __init__(self, send: Callable[[object], None]) -> None:
-        self._send = send
 
     def step_began(self, tracker: Tracker) -> None:
         self._tallies: dict[Pattern, Tally] = {}
@@ -59,7 +55,7 @@ class PatternTimer(Listener):
 
     def pass_ended(self, tracker: Tracker) -> None:
         seconds = perf_counter() - tracker.began
-        self._send(PatternTimes(tracker.step, seconds, self._tallies, self._spans))
+        tracker.report(PatternTimes(tracker.step, seconds, self._tallies, self._spans))
 
     def stopping(self, tracker: Tracker, frame: FrameType | None) -> None:
         for depth in reversed(range(len(tracker.scopes))):

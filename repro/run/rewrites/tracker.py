@@ -1,12 +1,12 @@
 """Follow a run inside its passes: the one mechanism under loops, bisect, profile and trace.
 
-A step is cut into stretches, wherever a `Scope` begins or ends. The cuts are its
-moments, numbered from 1. The same step on the same IR has the same moments, so one run can pause or
-stop at a moment that another found.
+A *moment* is a point in a step at which a `Scope` begins or ends. They are numbered from 1.
+The same step on the same IR has the same moments, so one run can pause or stop at a moment that
+another run found.
 """
 
 import contextlib
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from time import perf_counter
 from types import FrameType
 from typing import Any, Literal, NamedTuple
@@ -21,6 +21,9 @@ from repro.ir.symbols import op_name, symbol_name
 from repro.run import events
 from repro.run.recording import RunView
 from repro.system.stack_pipe import before_stopping
+
+SLOWDOWN = 10
+"""Following each pattern, like profiling each function, slows a pass this much at worst."""
 
 _Kind = Literal["pass", "walk", "post-walk", "pattern"]
 _Context = contextlib.AbstractContextManager[object]
@@ -45,7 +48,7 @@ class Rewrite(NamedTuple):
 
 
 class Place(NamedTuple):
-    """What was running during a stretch."""
+    """What was running between one moment and the next."""
 
     within: tuple[str, ...]
     pattern: Pattern | None = None
@@ -73,15 +76,20 @@ class Listener:
     pauses: Collection[int] = ()
     """The moments at which `paused` is called. It is read as each step begins.
 
-    Only one listener may have any, and the tracker must follow each pattern.
+    Only one listener may have any.
     """
+    needs_each_pattern = True
+    """Whether each try of a pattern must be a scope, which costs too much to leave on."""
     hears_of_patterns = False
     """Whether `left` is also called for the scope of each pattern."""
+
+    def attached(self, tracker: "Tracker") -> None:
+        """Called once, before the run begins."""
 
     def step_began(self, tracker: "Tracker") -> None: ...
 
     def paused(self, tracker: "Tracker") -> None:
-        """`tracker.place()` is that of the stretch that has just ended."""
+        """Called at each of `pauses`. `tracker.place()` tells what ran since the moment before."""
 
     def rewrote(self, tracker: "Tracker", walk: Walk) -> None:
         """`walk.actor` made rewrite number `tracker.count`."""
@@ -140,14 +148,20 @@ class Scope:
 
 
 class Tracker:
-    """The instrument. It patches xDSL, so it belongs in a watched child."""
+    """The instrument that counts a step's moments and rewrites, and calls the listeners.
 
-    def __init__(self, listeners: Sequence[Listener], *, each_pattern: bool = False) -> None:
-        """Only with `each_pattern` are patterns scopes, which costs too much to leave on."""
-        self._listeners, self._each_pattern = listeners, each_pattern
+    It patches xDSL, and a listener may stop the run, so it belongs in a watched child.
+    """
+
+    def __init__(self, listeners: Sequence[Listener], report: Callable[[object], None]) -> None:
+        """The listeners send what they find to the watcher through `report`."""
+        self._listeners, self.report = listeners, report
+        self._each_pattern = any(listener.needs_each_pattern for listener in listeners)
         self._leaving = [listener for listener in listeners if listener.hears_of_patterns]
         self._stopping = contextlib.ExitStack()
         self._begin(0)
+        for listener in listeners:
+            listener.attached(self)
 
     def _begin(self, step: int) -> None:
         self.step, self.moment, self.began = step, 0, perf_counter()
@@ -156,10 +170,10 @@ class Tracker:
         self.scopes: list[Scope] = []
         self.walk: Walk | None = None
         self._spans: dict[Walk, tuple[int, int]] = {}
-        """For a walk whose try has an actor: the moments around that pattern."""
+        """For a walk whose current try has changed the IR: the moments around that pattern."""
         self._walk_ended = 0
         self._pauses: Collection[int] = ()
-        self._is_stopped = self._can_speak = False
+        self._is_stopped = self._handles_stop = False
 
     def observe(self, event: events.Event, run: RunView) -> events.Event | None:
         if isinstance(event, events.StepBegan):
@@ -212,9 +226,9 @@ class Tracker:
 
     @contextlib.contextmanager
     def in_walk(self, walk: Walk) -> Iterator[None]:
-        if not self._can_speak:
-            # Not before: a handler delays the end of a process that hangs in native code.
-            self._can_speak = True
+        if not self._handles_stop:
+            # Only once a walk begins, as a handler delays the end of a hang in native code.
+            self._handles_stop = True
             self._stopping.enter_context(before_stopping(self._on_stop))
         with Scope(self, "walk", walk):
             outer, self.walk = self.walk, walk
@@ -236,7 +250,7 @@ class Tracker:
         return bool(self.scopes) and self.scopes[-1].subject is subject
 
     def _pause(self) -> None:
-        if self._is_stopped:  # The pass caught the first one.
+        if self._is_stopped:  # The pass caught the first `StopRun`, and went on.
             raise StopRun
         # A verifier or a printer that a listener calls may itself run a walker.
         with walker.unobserved():

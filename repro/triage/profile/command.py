@@ -6,13 +6,10 @@ from collections.abc import Iterable
 from dataclasses import replace
 from itertools import product
 
-from repro.backends.case import Setup
-from repro.backends.tool.backend import ToolBackend
-from repro.backends.tool.steps import ToolSteps
-from repro.backends.xdsl.backend import XdslBackend
+from repro.backends.case import Case, Setup, parse_source
 from repro.errors import ReproError
-from repro.reproducer.model import ReproducerFile
-from repro.reproducer.reading import parse_reproducer, read_text
+from repro.reproducer.reading import read_source
+from repro.reproducer.writing import format_reproducer
 from repro.system.files import PathLike, refuse_to_overwrite, write_output
 from repro.triage.profile.measure import Profile, Profiler, compared, slowest_first
 from repro.triage.profile.text import perfetto_trace
@@ -42,37 +39,29 @@ def profile(
         raise ReproError("a step was chosen, but no file to write its reproducer to")
     for source, written in product(filter(None, (path, against)), filter(None, (trace, output))):
         refuse_to_overwrite(source, written)
-    setup = Setup.of(tool, load, trust, driver)
-    backend = setup.tool_backend() or setup.xdsl_backend()
-    theirs = None if against is None else _read_other(against, backend, repeats, timeout)
-    profiler = _profiler(parse_reproducer(*setup.read_text(path)), backend, timeout)
-    result, times = profiler.measure(repeats), []
-    if isinstance(profiler, Profiler):
-        times = profiler.time_patterns(result)
-        result = replace(result, hottest=profiler.hottest(result), patterns=slowest_first(times))
+    case = Case.open(path, Setup.of(tool, load, trust, driver), timeout)
+    theirs = None if against is None else _times_in(against, case, repeats)
+    profiler = Profiler(case)
+    result = profiler.measure(repeats)
+    times = profiler.time_patterns(result)
+    result = replace(result, hottest=profiler.hottest(result), patterns=slowest_first(times))
     if trace is not None:
         write_output(perfetto_trace(result, times), trace)
     if output is not None:
-        write_output(profiler.reproducer(result.slowest_step if step is None else step), output)
+        local = profiler.local_reproducer(result.slowest_step if step is None else step)
+        write_output(format_reproducer(local), output)
     return result if theirs is None else compared(result, theirs)
 
 
-def _profiler(
-    file: ReproducerFile, backend: ToolBackend | XdslBackend, timeout: float | None
-) -> Profiler | ToolSteps:
-    if isinstance(backend, XdslBackend):
-        return Profiler(file, backend, timeout)
-    file.warn_of_gaps()
-    return ToolSteps(file, backend, timeout)
-
-
-def _read_other(
-    path: PathLike, backend: ToolBackend | XdslBackend, repeats: int, timeout: float | None
-) -> list[tuple[str, float]]:
-    text, name = read_text(path)
-    if not re.match(r'\s*\{\s*"', text):
-        measured = _profiler(parse_reproducer(text, name), backend, timeout).measure(repeats)
+def _times_in(path: PathLike, case: Case, repeats: int) -> list[tuple[str, float]]:
+    """Each step's name and seconds: from a saved profile, or measured on `case`'s backend."""
+    content, name = source = read_source(path)
+    if isinstance(content, bytes) or not re.match(r'\s*\{\s*"', content.skeleton):
+        file = parse_source(source, case.backend)
+        file.warn_of_gaps()
+        measured = Profiler(case.with_file(file)).measure(repeats)
         return [(step.name, step.seconds) for step in measured.steps]
+    text = str(content)
     try:
         return [(str(step["name"]), float(step["seconds"])) for step in json.loads(text)["steps"]]
     except (ValueError, KeyError, TypeError, RecursionError):

@@ -5,15 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
-
-from repro.display import labelled, one_line, plural, shorten
+from repro.display import one_line, shorten
 from repro.reproducer.failure.model import cause_of
 from repro.run.rewrites.pattern_times import PatternTimes
 from repro.triage.profile.measure import Profile
-from repro.triage.triage.command import Triage
 
 _WIDTH_IN_A_PIPE = 1000
 _MOST_PATTERNS = 10
@@ -23,7 +18,8 @@ def print_profile(profile: Profile) -> None:
     compares = profile.against_seconds is not None
 
     def against(seconds: float, theirs: float | None) -> list[str]:
-        return [_ms(theirs), f"{seconds / theirs:.2f}x" if theirs else "-"] * compares
+        ratio = f"{seconds / theirs:.2f}x" if theirs else "-"
+        return [_ms(theirs), ratio] if compares else []
 
     rows = [
         [
@@ -41,7 +37,7 @@ def print_profile(profile: Profile) -> None:
     total = ["", "total", _ms(profile.seconds), "", "", "", ""]
     headers = ["step", "pass", "median ms", "share", "ops before", "ops after", "recorded ms"]
     _print_table(
-        [*headers, *["against ms", "ratio"] * compares],
+        [*headers, "against ms", "ratio"] if compares else headers,
         [*rows, [*total, *against(profile.seconds, profile.against_seconds)]],
     )
     if profile.failure is not None:
@@ -76,39 +72,15 @@ def print_profile(profile: Profile) -> None:
         )
 
 
-def print_triage(triage: Triage) -> None:
-    for group in triage.groups:
-        size = f" ({plural(group.smallest_ops, 'op')})" if group.smallest_ops else ""
-        rows = [
-            ("cause", shorten(cause_of(group.failure), lines=1)),
-            ("smallest", one_line(f"{group.files[0]}{size}")),
-        ]
-        if group.reduced or group.reduce_error:
-            rows.append(("reduced", one_line(str(group.reduced or f"no: {group.reduce_error}"))))
-        print(
-            f"{plural(len(group.files), 'file')}: {one_line(group.signature)}\n{labelled(rows)}\n"
-        )
-    unreadable = [
-        one_line(why if why.startswith(str(path)) else f"{path}: {why}")
-        for path, text in triage.unreadable.items()
-        for why in [text.partition("\n")[0]]
-    ]
-    succeeding = [one_line(str(path)) for path in triage.succeeding]
-    for title, lines in (("No longer failing", succeeding), ("Cannot be read or run", unreadable)):
-        if lines:
-            print("\n  ".join([f"{title}:", *lines]) + "\n")
-    failing = sum(len(group.files) for group in triage.groups)
-    print(
-        f"{failing} failing in {plural(len(triage.groups), 'group')}, "
-        f"{len(succeeding)} no longer failing, {len(unreadable)} unreadable"
-    )
-
-
 def _ms(seconds: float | None) -> str:
     return "-" if seconds is None else f"{seconds * 1000:,.1f}"
 
 
 def _print_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
     table = Table(box=None, pad_edge=False)
     for header in headers:
         is_name = header in ("pass", "function", "pattern", "source")

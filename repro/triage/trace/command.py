@@ -5,15 +5,13 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from repro.backends.attempt import default_timeout
-from repro.backends.case import Setup
-from repro.backends.xdsl.blame import blame_invalid_ir
+from repro.backends.case import Case, Setup
 from repro.errors import ReproError
-from repro.reproducer.reading import read_file
 from repro.run.blame import Blame
 from repro.run.pipeline_failure import failure_message
 from repro.run.record import Record
 from repro.system.files import PathLike, refuse_to_overwrite, write_output
+from repro.triage.bisect import find_miscompile
 from repro.triage.trace.text import trace_page
 from repro.triage.trace.tracer import Trace, Tracer
 
@@ -34,29 +32,24 @@ def trace(
     """
     if html is not None:
         refuse_to_overwrite(path, html)
-    file = read_file(path)
-    file.warn_of_gaps()
-    backend = Setup.of(None, load, trust, driver).xdsl_backend()
-    tracer = Tracer(file, backend, timeout)
+    case = Case.open(path, Setup.of(None, load, trust, driver), timeout)
+    tracer = Tracer(case)
     lines, steps = tracer.steps(with_diffs=diff or html is not None)
     record = tracer.record
-    if file.is_miscompile:
-        from repro.triage.bisect import locate_miscompile
-
+    if case.file.is_miscompile:
         with contextlib.suppress(ReproError):  # No result changes any more.
-            record, _ = locate_miscompile(file, backend, timeout)
-    failure, limit = record.failure, timeout or default_timeout(file)
-    blame = record.blame or blame_invalid_ir(file, backend, failure, limit)
+            record = find_miscompile(case).record
+    blame = case.blame(record)
     result = Trace(
         pipeline=str(tracer.record.pipeline),
         steps=steps,
-        failure=failure,
+        failure=record.failure,
         blame=blame,
         message=_message(record, blame),
         input=lines,
     )
     if html is not None:
-        write_output(trace_page(result, Path(file.name).name), html)
+        write_output(trace_page(result, Path(case.file.name).name), html)
     return result
 
 

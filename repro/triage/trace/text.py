@@ -13,7 +13,7 @@ from repro.triage.trace.tracer import Change, Trace, TracedStep
 def trace_text(trace: Trace) -> str:
     lines = [line for step in trace.steps for line in _step_lines(step)]
     if trace.message is not None:
-        lines += [""] * bool(lines) + [trace.message]
+        lines += ["", trace.message] if lines else [trace.message]
     return "".join(f"{line}\n" for line in lines) or "the pipeline is empty\n"
 
 
@@ -25,7 +25,8 @@ def _step_lines(step: TracedStep) -> Iterator[str]:
         facts.append(f"{step.ops_before:,} to {plural(step.ops_after, 'op')}")
     else:
         facts.append("no change")
-    facts += [plural(step.rewrites, "rewrite")] * bool(step.rewrites)
+    if step.rewrites:
+        facts.append(plural(step.rewrites, "rewrite"))
     yield one_line(f"step {step.step + 1}, {step.name}: {', '.join(facts)}")
     width = len(str(max((change.number or 0 for change in step.changes), default=0)))
     for change in step.changes:

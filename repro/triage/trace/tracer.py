@@ -6,19 +6,14 @@ IR also changed in between, a third looks at every moment there, to say what cha
 
 import json
 from collections import Counter
-from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal
 
-from repro.backends.attempt import Outcome, check_parse_time, default_timeout, run_trial
-from repro.backends.xdsl.backend import PATIENCE_WITH_A_LOOP, XdslBackend
-from repro.compat.patches.shortcuts import skip_diagnostic_dumps
+from repro.backends.attempt import Attempt
+from repro.backends.case import Case, StageSummary
 from repro.ir.listing import Splice
-from repro.ir.symbols import count_ops
 from repro.reproducer.failure.model import HARD_KINDS, Failure
-from repro.reproducer.model import ReproducerFile
 from repro.run.blame import Blame
-from repro.run.hooks import PassEvent, PassInstrumentation
 from repro.run.record import Record
 from repro.run.rewrites.changes import (
     Edit,
@@ -29,17 +24,13 @@ from repro.run.rewrites.changes import (
     StepEdit,
     Totals,
 )
-from repro.run.rewrites.loops import LoopWatch, RaiseWatch
-from repro.run.rewrites.tracker import Rewrite, Tracker
-from repro.system.child import Send
-
-T = TypeVar("T")
+from repro.run.rewrites.loops import PATIENCE_WITH_A_LOOP, LoopWatch, RaiseWatch
+from repro.run.rewrites.tracker import SLOWDOWN, Rewrite
 
 MOST_REWRITES = 5_000
 """Of one step. The rest are only counted."""
 _MOST_OPS_READ = 3_000_000
 _MOST_MOMENTS_TO_SEARCH = 5_000
-_SLOWDOWN = 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,48 +90,34 @@ class Trace:
         return json.dumps({"trace_version": 1, **data}, indent=2)
 
 
-class _Counted(NamedTuple):
-    ops: int
-    changed: bool
-
-
-class _CountOps(PassInstrumentation):
-    def __init__(self, send: Send) -> None:
-        self._send = send
-
-    def after_pass(self, event: PassEvent) -> None:
-        self._send(_Counted(count_ops(event.module), bool(event.changed)))
-
-
 class Tracer:
-    """Each run is a child forked from the same loaded module."""
+    """Loads a case's IR once, and notes its rewrites. `steps` then finds what each one changed."""
 
-    def __init__(self, file: ReproducerFile, backend: XdslBackend, timeout: float | None) -> None:
-        self._file, self._backend = file, backend
-        self._timeout = timeout or default_timeout(file)
-        self._pipeline = backend.prepare(file)
-        check_parse_time(lambda: backend.load(file), timeout)
-        self._module = backend.load(file)
-        record, self._notes = self._run(self._note_rewrites, self._timeout)
+    def __init__(self, case: Case) -> None:
+        self._case, self._ir = case, case.load()
+        listeners = [RewriteLog(MOST_REWRITES), LoopWatch(PATIENCE_WITH_A_LOOP), RaiseWatch()]
+        noted = case.survey(self._ir, listeners)
+        record = noted.record
         assert record is not None
-        self.record: Record = record
+        self.record = record
+        self._summaries = noted.reported(StageSummary)
+        self._totals = {totals.step: totals for totals in noted.reported(Totals)}
         self._rewrites: list[list[Rewrite]] = [[] for _ in record.seconds]
-        for step, rewrite in _of_type(Logged, self._notes):
+        for step, rewrite in noted.reported(Logged):
             self._rewrites[step].append(rewrite)
         if record.blame is not None and record.blame.repeats and record.blame.rewrites:
             del self._rewrites[-1][record.blame.rewrites[1] :]
-        self._totals = {totals.step: totals for totals in _of_type(Totals, self._notes)}
 
     def steps(self, *, with_diffs: bool) -> tuple[tuple[str, ...], tuple[TracedStep, ...]]:
         """The input's lines, and the steps."""
         listed = self._list_edits()
-        counted = _of_type(_Counted, self._notes)
-        ops: list[Any] = [count_ops(self._module), *(each.ops for each in counted), None]
-        wholes = {whole.step: whole for whole in _of_type(StepEdit, listed)}
+        counted = self._summaries
+        ops: list[Any] = [self._ir.count_ops(), *(each.ops for each in counted), None]
+        wholes = {whole.step: whole for whole in listed.reported(StepEdit)}
         steps = []
         for index, seconds in enumerate(self.record.seconds):
             whole, rewrites = wholes.get(index), self._rewrites[index]
-            edits = [edit for edit in _of_type(Edit, listed) if edit.step == index]
+            edits = [edit for edit in listed.reported(Edit) if edit.step == index]
             listed_counts = Counter(rewrite.pattern for rewrite in rewrites)
             counts = self._totals[index].counts if index in self._totals else listed_counts
             unlisted: Counter[str] = Counter()
@@ -150,7 +127,7 @@ class Tracer:
             steps.append(
                 TracedStep(
                     step=index,
-                    name=self._pipeline.steps[index].anchored(),
+                    name=self._case.pipeline.steps[index].anchored(),
                     seconds=seconds,
                     ops_before=ops[index],
                     ops_after=ops[index + 1],
@@ -163,7 +140,7 @@ class Tracer:
                     splices=whole.splices if whole else (),
                 )
             )
-        lines = [line for each in _of_type(InputLines, listed) for line in each.lines]
+        lines = [line for each in listed.reported(InputLines) for line in each.lines]
         return tuple(lines), tuple(steps)
 
     def _changes(
@@ -207,7 +184,7 @@ class Tracer:
         return tuple(change for _, change in sorted(timeline, key=lambda entry: entry[0]))
 
     def _vague_title(self, step: int, edit: Edit) -> str:
-        """For a change during a stretch of the run that was too long to search."""
+        """For a change between two moments that were too far apart to search."""
         rewrites, totals = self._rewrites[step], self._totals.get(step)
         if totals is None:
             return "something other than the listed rewrites"
@@ -215,23 +192,7 @@ class Tracer:
             return "the rest of the step"
         return "one or more patterns, without telling the rewriter"
 
-    def _note_rewrites(self, send: Send) -> Outcome:
-        listeners = [
-            RewriteLog(send, MOST_REWRITES),
-            LoopWatch(send, PATIENCE_WITH_A_LOOP),
-            RaiseWatch(),
-        ]
-        record = self._backend.execute(
-            self._module,
-            self._pipeline,
-            self._file.verify_each,
-            send,
-            hooks=[_CountOps(send)],
-            tracker=Tracker(listeners, each_pattern=True),
-        )
-        return Outcome(record)
-
-    def _list_edits(self) -> list[Any]:
+    def _list_edits(self) -> Attempt[Record]:
         pauses = {
             step: {moment for rewrite in rewrites for moment in rewrite.moments}
             for step, rewrites in enumerate(self._rewrites)
@@ -241,38 +202,21 @@ class Tracer:
             # The last step is run only as far as is known to be safe.
             stop_at = (steps - 1, max(pauses[steps - 1])) if pauses[steps - 1] else None
             steps -= stop_at is None
-        unchanged = {
-            n for n, each in enumerate(_of_type(_Counted, self._notes)) if not each.changed
-        }
+        unchanged = {n for n, summary in enumerate(self._summaries) if not summary.changed}
         for step, totals in self._totals.items():
             pauses[step].update(() if step in unchanged else totals.borders)
 
-        def work(send: Send) -> Outcome:
-            skip_diagnostic_dumps()
-            log = EditLog(self._module, send, pauses, stop_at=stop_at, most_ops_read=_MOST_OPS_READ)
-            pipeline = self._pipeline.with_steps(*self._pipeline.steps[:steps])
-            tracker = Tracker([log], each_pattern=True)
-            self._backend.execute(self._module, pipeline, False, send, tracker=tracker)
-            return Outcome()
+        def list_at_pauses() -> Attempt[Record]:
+            log = EditLog(self._ir.module, pauses, stop_at=stop_at, most_ops_read=_MOST_OPS_READ)
+            case = self._case.first_steps(steps)
+            return case.survey(self._ir, [log], verify=False, patience=SLOWDOWN)
 
-        _, listed = self._run(work, _SLOWDOWN * self._timeout)
+        listed = list_at_pauses()
         spans = {(step, r.moments) for step, each in enumerate(self._rewrites) for r in each}
         left = _MOST_MOMENTS_TO_SEARCH
-        for edit in _of_type(Edit, listed):
+        for edit in listed.reported(Edit):
             first, last = edit.moments
             if not edit.place and (edit.step, edit.moments) not in spans and last - first <= left:
                 pauses[edit.step].update(range(first, last))
                 left -= last - first
-        if left == _MOST_MOMENTS_TO_SEARCH:
-            return listed
-        return self._run(work, _SLOWDOWN * self._timeout)[1]
-
-    def _run(
-        self, work: Callable[[Send], Outcome], timeout: float
-    ) -> tuple[Record | None, list[Any]]:
-        messages: list[Any] = []
-        return run_trial(work, timeout, on_message=messages.append).checked().record, messages
-
-
-def _of_type(cls: type[T], messages: Sequence[object]) -> list[T]:
-    return [message for message in messages if isinstance(message, cls)]
+        return listed if left == _MOST_MOMENTS_TO_SEARCH else list_at_pauses()

@@ -10,8 +10,9 @@ from pathlib import Path
 
 from repro.artifacts.transaction_folder import MARKER
 from repro.backends.case import Setup
+from repro.display import labelled, one_line, plural, shorten
 from repro.errors import ReproError
-from repro.reproducer.failure.model import Failure
+from repro.reproducer.failure.model import Failure, cause_of
 from repro.reproducer.reading import read_bytes
 from repro.system.files import PathLike, write_output
 from repro.system.watchdog import reusing_watchdogs
@@ -125,7 +126,7 @@ def _triage(folder: Path, reduce_to: PathLike | None, template: Job, executor: E
 
 
 def _group(members: list[tuple[Examined, Path]]) -> Group:
-    members.sort(key=lambda member: (member[0].ops or float("inf"), member[0].bytes, member[1]))
+    members.sort(key=lambda member: (member[0].ops or float("inf"), member[0].size, member[1]))
     smallest = members[0][0]
     assert smallest.failure is not None
     return Group(
@@ -133,4 +134,32 @@ def _group(members: list[tuple[Examined, Path]]) -> Group:
         files=tuple(path for _, path in members),
         smallest_ops=smallest.ops,
         failure=smallest.failure,
+    )
+
+
+def print_triage(triage: Triage) -> None:
+    for group in triage.groups:
+        size = f" ({plural(group.smallest_ops, 'op')})" if group.smallest_ops else ""
+        rows = [
+            ("cause", shorten(cause_of(group.failure), lines=1)),
+            ("smallest", one_line(f"{group.files[0]}{size}")),
+        ]
+        if group.reduced or group.reduce_error:
+            rows.append(("reduced", one_line(str(group.reduced or f"no: {group.reduce_error}"))))
+        print(
+            f"{plural(len(group.files), 'file')}: {one_line(group.signature)}\n{labelled(rows)}\n"
+        )
+    unreadable = [
+        one_line(why if why.startswith(str(path)) else f"{path}: {why}")
+        for path, text in triage.unreadable.items()
+        for why in [text.partition("\n")[0]]
+    ]
+    succeeding = [one_line(str(path)) for path in triage.succeeding]
+    for title, lines in (("No longer failing", succeeding), ("Cannot be read or run", unreadable)):
+        if lines:
+            print("\n  ".join([f"{title}:", *lines]) + "\n")
+    failing = sum(len(group.files) for group in triage.groups)
+    print(
+        f"{failing} failing in {plural(len(triage.groups), 'group')}, "
+        f"{len(succeeding)} no longer failing, {len(unreadable)} unreadable"
     )

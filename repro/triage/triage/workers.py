@@ -14,19 +14,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from repro.backends.attempt import Outcome, default_timeout, run_trial
+from repro.backends.attempt import attempt
 from repro.backends.backend import Backend
-from repro.backends.case import Setup
+from repro.backends.case import Case, Setup, default_timeout, parse_source
 from repro.errors import ReproError
 from repro.limits import MAX_TRIAGE_SECONDS
-from repro.reduce.criteria import SameFailure, failure_oracle
+from repro.reduce.criteria import failure_criterion
 from repro.reduce.reducer import Reducer
 from repro.reproducer.failure.model import Failure
 from repro.reproducer.model import ReproducerFile
-from repro.reproducer.reading import parse_reproducer, read_long_text
-from repro.system.child import fork_lock
-from repro.system.long_text import LongText
-from repro.system.watchdog import reusing_watchdogs, scratch_folder
+from repro.reproducer.reading import Source, read_source
+from repro.system.origins import CLASSES_ONLY
+from repro.system.watchdog import scratch_folder
 
 _MOST_IN_FLIGHT = 256
 
@@ -34,25 +33,30 @@ _Result = TypeVar("_Result")
 
 
 class Job(NamedTuple):
+    """One file for a worker, with all that it takes to run it on another machine."""
+
     setup: Setup
-    sources: tuple[tuple[str, bytes], ...]
-    """The contents of the files among `setup.load`."""
+    code: tuple[tuple[str, bytes], ...]
+    """Each of `setup.load` that names a file, with that file's contents."""
     timeout: float | None
     caller: tuple[str, int]
-    name: str = ""
-    text: LongText = LongText("")
+    source: Source = Source(b"", "")
 
     @staticmethod
     def template(setup: Setup, timeout: float | None) -> "Job":
-        files = (source for source in setup.load if os.path.isfile(source))
-        sources = tuple((file, Path(file).read_bytes()) for file in files)
-        return Job(setup, sources, timeout, _this_process())
+        files = (os.path.expanduser(each.removesuffix(CLASSES_ONLY)) for each in setup.load)
+        code = tuple(
+            (given, Path(file).read_bytes())
+            for given, file in zip(setup.load, files, strict=True)
+            if os.path.isfile(file)
+        )
+        return Job(setup, code, timeout, _this_process())
 
 
 class Examined(NamedTuple):
     failure: Failure | None
     ops: int | None
-    bytes: int
+    size: int
 
 
 def distribute(
@@ -74,7 +78,7 @@ def distribute(
                 results[path] = f"its worker failed: {type(error).__name__}: {error}"
 
     def submit(path: Path) -> Future[Any]:
-        job = template._replace(name=str(path), text=read_long_text(path)[0])
+        job = template._replace(source=read_source(path))
         return executor.submit(function, job)
 
     for path in paths:
@@ -94,62 +98,59 @@ def distribute(
 
 def examine(job: Job) -> Examined | str:
     if job.caller != _this_process() and (job.setup.load or job.setup.driver):
-        return _in_child(lambda: _examine(job, _with_sources(job)))
-    return _examine(job, job.setup)
-
-
-def _examine(job: Job, setup: Setup) -> Examined | str:
+        return _in_child(lambda: _examine(job, _with_code(job)))
     try:
-        file = parse_reproducer(job.text, job.name)
-        with fork_lock:
-            backend = _backend(setup)
-        timeout = _time_limit(job, file)
-        outcome = SameFailure().try_in_child(backend, file, timeout, is_asked=bool(job.timeout))
-        return Examined(outcome.failure, file.ir.ops, job.text.size)
+        return _examine(job, job.setup)
     except ReproError as error:
         return str(error)
 
 
-def shrink(job: Job) -> bytes | str:
-    file = parse_reproducer(job.text, job.name)
-    # The group is of how the file fails now, whatever it records. Only the record of a
-    # miscompile says that results are to be compared.
-    recorded = file.failure if file.is_miscompile else None
-    file = replace(file, timeout=_time_limit(job, file), failure=recorded)
+def _examine(job: Job, setup: Setup) -> Examined:
+    backend, content = _backend(setup), job.source.content
+    case = Case.of(_with_time_limit(job, parse_source(job.source, backend)), backend, job.timeout)
+    size = len(content) if isinstance(content, bytes) else content.size
+    return Examined(case.replay().failure, case.file.ir.ops, size)
 
-    def work() -> bytes:
-        output = scratch_folder() / "reduced.mlir"
-        with reusing_watchdogs():
-            Reducer(file, _with_sources(job), failure_oracle(file), output, None).run()
+
+def shrink(job: Job) -> bytes | str:
+    def reduce() -> bytes:
+        setup, output = _with_code(job), scratch_folder() / "reduced.mlir"
+        backend = setup.backend()
+        file = _with_time_limit(job, parse_source(job.source, backend))
+        # The group is of how the file fails now, whatever it records. Only the record of a
+        # miscompile says that results are to be compared.
+        file = replace(file, failure=file.failure if file.is_miscompile else None)
+        Reducer(Case.of(file, backend, None), setup, failure_criterion(file), output).run()
         return output.read_bytes()
 
-    return _in_child(work)
+    return _in_child(reduce)
 
 
-def _time_limit(job: Job, file: ReproducerFile) -> float:
-    return job.timeout or min(default_timeout(file), MAX_TRIAGE_SECONDS)
+def _with_time_limit(job: Job, file: ReproducerFile) -> ReproducerFile:
+    return replace(file, timeout=job.timeout or min(default_timeout(file), MAX_TRIAGE_SECONDS))
 
 
 def _this_process() -> tuple[str, int]:
     return platform.node(), os.getpid()
 
 
-def _in_child(work: Callable[[], _Result]) -> _Result | str:
-    outcome = run_trial(lambda _: Outcome(value=work()), None)
-    return outcome.value or str(outcome.problem)
+def _in_child(function: Callable[[], _Result]) -> _Result | str:
+    tried = attempt(function)
+    return tried.value or str(tried.problem)
 
 
 @functools.lru_cache(maxsize=4)
-def _backend(setup: Setup) -> Backend:
+def _backend(setup: Setup) -> Backend[Any]:
     return setup.backend()
 
 
-def _with_sources(job: Job) -> Setup:
+def _with_code(job: Job) -> Setup:
     """In a child. Loads a copy of each file that this machine lacks, or has in another version."""
     copies = {}
-    for name, data in job.sources:
-        if not os.path.isfile(name) or Path(name).read_bytes() != data:
-            copy = scratch_folder() / os.path.basename(name)
+    for given, data in job.code:
+        file = Path(given.removesuffix(CLASSES_ONLY)).expanduser()
+        if not file.is_file() or file.read_bytes() != data:
+            copy = scratch_folder() / file.name
             copy.write_bytes(data)
-            copies[name] = str(copy)
-    return job.setup._replace(load=tuple(copies.get(name, name) for name in job.setup.load))
+            copies[given] = str(copy) + (CLASSES_ONLY if given.endswith(CLASSES_ONLY) else "")
+    return job.setup._replace(load=tuple(copies.get(given, given) for given in job.setup.load))

@@ -1,0 +1,65 @@
+"""Compare how a file fails now with how it failed when it was recorded."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from repro.display import labelled, one_line, shorten
+from repro.pipeline.model import Pipeline
+from repro.reproducer.failure import tool_format_1
+from repro.reproducer.failure.model import Failure, cause_of, headline, is_same_failure
+from repro.reproducer.model import ReproducerFile, current_versions
+from repro.run.blame import Blame
+
+
+@dataclass(frozen=True, kw_only=True)
+class Replay:
+    verdict: Literal["succeeds", "same", "different"]
+    """With no failure recorded, any failure is "same"."""
+    recorded: Failure | None
+    observed: Failure | None
+    notes: tuple[str, ...]
+    blame: Blame | None = None
+    """What inside the pass is behind the observed failure, if that can be said."""
+    _pipeline: Pipeline = field(repr=False)
+
+    @property
+    def exit_code(self) -> int:
+        """As `git bisect run` expects."""
+        return {"succeeds": 0, "same": 1, "different": 125}[self.verdict]
+
+    def __str__(self) -> str:
+        title = {"same": "fails as recorded" if self.recorded else "fails (none was recorded)"}.get(
+            self.verdict, "fails differently" if self.observed else "succeeds"
+        )
+        rows = []
+        for label, failure in (("recorded", self.recorded), ("now", self.observed)):
+            if failure is not None and (label == "now" or self.verdict != "same"):
+                lines = [
+                    one_line(headline(failure, self._pipeline)),
+                    shorten(cause_of(failure), lines=4),
+                    one_line(f"signature {failure.signature}"),
+                ]
+                rows.append((label, "\n".join(lines)))
+        rows += self.blame.rows() if self.blame else []
+        rows += [("note", note) for note in self.notes]
+        return f"{title}\n{labelled(rows)}".rstrip()
+
+
+def compare(file: ReproducerFile, observed: Failure | None) -> Replay:
+    is_same = observed and (
+        file.failure is None
+        or is_same_failure(file.failure, observed)
+        or tool_format_1.is_same_bug(file.failure, observed)
+    )
+    notes = tuple(
+        f"recorded with {name} {one_line(file.versions[name])}, replayed with {here}"
+        for name, here in current_versions().items()
+        if file.versions.get(name, here) != here
+    )
+    return Replay(
+        verdict="succeeds" if observed is None else "same" if is_same else "different",
+        recorded=file.failure,
+        observed=observed,
+        notes=notes,
+        _pipeline=file.pipeline,
+    )

@@ -1,0 +1,93 @@
+"""Look inside xDSL's passes: for the rewrite that is at fault, and for where the time goes."""
+
+from collections.abc import Callable
+from functools import partial
+from types import CodeType
+from typing import Any
+
+from repro.backends.attempt import attempt
+from repro.backends.backend import Backend, Check, EditableIR, HotFunction, Inspector
+from repro.backends.xdsl import blame
+from repro.backends.xdsl.step_probe import StepProbe
+from repro.compat.patches.shortcuts import skip_diagnostic_dumps
+from repro.pipeline.model import Pipeline
+from repro.reproducer.failure.sites import is_in_library
+from repro.reproducer.model import ReproducerFile
+from repro.run.blame import Blame
+from repro.run.rewrites.loops import PATIENCE_WITH_A_LOOP, LoopWatch
+from repro.run.rewrites.pattern_times import PatternTimer, PatternTimes
+from repro.run.rewrites.tracker import SLOWDOWN
+from repro.system.origins import package_path
+
+_HOTTEST = 10
+
+
+class XdslInspector(Inspector):
+    def __init__(self, backend: Backend[Any]) -> None:
+        self._backend = backend
+
+    def blame_invalid_ir(self, file: ReproducerFile, step: int, timeout: float) -> Blame | None:
+        return self._study(file, step, timeout, blame.blame_invalid_ir)
+
+    def find_rewrite(
+        self, file: ReproducerFile, step: int, check: Check, timeout: float | None
+    ) -> Blame | None:
+        return self._study(file, step, timeout, partial(blame.find_rewrite, check=check))
+
+    def time_patterns(
+        self, ir: EditableIR, pipeline: Pipeline, timeout: float
+    ) -> list[PatternTimes]:
+        def run() -> None:
+            listeners = [PatternTimer(), LoopWatch(PATIENCE_WITH_A_LOOP)]
+            list(self._backend.stages(ir, pipeline, False, listeners))
+
+        return attempt(run, timeout).checked().reported(PatternTimes)
+
+    def hottest(self, ir: EditableIR, pipeline: Pipeline, timeout: float) -> list[HotFunction]:
+        import cProfile
+
+        def profile_last_step() -> list[HotFunction]:
+            stages = self._backend.stages(ir, pipeline, False)
+            for _ in pipeline.steps[:-1]:
+                next(stages)
+            with cProfile.Profile() as profiler:
+                next(stages)
+            return [
+                HotFunction(
+                    function=_function_name(entry.code),
+                    calls=entry.callcount,
+                    own_seconds=entry.inlinetime,
+                    total_seconds=entry.totaltime,
+                )
+                for entry in sorted(profiler.getstats(), key=lambda entry: -entry.inlinetime)
+                if isinstance(entry.code, str) or not is_in_library(entry.code.co_filename)
+            ][:_HOTTEST]
+
+        return attempt(profile_last_step, timeout).checked().value or []
+
+    def _study(
+        self,
+        file: ReproducerFile,
+        step: int,
+        timeout: float | None,
+        study: Callable[[StepProbe], Blame | None],
+    ) -> Blame | None:
+        """Call `study` in a child that has run the steps before `step`. None if that goes wrong."""
+        backend = self._backend
+        pipeline = backend.prepare(file)
+
+        def run_and_study() -> Blame | None:
+            skip_diagnostic_dumps()
+            ir, before = backend.open(file), pipeline.with_steps(*pipeline.steps[:step])
+            if any(stage.failure for stage in backend.stages(ir, before, False)):
+                return None
+            alone = pipeline.with_steps(pipeline.steps[step])
+            return study(StepProbe(backend, ir, alone, timeout and SLOWDOWN * timeout))
+
+        return attempt(run_and_study).value
+
+
+def _function_name(code: CodeType | str) -> str:
+    if isinstance(code, str):
+        return code
+    return f"{code.co_qualname} ({package_path(code.co_filename)}:{code.co_firstlineno})"
