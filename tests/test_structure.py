@@ -135,8 +135,57 @@ def circle(trees):
     return None
 
 
+BELOW_THE_MIDDLE_LAYER = (
+    *("os.fork", "os.forkpty", "os.pipe", "os.pipe2", "os.popen", "os.system", "os.posix_spawn"),
+    *("subprocess", "multiprocessing", "repro.run.events"),
+    *("repro.system.child", "repro.system.message_pipe"),
+)
+
+
+def outside_names(tree):
+    """The full name and the line of each import, and of each attribute of what was imported."""
+    imported = {}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            for alias in node.names:
+                imported[alias.asname or alias.name] = prefix + alias.name
+                yield prefix + alias.name, node.lineno
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Attribute) and (owner := imported.get(ast.unparse(node.value))):
+            yield f"{owner}.{node.attr}", node.lineno
+
+
+def classes_asked_about(tree):
+    """The text and the line of each class that a value is tested for."""
+    for node in ast.walk(tree):
+        match node:
+            case (
+                ast.Call(func=ast.Name(id="isinstance" | "issubclass"), args=[_, classes])
+                | ast.MatchClass(cls=classes)
+                | ast.Compare(left=ast.Call(func=ast.Name(id="type")), comparators=[classes])
+            ):
+                yield ast.unparse(classes), node.lineno
+
+
+def bypasses(tree):
+    """Each place where a command does by hand what a `Case` or its backend should do for it."""
+    for name, line in outside_names(tree):
+        if any(f"{name}.".startswith(f"{banned}.") for banned in BELOW_THE_MIDDLE_LAYER):
+            yield f"{line}: uses {name}"
+    for classes, line in classes_asked_about(tree):
+        if re.search(r"Backend\b", classes):
+            yield f"{line}: asks which backend it has"
+
+
 def test_private_names_stay_in_their_rooms(trees, of_xdsl):
     found = list(trespasses(trees, of_xdsl))
+    assert not found, "\n".join(found)
+
+
+def test_commands_are_built_on_the_middle_layer(trees):
+    commands = ["repro.cli.commands", *(name for name in trees if room(name) == "repro.triage")]
+    found = [f"{name}:{bypass}" for name in commands for bypass in bypasses(trees[name])]
     assert not found, "\n".join(found)
 
 
@@ -170,3 +219,21 @@ def test_a_trespass_is_noticed(module, source, complaint, of_xdsl):
 def test_a_circle_is_noticed():
     sources = {"p.a": "from p import b", "p.b": "def f():\n from p.a import g"}
     assert circle({name: ast.parse(text) for name, text in sources.items()}) is not None
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "import os\nos.fork()",
+        "import os as system\nsystem.pipe()",
+        "from os import fork",
+        "def f():\n import subprocess",
+        "from repro.run import events",
+        "from repro.system.child import Send",
+        "isinstance(case.backend, XdslBackend | None)",
+        "type(backend) is tool.ToolBackend",
+        "match backend:\n case ToolBackend(): pass",
+    ],
+)
+def test_a_bypass_of_the_middle_layer_is_noticed(source):
+    assert len(list(bypasses(ast.parse(source)))) == 1
