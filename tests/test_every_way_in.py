@@ -78,6 +78,7 @@ def by_repro_opt(ending):
     in_process(Opt, "in.txt", "-p", as_pipeline(plain_host.passes(ending)), *flags)
 
 
+@pytest.mark.each_python
 @pytest.mark.parametrize("ending", SIGNATURES)
 @pytest.mark.parametrize("way", [by_pass_manager, by_capture_all, by_repro_run, by_repro_opt])
 def test_the_file_says_the_same_and_replays(way, ending, here):
