@@ -13,19 +13,18 @@ _MOST_WAIT_SECONDS = 1.0
 _POLL_SECONDS = 0.002
 _OPEN_FLAGS = os.O_RDWR | getattr(os, "O_NOFOLLOW", 0)
 
-# Not the filelock package: importing some of its releases makes the host's `os.fork()` raise
-# whenever two threads fork at once.
-if sys.platform == "win32":
-    import msvcrt
 
-    def _set_lock(file: HeldFile, held: bool) -> None:
+def _set_lock(file: HeldFile, held: bool) -> None:
+    # Not the filelock package: importing some of its releases makes the host's `os.fork()` raise
+    # whenever two threads fork at once.
+    if sys.platform == "win32":
+        import msvcrt
+
         file.seek(0)
         msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK if held else msvcrt.LK_UNLCK, 1)
+    else:
+        import fcntl
 
-else:
-    import fcntl
-
-    def _set_lock(file: HeldFile, held: bool) -> None:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB if held else fcntl.LOCK_UN)
 
 

@@ -27,6 +27,7 @@ from repro.reproducer.model import ReproducerFile
 from repro.reproducer.reading import parse_reproducer
 from repro.reproducer.writing import file_text, format_ir
 from repro.system.files import PathLike, path_of, write_output
+from repro.system.spawn import spawn
 
 _CANNOT_LOAD = 3
 _PIPE_BYTES = 16_000
@@ -38,6 +39,7 @@ class Confirmer:
     def __init__(self, case: Case, setup: Setup, criterion: Criterion) -> None:
         self._backend, self._timeout = case.backend, case.timeout
         self._setup, self._criterion = setup, criterion
+        self._started = contextlib.ExitStack()
         # The process starts now, so that its start-up is over by the time that it is needed.
         is_needed = criterion.can_be_pickled and not case.backend.runs_in_new_processes
         self._process = self._start() if is_needed else None
@@ -46,9 +48,7 @@ class Confirmer:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._process and self._process.poll() is None:
-            self._process.kill()
-            self._process.communicate()
+        self._started.close()
 
     def warm_up(self, file: ReproducerFile) -> None:
         """Have the process import the passes and dialects while the search goes on."""
@@ -84,14 +84,16 @@ class Confirmer:
 
     def _start(self) -> subprocess.Popen[bytes]:
         code = f"import sys; sys.path[:] = {sys.path!r}; from {__name__} import _main; _main()"
-        pipe = subprocess.PIPE
-        return subprocess.Popen(
-            [sys.executable, "-c", code],
-            stdin=pipe,
-            stdout=pipe,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
+        # It needs no watchdog, as it ends when its input does.
+        pipes: dict[str, Any] = {
+            "stdin": subprocess.PIPE,
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.DEVNULL,
+        }
+        process = spawn([sys.executable, "-c", code], None, own_group=True, **pipes)
+        # Closing its input fails if it has died with a request unread.
+        self._started.enter_context(contextlib.suppress(BrokenPipeError))
+        return self._started.enter_context(process)
 
 
 def _objection(

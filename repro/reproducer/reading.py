@@ -221,7 +221,10 @@ def _split(text: str | LongText, name: str) -> tuple[IRText, dict[str, Group], s
 
 
 def _with_progress(file: ReproducerFile, tail: str) -> ReproducerFile:
-    """Read the lines that a run appended to its pending file. A torn last line is skipped."""
+    """Take the lines that a run appended to its pending file out of the IR, and read them.
+
+    A torn last line is skipped.
+    """
     steps = list(file.pipeline.steps)
     running = None
     decisions: dict[int, list[str]] = {}
@@ -245,4 +248,13 @@ def _with_progress(file: ReproducerFile, tail: str) -> ReproducerFile:
         traceback="",
         signature=signature(pass_name, "died", ""),
     )
-    return replace(file, pipeline=file.pipeline.with_steps(*steps), failure=failure)
+    ir = replace(file.ir, source=_without_progress(file.ir.source, tail))
+    return replace(file, ir=ir, pipeline=file.pipeline.with_steps(*steps), failure=failure)
+
+
+def _without_progress(source: str | LongText, tail: str) -> LongText:
+    """Anything but comments after the trailer stays, as it may be IR that someone has added."""
+    text = LongText.of(source)
+    return (
+        text.between(0, len(text.skeleton) - len(tail)) if _ONLY_COMMENTS.fullmatch(tail) else text
+    )

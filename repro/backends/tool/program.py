@@ -9,7 +9,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from repro.display import shorten
 from repro.errors import ReproError
@@ -17,7 +17,7 @@ from repro.pipeline.model import Pipeline
 from repro.pipeline.tool_trust import text_for_tool
 from repro.reproducer.failure.tool_output import Transcript
 from repro.system.files import os_cause
-from repro.system.spawn import run_outside
+from repro.system.spawn import run_outside, spawn
 
 SHAPES_OUTPUT = re.compile(
     r"--?(mlir-(print|elide|pretty|use-nameloc)-|emit-bytecode|elide-resource|verify-diagnostics)"
@@ -79,15 +79,12 @@ class Program:
     def ask(self, *flags: str) -> str:
         """All that it says for flags such as `--help`, on an empty input."""
         command = [self._path, *self.words[1:], *flags]
+        streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stderr": subprocess.STDOUT}
         try:
-            said = subprocess.run(
-                command,
-                input=b"",
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                timeout=_SECONDS_TO_ANSWER,
-                env=_environment(),
-            ).stdout
+            with spawn(
+                command, None, stdout=subprocess.PIPE, env=_environment(), **streams
+            ) as tool:
+                said, _ = tool.communicate(timeout=_SECONDS_TO_ANSWER)
         except subprocess.TimeoutExpired as hang:
             said = hang.output or b""
         except OSError as error:

@@ -39,7 +39,7 @@ class ForwardingStream(io.TextIOBase):
         return len(text)
 
 
-class _Printed(NamedTuple):
+class _ForwardedText(NamedTuple):
     stream: str
     text: str
 
@@ -50,7 +50,7 @@ def run_as_program(
     """None if `work` returned. Otherwise how the child died, and the run that it was in."""
 
     def receive(message: object) -> None:
-        if isinstance(message, _Printed):
+        if isinstance(message, _ForwardedText):
             getattr(sys, message.stream).write(message.text)
         else:
             on_message(message)
@@ -76,7 +76,7 @@ def run_as_program(
 
 def _be_program(work: Callable[[Send], None], ignores_sigchld: bool, send: Send) -> None:
     def forward(stream: str, text: str) -> None:
-        send(_Printed(stream, text))
+        send(_ForwardedText(stream, text))
 
     for name in ("stdout", "stderr"):
         try:

@@ -18,7 +18,6 @@ from repro.cli.run.spool import TIME_IS_UP, Order, SavedFile, Spool, SpooledRun
 from repro.errors import ReproError
 from repro.system.death import Death
 from repro.system.files import os_cause, write_atomically
-from repro.system.long_text import LongText
 from repro.system.origins import without_home
 from repro.system.spawn import forwarding_stop_signals, spawn
 from repro.system.watchdog import Watchdog
@@ -153,8 +152,9 @@ def _with_death(
     pending: Path, run: SpooledRun, died: _RunDeath, is_local: bool, timeout: float | None
 ) -> "ReproducerFile":
     from repro.reproducer.failure.diagnose import diagnose_death
+    from repro.reproducer.reading import read_file
 
-    file, progress = _read_pending(pending), run.progress()
+    file, progress = read_file(pending), run.progress()
     assert file.failure is not None, "a pending file reads as a death in its last step"
     step, pass_name, seconds = file.failure.step, file.failure.pass_name, list(progress.seconds)
     if progress.pass_began_at is not None:
@@ -162,7 +162,7 @@ def _with_death(
     if is_local and step is not None and step == progress.local_step:
         # Only the whole run's file has the decisions that the step made.
         pipeline = file.pipeline.with_steps(file.pipeline.steps[step])
-        file = replace(_read_pending(run.local_path), pipeline=pipeline)
+        file = replace(read_file(run.local_path), pipeline=pipeline)
         step, seconds = 0, seconds[step:]
     diagnosis = diagnose_death(step, pass_name, died.death, timeout)
     return replace(
@@ -174,14 +174,3 @@ def _with_death(
         step_seconds=seconds,
         missing=list(dict.fromkeys([*file.missing, *map(without_home, progress.missing)])),
     )
-
-
-def _read_pending(path: Path) -> "ReproducerFile":
-    """Without the progress lines after its trailer, which the reader leaves in the IR."""
-    from repro.reproducer.reading import parse_reproducer, read_long_text
-
-    text, name = read_long_text(path)
-    file = parse_reproducer(text, name)
-    ir, progress_lines = LongText.of(file.ir.source), text.skeleton.rpartition("\n#-}\n")[2]
-    source = ir.between(0, len(ir.skeleton.removesuffix(progress_lines)))
-    return replace(file, ir=replace(file.ir, source=source))

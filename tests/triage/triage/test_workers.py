@@ -42,3 +42,17 @@ def test_tests_that_are_cut_short_leave_no_temporary_files(here, monkeypatch):
     reduce("in.mlir", "out.mlir", test=test, jobs=3)
     assert (here / "folders").read_text().startswith(str(here / "tmp"))
     assert os.listdir("tmp") == []
+
+
+def test_a_worker_in_another_folder_is_sent_a_script_whose_classes_alone_are_loaded(here):
+    make_reproducer("cse", parse()[1], path := here / "cases" / "r.mlir")
+    path.write_text(path.read_text().replace("module(cse)", "module(edited)"))
+    script = SOURCE.format("False").replace("import edited_helper", "") + "raise SystemExit(3)\n"
+    (here / "edited.py").write_text(script)
+    fork = multiprocessing.get_context("fork")
+    with ProcessPoolExecutor(1, fork, initializer=os.chdir, initargs=["cases"]) as workers:
+        found = triage("cases", executor=workers, load="edited.py:classes")
+    assert (found.unreadable, [group.failure.type for group in found.groups]) == (
+        {},
+        ["AssertionError"],
+    )
