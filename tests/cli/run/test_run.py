@@ -259,7 +259,7 @@ def test_the_hooks_name_our_modules_as_they_are():
 def test_other_commands_start_without_the_modules_that_windows_lacks(here):
     capture("cse", here / "r.mlir", always=True)
     # The locks choose between `fcntl` and `msvcrt` by `sys.platform`, which cannot be imitated.
-    code = "import sys, repro.artifacts.locks; sys.modules.update(resource=None, fcntl=None)\n"
+    code = "import sys; sys.modules.update(resource=None, fcntl=None)\n"
     code += "from repro.cli.main import main; main()"
     result = run("python", "-c", code, "show", "r.mlir")
     assert (result.returncode, result.stderr) == (0, "")
