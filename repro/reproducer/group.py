@@ -200,11 +200,7 @@ def _upgrade(data: Any) -> Any:
         ):
             return ["pass", _upgrade_step(step)]
         case ["dataclass", str(name), dict(fields)] if name.startswith("repro."):
-            return [
-                "dataclass",
-                f"{OUR_ORIGIN}:{name.rpartition(':')[2]}",
-                _upgrade(fields),
-            ]
+            return ["dataclass", f"{OUR_ORIGIN}:{name.rpartition(':')[2]}", _upgrade(fields)]
         case list():
             return list(map(_upgrade, data))
         case dict():

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from repro import errors
 from repro.compat import patches
 from repro.compat.frames import is_messenger, is_shared_by_passes
+from repro.pipeline import anchors
 from repro.system.origins import package_path
 
 # Whether these have a frame of their own depends on the version of Python.
@@ -94,9 +95,10 @@ def sites_in_dump(stack: str) -> list[Site]:
     for count, (called, caller) in enumerate(itertools.pairwise(unpatched), 1):
         if called.function == "apply" and caller.is_in_our_library():
             return unpatched[:count][::-1]
-    # The host called the pass itself, so the step begins at the outermost of our patches.
-    from_patch = list(itertools.dropwhile(lambda site: not _is_patch(site.file), sites[::-1]))
-    return [site for site in from_patch or sites[::-1] if not _is_patch(site.file)]
+    # The host called the pass itself, or a decorator has given `apply` another name. The step
+    # then begins at the outermost frame of the code with which we wrap or apply passes.
+    inside = list(itertools.dropwhile(lambda site: not _calls_passes(site.file), sites[::-1]))
+    return [site for site in inside or sites[::-1] if not _calls_passes(site.file)]
 
 
 def own_sites(sites: Sequence[Site]) -> list[Site]:
@@ -110,6 +112,10 @@ def own_sites(sites: Sequence[Site]) -> list[Site]:
 
 def _is_patch(file: str) -> bool:
     return file.startswith(_OUR_PATCHES)
+
+
+def _calls_passes(file: str) -> bool:
+    return _is_patch(file) or file == anchors.__file__
 
 
 def _entries(error: BaseException) -> Iterator[TracebackType]:

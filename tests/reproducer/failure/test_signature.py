@@ -1,8 +1,11 @@
+import faulthandler
 import shutil
 
 import pytest
+from xdsl.passes import ModulePass
 
 from repro import PassManager, PipelineFailure, read_reproducer
+from repro.reproducer.failure.sites import sites_in_dump
 from support import passes
 from support.tools import FUNCTIONS, parse, run
 
@@ -94,3 +97,17 @@ def test_an_op_that_breaks_two_traits_has_one_signature_in_every_process(here):
         signatures.add(read_reproducer("r.mlir").failure.signature)
     assert len(signatures) == 1
     assert signatures != {signature_of("test-pass-create-invalid-ir")}
+
+
+def test_a_dumped_stack_holds_no_frame_of_the_host_whatever_apply_is_called(tmp_path):
+    def dump(self, ctx, module):
+        with (tmp_path / "stack").open("w") as stream:
+            faulthandler.dump_traceback(stream, all_threads=False)
+
+    class Dumper(ModulePass):
+        name = "dumper"
+        apply = dump
+
+    PassManager(Dumper()).run(*parse(FUNCTIONS))
+    sites = sites_in_dump((tmp_path / "stack").read_text())
+    assert [site.function for site in sites] == ["dump"]
