@@ -95,6 +95,8 @@ class _Reporter:
         if self._before_step is None or not snapshot.same_as(self._before_step):
             self._before_step = snapshot
         file = replace(run.record().reproducer(self._before_step.ir(), local=True), pending=True)
+        # Some file systems flush a file to the disk when it replaces another, which is slow.
+        self._spooled.local_path.unlink(missing_ok=True)
         write_atomically(self._spooled.local_path, reproducer_text(file))
         self._spooled.note(local_step=step)
 
