@@ -114,16 +114,21 @@ class HotFunction:
 
 
 class Inspector:
-    """Looks inside passes, in attempts of its own. This one cannot, and so finds nothing."""
+    """Looks inside passes, in attempts of its own.
 
-    def blame_invalid_ir(self, file: ReproducerFile, step: int, timeout: float) -> Blame | None:
-        """The rewrite that brought in the error which the output of `step` has."""
+    This base class is for a backend that cannot, and so finds nothing.
+    """
+
+    def blame_invalid_ir(
+        self, file: ReproducerFile, pipeline: Pipeline, timeout: float
+    ) -> Blame | None:
+        """The rewrite that brought in the error which the output of the last step has."""
         return None
 
     def find_rewrite(
-        self, file: ReproducerFile, step: int, check: Check, timeout: float | None
+        self, file: ReproducerFile, pipeline: Pipeline, check: Check, timeout: float | None
     ) -> Blame | None:
-        """The rewrite after which `check` first objects, given that it does so after `step`."""
+        """The rewrite after which `check` first objects, as it does after the last step."""
         return None
 
     def time_patterns(

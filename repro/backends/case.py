@@ -112,7 +112,8 @@ class Case:
         failure = record.failure
         if record.blame or failure is None or failure.kind != "verify" or failure.step is None:
             return record.blame
-        return self.backend.inspector.blame_invalid_ir(self.file, failure.step, self.timeout)
+        pipeline = self.first_steps(failure.step + 1).pipeline
+        return self.backend.inspector.blame_invalid_ir(self.file, pipeline, self.timeout)
 
     def load(self, give_up_at: float = math.inf) -> EditableIR:
         """Parse the IR in this process, once for all the attempts that are then forked.
@@ -121,7 +122,8 @@ class Case:
         """
 
         def parse_only() -> None:
-            self.load_here()
+            with deadline(PARSING, self._parse_seconds if self.asked_timeout else math.inf):
+                self.backend.open(self.file)
 
         if self.asked_timeout is not None or give_up_at < math.inf:
             Trial(parse_only, None).wait(give_up_at).checked()

@@ -13,9 +13,10 @@ from xdsl.ir import Attribute, Block, Data, Operation, SSAValue
 
 from repro.compat.links import UNKNOWN_LOCATION, location_of
 from repro.ir.symbols import walk
+from repro.ir.text.dense import is_splat
 from repro.ir.text.parts import is_record, parts_of
 from repro.pipeline.model import Pipeline
-from repro.reduce.surgery import is_splat, is_stand_in
+from repro.reduce.surgery import is_stand_in
 
 DIGEST_BYTES = 16
 _LONGEST_SPELLING = 200

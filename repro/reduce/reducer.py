@@ -1,6 +1,5 @@
 """One reduction from start to end: check the input, search, keep the best on disk, present it."""
 
-import contextlib
 import logging
 import math
 import time
@@ -158,15 +157,15 @@ class Reducer:
                     case, ir, self._criterion, jobs=jobs, give_up_at=give_up_at, on_try=self._on_try
                 )
                 stopped = None
-                with contextlib.suppress(_OnlySlowError):
-                    try:
-                        stopped = self._search(search, patterns, confirmer, 4**restarts)
-                        self._keep(search)
-                    finally:
-                        tries += search.tries
+                try:
+                    stopped = self._search(search, patterns, confirmer, 4**restarts)
+                    self._keep(search)
                     break
-                if stopped:
-                    break
+                except _OnlySlowError:
+                    if stopped:
+                        break
+                finally:
+                    tries += search.tries
                 case = case.with_file(keeper.file)
                 ir = ir.reopened(keeper.file.ir)
             file, blame = keeper.file, keeper.best and keeper.best.record.blame

@@ -17,7 +17,14 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from repro.compat.links import replace_uses
-from repro.ir.symbols import ancestors, is_isolated, referenced_symbols, symbol_name, walk
+from repro.ir.symbols import (
+    ancestors,
+    is_isolated,
+    referenced_symbols,
+    signature_of,
+    symbol_name,
+    walk,
+)
 from repro.reduce import surgery
 
 
@@ -31,7 +38,7 @@ def fill_stand_ins(module: ModuleOp, kind: str) -> bool:
     called = set(referenced_symbols(module)) if stand_ins and kind == "arguments" else set()
     for stand_in in stand_ins:
         function = next(filter(is_isolated, ancestors(stand_in)), module)
-        if surgery.signature_of(function) is None:
+        if signature_of(function) is None:
             return False
         may_add_arguments = kind == "arguments" and symbol_name(function) not in called
         for result in (result for result in stand_in.results if result.first_use):

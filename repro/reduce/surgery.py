@@ -16,9 +16,7 @@ from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue
 from xdsl.traits import IsTerminator
 
 from repro.compat.links import replace_uses
-from repro.ir.symbols import signature_of as signature_of
-from repro.ir.symbols import walk
-from repro.ir.text.dense import is_splat as is_splat
+from repro.ir.symbols import signature_of, walk
 
 
 def is_stand_in(op: Operation) -> bool:

@@ -166,7 +166,8 @@ def _search(case: Case, function: Callable[[], Culprit | Record], until: str) ->
 def _with_rewrite(case: Case, culprit: Culprit, check: Check) -> Culprit:
     step = culprit.record.step
     assert step is not None
-    blame = case.backend.inspector.find_rewrite(case.file, step, check, _time_limit(case))
+    pipeline = case.first_steps(step + 1).pipeline
+    blame = case.backend.inspector.find_rewrite(case.file, pipeline, check, _time_limit(case))
     return culprit._replace(record=replace(culprit.record, blame=blame))
 
 

@@ -3,6 +3,7 @@
 import os
 import signal
 import time
+from dataclasses import replace
 
 import pytest
 
@@ -10,6 +11,7 @@ from repro import ReproError
 from repro.backends.attempt import attempt
 from repro.backends.case import Case, Setup, StageSummary
 from repro.backends.watcher import deadline, report
+from repro.reproducer.model import ReproducerFile
 from repro.triage import bisect
 from support.tools import FUNCTIONS
 
@@ -58,3 +60,27 @@ def test_the_time_of_a_check_does_not_count_against_a_pass(record, tool):
         bisect(path, "out.mlir", check="sleep 1.2; true", timeout=2, tool=tool)
     with pytest.raises(ReproError, match="ran out before the check had ended"):
         bisect(path, "out.mlir", check="sleep 30; true", timeout=1, tool=tool)
+
+
+def test_looking_for_the_rewrite_does_not_repeat_a_warning(record, caplog):
+    case = Case.open(record("test-pass-create-invalid-ir"), Setup(), None)
+    ir = replace(case.file.ir, project=case.file.ir.project._replace(driver="theirs:Opt"))
+    case = case.with_file(replace(case.file, ir=ir))
+    assert case.blame(case.replay()) is not None
+    assert caplog.text.count("was recorded with the driver theirs:Opt") == 1
+
+
+def test_with_only_a_time_to_give_up_at_parsing_may_take_until_then(record, monkeypatch):
+    case = Case.open(record("cse"), Setup(), None)
+    monkeypatch.setattr(Case, "_parse_seconds", 1e-9)
+    load = ReproducerFile.load
+    monkeypatch.setattr(ReproducerFile, "load", lambda *given: time.sleep(0.2) or load(*given))
+    assert case.load(give_up_at=time.monotonic() + 60).count_ops() == 11
+
+
+def test_the_hottest_functions_leave_out_our_own_reports_to_the_watcher(record, monkeypatch):
+    monkeypatch.setattr("repro.backends.xdsl.inspector._HOTTEST", None)
+    case = Case.open(record("cse"), Setup(), None)
+    names = [hot.function for hot in case.backend.inspector.hottest(case.load(), case.pipeline, 60)]
+    assert "<built-in method builtins.isinstance>" in names
+    assert "<built-in method posix.write>" not in names

@@ -236,10 +236,8 @@ class ToolIR(EditableIR):
     def run(
         self, pipeline: Pipeline, *, must_verify: bool, results: ResultComparer | None = None
     ) -> Record | None:
-        runs, first = (
-            self._backend.runs(self.file, self.write(), self.file.verify_each),
-            self._first,
-        )
+        runs = self._backend.runs(self.file, self.write(), self.file.verify_each)
+        first = self._first
         if self.failed_reading:
             return runs.read(pipeline)
         if first is None or first.tool is None:
@@ -247,7 +245,8 @@ class ToolIR(EditableIR):
         record = runs.run(pipeline, first.tool)
         if not must_verify or record.failure is None or self.is_shown_valid_by(record):
             return record
-        # Verifying takes another call. That is needless if the failure to keep comes in a pass.
+        # The tool failed outside any pass, perhaps on invalid IR. If the input failed in a pass,
+        # this is another failure anyway, which saves the call that would verify the IR.
         return record if not self.is_shown_valid_by(first) and self.verifies() else None
 
     def output_of(self, pipeline: Pipeline) -> IRText | None:

@@ -254,13 +254,8 @@ def _test_command(file: ReproducerFile, bound: Pipeline, driver: Driver) -> list
             return [*program, "%s", *_pipeline_flag(text), *flags]
     if any(step.exact for step in bound.steps):
         raise ReproError("no RUN line can spell this pipeline's options; leave out --as-test")
-    return [
-        "repro-opt",
-        "%s",
-        *_pipeline_flag(str(bound) if bound.steps else ""),
-        *file.load_flags(),
-        *flags,
-    ]
+    anchored = str(bound) if bound.steps else ""
+    return ["repro-opt", "%s", *_pipeline_flag(anchored), *file.load_flags(), *flags]
 
 
 def _pipeline_flag(text: str) -> list[str]:

@@ -23,16 +23,20 @@ _HOTTEST = 10
 
 
 class XdslInspector(Inspector):
+    """Runs steps again under listeners, or under Python's profiler."""
+
     def __init__(self, backend: Backend[Any]) -> None:
         self._backend = backend
 
-    def blame_invalid_ir(self, file: ReproducerFile, step: int, timeout: float) -> Blame | None:
-        return self._study(file, step, timeout, blame.blame_invalid_ir)
+    def blame_invalid_ir(
+        self, file: ReproducerFile, pipeline: Pipeline, timeout: float
+    ) -> Blame | None:
+        return self._study(file, pipeline, timeout, blame.blame_invalid_ir)
 
     def find_rewrite(
-        self, file: ReproducerFile, step: int, check: Check, timeout: float | None
+        self, file: ReproducerFile, pipeline: Pipeline, check: Check, timeout: float | None
     ) -> Blame | None:
-        return self._study(file, step, timeout, partial(blame.find_rewrite, check=check))
+        return self._study(file, pipeline, timeout, partial(blame.find_rewrite, check=check))
 
     def time_patterns(
         self, ir: EditableIR, pipeline: Pipeline, timeout: float
@@ -52,6 +56,9 @@ class XdslInspector(Inspector):
                 next(stages)
             with cProfile.Profile() as profiler:
                 next(stages)
+            entries = [entry for entry in profiler.getstats() if not _is_ours(entry.code)]
+            # A built-in function has no file. It is left out if only our own code calls it.
+            called = {callee.code for entry in entries for callee in entry.calls or ()}
             return [
                 HotFunction(
                     function=_function_name(entry.code),
@@ -59,8 +66,8 @@ class XdslInspector(Inspector):
                     own_seconds=entry.inlinetime,
                     total_seconds=entry.totaltime,
                 )
-                for entry in sorted(profiler.getstats(), key=lambda entry: -entry.inlinetime)
-                if isinstance(entry.code, str) or not is_in_library(entry.code.co_filename)
+                for entry in sorted(entries, key=lambda entry: -entry.inlinetime)
+                if not isinstance(entry.code, str) or entry.code in called
             ][:_HOTTEST]
 
         return attempt(profile_last_step, timeout).checked().value or []
@@ -68,23 +75,26 @@ class XdslInspector(Inspector):
     def _study(
         self,
         file: ReproducerFile,
-        step: int,
+        pipeline: Pipeline,
         timeout: float | None,
         study: Callable[[StepProbe], Blame | None],
     ) -> Blame | None:
-        """Call `study` in a child that has run the steps before `step`. None if that goes wrong."""
+        """Call `study` in a child that has run all steps but the last. None if that goes wrong."""
         backend = self._backend
-        pipeline = backend.prepare(file)
 
         def run_and_study() -> Blame | None:
             skip_diagnostic_dumps()
-            ir, before = backend.open(file), pipeline.with_steps(*pipeline.steps[:step])
+            ir, before = backend.open(file), pipeline.with_steps(*pipeline.steps[:-1])
             if any(stage.failure for stage in backend.stages(ir, before, False)):
                 return None
-            alone = pipeline.with_steps(pipeline.steps[step])
+            alone = pipeline.with_steps(pipeline.steps[-1])
             return study(StepProbe(backend, ir, alone, timeout and SLOWDOWN * timeout))
 
         return attempt(run_and_study).value
+
+
+def _is_ours(code: CodeType | str) -> bool:
+    return not isinstance(code, str) and is_in_library(code.co_filename)
 
 
 def _function_name(code: CodeType | str) -> str:

@@ -31,9 +31,7 @@ from repro.errors import ReproError
 from repro.limits import parse_seconds
 from repro.pipeline.model import Pipeline
 from repro.pipeline.project.driver import Driver
-from repro.reproducer.advice import (
-    refuse_without_tool,
-)
+from repro.reproducer.advice import refuse_without_tool
 from repro.reproducer.failure.model import HARD_KINDS
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.reading import decode_long, parse_reproducer

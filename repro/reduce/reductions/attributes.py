@@ -22,6 +22,7 @@ from xdsl.rewriter import Rewriter
 
 from repro.compat.links import UNKNOWN_LOCATION, UNREGISTERED_NAME, drop_location, location_of
 from repro.ir.symbols import walk
+from repro.ir.text.dense import is_splat
 from repro.ir.text.plain import RawAttribute
 from repro.reduce import surgery
 from repro.reduce.problem import Edit, Problem, edit_each_op, edit_in_chunks
@@ -90,7 +91,7 @@ def drop_weights(problem: Problem) -> None:
 def _is_weight(value: Attribute) -> bool:
     match value:
         case DenseIntOrFPElementsAttr():
-            return len(value.data.data) > _WEIGHT_BYTES and not surgery.is_splat(value)
+            return len(value.data.data) > _WEIGHT_BYTES and not is_splat(value)
         case RawAttribute():
             is_large = len(value.data) > 2 * _WEIGHT_BYTES
             is_listed = value.data.startswith(("dense<", "sparse<"))
@@ -154,7 +155,7 @@ def _smaller(value: Attribute) -> Iterator[Attribute]:
 def _smaller_dense(value: DenseIntOrFPElementsAttr) -> Iterator[Attribute]:
     data, shaped = value.data.data, value.type
     size = len(data) // len(value)
-    if not surgery.is_splat(value):
+    if not is_splat(value):
         for element in dict.fromkeys((bytes(size), data[:size])):
             yield DenseIntOrFPElementsAttr(shaped, BytesAttr(element * len(value)))
     if isinstance(shaped, TensorType | VectorType):

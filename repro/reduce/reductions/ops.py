@@ -9,7 +9,7 @@ from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Block, Operation, Region, SSAValue
 
 from repro.compat.links import replace_uses
-from repro.ir.symbols import children, op_name, walk
+from repro.ir.symbols import children, op_name, signature_of, walk
 from repro.reduce import surgery
 from repro.reduce.problem import Edit, Problem, edit_each_op, edit_in_chunks
 
@@ -103,9 +103,9 @@ def unwrap_ops(problem: Problem) -> None:
             needs_values = any(arg.first_use for arg in block.args) or any(
                 map(surgery.is_stand_in, block.ops)
             )
-            if block is region.last_block and not (needs_values and surgery.signature_of(op)):
+            if block is region.last_block and not (needs_values and signature_of(op)):
                 yield partial(_unwrap, op, block)
-            if not isinstance(op, ModuleOp) and not surgery.signature_of(op):
+            if not isinstance(op, ModuleOp) and not signature_of(op):
                 yield partial(_empty, region)
         # An unregistered op may only look like a terminator, unless its name says that it is one.
         is_guess = isinstance(op, UnregisteredOp) and not op_name(op).endswith(
@@ -139,7 +139,7 @@ def outline_ops(problem: Problem) -> None:
     module = problem.module
 
     def edits(op: Operation) -> Iterator[Edit]:
-        if op.parent is None or surgery.is_stand_in(op) or surgery.signature_of(op):
+        if op.parent is None or surgery.is_stand_in(op) or signature_of(op):
             return
         if not surgery.is_terminator(op):
             yield partial(_outline, module, [op])

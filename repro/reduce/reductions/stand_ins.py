@@ -8,7 +8,7 @@ from operator import is_not
 from xdsl.ir import Operation, SSAValue
 
 from repro.compat.links import replace_uses
-from repro.ir.symbols import ancestors, is_isolated, walk
+from repro.ir.symbols import ancestors, is_isolated, signature_of, walk
 from repro.reduce import surgery
 from repro.reduce.problem import Edit, Problem, edit_each_op, edit_in_chunks
 
@@ -23,12 +23,12 @@ def replace_stand_ins(problem: Problem) -> None:
         if surgery.is_stand_in(op) and (parent := op.parent_op()) is not None:
             yield partial(_use_visible_values, op)
             is_nested = parent.parent is not None
-            if is_nested and is_isolated(parent) and not surgery.signature_of(parent):
+            if is_nested and is_isolated(parent) and not signature_of(parent):
                 yield partial(_pass_in, op, parent)
             for other in _stand_ins_before(op):
                 yield partial(_merge_stand_ins, other, op)
             yield from _reuse_edits(op.results)
-        if surgery.signature_of(op) and (entry := op.regions[0].first_block):
+        if signature_of(op) and (entry := op.regions[0].first_block):
             yield from _reuse_edits(entry.args)
 
     edit_each_op(problem, edits)
@@ -63,7 +63,7 @@ def _pass_in(stand_in: Operation, parent: Operation) -> None:
 
 
 def _enclosing_function(op: Operation) -> Operation | None:
-    return next((outer for outer in ancestors(op) if surgery.signature_of(outer) is not None), None)
+    return next((outer for outer in ancestors(op) if signature_of(outer) is not None), None)
 
 
 def _make_arguments(stand_ins: list[Operation]) -> None:

@@ -8,7 +8,7 @@ from xdsl.dialects.builtin import SymbolRefAttr
 from xdsl.ir import Block, Operation
 from xdsl.irdl import IRDLOperation, VariadicDef
 
-from repro.ir.symbols import symbol_name, walk
+from repro.ir.symbols import signature_of, symbol_name, walk
 from repro.reduce import surgery
 from repro.reduce.problem import Edit, Problem, edit_each_op, in_chunks
 
@@ -20,8 +20,8 @@ _MOST_INPUT_ROUNDS = 100
 
 def shrink_signatures(problem: Problem) -> None:
     """Drop the results and the unused arguments of functions, and of the calls to them."""
-    for function in [op for op in walk(problem.module) if surgery.signature_of(op)]:
-        signature, entry = surgery.signature_of(function), function.regions[0].first_block
+    for function in [op for op in walk(problem.module) if signature_of(op)]:
+        signature, entry = signature_of(function), function.regions[0].first_block
         assert signature is not None
         _drop_by_index(problem, function, range(len(signature.outputs)), _drop_function_results)
         unused = [i for i in range(len(signature.inputs)) if not entry or not _is_used(entry, i)]
@@ -67,7 +67,7 @@ def _without(items: Iterable[T], indices: Collection[int]) -> list[T]:
 
 
 def _drop_function_results(function: Operation, indices: Collection[int]) -> None:
-    signature = surgery.signature_of(function)
+    signature = signature_of(function)
     assert signature is not None
     surgery.set_signature(function, outputs=_without(signature.outputs, indices))
     for end in surgery.exits(function):
@@ -77,7 +77,7 @@ def _drop_function_results(function: Operation, indices: Collection[int]) -> Non
 
 
 def _drop_function_arguments(function: Operation, indices: Collection[int]) -> None:
-    signature = surgery.signature_of(function)
+    signature = signature_of(function)
     assert signature is not None
     surgery.set_signature(function, inputs=_without(signature.inputs, indices))
     if (entry := function.regions[0].first_block) is not None:
@@ -102,7 +102,7 @@ def drop_values(problem: Problem) -> None:
     """Drop operands, and the block arguments and results that are unused."""
 
     def edits(op: Operation) -> Iterator[Edit]:
-        if surgery.signature_of(op) is None:
+        if signature_of(op) is None:
             for region in op.regions:
                 for arg in reversed(region.first_block.args if region.first_block else ()):
                     if not arg.first_use:
