@@ -89,7 +89,8 @@ class ShellCommand:
         return ": ".join(filter(None, [f"exit status {status}", said])) if status else None
 
     def _script_for(self, path: str) -> str:
-        if "$1" in self._script:
+        # A `$1` in single quotes is not the shell's: it may be awk's.
+        if any("$1" in part for part in self._script.split("'")[::2]):
             # Inside quotes a `{}` is then the command's own, as in `python -c 'seen = {}' "$1"`.
             return _QUOTED_OR_BRACES.sub(
                 lambda found: '"$1"' if found[0].strip("'\"") == "{}" else found[0], self._script

@@ -26,6 +26,7 @@ def test_a_pipe_with_no_place_for_the_file_gets_a_warning(command, warns, caplog
         ("grep -q word {}", "plain"),
         ("grep -q word '{}'", "plain"),
         ("sh -c 'grep -q word {} < /dev/null'", "plain"),
+        ("""true | awk '{print $1}' && sh -c "grep -q word {}" < /dev/null >&2""", "plain"),
         ("grep -q word {} < /dev/null", "with space"),
         ('grep -q word "{}" < /dev/null', "with space"),
         ("""test 'seen = {}' = "seen = {""}" && grep -q word "$1" {}""", "plain"),
