@@ -17,7 +17,7 @@ from repro.reproducer.failure.model import Failure
 from repro.reproducer.failure.tool_format_1 import is_tool_hang
 from repro.system.origins import UNSAVED, without_home
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 STORED_AS = "key"
 
 _log = logging.getLogger("repro")

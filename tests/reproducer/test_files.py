@@ -181,7 +181,7 @@ def test_forms_found_in_the_wild(text, pipeline, verify_each, read):
         ("module {}" + trailer("cse,\ndce"), "broken across lines"),
         ("module {}" + trailer(r"\r"), "unknown escape"),
         ("module {}" + trailer("builtin.module(cse"), "column 19"),
-        ("module {}" + trailer(extra=', xdsl_repro: {format_version: "3"}'), "format version 3"),
+        ("module {}" + trailer(extra=', xdsl_repro: {format_version: "4"}'), "format version 4"),
         ("module {}" + trailer(extra=', xdsl_repro: {ir.use_order: "[1]"}'), "'ir.use_order'"),
         ('module { "a' + "x" * 5000 + "\n}" + trailer(), "closing string"),
         ("module { my.op }" + trailer(), "only in generic form"),
