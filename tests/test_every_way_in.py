@@ -81,14 +81,14 @@ def by_repro_opt(ending):
 @pytest.mark.each_python
 @pytest.mark.parametrize("ending", SIGNATURES)
 @pytest.mark.parametrize("way", [by_pass_manager, by_capture_all, by_repro_run, by_repro_opt])
-def test_the_file_says_the_same_and_replays(way, ending, here):
+def test_the_file_says_the_same_and_replays(way, ending, here, request):
     way(ending)
     [path] = here.rglob("*.mlir")
     file = read_file(path)
     assert [step.name for step in file.pipeline.steps] == [
         each.name for each in plain_host.passes(ending)
     ]
-    assert file.failure.step == 1
+    assert (file.failure.step, file.made_by) == (1, request.node.nodeid)
     [lacked] = file.missing
     assert "Handle" in lacked or "host.handle" in lacked
 

@@ -109,13 +109,14 @@ class Slot:
     It joins the host's transaction if one is given or open. Otherwise it starts and closes its own.
     """
 
-    def __init__(self, destination: ArtifactDumper | Transaction) -> None:
+    def __init__(self, destination: ArtifactDumper | Transaction, name: str | None) -> None:
+        """`name` is for the folder of a transaction of its own."""
         self._dumper = destination if isinstance(destination, ArtifactDumper) else None
         if isinstance(destination, Transaction):
             self._transaction, self._is_own = destination, False
         else:
             hosts = destination._open_transaction()
-            self._transaction, self._is_own = hosts or destination.transaction(), hosts is None
+            self._transaction, self._is_own = hosts or destination.transaction(name), hosts is None
         self.path = self._transaction.allocate_path("reproducer", "mlir")
         """None if nothing is being kept, or the folder cannot be written."""
 

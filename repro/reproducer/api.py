@@ -2,6 +2,7 @@
 
 import logging
 import os
+from dataclasses import replace
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -25,6 +26,7 @@ from repro.reproducer.failure.model import Failure
 from repro.reproducer.model import ReproducerFile, assemble
 from repro.reproducer.writing import reproducer_text
 from repro.system.files import Destination, deliver, name_of
+from repro.system.made_by import made_by
 
 _log = logging.getLogger("repro")
 
@@ -88,7 +90,7 @@ def make_reproducer(
     ir.project = project_of(None)
     models = [phrase for step in pipeline.steps for phrase in models_named(step)]
     file = assemble(ir, pipeline, verify_each=verify_each, also_missing=models)
-    deliver(reproducer_text(file), path)
+    deliver(reproducer_text(replace(file, made_by=made_by())), path)
     for phrase in file.missing:
         _log.warning("the reproducer at %s lacks %s", name_of(path), phrase)
 

@@ -45,6 +45,8 @@ class ReproducerFile:
     missing: list[str] = field(default_factory=list, metadata=stored())
     narrowed_from: str | None = field(default=None, metadata=stored())
     """For a local reproducer: which step of which pipeline it was."""
+    made_by: str | None = field(default=None, metadata=stored())
+    """The pytest test that was running, or else the program's name and its input file."""
     pending: bool = field(default=False, metadata=stored())
     tool: list[str] = field(default_factory=list, metadata=stored())
     """The outside program that ran the pipeline, and its flags. They are shown, and never run."""

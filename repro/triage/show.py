@@ -51,6 +51,8 @@ def _rows(file: ReproducerFile, size: dict[str, Any]) -> list[tuple[str, str]]:
         for step in steps
         for name, value in step.exact.items()
     ]
+    if file.made_by:
+        rows.append(("made by", one_line(file.made_by)))
     if file.narrowed_from:
         rows.append(("taken from", one_line(file.narrowed_from)))
     if (failure := file.failure) is None:
@@ -90,6 +92,7 @@ def _as_data(file: ReproducerFile, size: dict[str, Any]) -> dict[str, Any]:
         "steps": [step.anchored() for step in file.pipeline.steps],
         "verify_each": file.verify_each,
         "failure": file.failure and asdict(file.failure),
+        "made_by": file.made_by,
         "pending": file.pending,
         "step_seconds": file.step_seconds,
         "format_version": file.format_version,

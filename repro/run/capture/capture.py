@@ -27,6 +27,7 @@ from repro.system.files import (
     path_of,
 )
 from repro.system.guard import Guard
+from repro.system.made_by import as_file_name, made_by
 
 _log = logging.getLogger("repro")
 
@@ -48,6 +49,7 @@ class CaptureTarget(NamedTuple):
     """The destination, as messages show it."""
     mode: Mode
     pending: PendingFile | None = None
+    made_by: str | None = None
 
 
 @dataclass(frozen=True)
@@ -92,15 +94,18 @@ class Capture:
         return None
 
     def _begin(self, run: RunView) -> CaptureBegan | None:
+        maker = None
+        with Guard("name the test or command"):
+            maker = made_by()
         destination: Destination | None
         if isinstance(self._place, ArtifactDumper | Transaction):
-            self._slot = Slot(self._place)
+            self._slot = Slot(self._place, maker and as_file_name(maker))
             destination = self._slot.path
         else:
             destination = self._place
         if destination is None:
             return None
-        self._target = CaptureTarget(destination, name_of(destination), self._mode)
+        self._target = CaptureTarget(destination, name_of(destination), self._mode, made_by=maker)
         self._input = run.snapshot()
         if (path := path_of(destination)) is not None:
             # If the run fails, saving meets the same problem and reports it.
@@ -108,7 +113,8 @@ class Capture:
                 path = path.absolute()  # A pass may change the working directory.
                 self._target = self._target._replace(destination=path)
                 if self._mode.write_ahead and self._input and not is_special(path):
-                    file = replace(run.record().reproducer(self._input.ir()), pending=True)
+                    file = run.record().reproducer(self._input.ir())
+                    file = replace(file, pending=True, made_by=maker)
                     pending = PendingFile(path, reproducer_text(file))
                     self._target = self._target._replace(pending=pending)
         self._began_at = time.perf_counter()
@@ -158,7 +164,7 @@ def save(target: CaptureTarget, record: Record, get_ir: Callable[[bool], IRText 
     try:
         if (ir := get_ir(local)) is None:
             raise ValueError("the IR is too broken to be walked")
-        file = record.reproducer(ir, local=local)
+        file = replace(record.reproducer(ir, local=local), made_by=target.made_by)
         deliver(reproducer_text(file), target.destination)
     except Exception as error:
         problem = os_cause(error)

@@ -198,7 +198,7 @@ def test_a_death_leaves_the_same_file_as_an_exception(flags, here):
     assert ("77" in died.ir.text) == (not flags)
     assert died.ir.text.strip() == raised.ir.text.strip()
     assert died.pipeline.steps[-1].anchored() == "builtin.module(test-pass-crash{how=exit})"
-    for name in ("missing", "failed_on", "versions"):
+    for name in ("missing", "failed_on", "versions", "made_by"):
         assert getattr(died, name) == getattr(raised, name)
     assert (died.narrowed_from or "").startswith("step 2 of") == bool(flags)
     assert died.failure.step == raised.failure.step
