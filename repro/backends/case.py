@@ -15,6 +15,7 @@ from repro.backends.xdsl.backend import XdslBackend
 from repro.errors import ReproError
 from repro.limits import parse_seconds
 from repro.pipeline.model import Pipeline
+from repro.pipeline.project.config import read_config
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.reading import Source, parse_reproducer, read_source
 from repro.run.blame import Blame
@@ -39,12 +40,14 @@ class Setup(NamedTuple):
     def of(
         tool: PathLike | None, load: Iterable[PathLike], trust: bool, driver: str | None
     ) -> "Setup":
+        """From a command's arguments and, unless they name a tool, `[tool.repro]`."""
         if tool and driver:
             raise ReproError("give a tool or a driver, not both: only one can run the passes")
         sources = [load] if isinstance(load, str | os.PathLike) else load
-        return Setup(
-            os.fspath(tool) if tool else None, tuple(os.fspath(s) for s in sources), trust, driver
-        )
+        names = [os.fspath(source) for source in sources]
+        if not tool:
+            driver, names = read_config().with_flags(driver, names)
+        return Setup(os.fspath(tool) if tool else None, tuple(names), trust, driver)
 
     def backend(self) -> Backend[Any]:
         if self.tool:

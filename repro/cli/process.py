@@ -10,6 +10,7 @@ from collections.abc import Iterator
 
 from repro.display import printable, shell_command
 from repro.errors import MissingCodeError
+from repro.pipeline.project.config import table_advice
 from repro.system.guard import context_manager
 
 INTERRUPTED = 130
@@ -39,7 +40,10 @@ def _command_with(flags: list[str]) -> str:
         program = ["python", script] if script.endswith(".py") else [os.path.basename(script)]
     end = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
     command = shell_command([*program, *sys.argv[1:end], *flags, *sys.argv[end:]])
-    return f"\n  run: {command}"
+    rows = [f"run: {command}"]
+    if advice := table_advice(flags):
+        rows += advice.split("\n")
+    return "".join(f"\n  {row}" for row in rows)
 
 
 def silence_closed_pipe() -> None:

@@ -10,6 +10,7 @@ from xdsl.context import Context
 from repro.display import one_line, shell_command
 from repro.errors import MissingCodeError, ReproError
 from repro.pipeline.model import Pipeline
+from repro.pipeline.project.config import config_for_messages, without_table_flags
 from repro.pipeline.project.driver import Driver, EmitPass
 from repro.reproducer.model import ReproducerFile
 from repro.system.origins import UNSAVED
@@ -27,6 +28,15 @@ def needs_unsaved_code(file: ReproducerFile) -> bool:
     return UNSAVED in file.origins()
 
 
+def needed_flags(file: ReproducerFile) -> list[str]:
+    """The file's `--driver` and `--load`s, less those that `[tool.repro]` gives."""
+    flags = file.load_flags()
+    if flags and file.ir.project.driver is None and config_for_messages().driver:
+        # Such a file's `--driver` is only our guess at what makes its context.
+        flags = [flag for flag in flags if not flag.startswith("--driver=")]
+    return without_table_flags(flags)
+
+
 def replay_advice(file: ReproducerFile, name: str, own_tool: Sequence[str] | None = None) -> str:
     """How to replay the file. `own_tool` is a project's own command to name, not `repro-opt`."""
     if file.needs_tool():
@@ -36,7 +46,7 @@ def replay_advice(file: ReproducerFile, name: str, own_tool: Sequence[str] | Non
             f"repro.triage.replay({name!r}), in the notebook or program that defines its classes\n"
             "For a shell, copy those classes to a file and give that to --load"
         )
-    program, flags = (["repro-opt"], file.load_flags()) if own_tool is None else (own_tool, [])
+    program, flags = (["repro-opt"], needed_flags(file)) if own_tool is None else (own_tool, [])
     # `needs_trust` is known only once the passes are built, so a file that was just read lacks it.
     trust = ["--trust"] if file.pipeline.needs_trust else []
     return shell_command([*program, "--run-reproducer", *flags, *trust, as_argument(name)])

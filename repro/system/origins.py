@@ -75,6 +75,11 @@ def origin_of(cls: type | FunctionType) -> str:
     return script_path(file)
 
 
+def names_a_file(source: str) -> bool:
+    """Whether `--load` takes `source` for a file, and not for a module's name."""
+    return source.endswith((".py", CLASSES_ONLY)) or os.sep in source
+
+
 def script_path(file: str) -> str:
     """The path of a script, spelled so that `--load` does not take it for a module's name."""
     path = portable_path(file)

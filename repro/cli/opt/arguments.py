@@ -8,6 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from repro.errors import ReproError
+from repro.pipeline.project.config import Config
 
 Choices = Mapping[str, Collection[str]]
 """For "target" and "frontend", the names that the tool has."""
@@ -53,7 +54,7 @@ def add_loading_arguments(add: Any, taken: Collection[str] = ()) -> None:
 
 
 def add_arguments(
-    parser: argparse.ArgumentParser, choices: Choices, xdsl_flags: Collection[str]
+    parser: argparse.ArgumentParser, choices: Choices, xdsl_flags: Collection[str], config: Config
 ) -> None:
     inherited = set(parser._option_string_actions)
     add = parser.add_argument_group("reproducers").add_argument
@@ -130,7 +131,7 @@ def add_arguments(
         flags = parser._option_string_actions
         end = words.index("--") if "--" in words else len(words)
         respelled = [_respell(word, flags, inherited) for word in words[:end]]
-        if any(word.startswith(("--load", "--driver")) for word in respelled):
+        if config.folder or any(word.startswith(("--load", "--driver")) for word in respelled):
             # Early releases of xDSL have argparse check these, before `--load` adds its choices.
             for flag in flags.keys() & {"--target", "--frontend"}:
                 flags[flag].choices = None
@@ -138,7 +139,12 @@ def add_arguments(
         if not unknown:
             _check_usage(parser, parsed)
         projects = {flag: flags[flag] for flag in flags.keys() - not_the_projects}
-        parsed.projects_own_words = _words_for(projects, words[:end])
+        parsed.words_for_replay = [
+            *_words_for(projects, words[:end]),
+            *([f"--driver={parsed.repro_driver}"] if parsed.repro_driver else []),
+            *(f"--load={source}" for source in parsed.load),
+        ]
+        parsed.repro_driver, parsed.load = config.with_flags(parsed.repro_driver, parsed.load)
         # xDSL would refuse a target or frontend that `--load` is yet to add.
         loads = parsed.load or parsed.repro_driver
         parsed.held_back = _unknown_choices(vars(parsed), choices) if loads else {}

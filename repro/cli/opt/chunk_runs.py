@@ -94,9 +94,7 @@ class ChunkRuns:
     def _requests(self) -> list[Request]:
         args = self._args
         tool = ("python", sys.argv[0]) if self._program.endswith(".py") else (self._program,)
-        driver = [f"--driver={args.repro_driver}"] if args.repro_driver else []
-        loads = [f"--load={source}" for source in args.load]
-        command = (*tool, *args.projects_own_words, *driver, *loads)
+        command = (*tool, *args.words_for_replay)
         always = {args.crash_reproducer: False, args.generate_reproducer: True}
         return [
             (

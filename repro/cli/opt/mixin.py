@@ -38,6 +38,7 @@ from repro.limits import room_to_print
 from repro.pipeline.anchors import StepAsPass
 from repro.pipeline.binding import as_pipeline, bind
 from repro.pipeline.journal import current_journal
+from repro.pipeline.project.config import Config, read_config
 from repro.pipeline.project.driver import Driver, load_driver, name_of
 from repro.reproducer.reading import decode, has_external_resources, parse_ir_alone, read_stream
 from repro.run.pipeline_failure import PipelineFailure
@@ -68,7 +69,9 @@ class ReproducerMixin(xDSLOptMain):
         super().register_all_arguments(arg_parser)
         driver.default_missing_flags(arg_parser)
         xDSLOptMain.register_all_arguments(self, stock := argparse.ArgumentParser())
-        arguments.add_arguments(arg_parser, self._choices, stock._option_string_actions)
+        # A subclass is a project's own driver already, so only `repro-opt` reads [tool.repro].
+        config = read_config() if type(self) is ReproducerMixin else Config()
+        arguments.add_arguments(arg_parser, self._choices, stock._option_string_actions, config)
 
     @property
     def _has_code_to_load(self) -> bool:

@@ -1,1 +1,1 @@
-"""Find and load a user's driver and code. Only the user's flags choose what is imported."""
+"""Find and load a user's driver and code. Only flags and `[tool.repro]` choose what is imported."""

@@ -25,7 +25,14 @@ from xdsl.universe import Universe
 from repro.compat.contexts import added_by, offer_dialect, replace_dialect
 from repro.errors import ReproError
 from repro.pipeline.options import pass_name
-from repro.system.origins import CLASSES_ONLY, LOADED_AS, UNSAVED, is_from_xdsl, script_path
+from repro.system.origins import (
+    CLASSES_ONLY,
+    LOADED_AS,
+    UNSAVED,
+    is_from_xdsl,
+    names_a_file,
+    script_path,
+)
 
 _IMPORTS = (ast.Import, ast.ImportFrom)
 
@@ -60,7 +67,7 @@ def import_source(source: str, needed: str | None = None) -> ModuleType:
     """Import a module or a file. `needed` is defined even if only a script's classes are loaded."""
     suffix = CLASSES_ONLY if source.endswith(CLASSES_ONLY) else ""
     path = Path(os.path.expanduser(source.removesuffix(suffix)))
-    is_file = bool(suffix) or source.endswith(".py") or os.sep in source
+    is_file = names_a_file(source)
     if source == UNSAVED:
         raise ReproError("--load cannot reach another program's __main__: give it a file")
     # The commands that we print take --load from the reproducer, which could name itself there.
