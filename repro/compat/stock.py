@@ -10,6 +10,7 @@ from xdsl.ir import Operation
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import ParseError
+from xdsl.utils.lexer import Span
 
 from repro.compat.contexts import Resources
 from repro.compat.relied_on import what_is_missing
@@ -56,7 +57,8 @@ def describe_parse_error(error: Exception, place: str, line_offset: int = 0) -> 
         # Ops and attributes raise what they like while they are built.
         cause = shorten(f"{type(error).__name__}: {error}", lines=3)
         return f"{place}: the IR cannot be built: {cause}"
-    span = replace(error.span, line_offset=line_offset)
+    # The error's own span may be of a subclass that can cover only a string literal.
+    span = Span(error.span.start, error.span.end, error.span.input, line_offset)
     start = max(span.input.get_start_of_line(span.start), span.start - 80)
     end = min(span.input.get_end_of_line(span.start), span.start + 80)
     excerpt = replace(span, start=start, end=end).text.rstrip()
