@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, takewhile
 
 from repro.display import shorten
@@ -16,7 +16,13 @@ from repro.reproducer.failure.tool_output import (
     is_crash_banner,
     last_words,
 )
-from repro.reproducer.logs.ir_bounds import ir_end, is_around_ops, lost_aliases, without_prose
+from repro.reproducer.logs.ir_bounds import (
+    depth_change,
+    ir_end,
+    is_around_ops,
+    lost_aliases,
+    without_prose,
+)
 from repro.reproducer.logs.lines import Found, Numbered, WriterLines, records_a_failure
 from repro.reproducer.logs.trailer_repair import repair_trailer
 from repro.reproducer.trailer import format_trailer
@@ -33,6 +39,8 @@ _ANNOUNCEMENT = "Failures have been detected while processing"
 _WITHOUT_PLACE = re.compile(r"LLVM ERROR: |UNREACHABLE|SUMMARY: ")
 _MOST_LOOKED_AT = 200
 _OP_NAME = re.compile(r'\s*+(?:%[^=]++= )?"?([\w.$]++)')
+_SYMBOL = re.compile(r"' operation: @(.*)\) //----- //")
+_OWN_SYMBOL = re.compile(r'sym_name = "([^"]*+)"|^[^@{]*+@(?:"([^"]*+)"|([\w$.-]++))')
 _ARGUMENTS = "Program arguments: "
 
 
@@ -119,15 +127,22 @@ def from_dumps(lines: WriterLines, headers: Sequence[int], clues: Clues) -> Foun
     remarks = []
     if cause is None and crash is None:
         remarks.append(f"the log shows no failure; took the last pass, '{header.pass_name}'")
-    found = _OP_NAME.match(next(line for line in ir() if not is_around_ops(line)))
-    top = "builtin.module" if found is None or found[1] == "module" else found[1]
+    top = _op_name(next(line for line in ir() if not is_around_ops(line)))
     if top != "builtin.module":
         remarks.append(
             f"the dump holds only the {top} that the pass ran on. If that uses other symbols, make "
             "the log again with --mlir-print-ir-module-scope --mlir-disable-threading"
         )
     step = header.pass_name + _options(header, [line for _, line in said], remarks)
-    if (anchor := header.op or top) != "builtin.module":
+    symbol = _SYMBOL.search(lines.at(start) or "")
+    paths = _paths_to(header.op, symbol and symbol[1], ir()) if header.op else []
+    if len(paths) > 1:
+        remarks.append(
+            f"the log does not tell which {header.op} the pass ran on; took "
+            f"{' > '.join(paths[0])}, but it may be {' > '.join(paths[1])}"
+        )
+    path = paths[0] if paths else (header.op or top,)
+    for anchor in reversed(path[1:] if path[0] == "builtin.module" else path):
         step = f"{anchor}({step})"
     settings: dict[str, str | bool] = {"pipeline": f"builtin.module({step})"}
     settings |= {"disable_threading": True, "verify_each": True}
@@ -139,6 +154,28 @@ def from_dumps(lines: WriterLines, headers: Sequence[int], clues: Clues) -> Foun
         trailer = repair_trailer(rest, lines.log.shorten, remarks) + trailer
     logged = [] if cause is None and crash is None else [f"failed in {header.pass_name}"]
     return Found(ir, trailer, remarks, [*logged, *(cause or ())[1:]])
+
+
+def _op_name(line: str) -> str:
+    found = _OP_NAME.match(line)
+    return "builtin.module" if found is None or found[1] == "module" else found[1]
+
+
+def _paths_to(op: str, symbol: str | None, ir: Iterable[str]) -> list[tuple[str, ...]]:
+    """For the ops with this name and symbol: the names of the ops from the top down to each."""
+    around: list[str] = []
+    paths: dict[tuple[str, ...], None] = {}
+    for line in ir:
+        if is_around_ops(line):
+            continue
+        if (name := _op_name(line)) == op and _OP_NAME.match(line):
+            own = _OWN_SYMBOL.search(line)
+            if symbol == (own and own[own.lastindex or 0]):
+                paths[*around, name] = None
+        if (change := depth_change(line)) < 0:
+            del around[change:]
+        around += [name] * change
+    return list(paths)
 
 
 def _running_at(lines: WriterLines, headers: list[int]) -> tuple[int, DumpHeader]:

@@ -41,7 +41,7 @@ def ir_start(backwards: Iterable[Numbered], landmarks: Container[int]) -> tuple[
             continue
         module = MODULE.search(line) if "module" in line else None
         if depth == 0:
-            closes = line.lstrip().startswith("}") and _depth_change(line) <= 0
+            closes = line.lstrip().startswith("}") and depth_change(line) <= 0
             if has_module or not (closes or _TOP_LEVEL_OP.match(line) or module):
                 # Only the first line of a logged message may have a prefix.
                 if has_ops and (alias := _ALIAS.search(line)):
@@ -49,7 +49,7 @@ def ir_start(backwards: Iterable[Numbered], landmarks: Container[int]) -> tuple[
                 break
         if at in landmarks:
             break
-        if module and depth + _depth_change(line[module.start() :]) == 0:
+        if module and depth + depth_change(line[module.start() :]) == 0:
             depth, has_ops, has_module = 0, True, True
             if line[: module.start()].strip():
                 start = at, module.start()
@@ -58,7 +58,7 @@ def ir_start(backwards: Iterable[Numbered], landmarks: Container[int]) -> tuple[
             continue
         if line.lstrip().startswith(("```", "~~~", "#-}")):
             break
-        depth += _depth_change(line)
+        depth += depth_change(line)
         start = at, 0
         has_ops |= depth == 0
     if depth or not has_ops:
@@ -77,7 +77,7 @@ def ir_end(forwards: Iterable[Numbered], stops: Container[int], *, is_one_op: bo
             if has_ops and not is_op:
                 break
             has_ops |= bool(is_op)
-        last, depth = at, depth + _depth_change(line)
+        last, depth = at, depth + depth_change(line)
     if depth or not has_ops:
         raise ReproError("the end of the IR is cut off")
     return last
@@ -137,7 +137,7 @@ def is_around_ops(line: str) -> bool:
     return not code or code[:2] == "//" or bool(_ALIAS.match(code))
 
 
-def _depth_change(line: str) -> int:
+def depth_change(line: str) -> int:
     if "{" not in line and "}" not in line:
         return 0
     code = _IGNORED.sub("", line)

@@ -69,3 +69,22 @@ def test_what_cannot_be_made_from_dumps(log, here):
         extracted(log(FINE, "cse", "--mlir-print-ir-after-all"), here)
     with pytest.raises(ReproError, match="the end of the IR is cut off"):
         extracted(log(FINE, "cse", *DUMPS).partition("return")[0], here)
+
+
+@pytest.mark.parametrize("flags", [[], ["--mlir-print-op-generic"]])
+@pytest.mark.parametrize("around", [["gpu.module"], ["builtin.module", "builtin.module"]])
+def test_the_whole_anchor_of_a_pass_that_ran_further_down(around, flags, log, mlir_opt, here):
+    ir, pipeline = STUCK, UNROLL
+    for number, op in enumerate(around):
+        ir, pipeline = f"{op} @m{number} {{\n{ir}\n}}", f"{op}({pipeline})"
+    said = log(FINE + ir, pipeline, *DUMPS, "--mlir-print-ir-module-scope", *flags)
+    assert extracted(said, here)[0] == pipeline.replace("cse,", "")
+    assert replay("out.mlir", tool=mlir_opt).observed.pass_name == "affine-loop-unroll"
+
+
+@pytest.mark.parametrize("name", ["@inner", ""])
+def test_a_pass_on_a_nested_module_is_told_from_one_on_the_top(name, log, here, caplog):
+    ir, pipeline = f"module {{ module {name} {{}} }}", "builtin.module(transform-interpreter)"
+    taken, _ = extracted(log(ir, pipeline, *DUMPS, "--mlir-print-ir-module-scope"), here)
+    assert (taken == pipeline) == bool(name)
+    assert ("does not tell which builtin.module" in caplog.text) == (not name)
