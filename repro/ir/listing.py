@@ -11,15 +11,20 @@ from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import Any, NamedTuple
 
-from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.dialects.builtin import BytesAttr, DenseArrayBase, DenseIntOrFPElementsAttr, TensorType
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.printer import Printer
 
 from repro.compat.links import shallow_states
+from repro.compat.patches.shortcuts import dense_values_printed_by
 from repro.display import printable
 from repro.ir.symbols import is_isolated, op_name, symbol_name
+from repro.ir.text import dense
 from repro.limits import room_to_print
 
 _MOST_COLUMNS = 400
+_MOST_BYTES = 4096
+"""A larger constant is never spelled out, as its line would be cut anyway."""
 _CONTEXT_LINES = 2
 _REGION_MARK = re.compile("\0([0-9]+)\0")
 
@@ -70,9 +75,14 @@ class Listing:
         """
         self._changed, lines = changed, list[str]()
         self._isolated.pop(self._root, None)
-        with room_to_print():
+        with room_to_print(), dense_values_printed_by(_print_dense_values):
             self._add_ops([self._root], _Position("", None), lines)
         return lines
+
+    def line_of(self, op: Operation, lines: list[str]) -> int | None:
+        """The index at which `op` begins in `lines`, which are the latest."""
+        first = self._printed[op].parts[0] if op in self._printed else None
+        return next((index for index, line in enumerate(lines) if line is first), None)
 
     def _add_ops(self, ops: list[Operation], position: _Position, lines: list[str]) -> None:
         """Nearly all of a trace's time goes here, on ops that turn out not to have changed."""
@@ -147,6 +157,31 @@ def _readable(line: str) -> str:
     return printable(line)
 
 
+def _abridged(data: bytes) -> str:
+    return f'"0x{data[:16].hex().upper()} ...{zlib.crc32(data):08x}... {data[-8:].hex().upper()}"'
+
+
+def _print_dense_values(
+    constant: DenseIntOrFPElementsAttr, printer: Printer, print_all: Callable[..., None]
+) -> None:
+    if len(constant.data.data) <= _MOST_BYTES:
+        print_all(constant, printer)
+    elif dense.is_splat(constant):
+        of_one = TensorType(constant.get_element_type(), [1])
+        print_all(type(constant)(of_one, BytesAttr(dense.shortest_data(constant))), printer)
+    else:
+        printer.print_string(f"dense<{_abridged(constant.data.data)}>")
+
+
+def _spelled(character: str) -> str:
+    """As in a string of MLIR's, except that a letter such as "é" stays itself."""
+    if character == "\\":
+        return "\\\\"
+    if character.isprintable() and character != '"':
+        return character
+    return "".join(f"\\{byte:02X}" for byte in character.encode(errors="surrogateescape"))
+
+
 def _text_of(op: Operation, names: "_Names") -> tuple[str, list[_RegionAt]]:
     """The text of `op`, with a mark where each region's blocks go, and those regions."""
     attributes = dict(op.attributes)
@@ -180,6 +215,21 @@ class _OpPrinter(Printer):
         printer = cls(stream, print_generic_format=generic)
         printer.op, printer.names, printer.regions, printer.text = op, names, [], stream.getvalue
         return printer
+
+    def print_attribute(self, attribute: Attribute) -> None:
+        if isinstance(attribute, DenseArrayBase) and len(attribute.data.data) > _MOST_BYTES:
+            self.print_string(f"array<{attribute.elt_type}: {_abridged(attribute.data.data)}>")
+        else:
+            super().print_attribute(attribute)
+
+    def print_string_literal(self, string: str) -> None:
+        self.print_bytes_literal(string.encode(errors="surrogatepass"))
+
+    def print_bytes_literal(self, bytestring: bytes) -> None:
+        if len(bytestring) > _MOST_BYTES:
+            bytestring = b"%s ...%08x..." % (bytestring[:200], zlib.crc32(bytestring))
+        text = bytestring.decode(errors="surrogateescape")
+        self.print_string(f'"{"".join(map(_spelled, text))}"')
 
     def print_ssa_value(self, value: SSAValue) -> str:
         self.print_string(f"%{(name := self.names.of(value))}")

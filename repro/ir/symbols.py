@@ -54,6 +54,11 @@ def ancestors(op: Operation) -> Iterator[Operation]:
         yield (op := parent)
 
 
+def symbol_around(op: Operation) -> str | None:
+    """The name of the function, or other symbol, that `op` is or is in."""
+    return next(filter(None, map(symbol_name, (op, *ancestors(op)))), None)
+
+
 def is_isolated(op: Operation) -> bool:
     """Whether the regions of `op` may not use values from outside, as in a function."""
     return _is_isolated_class(op.__class__)

@@ -1,7 +1,7 @@
 """What inside a pass is at fault: a rewrite, the patterns of a loop, or the pass's own code."""
 
 import signal
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from repro.compat.frames import Pattern, pattern_at
 from repro.display import one_line, plural, shorten
@@ -25,6 +25,8 @@ class Blame:
     diff: str = ""
     repeats: bool = False
     """The IR came back to an earlier state, so the pass cannot end."""
+    moments: tuple[int, int] | None = field(default=None, repr=False, compare=False)
+    """The moments of the step between which `diff` was taken."""
 
     def rows(self) -> list[tuple[str, str]]:
         times = [f", {plural(count, 'time')}" for count in self.counts] or [""] * len(self.patterns)

@@ -3,6 +3,7 @@
 import traceback
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from itertools import pairwise
 from typing import NamedTuple
@@ -86,6 +87,10 @@ def find_moments(probe: StepProbe, is_bad: IsBad, end: int) -> tuple[int, int]:
 
 
 def blame_between(probe: StepProbe, good: int, bad: int) -> Blame:
+    return replace(_describe_between(probe, good, bad), moments=(good, bad))
+
+
+def _describe_between(probe: StepProbe, good: int, bad: int) -> Blame:
     edit, rewrites = probe.edit(good, bad), _rewrites_between(probe, good, bad)
     diff, total = edit.diff if edit else "", len(probe.rewrites)
     if not rewrites:

@@ -1,10 +1,11 @@
 """Patches that make xDSL skip slow work. They are only for processes that our commands own."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any, NoReturn
 
+from xdsl.dialects.builtin import DenseIntOrFPElementsAttr
 from xdsl.ir import Region
 from xdsl.utils.diagnostic import Diagnostic
 
@@ -16,6 +17,22 @@ def skip_diagnostic_dumps() -> None:
         raise underlying_error
 
     Diagnostic.raise_exception = raise_exception  # type: ignore[method-assign]
+
+
+@contextlib.contextmanager
+def dense_values_printed_by(print_values: Callable[..., None]) -> Iterator[None]:
+    """Replace the printing of `dense<...>`, for which xDSL makes an object of each element.
+
+    `print_values` is given the attribute, the printer and xDSL's own method. A printer cannot do
+    this itself, as custom forms call the attribute's method directly.
+    """
+    dense_class: Any = DenseIntOrFPElementsAttr
+    stock = dense_class.print_without_type
+    dense_class.print_without_type = lambda self, printer: print_values(self, printer, stock)
+    try:
+        yield
+    finally:
+        dense_class.print_without_type = stock
 
 
 @contextlib.contextmanager

@@ -1,5 +1,6 @@
 """Listeners that tell a watcher what a step's rewrites were, and what they did to the IR."""
 
+import math
 from collections import Counter
 from collections.abc import Collection, Mapping
 from types import FrameType
@@ -11,7 +12,7 @@ from repro.compat.frames import Pattern
 from repro.compat.patches.shortcuts import skip_diagnostic_dumps
 from repro.compat.patches.walker import Walk
 from repro.ir.listing import Listing, Splice, splices, unified
-from repro.ir.symbols import ancestors, is_isolated
+from repro.ir.symbols import ancestors, is_isolated, op_name, symbol_around
 from repro.ir.symbols import walk as all_ops
 from repro.pipeline.anchors import loans, ops_of
 from repro.run.rewrites.tracker import Listener, Place, Rewrite, Scope, StopRun, Tracker
@@ -40,8 +41,9 @@ class Totals(NamedTuple):
 class RewriteLog(Listener):
     """Reports each of a step's first `most` rewrites at once, as the next may be fatal."""
 
-    def __init__(self, most: int) -> None:
-        self._most = most
+    def __init__(self, most: int, also: Collection[int] = ()) -> None:
+        """`also` are the numbers of later rewrites to report."""
+        self._most, self._also = most, also
 
     def step_began(self, tracker: Tracker) -> None:
         self._totals = Totals(tracker.step, Counter(), 0, [], [])
@@ -49,7 +51,7 @@ class RewriteLog(Listener):
     def rewrote(self, tracker: Tracker, walk: Walk) -> None:
         assert walk.actor is not None
         self._totals.counts[walk.actor[0]] += 1
-        if tracker.count <= self._most:
+        if tracker.count <= self._most or tracker.count in self._also:
             tracker.report(Logged(tracker.step, tracker.rewrite()))
 
     def left(self, tracker: Tracker, scope: Scope) -> None:
@@ -85,8 +87,19 @@ class StepEdit(NamedTuple):
     step: int
     splices: tuple[Splice, ...]
     diff: str
-    is_complete: bool
-    """Whether the step's `Edit`s add up to it."""
+    listed_to: float
+    """The moment after which listing had grown too costly. If infinite, `Edit`s add up to this."""
+
+
+class Spot(NamedTuple):
+    """The op that was being tried at one of the moments that must be listed."""
+
+    step: int
+    moment: int
+    within: tuple[str, ...]
+    op: str | None
+    symbol: str | None
+    line: int | None
 
 
 class InputLines(NamedTuple):
@@ -102,11 +115,15 @@ class EditLog(Listener):
         pauses: Mapping[int, Collection[int]],
         *,
         stop_at: tuple[int, int] | None = None,
-        most_ops_read: float = float("inf"),
+        most_ops_read: float = math.inf,
+        musts: Collection[tuple[int, int]] = (),
     ) -> None:
-        """`pauses` are by step. `stop_at` is a step and one of its pauses."""
+        """`pauses` are by step. `stop_at` is a step and one of its pauses, as is each of `musts`.
+
+        Once `most_ops_read` is spent, the IR is listed only at `musts` and after each step.
+        """
         self._module, self._pauses, self._stop_at = module, pauses, stop_at
-        self._most_ops_read = most_ops_read
+        self._most_ops_read, self._musts = most_ops_read, musts
 
     def attached(self, tracker: Tracker) -> None:
         # Nobody reads the errors of a run that only lists the IR.
@@ -119,7 +136,9 @@ class EditLog(Listener):
 
     def step_began(self, tracker: Tracker) -> None:
         self.pauses = self._pauses.get(tracker.step, ())
-        self._before_step, self._moment, self._is_complete = self._lines, 0, True
+        self._before_step, self._moment, self._listed_to = self._lines, 0, math.inf
+        self._trying: tuple[str | None, str | None] = None, None
+        """The name and function of the walker's op at the last pause. It may since be erased."""
 
     def paused(self, tracker: Tracker) -> None:
         # If the IR is too broken to list, its changes go with those up to a later pause.
@@ -133,8 +152,13 @@ class EditLog(Listener):
         earlier, self._touched = self._touched, set()
         is_confined = self._touch_what_may_change(tracker.walk)
         top = tracker.scopes[-1].kind if tracker.scopes else None
+        is_must = (tracker.step, tracker.moment) in self._musts
         if self._listing.ops_read > self._most_ops_read:
-            self._is_complete = False
+            self._listed_to = min(self._listed_to, self._moment)
+        if is_must:
+            self._report_edit(tracker, tracker.moment, None)
+        elif self._listed_to < math.inf:
+            return
         elif top == "walk" and tracker.moment == self._moment + 1 and is_confined:
             self._moment += 1  # Only the walker has run since the last pause.
         else:
@@ -142,10 +166,16 @@ class EditLog(Listener):
             self._report_edit(
                 tracker, tracker.moment, None if reads_all else earlier | self._touched
             )
+        op = tracker.walk.op if tracker.walk else None
+        self._trying = (None, None) if op is None else (op_name(op), symbol_around(op))
+        if is_must:
+            line = None if op is None else self._listing.line_of(op, self._lines)
+            name, symbol = self._trying
+            tracker.report(Spot(tracker.step, self._moment, tracker.within(), name, symbol, line))
 
     def pass_ended(self, tracker: Tracker) -> None:
         if self._stop_at is None or tracker.step < self._stop_at[0]:
-            if self._is_complete:
+            if self._listed_to == math.inf or (tracker.step, tracker.moment + 1) in self._musts:
                 self._report_edit(tracker, tracker.moment + 1, None)
             self._report_step(tracker)
 
@@ -176,13 +206,15 @@ class EditLog(Listener):
         old, new = self._lines, self._listing.lines(suspects)
         if found := splices(old, new):
             place = tracker.place() if moment == self._moment + 1 else None
+            if place and place.pattern:
+                place = place._replace(op=self._trying[0], symbol=self._trying[1])
             moments = self._moment, moment
             tracker.report(Edit(tracker.step, moments, place, found, unified(old, found)))
         self._lines, self._moment = new, moment
 
     def _report_step(self, tracker: Tracker) -> None:
-        if not self._is_complete:
+        if self._listed_to < math.inf:
             self._lines = self._listing.lines()
         found = splices(self._before_step, self._lines)
         diff = unified(self._before_step, found)
-        tracker.report(StepEdit(tracker.step, found, diff, self._is_complete))
+        tracker.report(StepEdit(tracker.step, found, diff, self._listed_to))

@@ -1,6 +1,7 @@
 """Say which patterns are behind a pass that hangs or raises, and notice IR that repeats."""
 
 import math
+import mmap
 import sys
 from collections import Counter
 from collections.abc import Iterable
@@ -14,7 +15,7 @@ from xdsl.ir import Operation
 from repro.compat.frames import Actor, Pattern, op_in_hand, raising_pattern, running_pattern
 from repro.compat.patches.walker import Walk
 from repro.display import plural
-from repro.ir.symbols import describe_op
+from repro.ir.symbols import describe_op, symbol_around, symbol_name
 from repro.ir.symbols import walk as all_ops
 from repro.reproducer.failure.sites import frames_of
 from repro.run.blame import Blame
@@ -192,7 +193,7 @@ class LoopWatch(Listener):
         running, walk = running_pattern(frame), tracker.walk
         if running and walk and walk.op is not None and now - walk.tried_at > long:
             return Blame(
-                summary=f"one pattern never returned: it had been at {describe_op(walk.op)} "
+                summary=f"one pattern never returned: it had been at {_located(walk.op)} "
                 f"for {now - walk.tried_at:.1f} s, after {plural(tracker.count, 'rewrite')}",
                 patterns=(running[0],),
             )
@@ -227,10 +228,37 @@ class RaiseWatch(Listener):
             frames = frames_of(cause) if cause else []
             if (actor := raising_pattern(frames)) and (op := op_in_hand(frames)) is not None:
                 number, pattern = tracker.count + 1, actor[0]
-                summary = (
-                    f"number {number:,}, {pattern.name} on {describe_op(op)}, raised the error"
-                )
+                summary = f"number {number:,}, {pattern.name} on {_located(op)}, raised the error"
                 return Blamed(
                     Blame(summary=summary, patterns=(pattern,), rewrites=(number, number))
                 )
         return None
+
+
+class LastScope(Listener):
+    """Notes which scope was running when the pass raised, hung or died.
+
+    The note is in memory that is shared with the forked child, as a child that dies sends nothing.
+    """
+
+    hears_of_patterns = True
+
+    def __init__(self) -> None:
+        self._shared = memoryview(mmap.mmap(-1, 8)).cast("q")
+
+    @property
+    def moment(self) -> int:
+        """At which that scope began."""
+        return self._shared[0]
+
+    def entered(self, tracker: Tracker, scope: Scope) -> None:
+        self._shared[0] = scope.moment
+
+    def left(self, tracker: Tracker, scope: Scope) -> None:
+        if sys.exception() is None and len(tracker.scopes) > 1:
+            self._shared[0] = tracker.scopes[-2].moment
+
+
+def _located(op: Operation) -> str:
+    symbol = None if symbol_name(op) else symbol_around(op)
+    return f"{describe_op(op)} in @{symbol}" if symbol else describe_op(op)

@@ -30,6 +30,11 @@ _Context = contextlib.AbstractContextManager[object]
 _NO_SCOPE = contextlib.nullcontext()
 
 
+def at_op(pattern: Pattern, op: str | None, symbol: str | None) -> str:
+    """Such as "Swaps on arith.subi in @f"."""
+    return f"{pattern.name}{f' on {op}' if op else ''}{f' in @{symbol}' if symbol else ''}"
+
+
 class Rewrite(NamedTuple):
     number: int
     """From 1 within the step."""
@@ -44,7 +49,7 @@ class Rewrite(NamedTuple):
     """The one before it and the one after it."""
 
     def __str__(self) -> str:
-        return f"{self.pattern.name} on {self.op}{f' in @{self.symbol}' if self.symbol else ''}"
+        return at_op(self.pattern, self.op, self.symbol)
 
 
 class Place(NamedTuple):
@@ -55,11 +60,14 @@ class Place(NamedTuple):
     is_reported: bool = False
     """Whether the rewriter had been told of a change during that try."""
     post_walk: str | None = None
+    op: str | None = None
+    """The op that the pattern was given. `symbol` is the function that it was in."""
+    symbol: str | None = None
 
     def __str__(self) -> str:
         if self.pattern is not None:
             how = "in part of a rewrite" if self.is_reported else "without telling the rewriter"
-            return f"{self.pattern.name}, {how}"
+            return f"{at_op(self.pattern, self.op, self.symbol)}, {how}"
         by = (
             f"{self.post_walk}, which the walker calls" if self.post_walk else "the pass's own code"
         )
@@ -81,7 +89,7 @@ class Listener:
     needs_each_pattern = True
     """Whether each try of a pattern must be a scope, which costs too much to leave on."""
     hears_of_patterns = False
-    """Whether `left` is also called for the scope of each pattern."""
+    """Whether `entered` is called, and `left` also for the scope of each pattern."""
 
     def attached(self, tracker: "Tracker") -> None:
         """Called once, before the run begins."""
@@ -93,6 +101,8 @@ class Listener:
 
     def rewrote(self, tracker: "Tracker", walk: Walk) -> None:
         """`walk.actor` made rewrite number `tracker.count`."""
+
+    def entered(self, tracker: "Tracker", scope: "Scope") -> None: ...
 
     def left(self, tracker: "Tracker", scope: "Scope") -> None: ...
 
@@ -119,12 +129,14 @@ class Scope:
         if self.moment in tracker._pauses or tracker._is_stopped:
             tracker._pause()
         tracker.scopes.append(self)
+        for listener in tracker._hearing:
+            listener.entered(tracker, self)
         self.began = perf_counter()
 
     def __exit__(self, error_type: object, error: BaseException | None, traceback: object) -> None:
         tracker, walk = self._tracker, self._tracker.walk
         try:
-            for listener in tracker._leaving if self.kind == "pattern" else tracker._listeners:
+            for listener in tracker._hearing if self.kind == "pattern" else tracker._listeners:
                 listener.left(tracker, self)
             tracker.moment += 1
             if walk is not None and walk.actor is not None and self.kind == "pattern":
@@ -157,7 +169,7 @@ class Tracker:
         """The listeners send what they find to the watcher through `report`."""
         self._listeners, self.report = listeners, report
         self._each_pattern = any(listener.needs_each_pattern for listener in listeners)
-        self._leaving = [listener for listener in listeners if listener.hears_of_patterns]
+        self._hearing = [listener for listener in listeners if listener.hears_of_patterns]
         self._stopping = contextlib.ExitStack()
         self._begin(0)
         for listener in listeners:

@@ -1,13 +1,14 @@
 """`repro trace`: each step of a reproducer's pipeline, and each rewrite."""
 
-import contextlib
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from repro.backends.case import Case, Setup
+from repro.backends.replay import compare
+from repro.display import one_line
 from repro.errors import ReproError
-from repro.run.blame import Blame
+from repro.reproducer.failure.model import headline
 from repro.run.pipeline_failure import failure_message
 from repro.run.record import Record
 from repro.system.files import PathLike, refuse_to_overwrite, write_output
@@ -34,18 +35,29 @@ def trace(
         refuse_to_overwrite(path, html)
     case = Case.open(path, Setup.of(None, load, trust, driver), timeout)
     tracer = Tracer(case)
-    lines, steps = tracer.steps(with_diffs=diff or html is not None)
-    record = tracer.record
+    record = replace(tracer.record, blame=case.blame(tracer.record))
+    records, notes, why_not = [record], [], ""
     if case.file.is_miscompile:
-        with contextlib.suppress(ReproError):  # No result changes any more.
+        try:
             record = find_miscompile(case).record
-    blame = case.blame(record)
+        except ReproError as error:
+            why_not = f"\n{error}" if record.failure is None else ""
+        else:
+            notes += [f"later, {_message(ended)}" for ended in records if ended.failure]
+            records.append(record)
+    recorded = case.file.failure
+    if recorded is not None and compare(case.file, record.failure).verdict != "same":
+        was = one_line(f"{headline(recorded, case.file.pipeline)} ({recorded.signature})")
+        notes.insert(0, f"the recorded failure did not happen: {was}{why_not}")
+    blames = {each.step: each.blame for each in records if each.blame and each.step is not None}
+    lines, steps = tracer.steps(blames, with_diffs=diff or html is not None)
     result = Trace(
         pipeline=str(tracer.record.pipeline),
         steps=steps,
         failure=record.failure,
-        blame=blame,
-        message=_message(record, blame),
+        blame=record.blame,
+        message=_message(record),
+        notes=tuple(notes),
         input=lines,
     )
     if html is not None:
@@ -53,7 +65,8 @@ def trace(
     return result
 
 
-def _message(record: Record, blame: Blame | None) -> str | None:
+def _message(record: Record) -> str | None:
+    blame = record.blame
     if (diagnosis := record.diagnosis) is None:
         return None
     if blame is not None and blame.patterns and diagnosis.failure.kind == "verify":

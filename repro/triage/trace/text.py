@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from importlib.resources import files
 from typing import Any
 
-from repro.display import one_line, plural
+from repro.display import one_line, plural, printable
 from repro.system.origins import without_home
 from repro.triage.trace.tracer import Change, Trace, TracedStep
 
 
 def trace_text(trace: Trace) -> str:
     lines = [line for step in trace.steps for line in _step_lines(step)]
-    if trace.message is not None:
-        lines += ["", trace.message] if lines else [trace.message]
+    for paragraph in filter(None, (trace.message, *map(printable, trace.notes))):
+        lines += ["", paragraph] if lines else [paragraph]
     return "".join(f"{line}\n" for line in lines) or "the pipeline is empty\n"
 
 
@@ -54,12 +54,11 @@ _DATA_MARK = '"the trace goes here"'
 
 def trace_page(trace: Trace, title: str) -> str:
     """`trace` must have its diffs."""
-    blamed = trace.blame.rewrites if trace.blame else None
     data = {
         "title": one_line(title),
         "message": trace.message and without_home(trace.message),
         "failedStep": trace.failure and trace.failure.step,
-        "blamed": blamed,
+        "notes": [without_home(printable(note)) for note in trace.notes],
         "input": trace.input,
         "steps": [
             {
@@ -90,6 +89,8 @@ def _change(change: Change) -> dict[str, Any]:
         "number": change.number,
         "source": change.source,
         "seconds": change.seconds and round(change.seconds, 6),
+        "blamed": change.blamed or None,
+        "line": change._line,
         "splices": None if change.diff is None else change.splices,
     }
     return {name: value for name, value in fields.items() if value is not None}

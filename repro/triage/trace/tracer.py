@@ -6,7 +6,8 @@ IR also changed in between, a third looks at every moment there, to say what cha
 
 import json
 from collections import Counter
-from dataclasses import asdict, dataclass, field
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
 from repro.backends.attempt import Attempt
@@ -21,16 +22,21 @@ from repro.run.rewrites.changes import (
     InputLines,
     Logged,
     RewriteLog,
+    Spot,
     StepEdit,
     Totals,
 )
-from repro.run.rewrites.loops import PATIENCE_WITH_A_LOOP, LoopWatch, RaiseWatch
-from repro.run.rewrites.tracker import SLOWDOWN, Rewrite
+from repro.run.rewrites.loops import PATIENCE_WITH_A_LOOP, LastScope, LoopWatch, RaiseWatch
+from repro.run.rewrites.tracker import SLOWDOWN, Rewrite, at_op
 
 MOST_REWRITES = 5_000
 """Of one step. The rest are only counted."""
 _MOST_OPS_READ = 3_000_000
 _MOST_MOMENTS_TO_SEARCH = 5_000
+_MOST_BLAMED = 20
+"""Of a blamed range of rewrites, so many have a row and a diff whatever the limits above."""
+_ENDINGS = {"exception": "raised the error", "timeout": "never returned"}
+_PRIVATE_FIELDS = ("splices", "input", "_line", "moments")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +54,10 @@ class Change:
     seconds: float | None = None
     diff: str | None = None
     """None if it was not asked for, or if the trace had grown too costly."""
+    blamed: bool = False
     splices: tuple[Splice, ...] = field(default=(), repr=False)
+    _line: int | None = field(default=None, repr=False)
+    """For the try in which the run ended: the index of its op's line."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,12 +85,14 @@ class Trace:
     blame: Blame | None
     message: str | None
     """What a command would say of the failure."""
+    notes: tuple[str, ...] = ()
+    """That the recorded failure did not happen, or that a step failed after a miscompile."""
     input: tuple[str, ...] = field(repr=False)
     """The lines that the first step's `splices` apply to."""
 
     def to_json(self) -> str:
         def public(fields: list[tuple[str, Any]]) -> dict[str, Any]:
-            return {name: value for name, value in fields if name not in ("splices", "input")}
+            return {name: value for name, value in fields if name not in _PRIVATE_FIELDS}
 
         data = asdict(self, dict_factory=public)
         if self.blame is not None:
@@ -95,7 +106,8 @@ class Tracer:
 
     def __init__(self, case: Case) -> None:
         self._case, self._ir = case, case.load()
-        listeners = [RewriteLog(MOST_REWRITES), LoopWatch(PATIENCE_WITH_A_LOOP), RaiseWatch()]
+        last = LastScope()
+        listeners = [RewriteLog(MOST_REWRITES), LoopWatch(PATIENCE_WITH_A_LOOP), RaiseWatch(), last]
         noted = case.survey(self._ir, listeners)
         record = noted.record
         assert record is not None
@@ -107,23 +119,29 @@ class Tracer:
             self._rewrites[step].append(rewrite)
         if record.blame is not None and record.blame.repeats and record.blame.rewrites:
             del self._rewrites[-1][record.blame.rewrites[1] :]
+        self._fatal: tuple[int, int] | None = None
+        """The step and the moment at which a pattern began that never came to its end."""
+        if record.blame is not None and not record.blame.counts:
+            self._fatal = len(record.seconds) - 1, last.moment
 
-    def steps(self, *, with_diffs: bool) -> tuple[tuple[str, ...], tuple[TracedStep, ...]]:
-        """The input's lines, and the steps."""
-        listed = self._list_edits()
+    def steps(
+        self, blames: Mapping[int, Blame], *, with_diffs: bool
+    ) -> tuple[tuple[str, ...], tuple[TracedStep, ...]]:
+        """The input's lines, and the steps. `blames` are by step."""
+        musts = {(step, m) for step in blames for m in self._blamed_moments(step, blames[step])}
+        listed = self._list_edits(musts)
         counted = self._summaries
         ops: list[Any] = [self._ir.count_ops(), *(each.ops for each in counted), None]
         wholes = {whole.step: whole for whole in listed.reported(StepEdit)}
         steps = []
         for index, seconds in enumerate(self.record.seconds):
             whole, rewrites = wholes.get(index), self._rewrites[index]
-            edits = [edit for edit in listed.reported(Edit) if edit.step == index]
             listed_counts = Counter(rewrite.pattern for rewrite in rewrites)
             counts = self._totals[index].counts if index in self._totals else listed_counts
             unlisted: Counter[str] = Counter()
             for pattern, count in (counts - listed_counts).items():
                 unlisted[pattern.name] += count
-            changes = self._changes(index, edits, bool(whole and whole.is_complete), with_diffs)
+            changes = self._changes(index, listed, whole, blames.get(index))
             steps.append(
                 TracedStep(
                     step=index,
@@ -134,7 +152,7 @@ class Tracer:
                     changed=bool(whole.splices if whole else rewrites)
                     or (index < len(counted) and counted[index].changed),
                     rewrites=counts.total(),
-                    changes=changes,
+                    changes=tuple(c if with_diffs else replace(c, diff=None) for c in changes),
                     unlisted=dict(unlisted.most_common()),
                     diff=whole.diff if whole and with_diffs else None,
                     splices=whole.splices if whole else (),
@@ -143,18 +161,37 @@ class Tracer:
         lines = [line for each in listed.reported(InputLines) for line in each.lines]
         return tuple(lines), tuple(steps)
 
+    def _blamed_moments(self, step: int, blame: Blame) -> set[int]:
+        """The moments around what is blamed. This also notes blamed rewrites past the limit."""
+        if self._fatal and self._fatal[0] == step:
+            moment = self._fatal[1]
+            return {moment} if self._has_died() else {moment, moment + 1}
+        first, last = blame.rewrites or (1, 0)
+        numbers = range(first, last + 1)[:_MOST_BLAMED]
+        if numbers and numbers[-1] > MOST_REWRITES:
+            listeners = [RewriteLog(MOST_REWRITES, numbers), LoopWatch(PATIENCE_WITH_A_LOOP)]
+            noted = self._case.first_steps(step + 1).survey(self._ir, listeners, verify=False)
+            self._rewrites[step] = [r for at, r in noted.reported(Logged) if at == step]
+        around = [r.moments for r in self._rewrites[step] if r.number in numbers]
+        return {moment for pair in (*around, blame.moments or ()) for moment in pair}
+
+    def _has_died(self) -> bool:
+        return self.record.failure is not None and self.record.failure.kind in HARD_KINDS
+
     def _changes(
-        self, step: int, edits: list[Edit], is_complete: bool, with_diffs: bool
-    ) -> tuple[Change, ...]:
-        by_moments = {edit.moments: edit for edit in edits}
-        listed_to = max((edit.moments[1] for edit in edits), default=0)
+        self, step: int, listed: Attempt[Record], whole: StepEdit | None, blame: Blame | None
+    ) -> list[Change]:
+        by_moments = {edit.moments: edit for edit in listed.reported(Edit) if edit.step == step}
+        spots = {spot.moment: spot for spot in listed.reported(Spot) if spot.step == step}
+        listed_to = whole.listed_to if whole else max((last for _, last in by_moments), default=0)
+        good, bad = (blame and blame.moments) or (0, 0)
         timeline: list[tuple[int, Change]] = []
         for within, moment, seconds in self._totals[step].passes if step in self._totals else ():
             nested = Change(kind="pass", title=within[-1], within=within[:-1], seconds=seconds)
             timeline.append((moment, nested))
         for rewrite in self._rewrites[step]:
             edit = by_moments.pop(rewrite.moments, None)
-            is_known = with_diffs and (is_complete or rewrite.moments[1] <= listed_to)
+            is_known = rewrite.moments[1] <= listed_to or spots.keys() >= set(rewrite.moments)
             change = Change(
                 kind="rewrite",
                 title=str(rewrite),
@@ -166,9 +203,14 @@ class Tracer:
                 symbol=rewrite.symbol,
                 seconds=rewrite.seconds,
                 diff=(edit.diff if edit else "") if is_known else None,
+                blamed=blame is not None and _is_blamed(rewrite, blame),
                 splices=edit.splices if edit else (),
             )
             timeline.append((rewrite.moments[0], change))
+        if self._fatal and self._fatal[0] == step:
+            moment = self._fatal[1]
+            begun = by_moments.pop((moment, moment + 1), None)
+            timeline.append((moment, self._fatal_try(spots.get(moment), begun)))
         for edit in by_moments.values():
             pattern = edit.place and edit.place.pattern
             change = Change(
@@ -177,28 +219,60 @@ class Tracer:
                 within=edit.place.within if edit.place else (),
                 pattern=pattern.name if pattern else None,
                 source=pattern.source if pattern else None,
-                diff=edit.diff if with_diffs else None,
+                op=edit.place.op if edit.place else None,
+                symbol=edit.place.symbol if edit.place else None,
+                diff=edit.diff,
+                blamed=good <= edit.moments[0] and edit.moments[1] <= bad,
                 splices=edit.splices,
             )
             timeline.append((edit.moments[0], change))
-        return tuple(change for _, change in sorted(timeline, key=lambda entry: entry[0]))
+        return [change for _, change in sorted(timeline, key=lambda entry: entry[0])]
+
+    def _fatal_try(self, spot: Spot | None, begun: Edit | None) -> Change:
+        """The try in which the run ended. `begun` is what it had changed by then."""
+        blame, failure = self.record.blame, self.record.failure
+        assert blame is not None
+        assert failure is not None
+        pattern, spot = blame.patterns[0], spot or Spot(0, 0, (), None, None, None)
+        ending = _ENDINGS.get(failure.kind, "ended the run")
+        return Change(
+            kind="unreported",
+            title=f"{at_op(pattern, spot.op, spot.symbol)}, which {ending}",
+            within=spot.within,
+            number=blame.rewrites[0] if blame.rewrites else None,
+            pattern=pattern.name,
+            source=pattern.source,
+            op=spot.op,
+            symbol=spot.symbol,
+            diff=begun.diff if begun else "",
+            blamed=True,
+            splices=begun.splices if begun else (),
+            _line=spot.line,
+        )
 
     def _vague_title(self, step: int, edit: Edit) -> str:
         """For a change between two moments that were too far apart to search."""
         rewrites, totals = self._rewrites[step], self._totals.get(step)
+        first = 1 + max((r.number for r in rewrites if r.moments[1] <= edit.moments[0]), default=0)
+        later = min((r.number for r in rewrites if r.moments[0] >= edit.moments[1]), default=None)
+        if later is not None and later > first:
+            return f"rewrites {first:,} to {later - 1:,}, together"
         if totals is None:
             return "something other than the listed rewrites"
-        if totals.counts.total() > len(rewrites) and edit.moments[0] >= rewrites[-1].moments[1]:
-            return "the rest of the step"
+        if later is None and totals.counts.total() >= first:
+            is_last = edit.moments[1] > totals.moments
+            return "the rest of the step" if is_last else f"rewrites from {first:,} on, together"
         return "one or more patterns, without telling the rewriter"
 
-    def _list_edits(self) -> Attempt[Record]:
+    def _list_edits(self, musts: set[tuple[int, int]]) -> Attempt[Record]:
         pauses = {
             step: {moment for rewrite in rewrites for moment in rewrite.moments}
             for step, rewrites in enumerate(self._rewrites)
         }
+        for step, moment in musts:
+            pauses[step].add(moment)
         steps, stop_at = len(pauses), None
-        if pauses and self.record.failure and self.record.failure.kind in HARD_KINDS:
+        if pauses and self._has_died():
             # The last step is run only as far as is known to be safe.
             stop_at = (steps - 1, max(pauses[steps - 1])) if pauses[steps - 1] else None
             steps -= stop_at is None
@@ -207,7 +281,9 @@ class Tracer:
             pauses[step].update(() if step in unchanged else totals.borders)
 
         def list_at_pauses() -> Attempt[Record]:
-            log = EditLog(self._ir.module, pauses, stop_at=stop_at, most_ops_read=_MOST_OPS_READ)
+            log = EditLog(
+                self._ir.module, pauses, stop_at=stop_at, most_ops_read=_MOST_OPS_READ, musts=musts
+            )
             case = self._case.first_steps(steps)
             return case.survey(self._ir, [log], verify=False, patience=SLOWDOWN)
 
@@ -220,3 +296,10 @@ class Tracer:
                 pauses[edit.step].update(range(first, last))
                 left -= last - first
         return listed if left == _MOST_MOMENTS_TO_SEARCH else list_at_pauses()
+
+
+def _is_blamed(rewrite: Rewrite, blame: Blame) -> bool:
+    if blame.rewrites is not None:
+        return blame.rewrites[0] <= rewrite.number <= blame.rewrites[1]
+    # Of a loop that never repeats, only the patterns are known.
+    return bool(blame.counts) and rewrite.pattern in blame.patterns
