@@ -8,6 +8,16 @@ _NOT_PLAIN_ASCII = re.compile(r"[^\n\t -~]")
 _NOT_PLAIN_IN_QUOTES = re.compile(rb"[^ -~]|['\\!]")
 
 
+class ShownAsMessage:
+    """A command's result, which a notebook or a prompt shows as the command would print it.
+
+    A dataclass that inherits from this needs `repr=False`, and a `__str__`.
+    """
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
 def printable(text: str, spell: Callable[[str], str] = ascii) -> str:
     """`text` with control and invisible characters, but for newline and tab, spelled out.
 

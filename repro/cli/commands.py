@@ -14,6 +14,7 @@ import repro.triage as tools
 from repro.cli.process import INTERRUPTED, say
 from repro.display import labelled, one_line, plural
 from repro.errors import ReproError
+from repro.triage.triage.result import summarise
 
 
 def _running(args: argparse.Namespace) -> dict[str, Any]:
@@ -149,13 +150,10 @@ def triage(args: argparse.Namespace) -> int:
             jobs=args.jobs,
             **_running(args),
         )
-    if args.json:
-        print(result.to_json())
-    else:
-        from repro.triage.triage.command import print_triage
-
-        print_triage(result)
-    return 0
+    print(result.to_json() if args.json else result)
+    if args.summary:
+        summarise(result, args.summary)
+    return 1 if args.exit_code and (result.groups or result.unreadable) else 0
 
 
 @contextlib.contextmanager

@@ -189,6 +189,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--json", action="store_true", help="for scripts")
     add("--reduce", action="store_true", help="reduce the smallest file of each group")
     add_output(triage, "the folder for --reduce (default: reduced)", "DIR", default="reduced")
+    add("--exit-code", action="store_true", help="exit with 1 if a file fails or cannot be run")
+    add("--summary", metavar="FILE", type=file_name, help="append a report in Markdown")
     add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
 
     summary = "show, record and replay the decisions of model-guided passes"

@@ -55,12 +55,16 @@ def silence_closed_pipe() -> None:
 def warnings_as_messages(program: str) -> Iterator[None]:
     """Print our logger's warnings on standard error, each once even if blocks are nested."""
 
+    said: set[str] = set()
+
     class Handler(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
             if not vars(record).get("was_said"):
                 record.was_said = True
-                text = record.getMessage() + _command_with(getattr(record, "flags", []))
-                say(program, "warning", text)
+                command = _command_with(getattr(record, "flags", []))
+                # Every file of a folder may lack the same flags.
+                say(program, "warning", record.getMessage() + ("" if command in said else command))
+                said.add(command)
 
     logger, handler = logging.getLogger("repro"), Handler(logging.WARNING)
     logger.addHandler(handler)

@@ -42,6 +42,8 @@ class ReproducerFile:
     failed_on: str | None = field(default=None, metadata=stored("failure.on"))
     timeout: Seconds | None = field(default=None, metadata=stored())
     step_seconds: list[Seconds] = field(default_factory=list, metadata=stored())
+    slower_than: Seconds | None = field(default=None, metadata=stored())
+    """For a run that succeeded and was kept for being slow: the limit that it exceeded."""
     missing: list[str] = field(default_factory=list, metadata=stored())
     narrowed_from: str | None = field(default=None, metadata=stored())
     """For a local reproducer: which step of which pipeline it was."""

@@ -50,6 +50,8 @@ class CaptureTarget(NamedTuple):
     mode: Mode
     pending: PendingFile | None = None
     made_by: str | None = None
+    exceeded: float | None = None
+    """The `slower_than` of a run that has succeeded, if it took longer than that."""
 
 
 @dataclass(frozen=True)
@@ -131,7 +133,10 @@ class Capture:
                 problem = "no transaction could be started there; the log says why"
                 return Saved(str(slot.folder_for_errors), problem=problem)
             return None
-        is_wanted = not refused and self._keeps_success()
+        is_slow = self._is_slow()
+        if is_slow and failure is None:
+            target = target._replace(exceeded=self._mode.slower_than)
+        is_wanted = not refused and (self._mode.always or is_slow)
         if slot and is_wanted:
             slot.keep()
         if failure:
@@ -148,9 +153,9 @@ class Capture:
                 _log.warning("the reproducer at %s lacks %s", saved.name, phrase)
         return saved if is_wanted else None
 
-    def _keeps_success(self) -> bool:
+    def _is_slow(self) -> bool:
         mode, took = self._mode, time.perf_counter() - self._began_at
-        return mode.always or (mode.slower_than is not None and took > mode.slower_than)
+        return mode.slower_than is not None and took > mode.slower_than
 
     def _ir(self, local: bool) -> IRText | None:
         snapshot = self._before_step if local else self._input
@@ -164,7 +169,8 @@ def save(target: CaptureTarget, record: Record, get_ir: Callable[[bool], IRText 
     try:
         if (ir := get_ir(local)) is None:
             raise ValueError("the IR is too broken to be walked")
-        file = replace(record.reproducer(ir, local=local), made_by=target.made_by)
+        file = record.reproducer(ir, local=local)
+        file = replace(file, made_by=target.made_by, slower_than=target.exceeded)
         deliver(reproducer_text(file), target.destination)
     except Exception as error:
         problem = os_cause(error)

@@ -1,54 +1,33 @@
-"""`repro triage`: replay a folder of reproducers, and group them by signature."""
+"""`repro triage`: replay a folder of reproducers, and group them by signature or slow pass."""
 
-import json
+import contextlib
+import itertools
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass, replace
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from repro.artifacts.transaction_folder import MARKER
+from repro.backends.attempt import attempt
 from repro.backends.case import Setup
-from repro.display import labelled, one_line, plural, shorten
+from repro.display import labelled, shell_command
 from repro.errors import ReproError
-from repro.reproducer.failure.model import Failure, cause_of
-from repro.reproducer.reading import read_bytes
-from repro.system.files import PathLike, write_output
+from repro.pipeline.project.config import table_advice, without_table_flags
+from repro.reproducer.advice import as_argument
+from repro.reproducer.reading import parse_reproducer, read_bytes, read_file
+from repro.system.files import PathLike, cannot_write, write_output
 from repro.system.watchdog import reusing_watchdogs
-from repro.triage.triage.workers import Examined, Job, distribute, examine, shrink
+from repro.triage.triage.result import Group, SlowGroup, Triage
+from repro.triage.triage.workers import Examined, Job, code_flags, distribute, examine, shrink
 
+_AnyGroup = TypeVar("_AnyGroup", Group, SlowGroup)
+_Members = list[tuple[Examined, Path]]
 
-@dataclass(frozen=True, kw_only=True)
-class Group:
-    signature: str
-    files: tuple[Path, ...]
-    """The smallest first."""
-    smallest_ops: int | None
-    failure: Failure
-    """That of the smallest file, as replayed."""
-    reduced: Path | None = None
-    reduce_error: str | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class Triage:
-    groups: tuple[Group, ...]
-    """The largest first."""
-    succeeding: tuple[Path, ...]
-    unreadable: dict[Path, str]
-    """Files that could not be read or run here, and why."""
-
-    def to_json(self) -> str:
-        groups = [
-            {"count": len(group.files), "smallest": group.files[0], **asdict(group)}
-            for group in self.groups
-        ]
-        unreadable = [{"file": path, "error": why} for path, why in self.unreadable.items()]
-        report = {"groups": groups, "succeeding": self.succeeding, "unreadable": unreadable}
-        return json.dumps(report, indent=2, default=os.fspath)
-
-
+_REDUCED = ".reduced.mlir"
 _MARKS = (b"mlir_reproducer", b"// configuration:")
 
 
@@ -101,65 +80,137 @@ def triage(
 def _triage(folder: Path, reduce_to: PathLike | None, template: Job, executor: Executor) -> Triage:
     paths = list(reproducers_in(folder))
     # What an earlier call reduced is no new case, unless the folder holds nothing else.
-    paths = [path for path in paths if not path.name.endswith(".reduced.mlir")] or paths
+    paths = [path for path in paths if not path.name.endswith(_REDUCED)] or paths
     results = distribute(examine, paths, template, executor)
-    by_signature: dict[str, list[tuple[Examined, Path]]] = {}
-    succeeding, unreadable = [], {}
+    by_signature: dict[str, _Members] = {}
+    by_slow_pass: dict[str, _Members] = {}
+    succeeding, no_longer_slow, unreadable = [], [], {}
     for path in paths:
         if isinstance(result := results[path], str):
             unreadable[path] = result
-        elif result.failure is None:
-            succeeding.append(path)
-        else:
+        elif result.problem is not None:
+            unreadable[path] = result.problem
+        elif result.failure is not None:
             by_signature.setdefault(result.failure.signature, []).append((result, path))
-    groups = sorted(map(_group, by_signature.values()), key=lambda g: (-len(g.files), g.signature))
+        elif (timing := result.timing) and timing.total_seconds > timing.limit:
+            by_slow_pass.setdefault(timing.pass_name, []).append((result, path))
+        else:
+            succeeding.append(path)
+            if timing:
+                no_longer_slow.append(path)
+    groups = [_group(members, template) for members in by_signature.values()]
+    groups.sort(key=lambda group: (-len(group.files), group.signature))
+    slow = [_slow_group(members, template) for members in by_slow_pass.values()]
+    slow.sort(key=lambda group: -group.seconds)
     if reduce_to is not None:
         texts = distribute(shrink, [group.files[0] for group in groups], template, executor)
-        for index, group in enumerate(groups):
-            if isinstance(result := texts[group.files[0]], str):
-                groups[index] = replace(group, reduce_error=result)
-                continue
-            target = Path(reduce_to, f"{index + 1}-{group.files[0].stem}.reduced.mlir")
-            write_output(result.decode(), target)
-            groups[index] = replace(group, reduced=target)
-    return Triage(groups=tuple(groups), succeeding=tuple(succeeding), unreadable=unreadable)
+        # One at a time, as reductions that measure time would disturb each other.
+        for path in (group.files[0] for group in slow):
+            keep_slow = partial(shrink, timing=results[path].timing)
+            texts |= distribute(keep_slow, [path], template, executor)
+        groups = [_saved(each, texts, reduce_to, n) for n, each in enumerate(groups, 1)]
+        slow = [_saved(each, texts, reduce_to, n) for n, each in enumerate(slow, len(groups) + 1)]
+    lacking = [result.lacks for result in results.values() if isinstance(result, Examined)]
+    return Triage(
+        groups=tuple(groups),
+        slow=tuple(slow),
+        succeeding=tuple(succeeding),
+        unreadable=unreadable,
+        _no_longer_slow=tuple(no_longer_slow),
+        _advice=_advice(folder, sorted(set(filter(None, lacking))), template),
+    )
 
 
-def _group(members: list[tuple[Examined, Path]]) -> Group:
+def _group(members: _Members, template: Job) -> Group:
     members.sort(key=lambda member: (member[0].ops or float("inf"), member[0].size, member[1]))
-    smallest = members[0][0]
+    smallest, path = members[0]
     assert smallest.failure is not None
     return Group(
         signature=smallest.failure.signature,
         files=tuple(path for _, path in members),
         smallest_ops=smallest.ops,
         failure=smallest.failure,
+        made_by=_made_by(members),
+        command=_command("reduce", path, ["-o", "reduced.mlir"], template),
     )
 
 
-def print_triage(triage: Triage) -> None:
-    for group in triage.groups:
-        size = f" ({plural(group.smallest_ops, 'op')})" if group.smallest_ops else ""
-        rows = [
-            ("cause", shorten(cause_of(group.failure), lines=1)),
-            ("smallest", one_line(f"{group.files[0]}{size}")),
-        ]
-        if group.reduced or group.reduce_error:
-            rows.append(("reduced", one_line(str(group.reduced or f"no: {group.reduce_error}"))))
-        print(
-            f"{plural(len(group.files), 'file')}: {one_line(group.signature)}\n{labelled(rows)}\n"
-        )
-    unreadable = [
-        one_line(why if why.startswith(str(path)) else f"{path}: {why}")
-        for path, text in triage.unreadable.items()
-        for why in [text.partition("\n")[0]]
-    ]
-    succeeding = [one_line(str(path)) for path in triage.succeeding]
-    for title, lines in (("No longer failing", succeeding), ("Cannot be read or run", unreadable)):
-        if lines:
-            print("\n  ".join([f"{title}:", *lines]) + "\n")
-    failing = sum(len(group.files) for group in triage.groups)
-    print(
-        f"{failing} failing in {plural(len(triage.groups), 'group')}, "
-        f"{len(succeeding)} no longer failing, {len(unreadable)} unreadable"
+def _slow_group(members: _Members, template: Job) -> SlowGroup:
+    members.sort(key=lambda member: -member[0].timing.seconds if member[0].timing else 0)
+    slowest, path = members[0]
+    assert slowest.timing is not None
+    return SlowGroup(
+        pass_name=slowest.timing.pass_name,
+        files=tuple(path for _, path in members),
+        seconds=slowest.timing.seconds,
+        recorded_seconds=slowest.timing.recorded_seconds,
+        made_by=_made_by(members),
+        command=_command("profile", path, [], template),
     )
+
+
+def _made_by(members: _Members) -> tuple[str, ...]:
+    return tuple(sorted({examined.made_by for examined, _ in members if examined.made_by}))
+
+
+def _command(name: str, operand: Path, words: Sequence[str], template: Job) -> str:
+    """Another command, with the flags that this triage was given and then `words`."""
+    setup = template.setup
+    flags = [f"--tool={setup.tool}"] if setup.tool else without_table_flags(code_flags(setup))
+    if template.timeout:
+        flags.append(f"--timeout={template.timeout:g}")
+    if setup.trust:
+        flags.append("--trust")
+    return shell_command(["repro", name, as_argument(str(operand)), *flags, *words])
+
+
+def _advice(folder: Path, lacking: list[tuple[str, ...]], template: Job) -> str:
+    """One command with all the flags that the files lack, or one for each driver that they need."""
+    if not lacking:
+        return ""
+    by_driver: dict[str, list[str]] = {}
+    for flags in lacking:
+        by_driver.setdefault(flags[0] if flags[0].startswith("--driver=") else "", []).extend(flags)
+    # Files that need only loads can go with any driver.
+    loads = by_driver.pop("", [])
+    choices = [list(dict.fromkeys([*flags, *loads])) for flags in by_driver.values() or [[]]]
+    rows = [("run", _command("triage", folder, flags, template)) for flags in choices]
+    if len(choices) == 1 and (lines := table_advice([*code_flags(template.setup), *choices[0]])):
+        rows.append(("or", lines))
+    return f"Some files need code that was not loaded:\n{labelled(rows)}"
+
+
+def _saved(
+    group: _AnyGroup, texts: dict[Path, bytes | str], folder: PathLike, number: int
+) -> _AnyGroup:
+    if isinstance(text := texts[group.files[0]], str):
+        return replace(group, reduce_error=text)
+    # In a child, as importing filelock would make this process's later forks unsafe.
+    save = partial(_save_reduced, text.decode(), Path(folder), number, group.files[0].stem)
+    return replace(group, reduced=attempt(save).checked().value)
+
+
+def _save_reduced(text: str, folder: Path, number: int, stem: str) -> Path:
+    """Replace an earlier file of the same bug, but none that another triage wrote for another."""
+    from filelock import FileLock
+
+    def is_same_bug(path: Path) -> bool:
+        with contextlib.suppress(ReproError):
+            old, new = read_file(path), parse_reproducer(text, "the result")
+            if old.failure and new.failure:
+                return old.failure.signature == new.failure.signature
+            return old.failure == new.failure and str(old.pipeline) == str(new.pipeline)
+        return False
+
+    ending = f"-{stem}{_REDUCED}"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / ".reduced.lock"):
+            earlier = (path for path in sorted(folder.iterdir()) if path.name.endswith(ending))
+            numbered = (folder / f"{each}{ending}" for each in itertools.count(number))
+            free = (path for path in numbered if not path.exists())
+            target = next(itertools.chain(filter(is_same_bug, earlier), free))
+            write_output(text, target)
+    except OSError as error:
+        raise cannot_write(folder, error) from error
+    return target

@@ -17,15 +17,17 @@ from typing import Any, NamedTuple, TypeVar
 from repro.backends.attempt import attempt
 from repro.backends.backend import Backend
 from repro.backends.case import Case, Setup, default_timeout, parse_source
-from repro.errors import ReproError
+from repro.errors import MissingCodeError, ReproError
 from repro.limits import MAX_TRIAGE_SECONDS
 from repro.reduce.criteria import failure_criterion
 from repro.reduce.reducer import Reducer
 from repro.reproducer.failure.model import Failure
 from repro.reproducer.model import ReproducerFile
-from repro.reproducer.reading import Source, read_source
+from repro.reproducer.reading import Source, read_file, read_source
+from repro.reproducer.writing import format_reproducer
 from repro.system.origins import CLASSES_ONLY
 from repro.system.watchdog import scratch_folder
+from repro.triage.triage.slow import SamePassStaysSlow, Timing, slow_limit, time_passes
 
 _MOST_IN_FLIGHT = 256
 
@@ -54,9 +56,18 @@ class Job(NamedTuple):
 
 
 class Examined(NamedTuple):
-    failure: Failure | None
+    """What became of a file that could be read."""
+
     ops: int | None
     size: int
+    made_by: str | None
+    failure: Failure | None = None
+    timing: Timing | None = None
+    """If it was kept for being slow, and does not fail."""
+    problem: str | None = None
+    """Why it could not be run."""
+    lacks: tuple[str, ...] = ()
+    """The `--driver`, first, and the `--load`s that it needs and was not given."""
 
 
 def distribute(
@@ -107,12 +118,32 @@ def examine(job: Job) -> Examined | str:
 
 def _examine(job: Job, setup: Setup) -> Examined:
     backend, content = _backend(setup), job.source.content
-    case = Case.of(_with_time_limit(job, parse_source(job.source, backend)), backend, job.timeout)
+    file = _with_time_limit(job, parse_source(job.source, backend))
     size = len(content) if isinstance(content, bytes) else content.size
-    return Examined(case.replay().failure, case.file.ir.ops, size)
+    examined = Examined(file.ir.ops, size, file.made_by)
+    if not (setup.tool or setup.driver) and (
+        file.ir.project.driver or file.ir.project.context_class
+    ):
+        # It may well run without its driver, but not as it was recorded.
+        given = code_flags(job.setup)
+        examined = examined._replace(lacks=tuple(f for f in file.load_flags() if f not in given))
+    try:
+        case = Case.of(file, backend, job.timeout)
+        if (limit := slow_limit(file)) is not None and (timing := time_passes(case, limit)):
+            return examined._replace(timing=timing)
+        return examined._replace(failure=case.replay().failure)
+    except MissingCodeError as error:
+        return examined._replace(problem=str(error), lacks=tuple(error.flags))
 
 
-def shrink(job: Job) -> bytes | str:
+def code_flags(setup: Setup) -> list[str]:
+    driver = [f"--driver={setup.driver}"] if setup.driver else []
+    return [*driver, *(f"--load={source}" for source in setup.load)]
+
+
+def shrink(job: Job, timing: Timing | None = None) -> bytes | str:
+    """The reduced file. With `timing`, it is kept slow; without, failing."""
+
     def reduce() -> bytes:
         setup, output = _with_code(job), scratch_folder() / "reduced.mlir"
         backend = setup.backend()
@@ -120,7 +151,11 @@ def shrink(job: Job) -> bytes | str:
         # The group is of how the file fails now, whatever it records. Only the record of a
         # miscompile says that results are to be compared.
         file = replace(file, failure=file.failure if file.is_miscompile else None)
-        Reducer(Case.of(file, backend, None), setup, failure_criterion(file), output).run()
+        criterion = SamePassStaysSlow(timing) if timing else failure_criterion(file)
+        Reducer(Case.of(file, backend, None), setup, criterion, output).run()
+        if timing:
+            # So that a later triage takes it for a slow run too.
+            return format_reproducer(replace(read_file(output), slower_than=timing.limit)).encode()
         return output.read_bytes()
 
     return _in_child(reduce)
