@@ -1,17 +1,21 @@
 """trace, and profile by pattern."""
 
 import json
+import tracemalloc
 from pathlib import Path
 
 import pytest
+from xdsl.dialects import arith, builtin, memref
 from xdsl.pattern_rewriter import GreedyRewritePatternApplier
 
 from repro import PassManager, PipelineFailure, ReproError, make_reproducer
 from repro.compat.interpreter import require_interpreter
+from repro.ir.listing import Listing, unified
 from repro.ir.text.readable import meaning
 from repro.run.rewrites import changes
 from repro.triage import profile, trace
 from repro.triage.trace import tracer
+from repro.triage.trace.text import trace_text
 from support import planted
 from support.planted import IR, Composite, Folds, Planted
 from support.tools import parse, run
@@ -83,6 +87,7 @@ def test_a_quiet_change_is_not_put_down_to_the_next_rewrite():
     listed = trace(path, diff=True, load=LOAD).steps[0].changes
     quiet, marking = (change for change in listed if "planted.py" in (change.source or ""))
     assert (quiet.kind, quiet.pattern, quiet.number) == ("unreported", "SwapsQuietly", None)
+    assert quiet.title == "SwapsQuietly on arith.subi in @second, without telling the rewriter"
     assert changed_lines(marking)[0] == "-%b = arith.subi %y, %x : i32"
 
 
@@ -118,18 +123,101 @@ def test_it_goes_as_far_as_a_failure_or_a_hang(faults, kind):
     assert {pattern.name for pattern in result.blame.patterns} == set(faults)
     assert "-%a = arith.addi %x, %zero : i32" in changed_lines(result.steps[1].changes[0])
     assert len(result.steps[1].changes) < 50
+    assert {change.pattern for change in blamed(result)} == set(faults)
+    if len(faults) == 1:
+        *earlier, last = result.steps[1].changes
+        assert (last.blamed, last.op, last.symbol) == (True, "arith.subi", "second")
+        assert "arith.subi %x, %y" in after(result.input, [result.steps[0], *earlier])[last._line]
 
 
-def test_a_miscompile_is_the_traces_failure():
-    try:
-        require_interpreter()
-    except ReproError as error:
-        pytest.skip(str(error))
-    manager = PassManager(["cse", Planted(("Swaps",)), "dce"], verify_results=True)
+def blamed(result):
+    return [change for step in result.steps for change in step.changes if change.blamed]
+
+
+def failing(passes, **options):
+    if options:
+        try:
+            require_interpreter()
+        except ReproError as error:
+            pytest.skip(str(error))
+    manager = PassManager(passes, **options)
     manager.enable_reproducer("r.mlir")
     with pytest.raises(PipelineFailure):
         manager.run(*parse(IR))
-    data = json.loads(trace("r.mlir", load=LOAD).to_json())
+    return "r.mlir"
+
+
+@pytest.mark.parametrize("limit", ["MOST_REWRITES", "_MOST_OPS_READ"])
+@pytest.mark.parametrize(
+    ("fault", "options", "line"),
+    [
+        ("BreaksLastDivision", {}, "+%0 = arith.constant 7 : i64"),
+        ("SwapsQuietly", {"verify_results": True}, "+%b = arith.subi %y, %x : i32"),
+    ],
+)
+def test_what_is_blamed_has_its_diff_past_every_limit(limit, fault, options, line, monkeypatch):
+    monkeypatch.setattr(tracer, limit, 1)
+    result = trace(failing([Planted((fault,))], **options), diff=True, load=LOAD)
+    [change] = blamed(result)
+    assert (change.pattern, change.symbol, change.diff) == (fault, "second", result.blame.diff)
+    assert line in changed_lines(change)
+    # The page builds the IR around a change from the splices of those before it.
+    listed = result.steps[0].changes
+    before = after(result.input, listed[: listed.index(change)])
+    assert unified(before, change.splices) == change.diff
+
+
+def test_it_says_when_the_recorded_failure_is_gone_or_is_another():
+    path = Path(failing([Planted(("Raises",))]))
+    assert trace(path, load=LOAD).notes == ()
+    recorded = path.read_text()
+    for fault in ("Swaps", "Aborts"):
+        path.write_text(recorded.replace("Raises", fault))
+        result = trace(path, load=LOAD)
+        assert result.notes[0].startswith("the recorded failure did not happen: pass 'planted'")
+        assert result.notes[0] in trace_text(result)
+
+
+def listed_lines(*ops):
+    return Listing(builtin.ModuleOp(list(ops)), lambda block: list(block.ops)).lines()[1:-1]
+
+
+def test_a_string_keeps_its_letters_and_escapes_what_cannot_be_seen():
+    op = arith.ConstantOp(builtin.IntegerAttr(1, 32))
+    op.attributes["s"] = builtin.StringAttr('é "\\\n\u202e')
+    op.attributes["b"] = builtin.BytesAttr(b"\xc3")
+    assert r'{s = "é \22\\\0A\E2\80\AE", b = "\C3"}' in listed_lines(op)[0]
+
+
+def test_weights_are_listed_without_a_copy_and_a_change_to_them_shows():
+    def holders(data):
+        kind = builtin.TensorType(builtin.i8, [len(data)])
+        dense = builtin.DenseIntOrFPElementsAttr(kind, builtin.BytesAttr(data))
+        other = arith.ConstantOp(builtin.IntegerAttr(1, 32))
+        other.attributes["array"] = builtin.DenseArrayBase(builtin.i8, builtin.BytesAttr(data))
+        buffer = builtin.MemRefType(builtin.i8, [len(data)])
+        return (
+            arith.ConstantOp(dense),
+            memref.GlobalOp.get(builtin.StringAttr("w"), buffer, dense),
+            other,
+        )
+
+    half = bytes(500_000)
+    alike, first, second = (holders(half + middle + half) for middle in (b"\0", b"\1", b"\2"))
+    tracemalloc.start()
+    try:
+        lines = [listed_lines(*ops) for ops in (alike, first, second)]
+        assert tracemalloc.get_traced_memory()[1] < len(half)
+    finally:
+        tracemalloc.stop()
+    assert "dense<0> : tensor<1000001xi8>" in lines[0][0]
+    assert len({line for each in lines for line in each}) == 9
+
+
+def test_a_miscompile_is_the_traces_failure():
+    path = failing(["cse", Planted(("Swaps",)), "dce"], verify_results=True)
+    data = json.loads(trace(path, load=LOAD).to_json())
+    assert set(data["blame"]) == {"summary", "patterns", "counts", "rewrites", "diff", "repeats"}
     assert (data["failure"]["kind"], data["failure"]["step"]) == ("miscompile", 1)
     assert [pattern["name"] for pattern in data["blame"]["patterns"]] == ["Swaps"]
 
