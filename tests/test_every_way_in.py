@@ -19,7 +19,7 @@ from support.tools import in_process, run, wait_until
 
 LIMIT = 1.0
 SIGNATURES = {
-    "exception": "test-pass-crash:exception:RuntimeError:23f1a00e5d",
+    "exception": "test-pass-crash:exception:RuntimeError:609238b0898c",
     "invalid-ir": "test-pass-create-invalid-ir:verify:VerifyException:",
     "segfault": "test-pass-crash:signal:SIGSEGV",
     "hang": "test-pass-crash:timeout:Timeout",

@@ -7,6 +7,7 @@ from repro.display import labelled, one_line, shorten
 from repro.pipeline.model import Pipeline
 from repro.reproducer.failure import tool_format_1
 from repro.reproducer.failure.model import Failure, cause_of, headline, is_same_failure
+from repro.reproducer.failure.signature import for_any_build
 from repro.reproducer.model import ReproducerFile, current_versions
 from repro.run.blame import Blame
 
@@ -56,6 +57,8 @@ def compare(file: ReproducerFile, observed: Failure | None) -> Replay:
         for name, here in current_versions().items()
         if file.versions.get(name, here) != here
     )
+    if file.failure and observed and _is_at_another_site(file.failure, observed):
+        notes += ("it crashes at other addresses than recorded: another build, or another bug",)
     return Replay(
         verdict="succeeds" if observed is None else "same" if is_same else "different",
         recorded=file.failure,
@@ -63,3 +66,8 @@ def compare(file: ReproducerFile, observed: Failure | None) -> Replay:
         notes=notes,
         _pipeline=file.pipeline,
     )
+
+
+def _is_at_another_site(recorded: Failure, observed: Failure) -> bool:
+    then, now = recorded.signature, observed.signature
+    return then != now and for_any_build(then) == for_any_build(now)

@@ -9,7 +9,9 @@ import functools
 import inspect
 import signal
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from copy import copy
+from subprocess import CalledProcessError
 from typing import NamedTuple
 
 from xdsl.ir import Operation
@@ -18,9 +20,16 @@ from xdsl.passes import ModulePass
 from repro.compat.frames import op_in_hand, was_verifying_a_trait
 from repro.display import shorten
 from repro.ir.symbols import describe_op, op_name, symbol_name, walk
+from repro.reproducer.failure.child_process import failed_child
 from repro.reproducer.failure.error_text import members_of, message_of, stack_text, traceback_text
 from repro.reproducer.failure.model import Diagnosis, Failure
-from repro.reproducer.failure.signature import message_shape, opening_clause, signature
+from repro.reproducer.failure.native_stack import crash_site
+from repro.reproducer.failure.signature import (
+    format_2_digest,
+    message_shape,
+    opening_clause,
+    signature,
+)
 from repro.reproducer.failure.sites import (
     Site,
     frames_of,
@@ -29,6 +38,7 @@ from repro.reproducer.failure.sites import (
     sites_in_dump,
     sites_of,
 )
+from repro.reproducer.failure.wording import wording
 from repro.system.death import Death
 from repro.system.origins import without_home
 
@@ -43,15 +53,24 @@ def diagnose_exception(
 ) -> tuple[Diagnosis, Operation | None]:
     """Also returns the op that was being rewritten or verified."""
     type_name = type(error).__name__
-    identity = _Identifier(module).identify(error, is_invalid_ir=kind != "exception")
+    identifier, is_invalid_ir = _Identifier(module), kind != "exception"
+    function, facts, code = identifier.identify(error, is_invalid_ir)
+    old = identifier.identify_as_format_2(error, is_invalid_ir)
+    message, child = message_of(error), failed_child(error)
+    site = crash_site((child.said if child else message).split("\n"))
+    if child is not None:
+        facts = [*facts, child.ending, *wording(child.cause)]
+        # Format 1 is compared by the message's first line, so this must not become that line.
+        message = f"{message}\n{child}" if message.strip() else message
     failure = Failure(
         step=step,
         pass_name=pass_name,
         kind=kind,
         type=type_name,
-        message=without_home(shorten(message_of(error), lines=50, width=2000)),
+        message=without_home(shorten(message, lines=50, width=2000)),
         traceback=without_home(traceback_text(error)),
-        signature=signature(pass_name, kind, type_name, *identity),
+        signature=signature(pass_name, kind, type_name, function, facts, code, site),
+        _format_2_digest=format_2_digest(old.facts, old.code),
     )
     # The place to look at for a group is where its first member was raised.
     first = [*members_of(error), error][0]
@@ -84,6 +103,7 @@ def diagnose_death(
         message=message,
         traceback=without_home(stack_text("Stack", sites)) if sites else "",
         signature=signature(pass_name, kind, type_name, *identity),
+        _format_2_digest=format_2_digest(identity.facts, identity.code),
     )
     return Diagnosis(failure, place=str(own[0]) if own else None, timeout=timeout)
 
@@ -113,6 +133,13 @@ class _Identifier:
 
     def __init__(self, module: Operation) -> None:
         self._module = module
+        self._is_format_2 = False
+
+    def identify_as_format_2(self, error: BaseException, is_invalid_ir: bool) -> Identity:
+        """That format knew a message by its first line alone, with any quoted names in it."""
+        old = copy(self)
+        old._is_format_2 = True
+        return old.identify(error, is_invalid_ir)
 
     def identify(self, error: BaseException, is_invalid_ir: bool) -> Identity:
         frames = frames_of(error)
@@ -137,6 +164,9 @@ class _Identifier:
         if (cause := error.__cause__) is not None:
             causes = _users_sites(sites_of(cause))
             facts += [type(cause).__name__, *(site.statement() for site in causes)]
+            # A child's own error only spells out its command line, and `failed_child` knows more.
+            if not (self._is_format_2 or isinstance(cause, CalledProcessError)):
+                facts.append(self._shape(cause))
         # A group's members are a set here: their order and number are often down to timing.
         members = members_of(error)
         facts += sorted({f"{type(each).__name__} {self._identify(each)}" for each in members})
@@ -145,10 +175,15 @@ class _Identifier:
 
     def _shape(self, error: BaseException) -> str:
         if isinstance(error, BaseExceptionGroup):
-            return message_shape(error.message, ir_names=self._ir_names)
+            return self._wording(error.message, ())
         if any(site.is_ours() for site in sites_of(error)[-1:]):
             return message_shape(opening_clause(message_of(error)))
-        return message_shape(message_of(error), _literals(error), self._ir_names)
+        return self._wording(message_of(error), _literals(error))
+
+    def _wording(self, message: str, literals: Collection[str]) -> str:
+        if self._is_format_2:
+            return message_shape(message, literals, self._ir_names)
+        return "\n".join(wording(message, literals, self._ir_names))
 
     def _broken_traits(self, op: Operation) -> Iterator[str]:
         """Every trait that `op` breaks, as the one that xDSL reports varies between processes."""
@@ -156,7 +191,7 @@ class _Identifier:
             try:
                 trait.verify(op)
             except Exception as error:
-                shape = message_shape(str(error), _literals(error), self._ir_names)
+                shape = self._wording(str(error), _literals(error))
                 yield f"{type(trait).__name__} {shape}"
 
     @functools.cached_property

@@ -1,9 +1,10 @@
 """How a run ended, as the file records it."""
 
-from dataclasses import dataclass
+from dataclasses import InitVar, dataclass, replace
 from typing import NamedTuple
 
 from repro.pipeline.model import EMITTER, Pipeline
+from repro.reproducer.failure.signature import for_any_build, with_digest
 
 HARD_KINDS = ("signal", "exit", "timeout", "died")
 """The kinds of failure after which no Python code runs."""
@@ -52,6 +53,12 @@ class Failure:
     signature: str
     """Equal for two failures that are the same bug."""
     miscompile: Miscompile | None = None
+    _format_2_digest: InitVar[str] = ""
+    """What format 2 would have ended the signature with. It is no field, so that it stays out of
+    JSON, files and comparisons. `dataclasses.replace` and pickle keep it all the same."""
+
+    def __post_init__(self, _format_2_digest: str) -> None:
+        object.__setattr__(self, "_format_2_digest", _format_2_digest)
 
 
 class Diagnosis(NamedTuple):
@@ -70,6 +77,12 @@ class Diagnosis(NamedTuple):
 
 def cause_of(failure: Failure) -> str:
     return ": ".join(filter(None, (failure.type, failure.message)))
+
+
+def as_format_2(failure: Failure) -> Failure:
+    """A failure that was just seen, with the very signature that format 2 gave it."""
+    digest = vars(failure).get("_format_2_digest")
+    return replace(failure, signature=with_digest(failure.signature, digest)) if digest else failure
 
 
 def failed_on_reading(failure: Failure) -> bool:
@@ -111,6 +124,9 @@ def headline(failure: Failure, pipeline: Pipeline) -> str:
 def is_same_failure(recorded: Failure, observed: Failure) -> bool:
     from repro.reproducer.failure import format_1
 
+    if for_any_build(recorded.signature) == for_any_build(observed.signature):
+        return True
+    observed = as_format_2(observed)
     if recorded.signature == observed.signature:
         return True
     texts = [format_1.Texts(f.signature, f.message, f.traceback) for f in (recorded, observed)]

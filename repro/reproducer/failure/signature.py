@@ -1,4 +1,4 @@
-"""A failure's signature: `pass:kind:type:function:digest`.
+"""A failure's signature: `pass:kind:type:function:digest`, and `@site` for a native crash.
 
 It is made from what identifies the bug (the statements that failed, and the shape of the message)
 and not from what varies (comments, layout, line numbers, paths, addresses, names in the IR).
@@ -7,7 +7,7 @@ and not from what varies (comments, layout, line numbers, paths, addresses, name
 import hashlib
 import re
 import zlib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 from repro.compat.frames import PRINTED_OP
 
@@ -18,6 +18,7 @@ _VARYING = [
     (re.compile(r"""(?<![\w>])(\w:|~|\.{0,2}|[\w.-]+)[/\\][^\s'"]+"""), "<path>"),
     (re.compile(r"0x[0-9a-fA-F]+\b|(?<![\w.])-?\d+(\.\d+)?(e[-+]?\d+)?|(?<=\dx)\d+"), "N"),
 ]
+_DIGESTS = re.compile(r":([0-9a-f]{12})(@[0-9a-f]{6})?$")
 _WORD = re.compile(r"(?<![\w$.-])[\w$.-]*\w")
 
 
@@ -28,16 +29,39 @@ def signature(
     function: str = "",
     facts: Iterable[str] = (),
     code: Iterable[str] | None = None,
+    site: Sequence[str] = (),
 ) -> str:
-    """A digest that covers `code` has ten digits, so it is never taken for format 1's eight."""
+    """The digest has twelve digits, so it is never taken for one of an earlier format."""
     parts = [pass_name or "pipeline", kind, type, function]
     known = [*facts, *(code or ())]
-    data = "\0".join(known).encode(errors="replace")
-    if code is not None:
-        parts.append(hashlib.blake2b(data, digest_size=5).hexdigest())
-    elif known:
-        parts.append(f"{zlib.crc32(data):08x}")
+    if known or code is not None:
+        parts.append(_digest(known, 6) + (f"@{_digest(site, 3)}" if site else ""))
     return re.sub(r"\s+", "-", ":".join(filter(None, parts)))
+
+
+def for_any_build(signature: str) -> str:
+    """Without the site of a native crash, which moves whenever the program is built again."""
+    return _DIGESTS.sub(r":\1", signature)
+
+
+def format_2_digest(facts: Iterable[str], code: Iterable[str] | None) -> str:
+    """What format 2 made of its own facts, among which was only a message's first line."""
+    known = [*facts, *(code or ())]
+    if code is not None:
+        return _digest(known, 5)
+    return f"{zlib.crc32(_joined(known)):08x}" if known else ""
+
+
+def with_digest(signature: str, digest: str) -> str:
+    return _DIGESTS.sub(f":{digest}", signature)
+
+
+def _digest(texts: Iterable[str], size: int) -> str:
+    return hashlib.blake2b(_joined(texts), digest_size=size).hexdigest()
+
+
+def _joined(texts: Iterable[str]) -> bytes:
+    return "\0".join(texts).encode(errors="replace")
 
 
 def opening_clause(message: str) -> str:
@@ -48,7 +72,10 @@ def opening_clause(message: str) -> str:
 def message_shape(
     message: str, literals: Collection[str] = (), ir_names: Collection[str] = ()
 ) -> str:
-    """The first line, less what varies. `literals` are the strings in the code that raised it."""
+    """The first line, less what varies. `literals` are the strings in the code that raised it.
+
+    Format 2 digests this, so it must stay as it is. `wording.py` builds on it.
+    """
     line = PRINTED_OP.sub("", message.strip().partition("\n")[0][:1000])
     if line.startswith("assert "):  # Under pytest, a bare assert explains itself.
         return ""

@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import functools
 import itertools
 import linecache
 import os
@@ -181,6 +182,7 @@ def _trees(lines: list[str], line: int) -> Iterator[tuple[ast.AST, int]]:
             yield tree, shift
 
 
+@functools.lru_cache(maxsize=16)
 def _parse(source: str) -> ast.AST | None:
     with contextlib.suppress(SyntaxError, ValueError, RecursionError, Warning):
         return ast.parse(source)

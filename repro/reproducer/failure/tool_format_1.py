@@ -12,7 +12,7 @@ from repro.reproducer.failure.signature import message_shape
 from repro.reproducer.failure.tool_output import last_pass_line
 from repro.system.spawn import OUT_OF_MEMORY
 
-_TODAYS_SIGNATURE = re.compile(r":[0-9a-f]{10}$")
+_LATER_SIGNATURE = re.compile(r":[0-9a-f]{10,12}(@\w+)?$")
 _OLD_CAUSE = re.compile(r"(?=(Assertion .*|LLVM ERROR: .*|UNREACHABLE executed.*|(?<=error: ).+))")
 _COMPARED_CHARACTERS = 120
 """A traceback's lines are cut short, so a message can be found there only by its beginning."""
@@ -27,7 +27,7 @@ def is_same_bug(recorded: Failure, observed: Failure) -> bool:
     """False unless `recorded` is a tool's failure with a signature that is no longer made."""
     if is_tool_hang(recorded):
         return observed.kind == "timeout"
-    if {recorded.kind, observed.kind} != {"tool"} or _TODAYS_SIGNATURE.search(recorded.signature):
+    if {recorded.kind, observed.kind} != {"tool"} or _LATER_SIGNATURE.search(recorded.signature):
         return False
     if observed.message.startswith(OUT_OF_MEMORY):  # In format 1, the tool saw an allocation fail.
         return "out of memory" in recorded.message or "bad_alloc" in recorded.traceback

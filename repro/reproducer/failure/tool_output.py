@@ -11,7 +11,9 @@ from typing import AnyStr, NamedTuple
 
 from repro.display import shorten
 from repro.reproducer.failure.model import READING, Failure
-from repro.reproducer.failure.signature import message_shape, signature
+from repro.reproducer.failure.native_stack import crash_site, is_frame
+from repro.reproducer.failure.signature import format_2_digest, message_shape, signature
+from repro.reproducer.failure.wording import wording
 from repro.system.death import Death
 from repro.system.origins import without_home
 from repro.system.spawn import OUT_OF_MEMORY
@@ -45,7 +47,7 @@ _REFUSAL = re.compile(
     r"|(Too many|Not enough) positional |option can't be used with individual pass"
     r"|(?i:unknown|unrecognized|unsupported|unexpected|invalid|no such) (option|flag|argument)\W*--"
 )
-_FIRST_LINES, _LINES_FROM_CAUSE, _MOST_ERRORS = 20, 60, 1000
+_FIRST_LINES, _LINES_FROM_CAUSE, _MOST_ERRORS, _MOST_FRAMES = 20, 60, 1000, 256
 
 
 class DumpHeader(NamedTuple):
@@ -134,6 +136,7 @@ class Transcript:
         """The first error since a pass last began or succeeded. The run survived earlier ones."""
         self._errors: set[str] = set()
         self._last_words: str | None = None
+        self._frames: list[str] = []
         self._has_crashed = self._in_dump = self._in_timing = False
         self._pass_without_op: str | None = None
         """A pass that has begun, until its dump shows which op it runs on."""
@@ -182,6 +185,7 @@ class Transcript:
         pass_name = self._running[0] if self._running else self._failed_pass
         death, cause = str(self.death(returncode)), without_home(self.cause(returncode) or "")
         place = READING if on_reading else ""
+        site = crash_site(self._frames)
         return Failure(
             step=None,
             pass_name=pass_name,
@@ -189,7 +193,8 @@ class Transcript:
             type=death,
             message=shorten(cause, lines=1, width=2000),
             traceback=self.text(),
-            signature=signature(pass_name, "tool", death, place, [message_shape(cause)], code=()),
+            signature=signature(pass_name, "tool", death, place, wording(cause), (), site),
+            _format_2_digest=format_2_digest([message_shape(cause)], ()),
         )
 
     def text(self) -> str:
@@ -247,6 +252,9 @@ class Transcript:
             if not (self._has_crashed or self._last_words):
                 self._keep_from_here()
             self._has_crashed = True
+        elif self._has_crashed and is_frame(line):
+            if len(self._frames) < _MOST_FRAMES:
+                self._frames.append(line)
         elif severity == "error":
             if self._error is None and self._failed_pass is None:
                 self._error = message

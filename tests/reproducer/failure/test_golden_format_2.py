@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from repro.reproducer.failure.model import as_format_2
 from repro.triage import replay
 
 pytestmark = pytest.mark.each_python
@@ -21,7 +22,7 @@ def test_a_format_2_file_fails_as_recorded(path, here, request):
     assert result.verdict == "same", str(result)
     # Those two signatures name a function of the host, which no replay has.
     if not path.stem.startswith("run-host-frames"):
-        assert result.observed.signature == result.recorded.signature
+        assert as_format_2(result.observed).signature == result.recorded.signature
 
 
 def test_a_crash_in_a_function_of_the_pass_is_not_taken_for_one_named_after_the_host(here):
