@@ -18,6 +18,7 @@ from repro.ir.symbols import count_ops
 from repro.pipeline.model import Pipeline
 from repro.reduce.confirm import Confirmer, present
 from repro.reduce.criteria import Criterion
+from repro.reduce.plain_test import present_as_plain_test
 from repro.reduce.reductions.ops import delete_ops
 from repro.reduce.reductions.schedule import all_reductions
 from repro.reduce.reductions.steps import drop_steps
@@ -171,7 +172,7 @@ class Reducer:
             file, blame = keeper.file, keeper.best and keeper.best.record.blame
             if stopped != "interrupt":
                 self._show("confirming the result", search)
-                file = present(self._case.with_file(file), confirmer, self._output, as_test=as_test)
+                file = self._present(self._case.with_file(file), confirmer, as_test=as_test)
                 if keeper.best is not None:
                     blame = self._case.with_file(file).blame(keeper.best.record)
             elif not keeper.can_rewrite_output:
@@ -187,6 +188,10 @@ class Reducer:
             stopped=stopped,
             blame=blame,
         )
+
+    def _present(self, case: Case, confirmer: Confirmer, *, as_test: bool) -> ReproducerFile:
+        plain = as_test and present_as_plain_test(case, self._setup, self._criterion, self._output)
+        return plain or present(case, confirmer, self._output, as_test=as_test)
 
     def _search(
         self,

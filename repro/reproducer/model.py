@@ -57,17 +57,22 @@ class ReproducerFile:
     logged: list[str] = field(default_factory=list)
     """What the log that the file was taken from says about the failure."""
     format_version: int | None = FORMAT_VERSION
-    """None for a file that MLIR wrote."""
+    """None for a file that MLIR wrote, and for a test."""
     versions: dict[str, str] = field(default_factory=dict)
     name: str = "<reproducer>"
     is_plain_ir: bool = False
     """Read the IR as xdsl-opt would, not exactly, because the file is to be a test for xdsl-opt."""
+    is_test: bool = False
+    """Whether its pipeline and settings are those of a RUN line."""
+    verifies_results: bool = False
+    """Whether that RUN line has `--verify-results`."""
     remarks: list[str] = field(default_factory=list)
     """Oddities found while reading the file, for the user. They are never written."""
 
     @property
     def is_miscompile(self) -> bool:
-        return self.failure is not None and self.failure.kind == "miscompile"
+        """Whether a run of the file must compare results."""
+        return self.failure.kind == "miscompile" if self.failure else self.verifies_results
 
     def warn_of_gaps(self) -> None:
         for remark in self.remarks:
@@ -103,7 +108,7 @@ class ReproducerFile:
 
         # MLIR's files do not say whether unregistered dialects were allowed, so allow them.
         lenient = replace(self.ir, allow_unregistered=True)
-        return load_ir(ctx, self.ir if self.format_version else lenient, self.name)
+        return load_ir(ctx, self.ir if self.format_version or self.is_test else lenient, self.name)
 
 
 def assemble(

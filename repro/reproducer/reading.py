@@ -21,6 +21,7 @@ from repro.reproducer.failure.model import Failure
 from repro.reproducer.failure.signature import signature
 from repro.reproducer.group import read_group, read_ir_notes
 from repro.reproducer.model import ReproducerFile
+from repro.reproducer.run_line import read_test
 from repro.reproducer.trailer import Group, split_trailers
 from repro.system.literals import STRING, STRING_OR_COMMENT, unquote
 from repro.system.long_text import CHUNK, LongText, joined
@@ -152,7 +153,10 @@ def parse_ir_alone(text: str | LongText, name: str) -> IRText:
 def parse_reproducer(
     source: str | LongText, name: str, *, needs_pipeline: bool = True
 ) -> ReproducerFile:
-    """Unless it `needs_pipeline`, plain IR is taken too, as a file with no steps."""
+    """With no stored pipeline, that of a RUN line is taken.
+
+    Unless it `needs_pipeline`, such a file is plain IR instead, with no steps.
+    """
     ir, groups, tail = _split(source, name)
     text = LongText.of(source).skeleton
     settings = groups.get("mlir_reproducer", {})
@@ -164,6 +168,8 @@ def parse_reproducer(
         if not needs_pipeline:
             plain = parse_ir_alone(source, name)
             return ReproducerFile(plain, Pipeline(()), format_version=None, name=name)
+        if (test := read_test(ir, name)) is not None:
+            return test
         raise ReproError(
             f"{name} has no pipeline, so it is not a reproducer, or it is cut off before "
             "the {-# ... #-} block that ends one. For plain IR and a tool's command line, "

@@ -33,6 +33,7 @@ from repro.pipeline.model import EMITTER, Pipeline
 from repro.pipeline.project.driver import Driver, load_driver, project_of
 from repro.reproducer.advice import (
     naming_all_flags,
+    needed_flags,
     refuse_without_tool,
     require_targets,
     warn_of_another_driver,
@@ -99,13 +100,13 @@ class XdslBackend(Backend["XdslIR"]):
     def replay(self, file: ReproducerFile, pipeline: Pipeline, parse_seconds: float) -> Record:
         with deadline(PARSING, parse_seconds):
             ir = self.open(file)
-        if file.failure is None or not file.is_miscompile:
+        if not file.is_miscompile:
             listeners = [LoopWatch(PATIENCE_WITH_A_LOOP), RaiseWatch()]
             return ir.advance(ir.runner(pipeline, file.verify_each, listeners))
         # Plain IR is to be a test, whose RUN line has no room for the stored input.
         results = ResultComparer(pipeline, None if file.is_plain_ir else lead_of(file.failure))
         record = ir.advance(ir.runner(pipeline, file.verify_each, results=results))
-        if record.failure is None:
+        if record.failure is None and file.failure is not None:
             results.require_compared(file.failure)
         return record
 
@@ -255,7 +256,7 @@ def _test_command(file: ReproducerFile, bound: Pipeline, driver: Driver) -> list
     if any(step.exact for step in bound.steps):
         raise ReproError("no RUN line can spell this pipeline's options; leave out --as-test")
     anchored = str(bound) if bound.steps else ""
-    return ["repro-opt", "%s", *_pipeline_flag(anchored), *file.load_flags(), *flags]
+    return ["repro-opt", "%s", *_pipeline_flag(anchored), *needed_flags(file), *flags]
 
 
 def _pipeline_flag(text: str) -> list[str]:
