@@ -11,8 +11,8 @@ from xdsl.dialect_interfaces.op_asm import OpAsmDialectInterface
 from xdsl.dialects import arith
 from xdsl.dialects import builtin as b
 
-from repro import PassManager, PipelineFailure
-from workload import BIN, allocated, argument_parser, command_memory, compare_cpu, context
+from repro import PassManager, PipelineFailure, make_reproducer
+from workload import BIN, allocated, argument_parser, command_memory, compare, compare_cpu, context
 
 MB = 1_000_000
 
@@ -93,7 +93,28 @@ def memory():
             )
 
 
-ROWS = {row.__name__: row for row in (capture, memory)}
+def trace():
+    path, page = folder / "traced.mlir", folder / "trace.html"
+
+    def peak(*words, says):
+        most, output = command_memory(BIN / "repro", *words)
+        if says not in output:
+            sys.exit(f"repro {words[0]} did not do its work: {output}")
+        return most / MB
+
+    for kind in (dense, blob):
+        make_reproducer("cse", model(kind, random.Random(0).randbytes(20 * MB)), path)
+        compare(
+            f"peak memory of trace --html / replay, with 20 MB as {kind.__name__}",
+            lambda: peak("trace", path, "--html", page, says=page.name),
+            lambda: peak("replay", path, says="succeeds"),
+            args.rounds,
+            2,
+            "MB",
+        )
+
+
+ROWS = {row.__name__: row for row in (capture, memory, trace)}
 
 if __name__ == "__main__":
     parser = argument_parser(__doc__, ROWS, rounds=3)

@@ -113,6 +113,7 @@ def test_what_is_blamed_is_open_and_marked_and_so_is_a_later_failure(shown):
     assert shown.texts(CHOSEN) == ["Raises on arith.subi in @second, which raised the error"]
     assert shown.texts(".culprit") == ["%b = arith.subi %x, %y : i32"]
     assert is_in_sight(shown, ".culprit")
+    assert "failing op in @second" in shown.texts(".fold")[0]
     shown.press("f")
     assert "@f4" in shown.texts(CHOSEN)[0]
 
