@@ -5,7 +5,8 @@ A method that runs a pass, a parser or a printer may crash or hang, and belongs 
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Generic, TypeVar
 
 from xdsl.context import Context
@@ -15,13 +16,14 @@ from xdsl.pattern_rewriter import RewritePattern
 from repro.errors import ReproError
 from repro.ir.symbols import count_ops
 from repro.ir.text.model import IRText
-from repro.pipeline.model import Pipeline
-from repro.reproducer.failure.model import Failure
+from repro.ir.text.readable import lit_test
+from repro.pipeline.model import EMITTER, Pipeline
+from repro.reproducer.failure.model import Diagnosis, Failure
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.reading import bytecode_error
 from repro.run.blame import Blame
 from repro.run.record import Record
-from repro.run.results import ResultComparer
+from repro.run.results import MiscompileError, ResultComparer
 from repro.run.rewrites.pattern_times import PatternTimes
 from repro.run.rewrites.tracker import Listener
 
@@ -105,6 +107,51 @@ class Stage:
         return self.record.failure
 
 
+class Results(ABC):
+    """A backend's way of running the IR through one pipeline, to see if it still does the same."""
+
+    @abstractmethod
+    def compare(self, ir: EditableIR, steps_done: int) -> None:
+        """Call it on the input and after each step. Raises `MiscompileError`."""
+
+    @abstractmethod
+    def coverage(self) -> str:
+        """After a run in which nothing changed: how much that means."""
+
+    @abstractmethod
+    def check_for(self, local: ReproducerFile) -> Check:
+        """A check that the call which `local` records gives the same result as on `local`'s IR.
+
+        The check raises `ReproError` for IR on which that call cannot be made.
+        """
+
+
+def first_change(
+    ir: EditableIR,
+    stages: Iterator[Stage],
+    pipeline: Pipeline,
+    compare: Callable[[EditableIR, int], None],
+) -> Stage | None:
+    """The first of the stages of `ir` that fails, or after which `Results.compare` objects.
+
+    For a miscompile, `before` is the input of the first step that is blamed.
+    """
+    inputs = []
+    compare(ir, 0)
+    for index, stage in enumerate(stages):
+        if stage.failure is not None:
+            return stage
+        inputs.append(stage.before)
+        if (name := pipeline.steps[index].name) == EMITTER:
+            continue
+        try:
+            compare(ir, index + 1)
+        except MiscompileError as error:
+            record = replace(stage.record, diagnosis=Diagnosis(error.failure(index, name)))
+            return Stage(record, inputs[-record.steps_blamed], changed=True)
+    return None
+
+
 @dataclass(frozen=True, kw_only=True)
 class HotFunction:
     function: str
@@ -123,6 +170,12 @@ class Inspector:
         self, file: ReproducerFile, pipeline: Pipeline, timeout: float
     ) -> Blame | None:
         """The rewrite that brought in the error which the output of the last step has."""
+        return None
+
+    def blame_death(
+        self, file: ReproducerFile, pipeline: Pipeline, failure: Failure, timeout: float
+    ) -> Blame | None:
+        """The pattern in which the last step crashes or hangs, if its run could not tell."""
         return None
 
     def find_rewrite(
@@ -180,6 +233,10 @@ class Backend(ABC, Generic[IR]):
         The `listeners` follow the rewrites, where the backend can show those.
         """
 
+    @abstractmethod
+    def results(self, file: ReproducerFile, pipeline: Pipeline, timeout: float) -> Results:
+        """`timeout` is for each run of the program that the IR stands for."""
+
     def notes(self, file: ReproducerFile, record: Record) -> list[str]:
         """How that run differed from what the file asks for or records."""
         return []
@@ -187,3 +244,7 @@ class Backend(ABC, Generic[IR]):
     @abstractmethod
     def test_command(self, file: ReproducerFile) -> list[str]:
         """The command that runs the file's pipeline on plain IR, for which `%s` stands."""
+
+    def test_writer(self, file: ReproducerFile, timeout: float) -> Callable[[str], str]:
+        """A function from the file's IR, as plain text, to a lit test."""
+        return partial(lit_test, self.test_command(file))

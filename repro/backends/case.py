@@ -35,23 +35,30 @@ class Setup(NamedTuple):
     load: tuple[str, ...] = ()
     trust: bool = False
     driver: str | None = None
+    runner: str | None = None
 
     @staticmethod
     def of(
-        tool: PathLike | None, load: Iterable[PathLike], trust: bool, driver: str | None
+        tool: PathLike | None,
+        load: Iterable[PathLike],
+        trust: bool,
+        driver: str | None,
+        runner: str | None = None,
     ) -> "Setup":
         """From a command's arguments and, unless they name a tool, `[tool.repro]`."""
         if tool and driver:
             raise ReproError("give a tool or a driver, not both: only one can run the passes")
+        if runner and not tool:
+            raise ReproError("--runner runs the output of an MLIR tool, so it needs --tool")
         sources = [load] if isinstance(load, str | os.PathLike) else load
         names = [os.fspath(source) for source in sources]
         if not tool:
             driver, names = read_config().with_flags(driver, names)
-        return Setup(os.fspath(tool) if tool else None, tuple(names), trust, driver)
+        return Setup(os.fspath(tool) if tool else None, tuple(names), trust, driver, runner)
 
     def backend(self) -> Backend[Any]:
         if self.tool:
-            return ToolBackend(Program.of(self.tool, trust=self.trust))
+            return ToolBackend(Program.of(self.tool, trust=self.trust), self.runner)
         return XdslBackend.start(self.driver, self.load, self.trust)
 
 
@@ -111,12 +118,14 @@ class Case:
         return record
 
     def blame(self, record: Record) -> Blame | None:
-        """What inside the pass is behind the failure. For invalid IR, that takes more runs."""
+        """What inside the pass is behind the failure. That may take more runs."""
         failure = record.failure
-        if record.blame or failure is None or failure.kind != "verify" or failure.step is None:
+        if record.blame or failure is None or failure.step is None:
             return record.blame
         pipeline = self.first_steps(failure.step + 1).pipeline
-        return self.backend.inspector.blame_invalid_ir(self.file, pipeline, self.timeout)
+        if failure.kind == "verify":
+            return self.backend.inspector.blame_invalid_ir(self.file, pipeline, self.timeout)
+        return self.backend.inspector.blame_death(self.file, pipeline, failure, self.timeout)
 
     def load(self, give_up_at: float = math.inf) -> EditableIR:
         """Parse the IR in this process, once for all the attempts that are then forked.

@@ -21,7 +21,7 @@ from repro.backends.case import Case, Setup
 from repro.errors import ReproError
 from repro.ir.symbols import walk
 from repro.ir.text.model import IRText
-from repro.ir.text.readable import for_stock_xdsl, lit_test
+from repro.ir.text.readable import for_stock_xdsl
 from repro.reduce.criteria import Criterion
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.reading import parse_reproducer
@@ -133,21 +133,17 @@ _PRINT_SECONDS = 60
 
 def present(case: Case, confirmer: Confirmer, output: PathLike, *, as_test: bool) -> ReproducerFile:
     """Write the case in the most readable form that still meets the criterion."""
-    whole, file, backend, command = case.file, case.file, case.backend, None
+    whole, file, backend, write_test = case.file, case.file, case.backend, None
     if as_test:
         # A RUN line has no room for decisions, so the test must fail without them.
         steps = (replace(step, decisions=None) for step in file.pipeline.steps)
         file = replace(file, pipeline=file.pipeline.with_steps(*steps))
-        command = backend.test_command(file)
+        write_test = backend.test_writer(file, case.timeout)
     problem = None
     for ir in _forms(backend.open(file)):
         candidate = replace(file, ir=ir)
         try:
-            text = (
-                lit_test(command, for_stock_xdsl(format_ir(ir)))
-                if command
-                else file_text(candidate)
-            )
+            text = write_test(for_stock_xdsl(format_ir(ir))) if write_test else file_text(candidate)
         except ReproError as error:
             problem = str(error)
             continue

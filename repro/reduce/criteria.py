@@ -177,8 +177,17 @@ class ChangedResult(SameFailure):
         return ("arguments", "constants")
 
 
+class ChangedOutput(SameFailure):
+    """The passes still change what a native `main` prints. Its backend keeps it defined."""
+
+    def stand_ins(self, module: ModuleOp) -> Sequence[str]:
+        return ("constants",)
+
+
 def failure_criterion(file: ReproducerFile) -> SameFailure:
     """For reducing the failure that `file` records."""
+    if file.is_miscompile and file.tool:
+        return ChangedOutput()
     return ChangedResult(file) if file.is_miscompile else SameFailure()
 
 

@@ -1,5 +1,6 @@
 """Stand-in casts cannot be run. For a check that runs the IR, real values take their place."""
 
+import re
 from collections.abc import Iterator
 
 from xdsl.dialects import arith
@@ -12,6 +13,7 @@ from xdsl.dialects.builtin import (
     IntegerType,
     ModuleOp,
     TensorType,
+    UnregisteredOp,
     VectorType,
 )
 from xdsl.ir import Attribute, Operation, SSAValue
@@ -20,12 +22,16 @@ from repro.compat.links import replace_uses
 from repro.ir.symbols import (
     ancestors,
     is_isolated,
+    op_name,
     referenced_symbols,
     signature_of,
     symbol_name,
     walk,
 )
+from repro.ir.text.plain import RawAttribute, RawType
 from repro.reduce import surgery
+
+_RAW_NUMBERS = re.compile(r"((?:tensor|vector)<(?:\d+x)*)?(?:(i\d+|index)|b?f\d\d)>?")
 
 
 def fill_stand_ins(module: ModuleOp, kind: str) -> bool:
@@ -37,7 +43,9 @@ def fill_stand_ins(module: ModuleOp, kind: str) -> bool:
     stand_ins = [op for op in walk(module) if surgery.is_stand_in(op)]
     called = set(referenced_symbols(module)) if stand_ins and kind == "arguments" else set()
     for stand_in in stand_ins:
-        function = next(filter(is_isolated, ancestors(stand_in)), module)
+        function = next(
+            (a for a in ancestors(stand_in) if is_isolated(a) or signature_of(a)), module
+        )
         if signature_of(function) is None:
             return False
         may_add_arguments = kind == "arguments" and symbol_name(function) not in called
@@ -67,16 +75,21 @@ def _constant(function: Operation, type: Attribute) -> SSAValue | None:
     first = function.regions[0].blocks[0].first_op
     assert first is not None
     op: Operation | None = first
-    while isinstance(op, arith.ConstantOp):
-        if op.value == one:
-            return op.result
+    while op is not None and op_name(op) == arith.ConstantOp.name:
+        if op.properties.get("value") == one:
+            return op.results[0]
         op = op.next_op
-    constant = arith.ConstantOp.create(properties={"value": one}, result_types=[type])
+    is_raw = isinstance(type, RawType)
+    cls = UnregisteredOp.with_name(arith.ConstantOp.name) if is_raw else arith.ConstantOp
+    constant = cls.create(properties={"value": one}, result_types=[type])
     surgery.insert_before(first, constant)
-    return constant.result
+    return constant.results[0]
 
 
 def _one(type: Attribute) -> Attribute | None:
+    if isinstance(type, RawType) and (found := _RAW_NUMBERS.fullmatch(type.data)):
+        number = "1" if found[2] else "1.0"
+        return RawAttribute(f"{f'dense<{number}>' if found[1] else number} : {type.data}")
     if isinstance(type, IntegerType | IndexType):
         return IntegerAttr(1, type)
     if isinstance(type, AnyFloat):

@@ -52,9 +52,14 @@ def replay_advice(file: ReproducerFile, name: str, own_tool: Sequence[str] | Non
     return shell_command([*program, "--run-reproducer", *flags, *trust, as_argument(name)])
 
 
-def tool_advice(file: ReproducerFile, name: str) -> str:
+def tool_advice(file: ReproducerFile, name: str, command: str = "replay", *more: str) -> str:
     tool = shlex.join(file.tool) or "mlir-opt"
-    return shell_command(["repro", "replay", f"--tool={tool}", as_argument(name)])
+    flags = [f"--tool={tool}"]
+    if file.runner:
+        flags.append(f"--runner={file.runner}")
+    if file.is_miscompile:
+        flags.append("--trust")
+    return shell_command(["repro", command, *flags, as_argument(name), *more])
 
 
 def refuse_without_tool(file: ReproducerFile) -> None:

@@ -53,6 +53,8 @@ class ReproducerFile:
     tool: list[str] = field(default_factory=list, metadata=stored())
     """The outside program that ran the pipeline, and its flags. They are shown, and never run."""
     tool_version: str | None = field(default=None, metadata=stored("tool.version"))
+    runner: str | None = field(default=None, metadata=stored("tool.runner"))
+    """The user's command that ran the tool's output. It too is shown, and never run."""
     uses_threads: bool = False
     logged: list[str] = field(default_factory=list)
     """What the log that the file was taken from says about the failure."""

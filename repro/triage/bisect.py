@@ -3,24 +3,21 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from repro.backends.attempt import attempt
-from repro.backends.backend import Check, EditableIR, FrozenIR
+from repro.backends.backend import Check, EditableIR, first_change
 from repro.backends.case import Case, Setup
 from repro.backends.watcher import deadline
 from repro.errors import ReproError
-from repro.pipeline.model import EMITTER
 from repro.reduce.checks import UsersFunction, users_check
-from repro.reproducer.failure.model import Diagnosis, Failure
+from repro.reproducer.failure.model import Failure
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.writing import format_reproducer
 from repro.run.blame import Blame
 from repro.run.pipeline_failure import failure_message
 from repro.run.record import Record
-from repro.run.results import MiscompileError, ResultComparer, lead_of
 from repro.system.files import PathLike, refuse_to_overwrite, write_output
 
 
@@ -53,6 +50,7 @@ def bisect(
     *,
     check: str | UsersFunction | None = None,
     tool: PathLike | None = None,
+    runner: str | None = None,
     driver: str | None = None,
     load: Iterable[PathLike] = (),
     trust: bool = False,
@@ -64,7 +62,7 @@ def bisect(
     Raises `ReproError` if there is no such step.
     """
     refuse_to_overwrite(path, output)
-    case = Case.open(path, Setup.of(tool, load, trust, driver), timeout)
+    case = Case.open(path, Setup.of(tool, load, trust, driver, runner), timeout)
     record, local, objection = (
         find_miscompile(case) if check is None else _find_objection(case, users_check(check))
     )
@@ -104,54 +102,27 @@ def _find_objection(case: Case, check: Check) -> Culprit:
 
 def find_miscompile(case: Case) -> Culprit:
     """The first step that changes what a function does. Raises `ReproError` if none does."""
-    comparer = ResultComparer(case.pipeline, lead_of(case.file.failure))
+    results = case.backend.results(case.file, case.pipeline, case.timeout)
 
     def compare(ir: EditableIR, steps_done: int) -> None:
         with deadline("the results had been compared", case.asked_timeout or math.inf):
-            comparer.verify(ir.as_objects()[1], steps_done)
+            results.compare(ir, steps_done)
 
-    def first_change() -> Culprit | Record:
-        ir, inputs = case.load_here(), list[FrozenIR]()
-        compare(ir, 0)
-        for index, stage in enumerate(case.stages(ir)):
-            if stage.failure is not None:
-                return stage.record
-            inputs.append(stage.before)
-            if case.pipeline.steps[index].name == EMITTER:
-                continue
-            try:
-                compare(ir, index + 1)
-            except MiscompileError as error:
-                failure = error.failure(index, case.pipeline.steps[index].name)
-                record = replace(stage.record, diagnosis=Diagnosis(failure))
-                local = ir.reproducer(record, inputs[-record.steps_blamed](), local=True)
-                return Culprit(record, local, failure.message)
-        raise ReproError(
-            f"no step changes a result; --check finds other faults\n{comparer.coverage()}"
-        )
+    def search() -> Culprit | Record:
+        ir = case.load_here()
+        if (stage := first_change(ir, case.stages(ir), case.pipeline, compare)) is None:
+            raise ReproError(
+                f"no step changes a result; --check finds other faults\n{results.coverage()}"
+            )
+        if stage.failure is None or stage.failure.miscompile is None:
+            return stage.record
+        local = ir.reproducer(stage.record, stage.before(), local=True)
+        return Culprit(stage.record, local, stage.failure.message)
 
-    culprit = _search(case, first_change, "no result had changed when")
+    culprit = _search(case, search, "no result had changed when")
     if culprit.record.steps_blamed > 1:
         return culprit
-    return _with_rewrite(case, culprit, partial(_changed_result, culprit.local))
-
-
-def _changed_result(local: ReproducerFile, ir: EditableIR) -> str | None:
-    """A check that the call which `local` records gives the same result as on `local`'s IR.
-
-    Raises `ReproError` if that call cannot be made on `ir`.
-    """
-    lead = lead_of(local.failure)
-    assert local.failure is not None
-    assert lead is not None
-    comparer = ResultComparer(local.pipeline, lead._replace(only_function=True, only_inputs=True))
-    comparer.verify(ir.reopened(local.ir).module, 0)
-    try:
-        comparer.verify(ir.module, 1)
-    except MiscompileError as error:
-        return str(error)
-    comparer.require_compared(local.failure)
-    return None
+    return _with_rewrite(case, culprit, results.check_for(culprit.local))
 
 
 def _search(case: Case, function: Callable[[], Culprit | Record], until: str) -> Culprit:

@@ -1,20 +1,36 @@
 """`repro make`: an MLIR tool's command line as a reproducer."""
 
+import logging
 import os
+import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from repro.backends.tool.command_line import Recorder, read_command_line
-from repro.backends.tool.program import Program, split_command
+from repro.backends.backend import first_change
+from repro.backends.case import Case
+from repro.backends.tool.backend import ToolBackend
+from repro.backends.tool.command_line import (
+    NO_COMMAND,
+    Recorder,
+    join_calls,
+    read_command_line,
+    split_pipe,
+)
+from repro.backends.tool.program import Program
 from repro.display import labelled, one_line, shorten
 from repro.errors import ReproError
 from repro.pipeline.model import Pipeline
-from repro.reproducer.advice import replay_advice
+from repro.reproducer.advice import as_argument, replay_advice, tool_advice
 from repro.reproducer.failure.model import Failure, cause_of, headline
+from repro.reproducer.model import ReproducerFile
 from repro.reproducer.reading import read_bytes
 from repro.reproducer.writing import format_reproducer
+from repro.run.pipeline_failure import failure_message
+from repro.run.record import Record
 from repro.system.files import PathLike, refuse_to_overwrite, write_output
+
+_log = logging.getLogger("repro")
 
 _DEFAULT_TIMEOUT = 60.0
 
@@ -25,28 +41,84 @@ class Made:
     pipeline: Pipeline
     failure: Failure | None
     """None if the command succeeds."""
-    _replay: str = field(repr=False)
+    _rows: list[tuple[str, str]] = field(repr=False)
 
     def __str__(self) -> str:
-        rows = [("cause", shorten(cause_of(self.failure), lines=4))] if self.failure else []
-        rows += [("reproducer", one_line(str(self.path))), ("replay", self._replay)]
         title = headline(self.failure, self.pipeline) if self.failure else "the command succeeds"
-        return f"{one_line(title)}\n{labelled(rows)}"
+        return f"{one_line(title)}\n{labelled(self._rows)}"
 
 
 def make(
-    command: str | Sequence[PathLike], output: PathLike, *, timeout: float | None = None
+    command: str | Sequence[PathLike],
+    output: PathLike,
+    *,
+    timeout: float | None = None,
+    verify_results: bool = False,
+    runner: str | None = None,
 ) -> Made:
     """Run `command`, such as `["mlir-opt", "in.mlir", "--cse"]`, and write its reproducer.
 
-    Raises `ReproError` if the tool refuses the command line.
+    A string may be a pipe. With `verify_results` or a `runner`, it is a failure if a step changes
+    what `main` prints. Raises `ReproError` if the tool refuses the command line, or if results
+    cannot be compared.
     """
-    words = split_command(command) if isinstance(command, str) else [os.fspath(w) for w in command]
-    if not words:
-        raise ReproError("there is no command: give one after --, such as mlir-opt in.mlir --cse")
-    line = read_command_line(Program(words[:1]), words[1:])
+    calls, rest_of_pipe = _split(command)
+    program, timeout = Program(calls[0][:1]), timeout or _DEFAULT_TIMEOUT
+    line = join_calls(program.name, [read_command_line(program, words[1:]) for words in calls])
     refuse_to_overwrite(line.input, output)
-    file = Recorder(words[0], line, timeout or _DEFAULT_TIMEOUT).record(*read_bytes(line.input))
+    file = Recorder(program.name, line, timeout).record(*read_bytes(line.input))
+    rows = []
+    if file.failure is None and (verify_results or runner):
+        backend = ToolBackend(Program(file.tool, trust=True), runner or rest_of_pipe)
+        found = _compare_results(Case.of(file, backend, timeout))
+        if isinstance(found, str):
+            rows.append(("results", found))
+        else:
+            file = backend.signed(replace(file, failure=found))
+    elif file.failure is None and rest_of_pipe:
+        _log.warning("the rest of the pipe was not run; --verify-results compares what it prints")
     write_output(format_reproducer(file), output)
-    advice = replay_advice(file, os.fspath(output))
-    return Made(path=Path(output), pipeline=file.pipeline, failure=file.failure, _replay=advice)
+    rows += _rows(file, os.fspath(output))
+    return Made(path=Path(output), pipeline=file.pipeline, failure=file.failure, _rows=rows)
+
+
+def _split(command: str | Sequence[PathLike]) -> tuple[list[list[str]], str | None]:
+    """As `split_pipe`. A list of one word that is no program is a pipe that a shell left whole."""
+    if isinstance(command, str):
+        return split_pipe(command)
+    if not (words := [os.fspath(word) for word in command]):
+        raise ReproError(NO_COMMAND)
+    if len(words) == 1 and not shutil.which(words[0]):
+        return split_pipe(words[0])
+    return [words], None
+
+
+def _compare_results(case: Case) -> Failure | str:
+    """The miscompile, or else how much was compared."""
+
+    def compare() -> Record | str:
+        ir, results = case.load_here(), case.backend.results(case.file, case.pipeline, case.timeout)
+        stage = first_change(ir, case.stages(ir), case.pipeline, results.compare)
+        return stage.record if stage else results.coverage()
+
+    compared = case.attempt(compare)
+    if compared.record is None:
+        return str(compared.value)
+    if compared.failure is None or compared.failure.miscompile is None:
+        raise ReproError(f"when the steps run one at a time, {failure_message(compared.record)}")
+    return compared.failure
+
+
+def _rows(file: ReproducerFile, name: str) -> list[tuple[str, str]]:
+    rows = [("reproducer", one_line(str(Path(name)))), ("replay", replay_advice(file, name))]
+    if file.failure is None:
+        return rows
+    if file.failure.miscompile is None:
+        return [("cause", shorten(cause_of(file.failure), lines=4)), *rows]
+    stem = "r" if name == "-" else as_argument(name.removesuffix(".mlir"))
+    return [
+        *file.failure.miscompile.rows(),
+        *rows,
+        ("bisect", tool_advice(file, name, "bisect", "-o", f"{stem}.step.mlir")),
+        ("reduce", tool_advice(file, name, "reduce", "--as-test", "-o", f"{stem}.test.mlir")),
+    ]

@@ -23,6 +23,7 @@ def reduce(
     output: PathLike,
     *,
     tool: PathLike | None = None,
+    runner: str | None = None,
     test: str | UsersFunction | None = None,
     slower_than: float | None = None,
     as_test: bool = False,
@@ -45,7 +46,7 @@ def reduce(
     if jobs < 1:
         raise ReproError("jobs must be at least 1")
     refuse_to_overwrite(path, output)
-    setup = Setup.of(tool, load, trust, driver)
+    setup = Setup.of(tool, load, trust, driver, runner)
     case = Case.open(path, setup, timeout, needs_pipeline=test is None or as_test)
     criterion: Criterion = failure_criterion(case.file)
     if callable(test):

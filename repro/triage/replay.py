@@ -12,13 +12,14 @@ def replay(
     path: PathLike,
     *,
     tool: PathLike | None = None,
+    runner: str | None = None,
     driver: str | None = None,
     load: Iterable[PathLike] = (),
     trust: bool = False,
     timeout: float | None = None,
 ) -> Replay:
     """Raises `ReproError` if the file cannot be run here."""
-    case = Case.open(path, Setup.of(tool, load, trust, driver), timeout)
+    case = Case.open(path, Setup.of(tool, load, trust, driver, runner), timeout)
     record = case.replay()
     result = compare(case.file, record.failure)
     notes = (*case.backend.notes(case.file, record), *result.notes)

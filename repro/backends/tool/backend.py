@@ -3,13 +3,15 @@
 import functools
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from xdsl.dialects.builtin import ModuleOp
 
 from repro.backends.attempt import attempt
-from repro.backends.backend import Backend, EditableIR, FrozenIR, Stage
+from repro.backends.backend import Backend, EditableIR, FrozenIR, Stage, first_change
+from repro.backends.tool.inspector import ToolInspector
+from repro.backends.tool.native import NativeRunner, PrintedResults
 from repro.backends.tool.program import Program
 from repro.backends.tool.runs import (
     ALLOW_UNREGISTERED,
@@ -17,6 +19,7 @@ from repro.backends.tool.runs import (
     ONE_THREAD,
     CannotPrintError,
     ToolRuns,
+    flags_for,
     print_with,
     tool_run,
 )
@@ -48,8 +51,10 @@ class ToolBackend(Backend["ToolIR"]):
 
     runs_in_new_processes = True
 
-    def __init__(self, program: Program) -> None:
-        self.program = program
+    def __init__(self, program: Program, runner: str | None = None) -> None:
+        """`runner` is the user's shell command that runs the IR on its standard input."""
+        self.program, self.runner = program, runner
+        self.inspector = ToolInspector(self, program)
 
     def text_of_bytecode(self, data: bytes, name: str) -> str:
         def print_it() -> str:
@@ -59,8 +64,8 @@ class ToolBackend(Backend["ToolIR"]):
         return str(attempt(print_it, _LEAST_SECONDS_TO_READ).checked().value)
 
     def prepare(self, file: ReproducerFile) -> Pipeline:
-        if file.is_miscompile:
-            raise ReproError(f"{file.name} records a miscompile, which --tool cannot look for")
+        if file.is_miscompile and not file.tool:
+            raise ReproError(f"{file.name} records a miscompile by xDSL's passes; leave out --tool")
         self.program.pipeline_flag(file.pipeline)  # Refuses it now, before anything has run.
         return file.pipeline
 
@@ -76,8 +81,10 @@ class ToolBackend(Backend["ToolIR"]):
         return ToolIR(self, file, self._unverified(file, read.record, limit), read.record)
 
     def replay(self, file: ReproducerFile, pipeline: Pipeline, parse_seconds: float) -> Record:
-        if isinstance(failed := self._read(file), Record):
-            return failed
+        if isinstance(read := self._read(file), Record):
+            return read
+        if file.is_miscompile:
+            return self.compare_results(ToolIR(self, file, read), pipeline)
         runs = self.runs(file, file.ir, file.verify_each)
         return runs.find_failure(pipeline, may_use_threads=file.uses_threads)
 
@@ -113,6 +120,27 @@ class ToolBackend(Backend["ToolIR"]):
             changed, ir.generic = after != ir.generic, after
             yield Stage(Record.of([*events, earlier[-1]]), before, changed)
 
+    def results(
+        self, file: ReproducerFile, pipeline: Pipeline, timeout: float | None
+    ) -> PrintedResults:
+        return PrintedResults(NativeRunner(self.program, self.runner, timeout), pipeline)
+
+    def compare_results(self, ir: "ToolIR", pipeline: Pipeline) -> Record:
+        """Run the steps on `ir`. Raises `ReproError` if a change could have been missed."""
+        results, verify_each = self.results(ir.file, pipeline, None), ir.file.verify_each
+        stages = self.stages(ir, pipeline, verify_each)
+        try:
+            if stage := first_change(ir, stages, pipeline, results.compare):
+                return stage.record
+            if gap := results.gap(0) or results.gap(len(pipeline)):
+                raise ReproError(f"cannot tell if @main is still miscompiled: {gap}")
+        except ReproError as error:
+            if self.runner or not ir.file.runner:
+                raise
+            flag = shell_command([f"--runner={ir.file.runner}"])
+            raise ReproError(f"{error}\nIt was recorded with {flag}") from None
+        return Record(pipeline, verify_each)
+
     def notes(self, file: ReproducerFile, record: Record) -> list[str]:
         notes, name = [], self.program.name
         if dropped := file.pipeline.steps[len(record.pipeline) :]:
@@ -125,6 +153,8 @@ class ToolBackend(Backend["ToolIR"]):
         given = list(map(without_home, self.program.words))
         if lacking := [flag for flag in file.tool[1:] if without_home(flag) not in given]:
             notes.append(f"recorded with flags that --tool lacks: {shell_command(lacking)}")
+        if file.runner and file.runner != without_home(self.runner or ""):
+            notes.append(f"recorded with {shell_command([f'--runner={file.runner}'])}")
         if file.tool_version and file.tool_version != self.program.version:
             then = f"{os.path.basename(file.tool[0] if file.tool else '')} ({file.tool_version})"
             now = f"{os.path.basename(name)} ({self.program.version or 'of unknown version'})"
@@ -138,10 +168,20 @@ class ToolBackend(Backend["ToolIR"]):
         pipeline = self.program.pipeline_flag(file.pipeline)
         return [os.path.basename(program), *map(without_home, own), "%s", pipeline, *flags]
 
+    def test_writer(self, file: ReproducerFile, timeout: float) -> Callable[[str], str]:
+        """The test of a miscompile runs the pass's output, and expects what its input prints."""
+        write = super().test_writer(file, timeout)
+        if not file.is_miscompile:
+            return write
+        runner = NativeRunner(self.program, self.runner, timeout)
+        lines = attempt(lambda: runner.lit_lines(file.ir), timeout).checked().value or []
+        return lambda ir: write(ir).replace("\n", " \\\n" + "\n".join(lines) + "\n", 1)
+
     def signed(self, file: ReproducerFile) -> ReproducerFile:
-        """`file`, with the tool and the version that ran it."""
+        """`file`, with the tool, the version and the runner that ran it."""
         words = list(map(without_home, self.program.words))
-        return replace(file, tool=words, tool_version=self.program.version)
+        runner = self.runner and without_home(self.runner)
+        return replace(file, tool=words, tool_version=self.program.version, runner=runner)
 
     def runs(self, file: ReproducerFile, text: IRText, verify_each: bool) -> ToolRuns:
         return ToolRuns(self.program, text, flags_for(file), verify_each)
@@ -236,6 +276,9 @@ class ToolIR(EditableIR):
     def run(
         self, pipeline: Pipeline, *, must_verify: bool, results: ResultComparer | None = None
     ) -> Record | None:
+        if self.file.is_miscompile:
+            copy = ToolIR(self._backend, self.file, self.write())
+            return self._backend.compare_results(copy, pipeline)
         runs = self._backend.runs(self.file, self.write(), self.file.verify_each)
         first = self._first
         if self.failed_reading:
@@ -273,8 +316,3 @@ class ToolIR(EditableIR):
         uses_threads = way.threads if way else self.file.uses_threads
         file = replace(record.reproducer(text, local=local), uses_threads=uses_threads)
         return self._backend.signed(file)
-
-
-def flags_for(file: ReproducerFile) -> list[str]:
-    """Only a file that was made with a tool tells whether that allowed unregistered ops."""
-    return [ALLOW_UNREGISTERED] if file.ir.allow_unregistered or not file.tool else []

@@ -2,14 +2,16 @@
 
 import contextlib
 import logging
+import os
 import re
+import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 from repro.backends.attempt import attempt
 from repro.backends.tool.backend import ToolBackend
-from repro.backends.tool.program import SHAPES_OUTPUT, Call, Program
+from repro.backends.tool.program import SHAPES_OUTPUT, Call, Program, split_command
 from repro.backends.tool.runs import check_accepted, tool_run
 from repro.display import shorten
 from repro.errors import ReproError
@@ -20,6 +22,9 @@ from repro.reproducer.model import ReproducerFile
 from repro.reproducer.reading import BYTECODE_MAGIC, decode, parse_ir_alone, parse_reproducer
 from repro.system.literals import SPLIT_MARKER
 
+NO_COMMAND = "there is no command: give one after --, such as mlir-opt in.mlir --cse"
+
+_SECONDS_ON_NO_INPUT = 20.0
 _LISTED_PASS = re.compile(r"^ {6}--?([\w.-]++)", re.MULTILINE)
 _LISTED_WITH_VALUE = re.compile(r"^  --?([\w.-]++)[= ]<", re.MULTILINE)
 _LISTED_WITHOUT_VALUE = re.compile(r"^  --?([\w.-]++)  ", re.MULTILINE)
@@ -29,6 +34,7 @@ _INCIDENTAL = re.compile(
     r"(o|color|dump-pass-pipeline|output-split-marker|log-(mlir-)?actions-.*|remarks-output-file"
     r"|mlir-(timing|pass-statistics|print-ir-|pass-pipeline-|generate-reproducer|output-format).*)$"
 )
+_QUOTED_OR_PIPE = re.compile(r"""'[^']*+'|"(?:\\.|[^"\\])*+"|\\.|\|\|?""", re.DOTALL)
 _OFF = ("0", "false", "False", "FALSE")
 
 
@@ -68,6 +74,61 @@ class CommandLine:
             "--run-reproducer": self.runs_reproducer,
         }
         return [flag for flag, is_wanted in wanted.items() if is_wanted]
+
+
+def split_pipe(text: str) -> tuple[list[list[str]], str | None]:
+    """The words of each leading call of one program, and the rest of the pipe as it is written."""
+    text = text.replace("\\\n", " ")
+    bars = [found.start() for found in _QUOTED_OR_PIPE.finditer(text) if found[0] == "|"]
+    calls: list[list[str]] = []
+    for start, end in zip([0, *(bar + 1 for bar in bars)], [*bars, len(text)], strict=True):
+        if not (words := split_command(text[start:end])):
+            raise ReproError(NO_COMMAND)
+        if calls and _file_of(words[0]) != _file_of(calls[0][0]):
+            return calls, text[start:].strip()
+        calls.append(words)
+    return calls, None
+
+
+def _file_of(program: str) -> str:
+    return os.path.realpath(shutil.which(os.path.expanduser(program)) or program)
+
+
+def join_calls(program: str, lines: list[CommandLine]) -> CommandLine:
+    """One command line that does what a pipe of them does."""
+    first, *others = lines
+    if not others:
+        return first
+    if any(line.input != "-" or line.runs_reproducer for line in others) or first.runs_reproducer:
+        raise ReproError(
+            f"in a pipe, only the first call of {program} may name an input, "
+            "and none may have --run-reproducer"
+        )
+    steps = [step for line in lines for step in _accepted_pipeline(program, line).steps]
+    return replace(
+        first,
+        passes=[f"--pass-pipeline={Pipeline(tuple(steps))}"],
+        flags=list(dict.fromkeys(flag for line in lines for flag in line.flags)),
+        output_flags=lines[-1].output_flags,
+        verify_each=all(line.verify_each for line in lines),
+        uses_threads=all(line.uses_threads for line in lines),
+        allows_unregistered=any(line.allows_unregistered for line in lines),
+    )
+
+
+def _accepted_pipeline(name: str, line: CommandLine) -> Pipeline:
+    program = Program([name, *line.flags], trust=True)
+
+    def choose() -> Pipeline:
+        *dumped, written = _pipelines(program, line)
+        for pipeline in dumped:
+            if not program.call("", pipeline).said.refusals:
+                return pipeline
+        return written
+
+    pipeline = attempt(choose, _SECONDS_ON_NO_INPUT).checked().value
+    assert pipeline is not None
+    return pipeline
 
 
 def read_command_line(program: Program, words: list[str]) -> CommandLine:
@@ -192,25 +253,8 @@ class Recorder:
             uses_threads = stored.uses_threads and line.uses_threads
             yield ReproducerFile(ir, stored.pipeline, stored.verify_each, uses_threads=uses_threads)
             return
-        for pipeline in self._pipelines():
+        for pipeline in _pipelines(self._whole, line):
             yield ReproducerFile(ir, pipeline, line.verify_each, uses_threads=line.uses_threads)
-
-    def _pipelines(self) -> Iterator[Pipeline]:
-        """As the user wrote it if that is anchored, as it is shorter. Else as the tool dumps it."""
-        written = self._line.as_written()
-        is_anchored = any(written in flag for flag in self._line.passes) or not self._line.passes
-        if not is_anchored and (dumped := self._dumped_pipeline()):
-            with contextlib.suppress(PipelineError):
-                yield Pipeline(parse_stored_pipeline(dumped))
-        # A dump may name passes that were never registered, which only their pipeline can add.
-        yield Pipeline(parse_stored_pipeline(written))
-
-    def _dumped_pipeline(self) -> str | None:
-        """The tool dumps it once it has read its input, so it is given an empty one."""
-        flags = [*self._line.passes, "--dump-pass-pipeline", "--mlir-disable-threading"]
-        said = self._whole.ask(*flags)
-        found = _DUMPED_PIPELINE.search(said)
-        return found and _LINE_BREAK.sub("", found[1])
 
     def _replayed(
         self, file: ReproducerFile, flags: list[str], truth: Call | None
@@ -224,6 +268,25 @@ class Recorder:
         assert record is not None
         made = replace(record.reproducer(file.ir), step_seconds=[], uses_threads=file.uses_threads)
         return backend.signed(made), backend.notes(given, record)
+
+
+def _pipelines(program: Program, line: CommandLine) -> Iterator[Pipeline]:
+    """As the user wrote it if that is anchored, as it is shorter. Else as the tool dumps it."""
+    written = line.as_written()
+    is_anchored = any(written in flag for flag in line.passes) or not line.passes
+    if not is_anchored and (dumped := _dumped_pipeline(program, line)):
+        with contextlib.suppress(PipelineError):
+            yield Pipeline(parse_stored_pipeline(dumped))
+    # A dump may name passes that were never registered, which only their pipeline can add.
+    yield Pipeline(parse_stored_pipeline(written))
+
+
+def _dumped_pipeline(program: Program, line: CommandLine) -> str | None:
+    """The tool dumps it once it has read its input, so it is given an empty one."""
+    flags = [*line.passes, "--dump-pass-pipeline", "--mlir-disable-threading"]
+    said = program.ask(*flags)
+    found = _DUMPED_PIPELINE.search(said)
+    return found and _LINE_BREAK.sub("", found[1])
 
 
 def _noted(file: ReproducerFile, notes: list[str]) -> ReproducerFile:

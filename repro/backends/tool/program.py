@@ -39,6 +39,8 @@ _FILE_IN_LOCATION = re.compile(
 _HOME = re.compile(r"(^|=)~(?=/)")
 _VERSION = re.compile(r"^.{0,200}\bversion:? v?\d.*", re.MULTILINE | re.IGNORECASE)
 _SECONDS_TO_ANSWER = 20
+MOST_OUTPUT_BYTES = 32 << 20
+"""Of each file that a call with `cpu_seconds` writes."""
 
 
 class Call(NamedTuple):
@@ -58,7 +60,7 @@ class Program:
         self.name = words[0]
         if (found := shutil.which(self.words[0])) is None:
             raise ReproError(f"cannot run '{self.name}': no such program")
-        self._path = os.path.abspath(found)
+        self.path = os.path.abspath(found)
         self._folder = tempfile.gettempdir()  # Found once here, and not in each child.
         self.refused: set[str] = set()
         """Our optional flags that it has turned out not to take."""
@@ -78,7 +80,7 @@ class Program:
 
     def ask(self, *flags: str) -> str:
         """All that it says for flags such as `--help`, on an empty input."""
-        command = [self._path, *self.words[1:], *flags]
+        command = [self.path, *self.words[1:], *flags]
         streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stderr": subprocess.STDOUT}
         try:
             with spawn(
@@ -103,12 +105,14 @@ class Program:
         optional: Sequence[str] = (),
         *,
         for_output: bool = False,
+        cpu_seconds: int | None = None,
         on_progress: Callable[[Transcript], None] = lambda said: None,
     ) -> Call:
         """Run `pipeline` on `ir`, which is text or bytecode. No flag may come from a file.
 
         Those of the `optional` flags that the program refuses are left out, now and in later calls.
         `for_output` keeps the output, and leaves out the user's flags that would alter it.
+        The program is killed once it has used `cpu_seconds`, and its output so far is kept.
         """
         own = [word for word in self.words[1:] if not (for_output and SHAPES_OUTPUT.match(word))]
         if pipeline is not None:
@@ -119,9 +123,13 @@ class Program:
         elif not self.trust:
             # We cannot change the locations in bytecode, so the verifier must not report at them.
             optional = [*optional, *UNVERIFIED]
+        start = [self.path]
+        if cpu_seconds:
+            limits = f"ulimit -t {cpu_seconds}; ulimit -f {MOST_OUTPUT_BYTES // 512}"
+            start = ["sh", "-c", f'{limits}; exec "$0" "$@"', self.path]
         while True:
             ours = [flag for flag in optional if flag not in self.refused]
-            call = self._call_once(data, [*own, *flags, *ours], for_output, on_progress)
+            call = self._call_once(data, [*start, *own, *flags, *ours], for_output, on_progress)
             complaints = " ".join(call.said.refusals) if call.returncode else ""
             if not (refused := {flag for flag in ours if flag in complaints}):
                 return call
@@ -130,7 +138,7 @@ class Program:
     def _call_once(
         self,
         ir: bytes,
-        flags: Sequence[str],
+        command: Sequence[str],
         for_output: bool,
         on_progress: Callable[[Transcript], None],
     ) -> Call:
@@ -148,7 +156,7 @@ class Program:
         ):
             stdin.write(ir)
             stdin.seek(0)
-            command, env = [self._path, *flags], _environment()
+            env = _environment()
             try:
                 returncode = run_outside(command, listen, stdin=stdin, stdout=stdout, env=env)
             except OSError as error:

@@ -18,6 +18,7 @@ from repro.ir.text.model import IRText
 from repro.pipeline.model import Pipeline, Step
 from repro.reproducer.failure.model import Diagnosis, Failure
 from repro.reproducer.failure.tool_output import Transcript, last_pass_line
+from repro.reproducer.model import ReproducerFile
 from repro.reproducer.reading import parse_ir_alone
 from repro.reproducer.writing import format_ir
 from repro.run.events import (
@@ -167,6 +168,11 @@ class ToolRuns:
         if record.failure is None:
             raise ReproError(f"{refusal}\nThe passes before that one succeed.")
         return record
+
+
+def flags_for(file: ReproducerFile) -> list[str]:
+    """Only a file that was made with a tool tells whether that allowed unregistered ops."""
+    return [ALLOW_UNREGISTERED] if file.ir.allow_unregistered or not file.tool else []
 
 
 def print_with(

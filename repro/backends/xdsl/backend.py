@@ -17,6 +17,7 @@ from repro.backends.backend import Backend, EditableIR, FrozenIR, Stage
 from repro.backends.relay import Relay
 from repro.backends.watcher import PARSING, deadline, report
 from repro.backends.xdsl.inspector import XdslInspector
+from repro.backends.xdsl.results import InterpretedResults
 from repro.compat.contexts import current_blobs
 from repro.compat.driver import attribute_checks_skipped
 from repro.compat.parsers.file_parser import FileParser
@@ -129,6 +130,11 @@ class XdslBackend(Backend["XdslIR"]):
                 return
             after = Snapshot(ir.module)
             yield Stage(record, partial(ir.text_of, before), changed=not after.same_as(before))
+
+    def results(
+        self, file: ReproducerFile, pipeline: Pipeline, timeout: float
+    ) -> InterpretedResults:
+        return InterpretedResults(file, pipeline)
 
     def test_command(self, file: ReproducerFile) -> list[str]:
         # A lone step that raises meets no verifier but the input's.

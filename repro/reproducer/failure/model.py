@@ -22,7 +22,7 @@ class Miscompile:
     before: str
     after: str
     arguments: str
-    """The input in full, as JSON."""
+    """The input in full, as JSON. It and `input` are empty for a `main` that was run natively."""
     steps_blamed: int = 1
     """More than one if the IR could not be run after the steps just before the failing one."""
     load: tuple[str, ...] = ()
@@ -30,7 +30,8 @@ class Miscompile:
 
     def rows(self) -> list[tuple[str, str]]:
         """For a message."""
-        rows = [("input", self.input), ("before", self.before), ("after", self.after)]
+        rows = [("input", self.input)] if self.input else []
+        rows += [("before", self.before), ("after", self.after)]
         if self.steps_blamed > 1:
             note = f"the IR could not be run between the {self.steps_blamed} steps that end here"
             rows.append(("note", note))
@@ -113,6 +114,8 @@ def headline(failure: Failure, pipeline: Pipeline) -> str:
         return f"the pipeline {verb}"
     if failure.kind == "miscompile" and (miscompile := failure.miscompile) is not None:
         verb = f"changed the result of {miscompile.function}"
+        if not miscompile.input:
+            verb = f"changed what {miscompile.function} prints"
         if miscompile.steps_blamed > 1:
             first = max(0, failure.step + 1 - miscompile.steps_blamed)
             names = ", ".join(step.name for step in pipeline.steps[first : failure.step + 1])

@@ -55,6 +55,7 @@ def triage(
     executor: Executor | None = None,
     jobs: int | None = None,
     tool: PathLike | None = None,
+    runner: str | None = None,
     driver: str | None = None,
     load: Iterable[PathLike] = (),
     trust: bool = False,
@@ -68,7 +69,7 @@ def triage(
         raise ReproError(f"'{folder}' is not a folder")
     if reduce_to is not None and os.path.exists(reduce_to) and not os.path.isdir(reduce_to):
         raise ReproError(f"'{reduce_to}' is not a folder, so reduced files cannot go in it")
-    setup = Setup.of(tool, load, trust, driver)
+    setup = Setup.of(tool, load, trust, driver, runner)
     with reusing_watchdogs(), ExitStack() as cleanup:
         if executor is None:
             setup.backend()  # A fault in the setup is one error, not one for each file.

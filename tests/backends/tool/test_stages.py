@@ -22,7 +22,7 @@ def test_bisect_says_why_it_finds_nothing(mlir_opt, here):
     path = reproducer(STUCK, "symbol-dce,func.func(affine-loop-unroll)")
     with pytest.raises(ReproError, match="held until the tool failed in 'affine-loop-unroll'"):
         bisect(path, "out.mlir", check="true", tool=mlir_opt)
-    with pytest.raises(ReproError, match="needs a command"):
+    with pytest.raises(ReproError, match="run its code natively"):
         bisect(path, "out.mlir", tool=mlir_opt)
 
 

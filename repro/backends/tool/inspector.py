@@ -1,0 +1,195 @@
+"""Name the C++ pattern at fault, with MLIR's action log and its debug counter.
+
+The log lists each *try* of a pattern, whether or not it matched. The counter lets only the first so
+many tries happen. MLIR refuses to use both at once, so each has runs of its own.
+"""
+
+import functools
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from difflib import unified_diff
+from typing import Any, NamedTuple
+
+from repro.backends.attempt import attempt
+from repro.backends.backend import Backend, Check, EditableIR, Inspector
+from repro.backends.tool.program import MOST_OUTPUT_BYTES, Call, Program
+from repro.backends.tool.runs import GENERIC, ONE_THREAD, ToolRuns, flags_for
+from repro.backends.watcher import deadline
+from repro.backends.xdsl.blame import narrow
+from repro.compat.frames import Pattern
+from repro.errors import ReproError
+from repro.ir.text.model import IRText
+from repro.pipeline.model import Pipeline
+from repro.reproducer.failure.model import Failure
+from repro.reproducer.model import ReproducerFile
+from repro.reproducer.writing import format_ir
+from repro.run.blame import Blame
+
+_LOG = "--log-actions-to=-"
+_COUNTER = "--mlir-debug-counter=apply-pattern-skip=0,apply-pattern-count={}"
+_LOGGED = re.compile(
+    r"^\[thread [^\]\n]*+\] (?:completed `apply-pattern`|begins .*? Action `apply-pattern pattern: "
+    r'(?P<pattern>.*?) \((?:%[^=\n]*+= )?"?(?P<op>[\w.$]++)(?![\w )]*+::))',
+    re.MULTILINE,
+)
+_NAMESPACE = re.compile(r"(?:\(anonymous namespace\)|\{anonymous\}|\w++)::")
+_SLOWDOWN = 10
+_MOST_SECONDS_FOR_A_HANG = 4
+
+
+class _Log(NamedTuple):
+    call: Call
+    tries: list[Pattern]
+    running: Pattern | None
+    """The innermost try that had not ended when the log did."""
+
+
+class _LastStep:
+    """Runs the last step of a pipeline again and again, on the IR from before it."""
+
+    def __init__(self, program: Program, ir: EditableIR, step: Pipeline, timeout: float) -> None:
+        self._program, self._ir, self._step, self._timeout = program, ir, step, timeout
+        self._text, self._flags = ir.write(), [*flags_for(ir.file), ONE_THREAD]
+
+    def log(self, cpu_seconds: int | None = None) -> _Log:
+        flags = [*self._flags, "--verify-each=0", _LOG]
+        with deadline("the patterns had been logged", self._timeout):
+            call = self._program.call(
+                format_ir(self._text),
+                self._step,
+                optional=flags,
+                for_output=True,
+                cpu_seconds=cpu_seconds,
+            )
+        tries, running = [], []
+        for found in _LOGGED.finditer(call.output):
+            if found["op"]:
+                tries.append(_pattern(found["pattern"], found["op"]))
+                running.append(tries[-1])
+            elif running:
+                running.pop()
+        return _Log(call, tries, running[-1] if running else None)
+
+    def after(self, tries: int, flags: Sequence[str] = GENERIC) -> IRText:
+        """The step's output if only so many tries happen. Raises `ReproError` if it then fails."""
+        runs = ToolRuns(self._program, self._text, self._flags, self._ir.file.verify_each)
+        with deadline("the pass had ended", self._timeout):
+            return runs.printed(self._step, [*flags, _COUNTER.format(tries)])[0]
+
+    def find_rewrite(self, check: Check) -> Blame:
+        @functools.cache
+        def is_bad(count: int) -> bool | None:
+            try:
+                return bool(check(self._ir.reopened(self.after(count))))
+            except ReproError:
+                return None
+
+        tries = self.log().tries
+        if lacking := self._lacking(_COUNTER.format(0)):
+            return lacking
+        if not tries or is_bad(0):
+            return Blame(summary="none: the pass does this with no pattern, by itself or by a fold")
+        good, bad = narrow(range(len(tries) + 1), is_bad)
+        if bad > good + 1:
+            summary = (
+                f"one of tries {good + 1:,} to {bad:,} of {len(tries):,}, or the pass's own code; "
+                "with only some of those, the pass fails or its output cannot be checked"
+            )
+            return _among(summary, tries[good:bad])
+        before = self._ir.write_for_people() if is_bad(good) is None else self.after(good, ())
+        old, new = (text.text.splitlines() for text in (before, self.after(bad, ())))
+        return Blame(
+            summary=f"try {bad:,} of {len(tries):,}, {_describe(tries[good])}",
+            patterns=(tries[good],),
+            rewrites=(bad, bad),
+            diff="\n".join(list(unified_diff(old, new, lineterm="", n=2))[2:]),
+        )
+
+    def blame_crash(self) -> Blame | None:
+        log = self.log()
+        if not log.call.said.is_crash(log.call.returncode):
+            return None
+        return self._lacking() or _running(log, "was running")
+
+    def blame_hang(self, cpu_seconds: int) -> Blame | None:
+        """Stop the pass twice. If the longer run gets no further, it is stuck in one place."""
+        early, late = self.log(cpu_seconds), self.log(2 * cpu_seconds)
+        if not late.call.returncode:
+            return None
+        if len(late.call.output) > MOST_OUTPUT_BYTES / 2 or len(late.tries) > len(early.tries):
+            latest = late.tries[len(late.tries) // 2 :]
+            return _among("these patterns were still being tried when the pass was stopped", latest)
+        return self._lacking() or _running(late, "had not returned")
+
+    def _lacking(self, *more: str) -> Blame | None:
+        """Call it after `log`."""
+        if more:
+            self._program.call("", None, optional=more)
+        lacked = [flag.partition("=")[0] for flag in (_LOG, *more) if flag in self._program.refused]
+        if not lacked:
+            return None
+        return Blame(summary=f"not known: {self._program.name} lacks {' and '.join(lacked)}")
+
+
+@functools.cache
+def _pattern(logged_name: str, op: str) -> Pattern:
+    """The log gives no file and line, so the op stands in their place."""
+    return Pattern(_NAMESPACE.sub("", logged_name) or "a pattern with no name", f"on {op}")
+
+
+def _describe(pattern: Pattern) -> str:
+    return f"{pattern.name} {pattern.source}"
+
+
+def _running(log: _Log, what: str) -> Blame:
+    if log.running is None:
+        return Blame(summary="none: no pattern was running")
+    return Blame(summary=f"{_describe(log.running)} {what}", patterns=(log.running,))
+
+
+def _among(summary: str, tries: list[Pattern]) -> Blame:
+    counts = dict(Counter(tries).most_common())
+    return Blame(summary=summary, patterns=tuple(counts), counts=tuple(counts.values()))
+
+
+class ToolInspector(Inspector):
+    """Looks inside a tool's passes. Where it cannot, the answer stops at the pass."""
+
+    def __init__(self, backend: Backend[Any], program: Program) -> None:
+        self._backend, self._program = backend, program
+
+    def find_rewrite(
+        self, file: ReproducerFile, pipeline: Pipeline, check: Check, timeout: float | None
+    ) -> Blame | None:
+        return self._study(file, pipeline, timeout, lambda step: step.find_rewrite(check))
+
+    def blame_death(
+        self, file: ReproducerFile, pipeline: Pipeline, failure: Failure, timeout: float
+    ) -> Blame | None:
+        if failure.kind == "timeout":
+            seconds = math.ceil(min(timeout / 2, _MOST_SECONDS_FOR_A_HANG))
+            return self._study(file, pipeline, timeout, lambda step: step.blame_hang(seconds))
+        if failure.kind == "tool":
+            return self._study(file, pipeline, timeout, _LastStep.blame_crash)
+        return None
+
+    def _study(
+        self,
+        file: ReproducerFile,
+        pipeline: Pipeline,
+        timeout: float | None,
+        study: Callable[[_LastStep], Blame | None],
+    ) -> Blame | None:
+        """Call `study` in a child that has run all steps but the last. None if that goes wrong."""
+        limit = _SLOWDOWN * timeout if timeout else math.inf
+
+        def run_and_study() -> Blame | None:
+            ir, before = self._backend.open(file), pipeline.with_steps(*pipeline.steps[:-1])
+            if any(stage.failure for stage in self._backend.stages(ir, before, False)):
+                return None
+            alone = pipeline.with_steps(pipeline.steps[-1])
+            return study(_LastStep(self._program, ir, alone, limit))
+
+        return attempt(run_and_study, timeout).value
