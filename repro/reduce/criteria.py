@@ -1,8 +1,9 @@
 """The criteria of a reduction: each says whether a candidate is still the bug."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
-from itertools import islice
+from itertools import chain, islice
 
 from xdsl.dialects.builtin import ModuleOp
 
@@ -11,6 +12,7 @@ from repro.backends.backend import EditableIR
 from repro.backends.case import Case
 from repro.backends.replay import compare
 from repro.backends.watcher import deadline, report
+from repro.display import labelled, shorten
 from repro.errors import ReproError
 from repro.interpreter.data import Difference, Lead, simpler_inputs
 from repro.ir.symbols import walk
@@ -18,7 +20,8 @@ from repro.ir.text.model import IRText
 from repro.pipeline.model import Pipeline
 from repro.reduce.checks import ShellCommand, UsersFunction, function_check
 from repro.reduce.surgery import is_stand_in
-from repro.reproducer.failure.model import cause_of
+from repro.reproducer.failure.model import Failure, cause_of
+from repro.reproducer.failure.signature import for_any_build
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.writing import file_text
 from repro.run.blame import Blame
@@ -29,6 +32,11 @@ Verdict = Record | str | None
 """The record of a candidate's run, or a test's objection to it, or None if it was not run."""
 Tried = Attempt[Verdict]
 
+MANY_RUNS = 20
+"""What holds three times in four gets through that many runs once in 300 times."""
+
+_RUNS_TO_LEARN = 10
+_MOST_SITES = 3
 _LEAST_STEPS_PER_CALL = 20_000
 _MOST_INPUTS = 40
 _MOST_SIMPLER_INPUTS = 2000
@@ -39,6 +47,10 @@ class Criterion:
 
     is_timed = False
     """Two children at once would disturb each other."""
+    repeats = 0
+    """How many more times a candidate must hold before the search takes it."""
+    confirmations = 0
+    """How many more times the result must hold, to show that it does not by chance."""
     can_be_pickled = True
     warning_for_empty_module: str | None = None
     """What to tell the user if it holds even with no IR."""
@@ -57,6 +69,10 @@ class Criterion:
 
     def holds(self, tried: Tried) -> bool:
         raise NotImplementedError
+
+    def widen(self, odd: Tried, try_input: Callable[[], Tried]) -> bool:
+        """For a run of the input that did not hold: whether its like will count from now on."""
+        return False
 
     def holds_safely(self, tried: Tried) -> bool:
         """With enough to spare that it will hold again."""
@@ -86,14 +102,23 @@ class Criterion:
 
 
 class SameFailure(Criterion):
-    """The pipeline still fails as it does on the input."""
+    """The pipeline still fails as it does on the input, in any of the ways that it does there."""
 
-    _signature = ""
+    _seen: tuple[Failure, ...] = ()
+    """The input's failures, one for each signature."""
     _hang: Blame | None = None
 
     def calibrate(self, file: ReproducerFile, try_input: Callable[[], Tried]) -> Tried:
-        first = try_input()
+        first = earliest = try_input()
+        if self.holds(first):  # The search has gone back to a case that it had before.
+            return first
         replay = compare(file, first.failure)
+        # The pass may word its error in several ways, of which the file records one.
+        for _ in range(_RUNS_TO_LEARN):
+            if replay.verdict != "different" or not _may_be_variants(file.failure, first.failure):
+                break
+            first = try_input()
+            replay = compare(file, first.failure)
         if first.failure is None:
             raise ReproError(
                 f"there is no failure to keep: the pipeline {replay}\n"
@@ -107,13 +132,53 @@ class SameFailure(Criterion):
                 f"the input does not reproduce: it {replay}\nTo reduce the new failure, record it "
                 f"first with {command}."
             )
-        self._signature, self._hang = first.failure.signature, _blame_for_hang(first)
+        if not self._seen:
+            self._seen, self.confirmations = (first.failure,), _confirmations_for(first.failure)
+        self._hang = _blame_for_hang(first)
+        if earliest is not first:
+            self.widen(earliest, try_input)
         return first
 
+    def widen(self, odd: Tried, try_input: Callable[[], Tried]) -> bool:
+        seen = {failure.signature: failure for failure in self._seen}
+        for tried in chain([odd], (try_input() for _ in range(_RUNS_TO_LEARN))):
+            if tried.failure is None or not _may_be_variants(self._seen[0], tried.failure):
+                return False
+            seen.setdefault(tried.failure.signature, tried.failure)
+        # If most runs bring a new message, then there is no set of them to hold on to.
+        if len(set(map(for_any_build, seen))) > _RUNS_TO_LEARN // 2:
+            return False
+        self._seen, self.confirmations = tuple(seen.values()), MANY_RUNS
+        causes = dict.fromkeys(shorten(cause_of(failure), lines=4) for failure in self._seen)
+        logging.getLogger("repro").warning(
+            "the input always fails, but %s varies from run to run. All these count:\n%s",
+            "its message" if len(causes) > 1 else "the place in the code",
+            labelled(("cause", cause) for cause in causes),
+        )
+        return True
+
     def holds(self, tried: Tried) -> bool:
-        if tried.failure is None or tried.failure.signature != self._signature:
+        # Memory that is corrupt can make a program crash anywhere, so many sites count as any.
+        key = for_any_build if len(self._seen) > _MOST_SITES else str
+        known = [key(failure.signature) for failure in self._seen]
+        if tried.failure is None or key(tried.failure.signature) not in known:
             return False
         return self._hang is None or _is_same_hang(self._hang, _blame_for_hang(tried))
+
+
+def _may_be_variants(one: Failure | None, other: Failure | None) -> bool:
+    if one is None or other is None or {one.kind, other.kind} & {"timeout", "miscompile"}:
+        return False
+    return one.pass_name == other.pass_name
+
+
+def _confirmations_for(failure: Failure) -> int:
+    """Native code can come to crash by chance as the IR shrinks, which an error seldom does."""
+    if failure.kind in ("timeout", "miscompile"):
+        # A hang is checked with the full time limit, and a comparison runs the program itself.
+        return 0
+    is_native = failure.type.startswith("SIG") or "@" in failure.signature
+    return MANY_RUNS // 2 if is_native else 2
 
 
 def _blame_for_hang(tried: Tried) -> Blame | None:
@@ -195,6 +260,7 @@ class StaysSlow(Criterion):
     """The passes still succeed, and still take longer than `--slower-than`."""
 
     is_timed = True
+    repeats = 1  # One slow run may be due to a busy machine.
 
     def __init__(self, seconds: float) -> None:
         self._seconds = self._with_margin = seconds
@@ -225,6 +291,7 @@ def _took(tried: Tried) -> float:
 class UsersTest(Criterion):
     """The user's `--test` accepts the candidate. No pass is run, unless the test runs it."""
 
+    confirmations = MANY_RUNS
     warning_for_empty_module = (
         "the test also holds for an empty module, so that is what the IR will shrink to. "
         "It should fail on a candidate that it cannot run or that lacks what it looks for"

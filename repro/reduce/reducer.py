@@ -12,18 +12,19 @@ from typing import Literal
 from xdsl.pattern_rewriter import RewritePattern
 
 from repro.backends.case import Case, Setup
-from repro.display import plural
+from repro.display import labelled, plural, shorten
 from repro.errors import ReproError
 from repro.ir.symbols import count_ops
 from repro.pipeline.model import Pipeline
 from repro.reduce.confirm import Confirmer, present
-from repro.reduce.criteria import Criterion
+from repro.reduce.criteria import MANY_RUNS, Criterion
 from repro.reduce.plain_test import present_as_plain_test
 from repro.reduce.reductions.ops import delete_ops
 from repro.reduce.reductions.schedule import all_reductions
 from repro.reduce.reductions.steps import drop_steps
 from repro.reduce.search import Best, Search
-from repro.reproducer.failure.model import Failure
+from repro.reduce.steadiness import Trail, UnsteadyError, lapse
+from repro.reproducer.failure.model import Failure, cause_of
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.writing import file_text
 from repro.run.blame import Blame
@@ -37,6 +38,12 @@ _REPEATS = range(2, 6)
 _QUICK_SECONDS = 0.15
 _LEAST_CANDIDATE_SECONDS = 2.0
 _LEAST_HANG_SECONDS = 0.25
+_FEW_RUNS = 4
+_LINES_OF_A_CAUSE = 8
+_UNRELIABLE = (
+    "the input does not reproduce reliably, so it cannot be reduced: it did at first, but on a "
+    "later run {}"
+)
 _OUT_OF_TIME = "the time ran out before the input had been checked"
 
 
@@ -72,9 +79,10 @@ class _Keeper:
         self.best: Best | None = None
         self._due_at = math.inf
 
-    def file_of(self, search: Search) -> ReproducerFile:
-        assert search.best is not None
-        file = search.ir.reproducer(search.best.record, search.best.text())
+    def file_of(self, search: Search, best: Best | None = None) -> ReproducerFile:
+        best = best or search.best
+        assert best is not None
+        file = search.ir.reproducer(best.record, best.text())
         return replace(file, step_seconds=[], timeout=file.timeout and self._case.timeout)
 
     def waits_briefly(self, search: Search) -> bool:
@@ -106,6 +114,10 @@ class _Keeper:
         # Keeping takes at most a tenth of the time.
         self._due_at = began + 10 * (time.monotonic() - began)
 
+    def go_back(self, search: Search, best: Best) -> None:
+        self.file, self.best = self.file_of(search, best), best
+        self._write()
+
     @property
     def can_rewrite_output(self) -> bool:
         """Standard output or a pipe can be written only once, at the end."""
@@ -132,6 +144,8 @@ class Reducer:
         self._keeper, self._on_progress = _Keeper(case, criterion, output), on_progress
         self._activity = "checking the input"
         self._is_checked = False
+        self._trail = Trail(criterion)
+        self._first_failure: Failure | None = None
 
     def run(
         self,
@@ -153,6 +167,7 @@ class Reducer:
                 raise ReproError(_OUT_OF_TIME) from None
             ops_before, tries = count_ops(ir.module), 0
             # Each time that a short wait takes a slow case for a hang, go back and wait longer.
+            # Each time that the result holds only by chance, go back and try candidates more often.
             for restarts in count():
                 search = Search(
                     case, ir, self._criterion, jobs=jobs, give_up_at=give_up_at, on_try=self._on_try
@@ -164,6 +179,9 @@ class Reducer:
                     break
                 except _OnlySlowError:
                     if stopped:
+                        break
+                except UnsteadyError as error:
+                    if not self._go_back(search, str(error)):
                         break
                 finally:
                     tries += search.tries
@@ -177,6 +195,7 @@ class Reducer:
                     blame = self._case.with_file(file).blame(keeper.best.record)
             elif not keeper.can_rewrite_output:
                 write_output(file_text(file), self._output)
+        _warn_of_another_cause(self._first_failure, file.failure)
         return Reduction(
             path=Path(self._output),
             ops_before=ops_before,
@@ -211,6 +230,9 @@ class Reducer:
                 kinds_without_gain = 1 if search.successes > before else kinds_without_gain + 1
                 if kinds_without_gain == len(kinds):
                     break
+            self._show("confirming the result", search)
+            if why := lapse(search, self._criterion, self._criterion.confirmations):
+                raise UnsteadyError(why)
         except KeyboardInterrupt:
             if not self._is_checked:
                 raise
@@ -218,8 +240,45 @@ class Reducer:
         except TimeoutError:
             if not self._is_checked:
                 raise ReproError(_OUT_OF_TIME) from None
+            if self._criterion.confirmations > _FEW_RUNS:
+                _log.warning("no time was left to check that the result does not hold by chance")
             return "max-time"
         return None
+
+    def _go_back(self, search: Search, why: str) -> bool:
+        """Make the last steady case the one that is kept. Returns whether to search on from it."""
+        criterion, keeper = self._criterion, self._keeper
+
+        def reopen(best: Best) -> Search:
+            case = self._case.with_file(keeper.file_of(search, best))
+            ir = search.ir.reopened(case.file.ir)
+            return Search(case, ir, criterion, jobs=1, give_up_at=math.inf, on_try=lambda _: None)
+
+        self._show("looking for the last case that always holds", search)
+        self._trail.add(search.best)
+        if (steady := self._trail.back_to_steady(reopen)) is None:
+            if keeper.best is None:
+                raise ReproError(_UNRELIABLE.format(why))
+            keeper.keep(search)
+            _log.warning(
+                "the result holds only now and then, and so does the input, so the bug may have "
+                "been lost on the way. On one run %s",
+                why,
+            )
+            return False
+        keeper.go_back(search, steady)
+        if steady is not search.best:
+            _log.warning(
+                "a case of %s held only now and then: on one run %s\nWent back to one of %s, which "
+                "held in each of %d runs",
+                plural(count_ops(search.module), "op"),
+                why,
+                plural(keeper.file.ir.ops or 0, "op"),
+                MANY_RUNS,
+            )
+        goes_on = criterion.repeats < MANY_RUNS
+        criterion.repeats = MANY_RUNS if criterion.repeats else _FEW_RUNS
+        return goes_on
 
     def _exhaust(
         self,
@@ -250,7 +309,9 @@ class Reducer:
         first = self._criterion.calibrate(keeper.file, lambda: search.run_unchanged().checked())
         took = time.monotonic() - began
         assert first.record is not None
-        if not self._is_checked:
+        is_first_search = not self._is_checked
+        if is_first_search:
+            self._first_failure = first.failure
             for note in case.backend.notes(case.file, first.record):
                 _log.warning("%s", note)
         search.begin(first)
@@ -263,7 +324,7 @@ class Reducer:
         elif case.asked_timeout is None:
             search.timeout = min(case.timeout, max(_LEAST_CANDIDATE_SECONDS, 5 * took))
         warning = self._criterion.warning_for_empty_module
-        if warning and not search.needs_ir(search.pipeline):
+        if warning and is_first_search and not search.needs_ir(search.pipeline):
             _log.warning(warning)
 
     def _check_reliability(self, search: Search) -> None:
@@ -271,11 +332,11 @@ class Reducer:
         for repeat in range(_REPEATS.stop):
             if repeat >= _REPEATS.start and time.monotonic() - began > _QUICK_SECONDS:
                 return
-            if not self._criterion.holds(tried := search.run_unchanged()):
-                raise ReproError(
-                    "the input does not reproduce reliably, so it cannot be reduced: it did at "
-                    f"first, but on a later run {self._criterion.describe(tried)}"
-                )
+            # Until a case has been kept, only weights and steps have gone from the input.
+            if why := lapse(search, self._criterion, 1, is_input=self._keeper.best is None):
+                if self._criterion.confirmations:
+                    raise UnsteadyError(why)
+                raise ReproError(_UNRELIABLE.format(why))
 
     def _keep(self, search: Search) -> None:
         if self._keeper.waits_briefly(search) and search.best is not self._keeper.best:
@@ -283,6 +344,7 @@ class Reducer:
         self._keeper.keep(search)
 
     def _on_try(self, search: Search) -> None:
+        self._trail.add(search.best)
         if self._keeper.is_due(search):
             self._keep(search)
         self._show(self._activity, search)
@@ -293,6 +355,20 @@ class Reducer:
                 f"{plural(count_ops(search.module), 'op')}, {plural(len(search.pipeline), 'step')}"
             )
             self._on_progress(f"{size} after {search.tries:,} tries; {activity}")
+
+
+def _warn_of_another_cause(first: Failure | None, last: Failure | None) -> None:
+    """A signature leaves much of a message out, and only a person can tell if that mattered."""
+    if first is None or last is None or first.kind == "timeout":
+        return
+    before, after = (cause_of(failure).split("\n") for failure in (first, last))
+    if before != after:
+        rows = []
+        for label, lines, others in (("before", before, after), ("after", after, before)):
+            if len(lines) > _LINES_OF_A_CAUSE:
+                lines = [lines[0], *(line for line in lines[1:] if line not in others)]
+            rows.append((label, shorten("\n".join(lines), lines=_LINES_OF_A_CAUSE, width=500)))
+        _log.warning("the cause is not word for word what it was:\n%s", labelled(rows))
 
 
 def _is_hang(search: Search) -> bool:

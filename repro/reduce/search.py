@@ -242,9 +242,8 @@ class Search(Problem):
                 trial.abandon()
 
     def _holds_again(self, candidate: _Candidate) -> bool:
-        """A timed candidate is run twice, as one slow run may be due to a busy machine."""
-        criterion = self._criterion
-        return not criterion.is_timed or criterion.holds_safely(self._attempt(candidate))
+        repeats = (self._attempt(candidate) for _ in range(self._criterion.repeats))
+        return all(map(self._criterion.holds_safely, repeats))
 
     def _run(self, ir: EditableIR, pipeline: Pipeline, edit: Edit | None) -> Verdict:
         """In a child: make the edit, and run the case if it is valid, or the input was not."""

@@ -1,0 +1,134 @@
+"""Reductions of what does not happen in the same way each time, or changes as the IR shrinks."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from repro import read_reproducer
+from repro.triage import reduce
+from support import passes
+from support.mlir_cases import FINE, STUCK, reproducer, script
+from support.tools import FUNCTIONS, run
+
+MOODY = """
+import os
+from dataclasses import dataclass
+from xdsl.passes import ModulePass
+
+@dataclass(frozen=True)
+class Moody(ModulePass):
+    name = "moody"
+
+    def apply(self, ctx, op):
+        names = [each.name for each in op.walk()]
+        with open("runs", "a") as stream:
+            stream.write(".")
+        runs = os.path.getsize("runs")
+        if "arith.subi" in names and (message := {}):
+            raise ValueError(message)
+"""
+
+
+def count_run():
+    with open("runs", "a") as stream:
+        stream.write(".")
+    return os.path.getsize("runs")
+
+
+def names_in(module):
+    return [op.name for op in module.walk()]
+
+
+def names_left():
+    return names_in(read_reproducer("out.mlir").load()[1])
+
+
+@pytest.fixture
+def reduce_moody(here):
+    """Records and reduces a pass that, given an `arith.subi`, raises the value of `message`."""
+
+    def record_and_reduce(message):
+        Path("moody.py").write_text(MOODY.format(message))
+        flags = ["--load=moody.py", "-p", "moody", "--crash-reproducer=r.mlir"]
+        run("repro-opt", *flags, stdin=FUNCTIONS)
+        return run("repro", "reduce", "r.mlir", "-o", "out.mlir", "-j1", "--load=moody.py")
+
+    return record_and_reduce
+
+
+@pytest.mark.parametrize("period", [2, 7])
+@pytest.mark.slow
+def test_a_test_that_comes_to_hold_by_chance_keeps_what_made_it_steady(period, record, caplog):
+    def test(module):
+        names = names_in(module)
+        return "arith.subi" in names and ("arith.muli" in names or count_run() % period)
+
+    reduce(record("cse"), "out.mlir", test=test)
+    assert {"arith.subi", "arith.muli"} <= set(names_left())
+    assert "arith.addi" not in names_left()
+    assert "Went back to" in caplog.text
+
+
+@pytest.mark.slow
+def test_a_test_that_was_never_steady_is_reported(record, caplog):
+    def test(module):
+        return "arith.subi" in names_in(module) and count_run() % 15
+
+    reduce(record("cse"), "out.mlir", test=test)
+    assert "and so does the input" in caplog.text
+
+
+@pytest.mark.slow
+def test_a_failure_that_comes_to_be_chance_goes_back(reduce_moody):
+    result = reduce_moody('("arith.muli" in names or runs % 2) and "no room"')
+    assert (result.returncode, "Went back to" in result.stderr) == (0, True)
+    assert "arith.muli" in names_left()
+
+
+@pytest.mark.slow
+def test_a_pass_that_words_its_error_in_several_ways_reduces(reduce_moody):
+    result = reduce_moody('["no room", "no time", "no way"][runs % 3]')
+    assert result.returncode == 0, result.stderr
+    assert all(f"ValueError: no {word}" in result.stderr for word in ("room", "time", "way"))
+    assert len(names_left()) == 4
+
+
+@pytest.mark.slow
+def test_the_detail_of_an_error_is_kept_and_a_change_of_words_is_shown(reduce_moody):
+    detail = '("two products" if "arith.muli" in names else "one difference")'
+    result = reduce_moody(f'"refused:\\n" + {detail} + f" among {{len(names)}} ops"')
+    assert "arith.muli" in names_left()
+    assert "two products among 11 ops" in result.stderr
+    assert f"two products among {len(names_left())} ops" in result.stderr
+
+
+def test_a_steady_error_is_confirmed_in_few_runs_and_in_silence(record, caplog):
+    shown = []
+    result = reduce(record(passes.TwoBugs()), "out.mlir", on_progress=shown.append)
+    before = next(line for line in shown if "confirming" in line)
+    assert f"after {result.tries - 2} tries" in before
+    assert not caplog.text
+
+
+@pytest.mark.slow
+def test_a_crash_of_a_tool_stays_at_its_site(mlir_opt, here):
+    # Without @fine the tool still crashes, but at other addresses.
+    tool = script(
+        f'cat >in.$$; {mlir_opt} "$@" <in.$$ 2>said.$$; status=$?\n'
+        r"grep -q negf in.$$ || sed -i -E 's/(0x0000[0-9a-f]{9})[0-9a-f]{3}/\1abc/' said.$$"
+        "\ncat said.$$ >&2; exit $status"
+    )
+    reduce(reproducer(FINE + STUCK, "func.func(affine-loop-unroll)"), "out.mlir", tool=tool)
+    assert "negf" in Path("out.mlir").read_text()
+
+
+@pytest.mark.slow
+def test_a_crash_whose_site_wanders_reduces(mlir_opt, here, caplog):
+    tool = script(
+        f'{mlir_opt} "$@" 2>said.$$; status=$?; at=$(printf %03x $(($$ % 4096)))\n'
+        r'sed -E "s/(0x0000[0-9a-f]{9})[0-9a-f]{3}/\1$at/" said.$$ >&2; exit $status'
+    )
+    reduce(reproducer(FINE + STUCK, "func.func(affine-loop-unroll)"), "out.mlir", tool=tool)
+    assert "negf" not in Path("out.mlir").read_text()
+    assert "the place in the code varies" in caplog.text
