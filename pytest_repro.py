@@ -8,9 +8,11 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import os
 import re
 import subprocess
 import sys
+import time
 import zlib
 from collections.abc import Generator, Iterable, Iterator
 from pathlib import Path
@@ -51,31 +53,33 @@ class _Capture:
     """The plug-in behind `--repro-dir`: captures during each test, and keeps files if it fails."""
 
     def __init__(self, folder: Path) -> None:
+        from repro.cli.run.for_pytest import RecentSteps, Subprocesses
+
         self._folder = folder
         self._unclaimed: dict[Path, None] = {}
         """Files that the running test may have written, and that no failure has reported yet."""
+        self._began_at = time.time()
+        self._steps = RecentSteps()
+        self._subprocesses = Subprocesses() if os.name == "posix" else None
+
+    def pytest_unconfigure(self) -> None:
+        if self._subprocesses:
+            self._subprocesses.close()
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Iterator[None]:
         from repro.run.capture.capture import Mode
         from repro.run.capture.capture_all import CaptureAll
 
-        # Tests whose names differ only in punctuation still get a file each.
-        name = f"{item.path.name}-{item.nodeid.partition('::')[2]}"
-        readable = re.sub(r"[^\w.-]+", "-", name).strip("-")[:_MOST_NAME_CHARACTERS]
-        stem = f"{readable}.{zlib.crc32(item.nodeid.encode(errors='replace')):08x}"
-
-        def free_path() -> Path:
-            names = (f"{stem}.{n}.mlir" if n > 1 else f"{stem}.mlir" for n in itertools.count(1))
-            paths = map(self._folder.joinpath, names)
-            path = next(path for path in paths if not path.exists())
-            self._unclaimed[path] = None
-            return path
-
+        self._stem = _stem_for(item.nodeid)
         # Remove this test's files from an earlier pytest run, which would pass for new ones.
-        _remove(path for path in self._folder.glob(f"{stem}*.mlir") if ".pending-" not in path.name)
+        _remove(path for path in self._files_of(item.nodeid) if ".pending-" not in path.name)
         try:
-            with CaptureAll(lambda: (free_path(), Mode())):
+            with contextlib.ExitStack() as capturing:
+                capturing.enter_context(CaptureAll(lambda: (self._free_path(), Mode())))
+                capturing.enter_context(self._steps.during_a_test())
+                if self._subprocesses:
+                    capturing.enter_context(self._subprocesses.during_a_test())
                 yield
         finally:
             # The test expected these pipelines to fail.
@@ -85,13 +89,39 @@ class _Capture:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
         report = (yield).get_result()
-        if report.failed:
-            written = [path for path in self._unclaimed if path.exists()]
-            errors = _chain(call.excinfo.value if call.excinfo else None)
-            for path in [path for path in written if _records_one_of(path, errors)] or written:
-                del self._unclaimed[path]
-                report.sections.append(("xdsl-repro", f"reproducer: {path}"))
-                report.user_properties.append(("reproducer", str(path)))
+        if not report.failed:
+            return
+        errors = _chain(call.excinfo.value if call.excinfo else None)
+        if self._subprocesses:
+            self._subprocesses.move_files(self._free_path)
+        if errors and not self._recording_one_of(errors):
+            self._steps.write_if_to_blame(errors, self._free_path)
+        for path in self._recording_one_of(errors) or self._written():
+            del self._unclaimed[path]
+            _attach(path, report)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_handlecrashitem(self, report: pytest.TestReport) -> None:
+        """pytest-xdist calls this, in its main process, when a test has killed its worker."""
+        for path in self._files_of(report.nodeid):
+            if path.stat().st_mtime >= self._began_at:
+                _attach(path, report)
+
+    def _free_path(self) -> Path:
+        stem = self._stem
+        names = (f"{stem}.{n}.mlir" if n > 1 else f"{stem}.mlir" for n in itertools.count(1))
+        path = next(path for path in map(self._folder.joinpath, names) if not path.exists())
+        self._unclaimed[path] = None
+        return path
+
+    def _files_of(self, test: str) -> list[Path]:
+        return sorted(self._folder.glob(f"{_stem_for(test)}*.mlir"))
+
+    def _written(self) -> list[Path]:
+        return [path for path in self._unclaimed if path.exists()]
+
+    def _recording_one_of(self, errors: list[BaseException]) -> list[Path]:
+        return [path for path in self._written() if _records_one_of(path, errors)]
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         """List the files. Under pytest-xdist, only the reports bring them to this process."""
@@ -105,6 +135,23 @@ class _Capture:
         if lines:
             terminalreporter.section("reproducers")
             terminalreporter.line("\n".join(lines))
+
+
+def _stem_for(test: str) -> str:
+    """Tests whose names differ only in punctuation still get a file each."""
+    file, _, name = test.partition("::")
+    readable = re.sub(r"[^\w.-]+", "-", f"{Path(file).name}-{name}").strip("-")
+    return f"{readable[:_MOST_NAME_CHARACTERS]}.{zlib.crc32(test.encode(errors='replace')):08x}"
+
+
+def _attach(path: Path, report: Any) -> None:
+    """Add the path to the failure's own text, which is all that JUnit XML takes from a report."""
+    line = f"reproducer: {path}"
+    if hasattr(report.longrepr, "addsection"):
+        report.longrepr.addsection("xdsl-repro", line)
+    else:
+        report.longrepr = f"{report.longrepr}\n{line}"
+    report.user_properties.append(("reproducer", str(path)))
 
 
 def _chain(error: BaseException | None) -> list[BaseException]:

@@ -1,6 +1,9 @@
+from xml.etree import ElementTree
+
 import pytest
 
 from repro import make_reproducer, read_reproducer
+from repro.reproducer.reading import read_file
 from support.tools import parse, run
 
 pytestmark = pytest.mark.floors
@@ -70,3 +73,78 @@ def test_reproducers_are_regression_tests(testpaths, here):
     assert "1 failed, 1 passed" in report
     assert "FAILED bugs/open.mlir::replay" in report
     assert "SIGSEGV" in report
+
+
+INDIRECT = """
+import os, subprocess, sys
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import ReturnOp
+from xdsl.passes import ModulePass
+from xdsl.transforms.dead_code_elimination import DeadCodeElimination
+from repro_passes.crash import CrashPass
+
+class Spoil(ModulePass):
+    name = "spoil"
+    def apply(self, ctx, op):
+        op.body.block.add_op(ReturnOp())
+
+def test_verifies():
+    ctx, module = Context(), ModuleOp([])
+    for each in (DeadCodeElimination(), Spoil(), DeadCodeElimination()):
+        each.apply(ctx, module)
+    module.verify()
+
+def test_spoils_it_itself():
+    DeadCodeElimination().apply(Context(), module := ModuleOp([]))
+    module.body.block.add_op(ReturnOp())
+    module.verify()
+
+def crash(how):
+    CrashPass(how).apply(Context(), ModuleOp([]))
+
+def child(how, **options):
+    subprocess.run([sys.executable, "-c", f"import test_mine; test_mine.crash({how!r})"], **options)
+
+def test_expects_a_child_to_fail():
+    child("raise")
+
+def test_child():
+    child("segfault", check=True, env={**os.environ, "PYTHONPATH": "."})
+
+def test_worker():
+    crash("kill")
+"""
+
+
+@pytest.mark.slow
+def test_invalid_ir_a_subprocess_and_a_dead_worker_reach_the_report_and_junit(here):
+    (here / "test_mine.py").write_text(INDIRECT)
+    report = pytest_run("--repro-dir=repros", "-n1", "--junitxml=junit.xml").stdout
+    assert "4 failed, 1 passed" in report
+    cases = {case.get("name"): case for case in ElementTree.parse("junit.xml").iter("testcase")}
+    found = {}
+    for path in (here / "repros").iterdir():
+        file = read_file(path)
+        test = file.made_by.partition("::")[2]
+        found[test] = file.failure.pass_name, file.failure.kind
+        assert f"{file.made_by}: {path}" in report.partition("= reproducers =")[2]
+        assert str(path) in "".join(cases[test].itertext())
+    assert found == {
+        "test_verifies": ("spoil", "verify"),
+        "test_child": ("test-pass-crash", "signal"),
+        "test_worker": ("test-pass-crash", "died"),
+    }
+    [spoiled] = here.glob("repros/*test_verifies*")
+    assert "fails as recorded" in run("repro", "replay", spoiled, "--load=test_mine.py").stdout
+
+
+def test_the_regression_folder_takes_its_code_from_the_projects_table(here):
+    (here / "mine.py").write_text(INDIRECT.replace("op.body.block.add_op(ReturnOp())", "pass"))
+    make_reproducer("cse", parse()[1], path := here / "bugs/fixed.mlir")
+    path.write_text(path.read_text().replace("(cse)", "(spoil)"))
+    (here / "pyproject.toml").write_text(
+        '[tool.repro]\nload = ["mine.py"]\n[tool.pytest.ini_options]\nrepro_regressions = ["bugs"]'
+    )
+    assert "spoil" in path.read_text()
+    assert " 1 passed in " in pytest_run().stdout

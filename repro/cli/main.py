@@ -121,6 +121,11 @@ def _parser() -> argparse.ArgumentParser:
     add("--always", action="store_true", help="keep the runs that succeed too")
     limit = "stop a process in which one pass or pipeline takes longer than this"
     add("--timeout", metavar="SECONDS", type=seconds, help=limit)
+    slow = "keep the runs whose passes take longer than this too"
+    add("--slower-than", metavar="SECONDS", type=seconds, help=slow)
+    add("--max-count", metavar="N", type=_count, help="drop the oldest files beyond this many")
+    add("--max-bytes", metavar="N", type=_count, help="drop the oldest files beyond this size")
+    add("--summary", metavar="FILE", type=file_name, help="append a report in Markdown")
     add("program", nargs=argparse.REMAINDER, metavar="-- PROGRAM ...")
 
     show = command("show", "print the pipeline, failure, versions and size", runs=False)

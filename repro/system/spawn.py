@@ -45,8 +45,10 @@ def spawn(
 
 
 @contextlib.contextmanager
-def forwarding_stop_signals(forward: Callable[[int], object]) -> Iterator[list[int]]:
-    """Call `forward` for each request to stop, in place of stopping. Yields those received.
+def forwarding_signals(
+    forward: Callable[[int], object], numbers: Sequence[int] = STOP_SIGNALS
+) -> Iterator[list[int]]:
+    """Call `forward` for each of these signals, in place of stopping. Yields those received.
 
     SIGHUP is left alone if it is ignored, as under `nohup`, or has a handler.
     """
@@ -58,7 +60,7 @@ def forwarding_stop_signals(forward: Callable[[int], object]) -> Iterator[list[i
 
     previous = {}
     if threading.current_thread() is threading.main_thread():
-        for number in STOP_SIGNALS:
+        for number in numbers:
             if number != signal.SIGHUP or signal.getsignal(number) is signal.SIG_DFL:
                 previous[number] = signal.signal(number, handle)
     try:

@@ -21,7 +21,7 @@ from repro.backends.watcher import Watcher
 from repro.run.record import Record
 from repro.system.child import Returned, Send, stop_ignoring_sigchld
 from repro.system.death import Death
-from repro.system.spawn import forwarding_stop_signals
+from repro.system.spawn import forwarding_signals
 
 _FRAMES_OF_WATCHING = 20
 """At least as many frames as watching adds, so that a pass can recurse as deep as without it."""
@@ -63,7 +63,7 @@ def run_as_program(
             watching.callback(signal.signal, signal.SIGCHLD, signal.SIG_IGN)
         program = partial(_be_program, work, ignores_sigchld)
         watcher = watching.enter_context(Watcher(program, own_group=own_group, on_message=receive))
-        received = watching.enter_context(forwarding_stop_signals(lambda _: watcher.stop()))
+        received = watching.enter_context(forwarding_signals(lambda _: watcher.stop()))
         ending = watcher.wait()
         if isinstance(ending, Returned):
             if not received:

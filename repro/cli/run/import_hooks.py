@@ -17,17 +17,30 @@ APPLY_HOOK = "repro.compat.patches.apply_hook"
 ENTRY_MODULES = ("repro.run.manager", "repro.cli.opt.mixin", "repro.run.capture.capture_all")
 """A program that uses this package runs its passes through one of these."""
 
+_POSITION_OF_ENV = 11
+"""Among the arguments of `Popen.__init__`."""
 _FOLDER = os.path.dirname(os.path.abspath(__file__))
 _PACKAGE = os.path.realpath(os.path.join(_FOLDER, "package"))
 _started = []  # type: list[bool]
+_exit_codes = []  # type: list[object]
+"""Holds the argument of the latest call of `sys.exit`."""
 
 
 class _AfterImport:
     """A finder that calls a function once the module of that name has been imported."""
 
-    def __init__(self, actions: "dict[str, Callable[[Any], None]]") -> None:
+    def __init__(self, actions: "dict[str, Callable[[Any], object]]") -> None:
         self._actions = actions
         self._finding = set()  # type: set[str]
+        self._seen = set()  # type: set[str]
+
+    def go_first(self) -> None:
+        """Get ahead of the other finders, and act on what was imported without this one."""
+        sys.meta_path[:] = [self, *(finder for finder in sys.meta_path if finder is not self)]
+        for name, action in self._actions.items():
+            if name in sys.modules and name not in self._seen:
+                self._seen.add(name)
+                _attempt(action, sys.modules[name])
 
     def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "Any":
         if name not in self._actions or name in self._finding:
@@ -40,6 +53,7 @@ class _AfterImport:
         finally:
             self._finding.discard(name)
         if spec is not None and hasattr(spec.loader, "exec_module"):
+            self._seen.add(name)
             spec.loader = _Loader(spec.loader, self._actions[name])  # type: ignore[assignment]
         return spec
 
@@ -47,7 +61,7 @@ class _AfterImport:
 class _Loader:
     """Wraps a module's real loader, to call `action` once the module has run."""
 
-    def __init__(self, loader: "Any", action: "Callable[[Any], None]") -> None:
+    def __init__(self, loader: "Any", action: "Callable[[Any], object]") -> None:
         self._loader, self._action = loader, action
 
     def __getattr__(self, name: str) -> "Any":
@@ -55,21 +69,77 @@ class _Loader:
 
     def exec_module(self, module: "Any") -> None:
         module.__loader__ = module.__spec__.loader = self._loader
-        self._loader.exec_module(module)
+        try:
+            self._loader.exec_module(module)
+        except BaseException as error:
+            _hide_our_frame(error)
+            raise
         _attempt(self._action, module)
 
 
-def _attempt(action: "Callable[..., None]", *arguments: "Any") -> None:
+class _PytestPlugin:
+    """Tells the spool how each test ended. The program's pytest may not have our own plug-in."""
+
+    def pytest_load_initial_conftests(self) -> None:
+        # pytest has just put a finder in front, which takes each package that has a plug-in.
+        _finder.go_first()
+
+    def pytest_runtest_logreport(self, report: "Any") -> None:
+        if report.failed or report.when == "teardown":
+            _tell("failed" if report.failed else "ended", report.nodeid)
+
+
+def _hide_our_frame(error: BaseException) -> None:
+    """Call this before a bare `raise`, so that the traceback is as it would be without us."""
+    BaseException.with_traceback(error, getattr(error.__traceback__, "tb_next", None))
+
+
+def _tell(entry: str, line: str) -> None:
+    """Add a line to an entry of the spool."""
+    if __package__:  # This is not the copy, but the original, which our pytest plug-in imports.
+        return
+    try:
+        with open(os.path.join(_FOLDER, entry), "ab") as stream:
+            stream.write((line + "\n").encode(errors="replace"))
+    except OSError:
+        pass
+
+
+def _wrap(
+    owner: "Any",
+    name: str,
+    before: "Callable[..., object] | None" = None,
+    after: "Callable[..., object] | None" = None,
+) -> "Callable[[], None]":
+    """Call `before` or `after` with the arguments and options of each call. Returns the undoing."""
+    import functools
+
+    function = getattr(owner, name)
+
+    @functools.wraps(function)
+    def wrapper(*args: "Any", **options: "Any") -> "Any":
+        if before:
+            _attempt(before, args, options)
+        try:
+            result = function(*args, **options)
+        except BaseException as error:
+            _hide_our_frame(error)
+            raise
+        if after:
+            _attempt(after, args, options)
+        return result
+
+    setattr(owner, name, wrapper)
+    return lambda: setattr(owner, name, function) if getattr(owner, name) is wrapper else None
+
+
+def _attempt(action: "Callable[..., object]", *arguments: "Any") -> None:
     """Leave any error in the spool for `repro run` to report, and let the program go on."""
     try:
         action(*arguments)
     except Exception as error:
         line = " ".join([sys.executable + ":", type(error).__name__ + ":", *str(error).split()])
-        try:
-            with open(os.path.join(_FOLDER, "problems"), "a", encoding="utf-8") as problems:
-                problems.write(line + "\n")
-        except (OSError, ValueError):
-            pass
+        _tell("problems", line)
 
 
 def _import_ours(name: str, file: str) -> "Any":
@@ -107,10 +177,23 @@ def _wrap_passes(_: "Any") -> None:
             if not tried:
                 tried.append(True)
                 _attempt(start)
-        has_started = hook.observer() is not observe_the_first_call
-        return hook.observe(*call) if has_started else None
+        has_started = hook.watchers.observer is not observe_the_first_call
+        return hook.watchers.observe(*call) if has_started else None
 
     hook.install(observe_the_first_call)
+    _note_exit_codes()
+
+
+def _note_exit_codes() -> None:
+    """This cannot wait for a failure, as `sys.exit(main())` looks `exit` up before `main` runs."""
+    import builtins
+
+    def note(args: "Any", options: "Any") -> None:
+        _exit_codes[:] = [*args, *options.values(), None][:1]
+
+    _wrap(sys, "exit", note)
+    if type(getattr(builtins, "exit", None)).__name__ == "Quitter":
+        _wrap(type(builtins.exit), "__call__", lambda args, options: note(args[1:], options))
 
 
 def _start_capture(_: "Any") -> None:
@@ -119,34 +202,43 @@ def _start_capture(_: "Any") -> None:
         _started.append(True)
         from repro.cli.run.inside import start
 
-        start(_FOLDER)
+        start(_FOLDER, _exit_codes)
 
 
-def _reach_children(subprocess: "Any") -> None:
-    """Put our folder back on PYTHONPATH where a program, such as lit, gives a child its `env`."""
-    import functools
+def reach_children(folder: str) -> "Callable[[], None]":
+    """Put `folder` on the PYTHONPATH of each child that lacks it, as those of lit do.
 
-    start_child = subprocess.Popen.__init__
+    Returns the function that undoes this.
+    """
+    import subprocess
 
-    def add_our_folder(options: "dict[str, Any]") -> None:
+    def add_the_folder(args: "Any", options: "dict[str, Any]") -> None:
+        if len(args) > _POSITION_OF_ENV:
+            return
         # Names may be bytes, and under `python -bb` it is an error to compare those with text.
-        env = {os.fsdecode(name): value for name, value in options["env"].items()}
-        given = os.fsdecode(env.get("PYTHONPATH", ""))
-        if _FOLDER not in given.split(os.pathsep):
-            options["env"] = dict(env, PYTHONPATH=os.pathsep.join(filter(None, [_FOLDER, given])))
+        given = os.environ if options.get("env") is None else options["env"]
+        env = {os.fsdecode(name): value for name, value in given.items()}
+        path = os.fsdecode(env.get("PYTHONPATH", ""))
+        if folder not in path.split(os.pathsep):
+            options["env"] = dict(env, PYTHONPATH=os.pathsep.join(filter(None, [folder, path])))
 
-    @functools.wraps(start_child)
-    def __init__(self: "Any", *args: "Any", **options: "Any") -> None:
-        if options.get("env") is not None:
-            _attempt(add_our_folder, options)
-        start_child(self, *args, **options)
-
-    subprocess.Popen.__init__ = __init__
+    return _wrap(subprocess.Popen, "__init__", add_the_folder)
 
 
-def install() -> None:
-    actions = dict.fromkeys(ENTRY_MODULES, _start_capture)  # type: dict[str, Callable[[Any], None]]
-    actions = {"xdsl.passes": _wrap_passes, **actions, "subprocess": _reach_children}
-    for name in [name for name in actions if name in sys.modules]:
-        _attempt(actions.pop(name), sys.modules[name])
-    sys.meta_path.insert(0, _AfterImport(actions))
+def _follow_tests(config: "Any") -> None:
+    def register(args: "Any", _: "Any") -> None:
+        args[0].register(_PytestPlugin())
+
+    _wrap(config.PytestPluginManager, "__init__", after=register)
+
+
+_finder = _AfterImport(
+    {
+        "xdsl.passes": _wrap_passes,
+        **dict.fromkeys(ENTRY_MODULES, _start_capture),
+        "subprocess": lambda _: reach_children(_FOLDER),
+        # The command `pytest` may make its plug-in manager before it imports `pytest` itself.
+        "_pytest.config": _follow_tests,
+    }
+)
+install = _finder.go_first

@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from repro.artifacts.dumper import ArtifactDumper
+from repro.cli.run.exit_status import ExitWatcher
 from repro.cli.run.spool import TIME_IS_UP, SavedFile, Spool
 from repro.reproducer.writing import reproducer_text
 from repro.run import events
@@ -22,17 +23,20 @@ from repro.system import origins
 from repro.system.descriptors import Descriptor
 from repro.system.files import write_atomically
 from repro.system.guard import Guard
+from repro.system.made_by import current_test, made_by
 
 
-def start(spool_folder: str) -> None:
+def start(spool_folder: str, exit_codes: list[object]) -> None:
     spool = Spool(spool_folder)
     order = spool.order()
     folder = Path(order.artifact_folder)
     origins.name_files_from(Path(order.working_folder))
     logging.getLogger("repro").addFilter(functools.partial(_divert_our_warnings, spool, folder))
     stack = _Stack(spool, bool(order.timeout))
-    standing_instruments.append(lambda: _Reporter(spool, folder, stack))
-    capture_all(ArtifactDumper(folder), local=order.local, always=order.always)
+    exit_watcher = ExitWatcher(spool, exit_codes)
+    standing_instruments.append(lambda: _Reporter(spool, folder, stack, exit_watcher))
+    dumper = ArtifactDumper(folder, max_count=order.max_count, max_bytes=order.max_bytes)
+    capture_all(dumper, order.local, order.always, slower_than=order.slower_than)
 
 
 def _divert_our_warnings(spool: Spool, folder: Path, record: logging.LogRecord) -> bool:
@@ -50,7 +54,10 @@ def _divert_our_warnings(spool: Spool, folder: Path, record: logging.LogRecord) 
 class _Reporter:
     """The instrument that tells the spool how far one run has got, and what files it left."""
 
-    def __init__(self, spool: Spool, folder: Path, stack: "_Stack") -> None:
+    def __init__(
+        self, spool: Spool, folder: Path, stack: "_Stack", exit_watcher: ExitWatcher
+    ) -> None:
+        self._exit_watcher = exit_watcher
         self._spool, self._folder, self._stack = spool, folder, stack
         self._is_local = False
         self._before_step: ModuleSnapshot | None = None
@@ -61,7 +68,10 @@ class _Reporter:
         match event:
             case events.RunBegan(pipeline):
                 self._spooled = self._spool.new_run()
-                self._spooled.note(needs_trust=pipeline.needs_trust)
+                self._made_by, self._test = made_by(), current_test()
+                self._spooled.note(
+                    needs_trust=pipeline.needs_trust, made_by=self._made_by, test=self._test
+                )
             case CaptureBegan(target) if target.pending and self._is_ours(target.destination):
                 self._is_local |= target.mode.local
                 paths = str(target.pending.path), str(target.destination)
@@ -86,7 +96,12 @@ class _Reporter:
                 record = run.record()
                 signature = record.failure.signature if record.failure else ""
                 needs_trust = record.pipeline.needs_trust
-                self._spool.add_saved(SavedFile(str(path.absolute()), needs_trust, signature))
+                maker = os.getpid(), self._made_by, self._test
+                self._spool.add_saved(
+                    SavedFile(str(path.absolute()), needs_trust, signature, *maker)
+                )
+                if record.failure:
+                    self._exit_watcher.watch()
 
     def _write_local(self, step: int, run: RunView) -> None:
         if (snapshot := run.snapshot()) is None:

@@ -10,6 +10,8 @@ They may run another version of Python than we do, so nothing here is pickled.
 | `PID.stack` | What `faulthandler` writes. It is locked for as long as that process lives |
 | `saved` | A line of JSON for each `SavedFile` |
 | `problems` | A line of text for each thing that could not be captured |
+| `ended`, `failed` | A line for each of pytest's tests that has ended, or has failed |
+| `exited` | A line with the PID of each process that exited with 0 after a pass had failed in it |
 """
 
 import fcntl
@@ -30,9 +32,12 @@ class Order(NamedTuple):
 
     artifact_folder: str
     working_folder: str
-    local: bool
-    always: bool
-    timeout: float | None
+    local: bool = False
+    always: bool = False
+    timeout: float | None = None
+    slower_than: float | None = None
+    max_count: int | None = None
+    max_bytes: int | None = None
 
 
 class SavedFile(NamedTuple):
@@ -40,12 +45,18 @@ class SavedFile(NamedTuple):
     needs_trust: bool
     signature: str | None
     """Empty for a run that succeeded. None if only the file itself can say."""
+    pid: int
+    made_by: str
+    test: str | None
+    """pytest's whole name for the test that was running."""
 
 
 class Progress(NamedTuple):
     """What it takes to finish a run's pending files, and those files do not say."""
 
     needs_trust: bool = False
+    made_by: str = ""
+    test: str | None = None
     captures: Sequence[tuple[str, str, bool]] = ()
     """For each: its pending file, its destination, and whether it is in local mode."""
     seconds: Sequence[float] = ()
@@ -119,6 +130,24 @@ class Spool:
         """Each path once, and only those that the program has not removed since."""
         files = (SavedFile(*json.loads(line)) for line in _lines(self.folder / "saved"))
         return list({file.path: file for file in files if os.path.exists(file.path)}.values())
+
+    def add_clean_exit(self, pid: int) -> None:
+        _append(self.folder / "exited", str(pid))
+
+    def expected(self, files: Sequence[SavedFile]) -> set[SavedFile]:
+        """Those of `files` that come from a test that passed or a process that exited with 0."""
+        ended, failed, exited = (
+            set(_lines(self.folder / entry)) for entry in ("ended", "failed", "exited")
+        )
+        passed = ended - failed
+        return {file for file in files if file.test in passed or str(file.pid) in exited}
+
+    def clear(self) -> None:
+        """Forget the files that were saved, and the runs of processes that have died."""
+        (self.folder / "saved").unlink(missing_ok=True)
+        for run in self.runs():
+            if not self.is_alive(run.pid):
+                run.path.unlink()
 
     def add_problem(self, line: str) -> None:
         _append(self.folder / "problems", line)

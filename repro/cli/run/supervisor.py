@@ -7,7 +7,7 @@ import shutil
 import signal
 import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -19,7 +19,8 @@ from repro.errors import ReproError
 from repro.system.death import Death
 from repro.system.files import os_cause, write_atomically
 from repro.system.origins import without_home
-from repro.system.spawn import forwarding_stop_signals, spawn
+from repro.system.signals import SignalRelay
+from repro.system.spawn import spawn
 from repro.system.watchdog import Watchdog
 
 if TYPE_CHECKING:
@@ -40,6 +41,9 @@ _FATAL_ERRORS = {
 class ProgramResult(NamedTuple):
     ending: Death
     files: list[SavedFile]
+    """Those to list."""
+    expected: int
+    """How many more there are, of failures that a test or a process expected."""
     problems: list[str]
 
 
@@ -52,46 +56,57 @@ class _RunDeath(NamedTuple):
 
 
 def run_program(command: Sequence[str], order: Order) -> ProgramResult:
+    """Once the program has started, this does not raise, as its status must not be lost."""
     with Watchdog() as watchdog:
-        spool = Spool(folder := watchdog.make_scratch())
-        spool.write_order(order)
-        shutil.copy(sitecustomize.__file__, folder)
-        shutil.copy(import_hooks.__file__, f"{folder}/{sitecustomize.HOOKS}.py")
-        Path(folder, "package").symlink_to(Path(repro.__file__).parent)
-        search_path = os.pathsep.join(filter(None, [folder, os.environ.get("PYTHONPATH")]))
-        env = os.environ | {"PYTHONPATH": search_path}
-        with contextlib.ExitStack() as running:
+        spool = prepare_spool(watchdog.make_scratch(), order)
+        search_path = filter(None, [str(spool.folder), os.environ.get("PYTHONPATH")])
+        env = os.environ | {"PYTHONPATH": os.pathsep.join(search_path)}
+        with SignalRelay() as relay, contextlib.ExitStack() as running:
             try:
                 program = running.enter_context(spawn(command, watchdog, env=env, close_fds=False))
             except OSError as error:
                 raise ReproError(f"cannot run '{command[0]}': {error.strerror}") from None
-            with forwarding_stop_signals(lambda number: _pass_on(number, program)):
+            with relay.passing_on_to(program):
                 stopped_at = _wait(program, spool, order.timeout)
         timed_out = any(run.pid == program.pid for run in stopped_at)
-        ending = _RunDeath(Death.of(program.returncode, timed_out=timed_out), time.monotonic())
-        runs = [run for run in spool.runs() if not spool.is_alive(run.pid)]
-        for run in runs:
-            stack = spool.stack_path(run.pid)
-            if run in stopped_at:
-                death = Death(timed_out=True, stack=stack.read_text(errors="replace"))
-                _finish(run, _RunDeath(death, stopped_at[run]), spool)
-            elif [other.pid for other in runs].count(run.pid) > 1:
-                _finish(run, None, spool)  # Any of its threads may have been the cause.
-            else:
-                _finish(run, _crash(stack, ending if run.pid == program.pid else None), spool)
-        return ProgramResult(ending.death, spool.saved(), spool.problems())
+        ending = Death.of(program.returncode, timed_out=timed_out)
+        try:
+            finish_dead_runs(spool, stopped_at, {program.pid: _RunDeath(ending, time.monotonic())})
+            files = spool.saved()
+            failures = [file for file in files if file.signature != ""]
+            expected = set(failures) if ending.status == 0 else spool.expected(failures)
+            listed = [file for file in files if file not in expected]
+            return ProgramResult(ending, listed, len(expected), spool.problems())
+        except Exception as error:
+            return ProgramResult(ending, [], 0, [f"could not collect the files: {os_cause(error)}"])
 
 
-def _pass_on(number: int, program: subprocess.Popen[bytes]) -> None:
-    # A terminal has sent its Ctrl-C to the program as well.
-    if number != signal.SIGINT or not _is_in_the_foreground():
-        program.send_signal(number)
+def prepare_spool(folder: str, order: Order) -> Spool:
+    """After this, each Python that has `folder` on its PYTHONPATH captures as `order` says."""
+    spool = Spool(folder)
+    spool.write_order(order)
+    shutil.copy(sitecustomize.__file__, folder)
+    shutil.copy(import_hooks.__file__, f"{folder}/{sitecustomize.HOOKS}.py")
+    Path(folder, "package").symlink_to(Path(repro.__file__).parent)
+    return spool
 
 
-def _is_in_the_foreground() -> bool:
-    with contextlib.suppress(OSError), open("/dev/tty", "rb") as terminal:
-        return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
-    return False
+def finish_dead_runs(
+    spool: Spool,
+    stopped_at: Mapping[SpooledRun, float] = {},
+    waited_for: Mapping[int, _RunDeath] = {},
+) -> None:
+    """`stopped_at` is from `_wait`. `waited_for` has, by PID, the endings that we saw ourselves."""
+    runs = [run for run in spool.runs() if not spool.is_alive(run.pid)]
+    for run in runs:
+        stack = spool.stack_path(run.pid)
+        if run in stopped_at:
+            death = Death(timed_out=True, stack=stack.read_text(errors="replace"))
+            _finish(run, _RunDeath(death, stopped_at[run]), spool)
+        elif [other.pid for other in runs].count(run.pid) > 1:
+            _finish(run, None, spool)  # Any of its threads may have been the cause.
+        else:
+            _finish(run, _crash(stack, waited_for.get(run.pid)), spool)
 
 
 def _wait(
@@ -103,7 +118,7 @@ def _wait(
         for run in spool.runs():
             if (now := time.monotonic()) > run.began_at + timeout and spool.is_alive(run.pid):
                 is_stuck = now > stopped_at.setdefault(run, now) + _GRACE_SECONDS
-                with contextlib.suppress(ProcessLookupError):
+                with contextlib.suppress(OSError):
                     os.kill(run.pid, signal.SIGKILL if is_stuck else TIME_IS_UP)
         with contextlib.suppress(subprocess.TimeoutExpired):
             program.wait(_POLL_SECONDS)
@@ -145,7 +160,8 @@ def _finish(run: SpooledRun, died: _RunDeath | None, spool: Spool) -> None:
             except (ReproError, OSError) as error:
                 spool.add_problem(f"could not finish {pending}: {os_cause(error)}")
         for path in (pending, destination):
-            spool.add_saved(SavedFile(path, progress.needs_trust, signature))
+            maker = run.pid, progress.made_by, progress.test
+            spool.add_saved(SavedFile(path, progress.needs_trust, signature, *maker))
 
 
 def _with_death(

@@ -8,6 +8,7 @@ little of xDSL can be imported yet.
 import contextlib
 import functools
 import inspect
+import sys
 import weakref
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -29,21 +30,22 @@ class Patch:
         """`make_wrapper` is given the class, the method's name and the method."""
         self._make_wrapper = make_wrapper
         self._wrappers: weakref.WeakSet[Method] = weakref.WeakSet()
-        self._wrapped: weakref.WeakKeyDictionary[type, tuple[str, bool]]
-        """For each class: the name of the method, and whether the class defined it itself."""
-        self._wrapped = weakref.WeakKeyDictionary()
+        self._wrapped: weakref.WeakKeyDictionary[type, str] = weakref.WeakKeyDictionary()
+        """Each class that holds a wrapper, with the name of the method."""
         self._bases: dict[Any, Any] = {}
         """The classes whose `__init_subclass__` was replaced, each with the one that it had."""
 
     def wrap(self, cls: type, name: str) -> None:
-        # An inherited method is wrapped already, unless it comes from a plain mixin.
-        method = inspect.getattr_static(cls, name, None)
-        is_abstract = hasattr(method, "__isabstractmethod__")
-        if inspect.isfunction(method) and not is_abstract and method not in self._wrappers:
-            wrapper = functools.wraps(method)(self._make_wrapper(cls, name, method))
-            self._wrapped[cls] = name, name in vars(cls)
-            self._wrappers.add(wrapper)
-            setattr(cls, name, wrapper)
+        """Wrap it where it is defined, even in a plain mixin, so that inheritance is unchanged."""
+        owner = next((base for base in cls.__mro__ if name in vars(base)), cls)
+        method = vars(owner).get(name)
+        if inspect.isfunction(method) and not hasattr(method, "__isabstractmethod__"):
+            # `dataclass(slots=True)` makes a second class, which has the first one's wrapper.
+            self._wrapped[owner] = name
+            if method not in self._wrappers:
+                wrapper = functools.wraps(method)(self._make_wrapper(owner, name, method))
+                self._wrappers.add(wrapper)
+                setattr(owner, name, wrapper)
 
     def wrap_in_subclasses(self, base: Any, name: str) -> None:
         """Also in those that are defined later: xDSL imports passes only when they are needed."""
@@ -66,26 +68,29 @@ class Patch:
             del base.__init_subclass__
             if stock is not None:
                 base.__init_subclass__ = stock
-        for cls, (name, was_its_own) in list(self._wrapped.items()):
+        for cls, name in list(self._wrapped.items()):
             wrapper: Any = vars(cls).get(name)
             # If the program has since patched the method over our wrapper, both are left in place.
-            if wrapper in self._wrappers and was_its_own:
+            if wrapper in self._wrappers:
                 setattr(cls, name, wrapper.__wrapped__)
-            elif wrapper in self._wrappers:
-                delattr(cls, name)
         self._bases.clear()
         self._wrapped.clear()
 
 
 def _observed(cls: type, name: str, method: Method) -> Method:
-    is_its_own = name in vars(cls)
+    hook_name = __name__
 
-    def wrapper(self: object, *args: Any, **kwargs: Any) -> Any:
+    def wrapper(self: object, /, *args: Any, **kwargs: Any) -> Any:
+        # cloudpickle sends a script's class with all the globals that its methods use, perhaps to
+        # a machine that lacks this package. So this function uses none of ours.
+        found: Any = getattr(sys.modules.get(hook_name), "watchers", None)
+        nothing = contextlib.nullcontext()
         try:
-            with observe(self, (*args, *kwargs.values())) or _NOTHING, _follow(self) or _NOTHING:
-                if is_its_own:
-                    return method(self, *args, **kwargs)
-                return getattr(super(cls, self), name)(*args, **kwargs)
+            with (
+                (found and found.observe(self, (*args, *kwargs.values()))) or nothing,
+                (found and found.follow(self)) or nothing,
+            ):
+                return method(self, *args, **kwargs)
         except BaseException as error:
             # Take this frame out, so that the traceback looks as it does without the patch.
             if error.__traceback__ is not None:
@@ -95,16 +100,30 @@ def _observed(cls: type, name: str, method: Method) -> Method:
     return wrapper
 
 
-_NOTHING = contextlib.nullcontext()
+class _Watchers:
+    """Who is shown the calls."""
+
+    observer: CallObserver | None = None
+    follower: Callable[[ModulePass], Around] | None = None
+
+    def observe(self, applied: Any, arguments: tuple[Any, ...]) -> Around:
+        # A mixin that gives passes their `apply` may have other users too.
+        is_ours = isinstance(applied, ModulePass | PassPipeline) or hasattr(type(applied), _EMIT)
+        observer = self.observer
+        return observer(applied, arguments) if observer and is_ours else None
+
+    def follow(self, applied: object) -> Around:
+        return self.follower(applied) if self.follower and isinstance(applied, ModulePass) else None
+
+
+_EMIT = "output_resulting_program"
 _patch = Patch(_observed)
-_observer: CallObserver | None = None
-_follower: Callable[[ModulePass], Around] | None = None
+watchers = _Watchers()
 
 
 def install(observer: CallObserver) -> None:
     """Show `observer` each pass and each `PassPipeline` that is applied, until `uninstall`."""
-    global _observer
-    _observer = observer
+    watchers.observer = observer
     _patch.wrap(PassPipeline, "apply")
     _patch.wrap_in_subclasses(ModulePass, "apply")
 
@@ -113,31 +132,17 @@ def observe_emitters_too() -> None:
     """Also show the observer each driver that is about to print the output for its `-t`."""
     from xdsl.xdsl_opt_main import xDSLOptMain
 
-    _patch.wrap(xDSLOptMain, "output_resulting_program")
-
-
-def observer() -> CallObserver | None:
-    return _observer
-
-
-def observe(applied: Any, arguments: tuple[Any, ...]) -> Around:
-    return _observer(applied, arguments) if _observer else None
+    _patch.wrap(xDSLOptMain, _EMIT)
 
 
 def uninstall() -> None:
     """Drop the observer, and put xDSL's classes back unless `follow_passes` still needs them."""
-    global _observer
-    _observer = None
-    if _follower is None:
+    watchers.observer = None
+    if watchers.follower is None:
         _patch.undo()
 
 
 def follow_passes(follower: Callable[[ModulePass], Around]) -> None:
     """Show `follower` each pass that is applied, for the rest of this process."""
-    global _follower
-    _follower = follower
+    watchers.follower = follower
     _patch.wrap_in_subclasses(ModulePass, "apply")
-
-
-def _follow(applied: object) -> Around:
-    return _follower(applied) if _follower and isinstance(applied, ModulePass) else None

@@ -2,8 +2,10 @@
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable
 from contextvars import ContextVar
+from pathlib import Path
 from types import TracebackType
 from typing import Any, Self
 
@@ -17,11 +19,19 @@ from repro.artifacts.transaction import Transaction
 from repro.compat.driver import is_stock, running_tool
 from repro.compat.frames import inside_the_verifier
 from repro.compat.patches import apply_hook
+from repro.display import one_line, plural
 from repro.pipeline.binding import as_pipeline
 from repro.pipeline.journal import current_journal
 from repro.pipeline.project.driver import EmitPass
-from repro.run.capture.destinations import Request, captures_for, checked_request, standing_requests
-from repro.run.recording import CALLBACK, ModuleSnapshot, Recording
+from repro.run.capture.destinations import (
+    Request,
+    captures_for,
+    checked_request,
+    standing_instruments,
+    standing_requests,
+)
+from repro.run.events import Event, Saved
+from repro.run.recording import CALLBACK, ModuleSnapshot, Recording, RunView
 from repro.system.files import Destination
 from repro.system.guard import Guard
 
@@ -29,20 +39,46 @@ _lock = threading.RLock()
 _current_run: ContextVar["_HostRun | None"] = ContextVar("current_run", default=None)
 
 
+class _WrittenFiles:
+    """The instrument that notes the latest files, as a host may capture for weeks."""
+
+    def __init__(self) -> None:
+        self.paths: deque[Path] = deque(maxlen=1000)
+
+    def instrument(self) -> Self:
+        return self
+
+    def observe(self, event: Event, run: RunView) -> None:
+        if isinstance(event, Saved) and event.path is not None:
+            self.paths.append(event.path.absolute())
+
+
 class CaptureAll:
     """In force from when it is made until `close`, or the end of its `with` block."""
 
     def __init__(self, request_for_a_run: Callable[[], Request]) -> None:
         self._request_for_a_run = request_for_a_run
+        self._written = _WrittenFiles()
         with _lock:
             standing_requests.append(request_for_a_run)
+            standing_instruments.append(self._written.instrument)
             apply_hook.install(_observe)
             apply_hook.observe_emitters_too()
+
+    @property
+    def files(self) -> list[Path]:
+        """The reproducers that were written while this was in force, and still exist."""
+        return [path for path in dict.fromkeys(self._written.paths.copy()) if path.exists()]
+
+    def __repr__(self) -> str:
+        names = [one_line(str(path)) for path in self.files]
+        return "\n  ".join([f"capture_all wrote {plural(len(names), 'reproducer')}", *names])
 
     def close(self) -> None:
         with _lock:
             if self._request_for_a_run in standing_requests:
                 standing_requests.remove(self._request_for_a_run)
+                standing_instruments.remove(self._written.instrument)
                 if not standing_requests:
                     apply_hook.uninstall()
 

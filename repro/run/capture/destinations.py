@@ -20,7 +20,7 @@ Request = tuple[Destination | ArtifactDumper | Transaction, Mode]
 standing_requests: list[Callable[[], Request]] = []
 """For each `capture_all` that is in force, a function that gives the request for the next run."""
 standing_instruments: list[Callable[[], Instrument]] = []
-"""For `repro run`, which follows every run in the program."""
+"""For those that follow every run in the program, such as `repro run`."""
 
 
 def checked_request(

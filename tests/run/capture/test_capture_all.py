@@ -13,7 +13,7 @@ from repro import PassManager, PipelineFailure, capture_all, read_reproducer
 from repro.triage import replay
 from repro_passes.create_invalid_ir import CreateInvalidIRPass
 from support.passes import Call, Misbehave, TwoBugs
-from support.tools import parse
+from support.tools import capture, parse
 
 pytestmark = [pytest.mark.each_xdsl, pytest.mark.usefixtures("here")]
 
@@ -114,3 +114,14 @@ def test_threads_are_covered_and_a_broken_folder_harms_none(here):
         for thread in threads:
             thread.join()
     assert len(files(here)) == 3
+
+
+def test_it_tells_which_files_it_wrote(here):
+    with capture_all("kept") as capturing:
+        assert repr(capturing) == "capture_all wrote 0 reproducers"
+        capture("cse", None)
+        capture("test-pass-failure", None)
+    capture("test-pass-failure", "later.mlir")
+    [path] = here.glob("kept/*/*.mlir")
+    assert capturing.files == [path]
+    assert repr(capturing) == f"capture_all wrote 1 reproducer\n  {path}"
