@@ -18,7 +18,7 @@ from repro.triage.triage.result import summarise
 
 
 def _running(args: argparse.Namespace) -> dict[str, Any]:
-    names = ("load", "trust", "timeout", "tool")
+    names = ("load", "trust", "timeout", "tool", "runner")
     return {"driver": args.repro_driver} | {n: getattr(args, n) for n in names if n in args}
 
 
@@ -36,7 +36,13 @@ def extract(args: argparse.Namespace) -> int:
 
 def make(args: argparse.Namespace) -> int:
     words = args.words[args.words[:1] == ["--"] :]
-    result = tools.make(words, args.output, timeout=args.timeout)
+    result = tools.make(
+        words,
+        args.output,
+        timeout=args.timeout,
+        verify_results=args.verify_results,
+        runner=args.runner,
+    )
     print(result, file=sys.stderr if args.output == "-" else sys.stdout)
     return 0
 

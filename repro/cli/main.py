@@ -22,6 +22,7 @@ from repro.errors import ReproError
 from repro.system.child import can_fork, stop_ignoring_sigchld
 
 _CANNOT_REPLAY = 125
+_RUNNER_HELP = "a shell command that runs the IR on its stdin (default: lower it for mlir-runner)"
 
 
 def main() -> None:
@@ -103,6 +104,8 @@ def _parser() -> argparse.ArgumentParser:
         if name in ("replay", "reduce", "bisect", "profile", "triage"):
             tool = "run the pipeline with mlir-opt, or a program like it, and these flags"
             sub.add_argument("--tool", metavar="'EXE ARGS'", help=tool)
+        if name in ("replay", "reduce", "bisect", "triage"):
+            sub.add_argument("--runner", metavar="CMD", help=f"with --tool, {_RUNNER_HELP}")
         if name in ("reduce", "triage"):
             most = ", at most 8" if name == "reduce" else ""
             jobs = f"how many processes run at once (default: one a core{most})"
@@ -143,12 +146,15 @@ def _parser() -> argparse.ArgumentParser:
     add_output(extract, "numbered, if there are several", required=True)
 
     summary = "turn the command line of mlir-opt, or a program like it, into a reproducer"
-    usage = "%(prog)s -o FILE [--timeout SECONDS] -- TOOL INPUT FLAG..."
+    usage = "%(prog)s -o FILE [OPTION...] -- TOOL INPUT FLAG... (or a pipe, as one string)"
     make = subparsers.add_parser("make", help=summary, description=summary, usage=usage)
     make.set_defaults(run=_call_command)
     add_output(make, "for the reproducer", required=True)
     limit = "how long the tool may take before it counts as a hang (60)"
     make.add_argument("--timeout", metavar="SECONDS", type=seconds, help=limit)
+    compare = "run @main after each step, and fail if what it prints changes"
+    make.add_argument("--verify-results", action="store_true", help=compare)
+    make.add_argument("--runner", metavar="CMD", help=_RUNNER_HELP)
     make.add_argument("words", metavar="TOOL", nargs=argparse.REMAINDER, help="and its arguments")
 
     command("replay", "say whether it fails as recorded (1), differently (125) or not at all (0)")
