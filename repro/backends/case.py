@@ -2,6 +2,7 @@
 
 import math
 import os
+import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeVar
@@ -16,8 +17,10 @@ from repro.errors import ReproError
 from repro.limits import parse_seconds
 from repro.pipeline.model import Pipeline
 from repro.pipeline.project.config import read_config
+from repro.reproducer.bytecode import trailer_in
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.reading import Source, parse_reproducer, read_source
+from repro.run.bindings.tool_name import package_of
 from repro.run.blame import Blame
 from repro.run.record import Record
 from repro.run.rewrites.tracker import Listener
@@ -47,7 +50,9 @@ class Setup(NamedTuple):
     ) -> "Setup":
         """From a command's arguments and, unless they name a tool, `[tool.repro]`."""
         if tool and driver:
-            raise ReproError("give a tool or a driver, not both: only one can run the passes")
+            if not package_of(os.fspath(tool).partition(" -")[0]):
+                raise ReproError("give a tool or a driver, not both: only one can run the passes")
+            tool, driver = f"{os.fspath(tool)} {shlex.quote(f'--driver={driver}')}", None
         if runner and not tool:
             raise ReproError("--runner runs the output of an MLIR tool, so it needs --tool")
         sources = [load] if isinstance(load, str | os.PathLike) else load
@@ -186,8 +191,10 @@ def parse_source(
     source: Source, backend: Backend[Any], *, needs_pipeline: bool = True
 ) -> ReproducerFile:
     content, name = source
-    text = backend.text_of_bytecode(content, name) if isinstance(content, bytes) else content
-    return parse_reproducer(text, name, needs_pipeline=needs_pipeline)
+    if isinstance(content, bytes):
+        text = backend.text_of_bytecode(content, name) + trailer_in(content)
+        return parse_reproducer(text, name, needs_pipeline=needs_pipeline)
+    return parse_reproducer(content, name, needs_pipeline=needs_pipeline)
 
 
 def default_timeout(file: ReproducerFile) -> float:

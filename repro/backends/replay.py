@@ -6,9 +6,16 @@ from typing import Literal
 from repro.display import labelled, one_line, shorten
 from repro.pipeline.model import Pipeline
 from repro.reproducer.failure import tool_format_1
-from repro.reproducer.failure.model import Failure, cause_of, headline, is_same_failure
-from repro.reproducer.failure.signature import for_any_build
+from repro.reproducer.failure.model import (
+    Failure,
+    cause_of,
+    failed_on_reading,
+    headline,
+    is_same_failure,
+)
+from repro.reproducer.failure.signature import for_any_build, message_shape
 from repro.reproducer.model import ReproducerFile, current_versions
+from repro.run.bindings.tool_name import package_of
 from repro.run.blame import Blame
 
 
@@ -51,6 +58,7 @@ def compare(file: ReproducerFile, observed: Failure | None) -> Replay:
         file.failure is None
         or is_same_failure(file.failure, observed)
         or tool_format_1.is_same_bug(file.failure, observed)
+        or (file.tool and package_of(file.tool[0]) and _ends_alike(file.failure, observed))
     )
     notes = tuple(
         f"recorded with {name} {one_line(file.versions[name])}, replayed with {here}"
@@ -66,6 +74,18 @@ def compare(file: ReproducerFile, observed: Failure | None) -> Replay:
         notes=notes,
         _pipeline=file.pipeline,
     )
+
+
+def _ends_alike(recorded: Failure, observed: Failure) -> bool:
+    """A run that was captured in MLIR's Python bindings has an ending, but no pass to compare."""
+    if recorded.pass_name is not None or recorded.kind == "tool" or failed_on_reading(observed):
+        return False
+    if recorded.kind == "exception":
+        is_error = observed.type == "exit status 1"
+        return is_error and message_shape(recorded.message) == message_shape(observed.message)
+    if recorded.kind == "interrupt":
+        return observed.kind == "timeout"
+    return recorded.type == observed.type or recorded.kind == "died"
 
 
 def _is_at_another_site(recorded: Failure, observed: Failure) -> bool:

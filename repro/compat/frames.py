@@ -14,9 +14,6 @@ from xdsl.traits import OpTrait
 
 from repro.system.origins import package_path, portable_path
 
-PRINTED_OP = re.compile(r'(%[\w$.-]+(:\d+)?(, %[\w$.-]+)* = |"\w+\.[\w.]+"\().*')
-"""An op as xDSL prints it into a message, to the end of the line."""
-
 _SHARED_CODE = re.compile(
     r"xdsl/(ir|irdl|utils|builder|passes|pattern_rewriter|printer|rewriter|traits"
     r"|dialects/builtin)(/|\.py$)"

@@ -16,6 +16,8 @@ from repro.ir.text.model import IRText
 from repro.limits import MAX_FILE_BYTES
 from repro.pipeline.model import Pipeline, PipelineError
 from repro.pipeline.syntax import parse_stored_pipeline
+from repro.reproducer.bytecode import BYTECODE_MAGIC as BYTECODE_MAGIC
+from repro.reproducer.bytecode import IN_BYTECODE, trailer_in
 from repro.reproducer.entries import OUR_GROUP
 from repro.reproducer.failure.model import Failure
 from repro.reproducer.failure.signature import signature
@@ -26,7 +28,6 @@ from repro.reproducer.trailer import Group, split_trailers
 from repro.system.literals import STRING, STRING_OR_COMMENT, unquote
 from repro.system.long_text import CHUNK, LongText, joined
 
-BYTECODE_MAGIC = b"ML\xefR"
 OLD_HEADER = re.compile(r"""// configuration: +--?pass-pipeline=(['"])(.*)\1(.*)""")
 
 _OLD_VERIFY_OFF = re.compile(r"-verify-each=(false|0)|// note: verifyPasses=false")
@@ -79,8 +80,13 @@ def decode_long(data: bytes, name: str) -> LongText:
 
 
 def read_long_text(path: str | os.PathLike[str]) -> tuple[LongText, str]:
-    with _opened(path) as (stream, name):
-        return LongText.gather(_decoded(_chunks(stream, name), name)), name
+    """Of bytecode that we captured, it gives the trailer, and `IN_BYTECODE` for the IR."""
+    content, name = read_source(path)
+    if not isinstance(content, bytes):
+        return content, name
+    if not (trailer := trailer_in(content)):
+        raise bytecode_error(name)
+    return LongText(IN_BYTECODE + trailer), name
 
 
 def read_file(path: str | os.PathLike[str]) -> ReproducerFile:

@@ -34,6 +34,7 @@ from repro.pipeline.tool_trust import check_generic_print
 from repro.reproducer.failure.model import Diagnosis, failed_on_reading
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.writing import format_ir
+from repro.run.bindings.tool_name import OPT_MODULE, package_of
 from repro.run.events import Failed, PassEnded, ToolBegan, ToolPassBegan
 from repro.run.record import Record
 from repro.run.results import ResultComparer
@@ -166,7 +167,9 @@ class ToolBackend(Backend["ToolIR"]):
         flags = flags_for(file) if file.verify_each else [*flags_for(file), "--verify-each=0"]
         flags = [flag for flag in flags if flag not in self.program.refused]
         pipeline = self.program.pipeline_flag(file.pipeline)
-        return [os.path.basename(program), *map(without_home, own), "%s", pipeline, *flags]
+        package = package_of(program)
+        start = ["python", "-m", OPT_MODULE, package] if package else [os.path.basename(program)]
+        return [*start, *map(without_home, own), "%s", pipeline, *flags]
 
     def test_writer(self, file: ReproducerFile, timeout: float) -> Callable[[str], str]:
         """The test of a miscompile runs the pass's output, and expects what its input prints."""

@@ -16,6 +16,7 @@ from repro.errors import ReproError
 from repro.pipeline.model import Pipeline
 from repro.pipeline.tool_trust import text_for_tool
 from repro.reproducer.failure.tool_output import Transcript
+from repro.run.bindings.tool_name import opt_command, package_of
 from repro.system.files import os_cause
 from repro.system.spawn import run_outside, spawn
 
@@ -58,9 +59,13 @@ class Program:
         self.trust = trust
         self.words = [_HOME.sub(lambda at: at[1] + os.path.expanduser("~"), w) for w in words]
         self.name = words[0]
-        if (found := shutil.which(self.words[0])) is None:
+        if package_of(self.words[0]):
+            self._start = opt_command(self.words[0])
+        elif found := shutil.which(self.words[0]):
+            self._start = [os.path.abspath(found)]
+        else:
             raise ReproError(f"cannot run '{self.name}': no such program")
-        self.path = os.path.abspath(found)
+        self.path = self._start[0]
         self._folder = tempfile.gettempdir()  # Found once here, and not in each child.
         self.refused: set[str] = set()
         """Our optional flags that it has turned out not to take."""
@@ -69,7 +74,7 @@ class Program:
     def of(text: str, *, trust: bool = False) -> "Program":
         """From `--tool`: words as a shell splits them. The program's path need not be quoted."""
         for program, dash, flags in ((text, "", ""), text.partition(" -")):
-            if shutil.which(program):
+            if shutil.which(program) or package_of(program):
                 return Program([program, *split_command(dash + flags)], trust=trust)
         return Program(split_command(text) or [text], trust=trust)
 
@@ -80,7 +85,7 @@ class Program:
 
     def ask(self, *flags: str) -> str:
         """All that it says for flags such as `--help`, on an empty input."""
-        command = [self.path, *self.words[1:], *flags]
+        command = [*self._start, *self.words[1:], *flags]
         streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stderr": subprocess.STDOUT}
         try:
             with spawn(
@@ -123,10 +128,10 @@ class Program:
         elif not self.trust:
             # We cannot change the locations in bytecode, so the verifier must not report at them.
             optional = [*optional, *UNVERIFIED]
-        start = [self.path]
+        start = self._start
         if cpu_seconds:
             limits = f"ulimit -t {cpu_seconds}; ulimit -f {MOST_OUTPUT_BYTES // 512}"
-            start = ["sh", "-c", f'{limits}; exec "$0" "$@"', self.path]
+            start = ["sh", "-c", f'{limits}; exec "$0" "$@"', *start]
         while True:
             ours = [flag for flag in optional if flag not in self.refused]
             call = self._call_once(data, [*start, *own, *flags, *ours], for_output, on_progress)

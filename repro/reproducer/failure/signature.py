@@ -9,7 +9,8 @@ import re
 import zlib
 from collections.abc import Collection, Iterable, Sequence
 
-from repro.compat.frames import PRINTED_OP
+PRINTED_OP = re.compile(r'(%[\w$.-]+(:\d+)?(, %[\w$.-]+)* = |"\w+\.[\w.]+"\().*')
+"""An op as xDSL prints it into a message, to the end of the line."""
 
 _VARYING = [
     (re.compile(r"<[A-Za-z_][\w.]*(\[| \d| object| at 0x).*>"), "<object>"),

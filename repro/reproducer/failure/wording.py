@@ -3,8 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 
-from repro.compat.frames import PRINTED_OP
-from repro.reproducer.failure.signature import message_shape
+from repro.reproducer.failure.signature import PRINTED_OP, message_shape
 
 _MOST_LINES = 2000
 _LONGEST_LINE = 1000

@@ -1,0 +1,38 @@
+"""`python:PACKAGE`, the name by which `--tool` means a copy of the bindings and a Python."""
+
+import importlib.util
+import os
+import re
+import shutil
+import sys
+
+from repro.errors import ReproError
+
+_NAME = re.compile(r"((?:.*/)?python[\d.]*t?):([A-Za-z_]\w*(?:\.\w+)*)")
+OPT_MODULE = f"{__package__}.opt"
+
+
+def package_of(tool: str) -> str | None:
+    """None if the name is that of an ordinary program."""
+    found = _NAME.fullmatch(tool)
+    return found and found[2]
+
+
+def opt_command(tool: str) -> list[str]:
+    """The words that start the tool. Plain `python` is our own Python, if that has the package."""
+    python, _, package = tool.rpartition(":")
+    # Finding a package at the top level imports nothing.
+    if python == "python" and importlib.util.find_spec(package.partition(".")[0]):
+        python = sys.executable
+    if (found := shutil.which(python)) is None:
+        raise ReproError(
+            f"cannot run '{tool}': there is no program '{python}'. Name a Python that has these "
+            f"bindings, as in --tool=VENV/bin/python:{package}"
+        )
+    return [os.path.abspath(found), os.path.join(os.path.dirname(__file__), "opt.py"), package]
+
+
+def own_python(commands_python: str) -> str:
+    """How a tool's name spells this Python, for our commands as `commands_python` runs them."""
+    folders = [os.path.dirname(each or "") for each in (commands_python, shutil.which("python"))]
+    return "python" if os.path.dirname(sys.executable) in folders else sys.executable
