@@ -22,6 +22,7 @@ from repro.reproducer.failure.model import Diagnosis, Failure
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.reading import bytecode_error
 from repro.run.blame import Blame
+from repro.run.inner_passes import KeptIR
 from repro.run.record import Record
 from repro.run.results import MiscompileError, ResultComparer
 from repro.run.rewrites.pattern_times import PatternTimes
@@ -165,6 +166,11 @@ class Inspector:
 
     This base class is for a backend that cannot, and so finds nothing.
     """
+
+    sees_inner_passes = False
+
+    def report_inner_passes(self, pipeline: Pipeline, kept: KeptIR) -> None:
+        """In a child: from now on, report an `InnerPass` for each pass that a step's pass calls."""
 
     def blame_invalid_ir(
         self, file: ReproducerFile, pipeline: Pipeline, timeout: float

@@ -87,12 +87,17 @@ class Case:
 
     @staticmethod
     def open(
-        path: PathLike, setup: Setup, timeout: float | None, *, needs_pipeline: bool = True
+        path: PathLike,
+        setup: Setup,
+        timeout: float | None,
+        *,
+        needs_pipeline: bool = True,
+        will_replay: bool = False,
     ) -> "Case":
         """Read a file as text or bytecode, and warn of anything that it lacks."""
         source, backend = read_source(path), setup.backend()
         file = parse_source(source, backend, needs_pipeline=needs_pipeline)
-        file.warn_of_gaps()
+        file.warn_of_gaps(will_replay=will_replay)
         return Case.of(file, backend, timeout)
 
     @staticmethod

@@ -14,6 +14,7 @@ import repro.triage as tools
 from repro.cli.process import INTERRUPTED, say
 from repro.display import labelled, one_line, plural
 from repro.errors import ReproError
+from repro.reproducer.failure.model import way_through
 from repro.triage.triage.result import summarise
 
 
@@ -73,7 +74,10 @@ def reduce(args: argparse.Namespace) -> int:
     if result.stopped:
         why = "interrupted" if result.stopped == "interrupt" else "out of time"
         say("repro", "note", f"{why}; this is the best so far, and can be reduced further")
-    blamed = f"\n{labelled(result.blame.rows())}" if result.blame else ""
+    rows = result.blame.rows() if result.blame else []
+    if result.taken_from:
+        rows.insert(0, ("pass", f"'{result.pipeline.steps[0].name}', from {result.taken_from}"))
+    blamed = f"\n{labelled(rows)}" if rows else ""
     print(
         f"{plural(result.ops_before, 'op')} and {plural(result.steps_before, 'step')} reduced to "
         f"{plural(result.ops, 'op')} and {plural(len(result.pipeline), 'step')} "
@@ -102,10 +106,13 @@ def bisect(args: argparse.Namespace) -> int:
     result = tools.bisect(args.input, args.output, check=args.check, **_running(args))
     rows = [("check", result.check_result), *(result.blame.rows() if result.blame else ())]
     rows.append(("reproducer", one_line(args.output)))
-    title = f"the check first fails after step {result.step + 1}, pass '{result.pass_name}'"
+    *outer, innermost = result.pass_name, *result.inner_passes
+    where = f"after step {result.step + 1}, pass '{innermost}'"
+    if outer:
+        where = f"in step {result.step + 1}, after pass '{innermost}' within {way_through(outer)}"
+    title = f"the check first fails {where}"
     if result.failure and (miscompile := result.failure.miscompile):
-        title = f"the result of {miscompile.function} first differs after step {result.step + 1}"
-        title = one_line(f"{title}, pass '{result.pass_name}'")
+        title = one_line(f"the result of {miscompile.function} first differs {where}")
         rows[:1] = miscompile.rows()
     print(
         f"{title}\n{labelled(rows)}",

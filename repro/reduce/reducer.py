@@ -60,6 +60,8 @@ class Reduction:
     """None if nothing more would go."""
     blame: Blame | None = None
     """For invalid IR or a hang: the rewrite or the patterns behind it, in the reduced case."""
+    taken_from: str | None = None
+    """If the result's pass is one that another pass ran: the way to it, and the step."""
 
 
 class _OnlySlowError(Exception):

@@ -59,6 +59,7 @@ def write_group(file: ReproducerFile) -> Group:
             "failure.signature": failure.signature,
             "failure.step": failure.step,
             "failure.pass": failure.pass_name,
+            "failure.inner_passes": failure.inner_passes,
             **{f"failure.{name}": getattr(failure, name) for name in _FAILURE_TEXTS},
         }
         if failure.kind == "miscompile" and failure.miscompile is not None:
@@ -154,6 +155,7 @@ def _read_failure(entries: Entries) -> Failure | None:
     return Failure(
         step=entries.get("failure.step", Count),
         pass_name=entries.get("failure.pass", str),
+        inner_passes=tuple(entries.get("failure.inner_passes", list[str], [])),
         kind=kind,
         signature=signature,
         **{name: entries.get(f"failure.{name}", str, "") for name in _FAILURE_TEXTS},

@@ -12,10 +12,12 @@ from repro._version import __version__
 from repro.compat.relied_on import xdsl_version
 from repro.ir.text.model import IRText
 from repro.pipeline.model import Pipeline
+from repro.pipeline.project.needed_code import imported_by_others
 from repro.reproducer.entries import Seconds
 from repro.reproducer.failure.model import Failure
 from repro.reproducer.failure.tool_format_1 import is_tool_hang
-from repro.system.origins import UNSAVED, without_home
+from repro.system.guard import Guard
+from repro.system.origins import CLASSES_ONLY, UNSAVED, without_home
 
 FORMAT_VERSION = 3
 STORED_AS = "key"
@@ -47,6 +49,10 @@ class ReproducerFile:
     missing: list[str] = field(default_factory=list, metadata=stored())
     narrowed_from: str | None = field(default=None, metadata=stored())
     """For a local reproducer: which step of which pipeline it was."""
+    inner_origins: list[str] = field(default_factory=list, metadata=stored())
+    """The code that defines and registers the user's passes that other passes called."""
+    imported_anyway: list[str] = field(default_factory=list, metadata=stored())
+    """The origins that need no `--load` of their own, as the other code imports them."""
     made_by: str | None = field(default=None, metadata=stored())
     """The pytest test that was running, or else the program's name and its input file."""
     pending: bool = field(default=False, metadata=stored())
@@ -76,9 +82,17 @@ class ReproducerFile:
         """Whether a run of the file must compare results."""
         return self.failure.kind == "miscompile" if self.failure else self.verifies_results
 
-    def warn_of_gaps(self) -> None:
+    def warn_of_gaps(self, *, will_replay: bool = False) -> None:
+        """What the file lacks does not matter if its failure comes back.
+
+        So a caller that `will_replay` it calls `warn_of_missing` if the failure does not.
+        """
         for remark in self.remarks:
             _log.warning("%s: %s", self.name, remark)
+        if not will_replay:
+            self.warn_of_missing()
+
+    def warn_of_missing(self) -> None:
         for phrase in self.missing:
             _log.warning("%s lacks %s", self.name, phrase)
 
@@ -92,7 +106,12 @@ class ReproducerFile:
         origins = [step.origin for step in self.pipeline.steps if step.origin]
         origins += [origin for places in self.ir.dialect_origins.values() for origin in places]
         origins += self.failure.miscompile.load if self.failure and self.failure.miscompile else ()
-        return [each for each in dict.fromkeys(origins) if not each.startswith("repro_passes.")]
+        origins += self.inner_origins
+        return [
+            each
+            for each in dict.fromkeys(origins)
+            if not each.startswith("repro_passes.") and each + CLASSES_ONLY not in origins
+        ]
 
     def load_flags(self) -> list[str]:
         """The `--driver` and `--load`s that it takes to run the file."""
@@ -101,7 +120,10 @@ class ReproducerFile:
         driver, sources = project.driver, project.load
         if driver is None:
             driver = project.context_maker or project.context_class
-            sources = (*sources, *self.origins())
+            sources = (
+                *sources,
+                *(each for each in self.origins() if each not in self.imported_anyway),
+            )
         flags = [f"--load={source}" for source in dict.fromkeys(sources) if source != UNSAVED]
         return [f"--driver={driver}", *flags] if driver else flags
 
@@ -114,7 +136,12 @@ class ReproducerFile:
 
 
 def assemble(
-    ir: IRText, pipeline: Pipeline, *, verify_each: bool, also_missing: Iterable[str] = ()
+    ir: IRText,
+    pipeline: Pipeline,
+    *,
+    verify_each: bool,
+    also_missing: Iterable[str] = (),
+    inner_origins: Iterable[str] = (),
 ) -> ReproducerFile:
     """A new file that records no run yet."""
     phrases, project = list(ir.missing), ir.project
@@ -125,7 +152,13 @@ def assemble(
         )
     phrases += [phrase for step in pipeline.steps for phrase in step.missing]
     missing = list(dict.fromkeys(map(without_home, [*phrases, *also_missing])))
-    return ReproducerFile(ir, pipeline, verify_each, missing=missing, versions=current_versions())
+    file = ReproducerFile(ir, pipeline, verify_each, missing=missing, versions=current_versions())
+    file = replace(file, inner_origins=list(dict.fromkeys(inner_origins)))
+    if project.driver is None and len(file.load_flags()) > 1:
+        with Guard("find the modules that others import"):
+            needless = imported_by_others(project.load, tuple(file.origins()))
+            file = replace(file, imported_anyway=list(needless))
+    return file
 
 
 def current_versions() -> dict[str, str]:

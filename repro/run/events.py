@@ -83,6 +83,13 @@ class NotStored(Event):
 
 
 @dataclass(frozen=True)
+class InnerPassRan(Event):
+    """The step's pass has called one of the user's passes, which a replay must be able to find."""
+
+    origins: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Blamed(Event):
     """The pass is failing or hanging, and this is what inside it is at fault."""
 

@@ -14,6 +14,7 @@ from repro.run.events import (
     Decided,
     Event,
     Failed,
+    InnerPassRan,
     NotStored,
     PassEnded,
     RunBegan,
@@ -50,6 +51,7 @@ class Record:
     """Of all the passes, if an outside tool got as far as running them."""
     decisions: Mapping[int, Sequence[str]] = field(default_factory=dict)
     missing: Sequence[str] = ()
+    inner_origins: Sequence[str] = ()
     diagnosis: Diagnosis | None = None
     blame: Blame | None = None
     inner: "Record | None" = None
@@ -78,6 +80,8 @@ class Record:
                     facts["tool_seconds"] = seconds
                 case NotStored(phrase):
                     facts["missing"].append(phrase)
+                case InnerPassRan(origins):
+                    facts["inner_origins"] = [*facts.get("inner_origins", ()), *origins]
                 case InnerRunFailed(inner):
                     facts["inner"] = inner
                 case Blamed(blame):
@@ -127,7 +131,13 @@ class Record:
         )
         failed_on = self.diagnosis.target if self.diagnosis else None
         return replace(
-            assemble(ir, pipeline, verify_each=verify_each, also_missing=self.missing),
+            assemble(
+                ir,
+                pipeline,
+                verify_each=verify_each,
+                also_missing=self.missing,
+                inner_origins=self.inner_origins,
+            ),
             failure=failure,
             failed_on=failed_on and without_home(failed_on),
             timeout=self.diagnosis.timeout if self.diagnosis else None,

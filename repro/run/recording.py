@@ -10,6 +10,7 @@ from typing import Protocol
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
+from xdsl.passes import ModulePass
 
 from repro.compat.contexts import current_blobs
 from repro.compat.passes import PipelineTextError
@@ -22,7 +23,9 @@ from repro.pipeline.anchors import matches
 from repro.pipeline.binding import redescribe
 from repro.pipeline.journal import Journal, current_journal
 from repro.pipeline.model import Pipeline, Step
+from repro.pipeline.options import pass_name as name_of_pass
 from repro.pipeline.project.driver import project_of
+from repro.pipeline.project.needed_code import origins_for
 from repro.reproducer.failure.model import Diagnosis, Failure
 from repro.run import events
 from repro.run.events import Event
@@ -100,6 +103,7 @@ class Recording:
         """The op that the step's pass is running on."""
         self._project: Project | None = None
         self._known_texts = KnownTexts()
+        self._inner_classes: set[type] = set()
         self._first_snapshot: ModuleSnapshot | None = None
         self._latest_snapshot: ModuleSnapshot | None = None
         self._is_snapshot_current = self._is_ir_observed = False
@@ -165,6 +169,14 @@ class Recording:
         if self._instruments and target is not self.module:
             with Guard("describe the anchor"):
                 self.emit(events.AnchorEntered(describe_op(target), symbol_name(target)))
+
+    def inner_pass_runs(self, pass_: ModulePass) -> None:
+        """The step's pass has called `pass_`."""
+        if (cls := type(pass_)) not in self._inner_classes:
+            self._inner_classes.add(cls)
+            with Guard("find the code of an inner pass"):
+                if origins := origins_for(cls):
+                    self.emit(events.InnerPassRan(origins))
 
     def pass_ends(self) -> None:
         seconds = time.perf_counter() - self._pass_began_at
@@ -235,6 +247,7 @@ class Recording:
     def _locate(self, error: BaseException, kind: str, step: Step | None) -> Diagnosis:
         """The failure, with the step and the op at which it arose."""
         from repro.reproducer.failure.diagnose import diagnose_exception
+        from repro.reproducer.failure.inner_passes import passes_in
 
         index, target = self.index, self._target
         pass_name, pass_ = (step.name, step.pass_) if step else (None, None)
@@ -251,6 +264,15 @@ class Recording:
                 anchors = matches(step.anchor, self.module)
                 around = (anchor for anchor in anchors if op and anchor.is_ancestor(op))
                 target = next(around, anchors[0] if len(anchors) == 1 else None)
+        inner = passes_in(error, pass_)
+        for each in inner:
+            self.inner_pass_runs(each)
+        names = [name_of_pass(type(each)) for each in inner]
+        if isinstance(error, PipelineFailure) and error.pass_name not in (None, *names):
+            # A pass that left invalid IR had returned by then, so it is in no traceback.
+            names += [str(error.pass_name), *error.failure.inner_passes]
+        failure = replace(diagnosis.failure, inner_passes=tuple(names))
+        diagnosis = diagnosis._replace(failure=failure)
         if step is None or target is None:
             return diagnosis
         symbol = symbol_name(target) if step.anchor else None

@@ -58,18 +58,22 @@ def is_from_xdsl(class_or_function: object) -> bool:
 
 def origin_of(cls: type | FunctionType) -> str:
     """The module name, or else the file, that defines `cls`."""
-    module = sys.modules.get(cls.__module__)
+    return origin_of_module(cls.__module__)
+
+
+def origin_of_module(module_name: str) -> str:
+    module = sys.modules.get(module_name)
     if loaded_as := getattr(module, LOADED_AS, None):
         return str(loaded_as)
     spec = getattr(module, "__spec__", None)
-    name: str = spec.name if spec else cls.__module__
+    name: str = spec.name if spec else module_name
     file = getattr(module, "__file__", None)
     in_package = getattr(sys.modules.get(getattr(spec, "parent", "")), "__file__", None)
     if file is None or in_package or Path(file).parent.name.endswith("-packages"):
         return name
     if file.startswith("<"):
         return UNSAVED
-    is_script = cls.__module__ in ("__main__", "__mp_main__")
+    is_script = module_name in ("__main__", "__mp_main__")
     if is_script and not _can_be_imported(file):
         return script_path(file) + CLASSES_ONLY
     return script_path(file)

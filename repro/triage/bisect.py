@@ -1,14 +1,17 @@
 """`repro bisect`: find the first step, and then the rewrite, after which the IR is bad."""
 
+import contextlib
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from repro.backends.attempt import attempt
 from repro.backends.backend import Check, EditableIR, first_change
 from repro.backends.case import Case, Setup
+from repro.backends.inner_passes import changing_inner_passes, with_same_output
 from repro.backends.watcher import deadline
 from repro.errors import ReproError
 from repro.reduce.checks import UsersFunction, users_check
@@ -16,6 +19,7 @@ from repro.reproducer.failure.model import Failure
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.writing import format_reproducer
 from repro.run.blame import Blame
+from repro.run.inner_passes import InnerPass
 from repro.run.pipeline_failure import failure_message
 from repro.run.record import Record
 from repro.system.files import PathLike, refuse_to_overwrite, write_output
@@ -33,6 +37,8 @@ class Bisection:
     """The rewrite within the step, or what else there made the check fail."""
     failure: Failure | None = None
     """With no check: the miscompile."""
+    inner_passes: tuple[str, ...] = ()
+    """If that pass runs others: the way down to the guilty one, which the reproducer then holds."""
 
 
 class Culprit(NamedTuple):
@@ -42,6 +48,18 @@ class Culprit(NamedTuple):
     """Of the run up to that step. It has a failure only for a miscompile."""
     local: ReproducerFile
     objection: str
+
+
+class _BadInputError(ReproError):
+    """The check fails before any pass has run."""
+
+
+class _NotFoundError(ReproError):
+    """The IR was good after each step that ended. `step` is the one that failed, if any did."""
+
+    def __init__(self, message: str, step: int | None = None) -> None:
+        super().__init__(message)
+        self.step = step
 
 
 def bisect(
@@ -63,19 +81,44 @@ def bisect(
     """
     refuse_to_overwrite(path, output)
     case = Case.open(path, Setup.of(tool, load, trust, driver, runner), timeout)
-    record, local, objection = (
-        find_miscompile(case) if check is None else _find_objection(case, users_check(check))
-    )
+    find = find_miscompile if check is None else partial(_find_objection, check=users_check(check))
+    (record, local, objection), call = _innermost(case, find)
     write_output(format_reproducer(local), output)
-    assert record.step is not None
+    step = call.step if call else record.step
+    assert step is not None
     return Bisection(
-        step=record.step,
-        pass_name=case.pipeline.steps[record.step].name,
+        step=step,
+        pass_name=case.pipeline.steps[step].name,
+        inner_passes=call.way if call else (),
         check_result=objection,
         path=Path(output),
         blame=record.blame,
         failure=record.failure,
     )
+
+
+def _innermost(case: Case, find: Callable[[Case], Culprit]) -> tuple[Culprit, InnerPass | None]:
+    """Call `find` on the case, and then on each pass that its steps call, up to the guilty step."""
+    outer: Culprit | _NotFoundError
+    try:
+        outer = find(case)
+        last = outer.record.step
+    except _NotFoundError as error:
+        outer, last = error, error.step
+    searched = case if last is None else case.first_steps(last + 1)
+    if isinstance(outer, Culprit) and outer.record.failure:
+        # The inner passes are tried on the function and the input that showed the miscompile.
+        searched = replace(searched, file=replace(case.file, failure=outer.record.failure))
+    for call in changing_inner_passes(searched):
+        # A scratch module may be thrown away, so it counts only in a step that is known to be bad.
+        if (call.is_whole or call.step == last) and (alone := with_same_output(searched, call)):
+            with contextlib.suppress(_NotFoundError, _BadInputError):
+                culprit = find(alone)
+                local = replace(culprit.local, narrowed_from=alone.file.narrowed_from)
+                return culprit._replace(local=local), call
+    if isinstance(outer, _NotFoundError):
+        raise outer
+    return outer, None
 
 
 def _find_objection(case: Case, check: Check) -> Culprit:
@@ -86,7 +129,9 @@ def _find_objection(case: Case, check: Check) -> Culprit:
     def first_objection() -> Culprit | Record:
         ir = case.load_here()
         if objection := timed_check(ir):
-            raise ReproError(f"the check already fails on the input, before any pass ({objection})")
+            raise _BadInputError(
+                f"the check already fails on the input, before any pass ({objection})"
+            )
         # Every step is checked, as a later pass may well hide the damage again.
         for stage in case.stages(ir):
             if stage.failure is not None:
@@ -94,7 +139,7 @@ def _find_objection(case: Case, check: Check) -> Culprit:
             if stage.changed and (objection := timed_check(ir)):
                 local = ir.reproducer(stage.record, stage.before(), local=True)
                 return Culprit(stage.record, local, objection)
-        raise ReproError("the check exits with 0 after every step, so there is nothing to find")
+        raise _NotFoundError("the check exits with 0 after every step, so there is nothing to find")
 
     culprit = _search(case, first_objection, "the check held until")
     return _with_rewrite(case, culprit, timed_check)
@@ -111,7 +156,7 @@ def find_miscompile(case: Case) -> Culprit:
     def search() -> Culprit | Record:
         ir = case.load_here()
         if (stage := first_change(ir, case.stages(ir), case.pipeline, compare)) is None:
-            raise ReproError(
+            raise _NotFoundError(
                 f"no step changes a result; --check finds other faults\n{results.coverage()}"
             )
         if stage.failure is None or stage.failure.miscompile is None:
@@ -131,7 +176,7 @@ def _search(case: Case, function: Callable[[], Culprit | Record], until: str) ->
     if isinstance(searched.value, Culprit):
         return searched.value
     assert searched.record is not None
-    raise ReproError(f"{until} {failure_message(searched.record)}")
+    raise _NotFoundError(f"{until} {failure_message(searched.record)}", searched.record.step)
 
 
 def _with_rewrite(case: Case, culprit: Culprit, check: Check) -> Culprit:

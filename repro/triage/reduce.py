@@ -1,10 +1,14 @@
 """`repro reduce`: shrink a reproducer until nothing more goes."""
 
+import math
+import time
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 from xdsl.pattern_rewriter import RewritePattern
 
 from repro.backends.case import Case, Setup
+from repro.backends.inner_passes import with_same_failure
 from repro.errors import ReproError
 from repro.reduce.checks import UsersFunction
 from repro.reduce.criteria import (
@@ -47,7 +51,14 @@ def reduce(
         raise ReproError("jobs must be at least 1")
     refuse_to_overwrite(path, output)
     setup = Setup.of(tool, load, trust, driver, runner)
-    case = Case.open(path, setup, timeout, needs_pipeline=test is None or as_test)
+    keeps_failure = test is None and slower_than is None
+    whole = case = Case.open(
+        path, setup, timeout, needs_pipeline=test is None or as_test, will_replay=keeps_failure
+    )
+    if keeps_failure:
+        began = time.monotonic()
+        case = with_same_failure(whole, began + (max_time or math.inf) / 2)
+        max_time = max_time and max_time - (time.monotonic() - began)
     criterion: Criterion = failure_criterion(case.file)
     if callable(test):
         criterion = PassesFunction(test)
@@ -56,4 +67,13 @@ def reduce(
     elif slower_than is not None:
         criterion = StaysSlow(slower_than)
     reducer = Reducer(case, setup, criterion, output, on_progress)
-    return reducer.run(list(reductions), jobs=jobs, max_time=max_time, as_test=as_test)
+    try:
+        result = reducer.run(list(reductions), jobs=jobs, max_time=max_time, as_test=as_test)
+    except ReproError:
+        if keeps_failure:
+            case.file.warn_of_missing()
+        raise
+    if case is whole:
+        return result
+    ops, steps = whole.file.ir.ops or result.ops_before, len(whole.pipeline)
+    return replace(result, ops_before=ops, steps_before=steps, taken_from=case.file.narrowed_from)

@@ -19,8 +19,10 @@ def replay(
     timeout: float | None = None,
 ) -> Replay:
     """Raises `ReproError` if the file cannot be run here."""
-    case = Case.open(path, Setup.of(tool, load, trust, driver, runner), timeout)
+    case = Case.open(path, Setup.of(tool, load, trust, driver, runner), timeout, will_replay=True)
     record = case.replay()
     result = compare(case.file, record.failure)
+    if result.verdict != "same" or result.recorded is None:
+        case.file.warn_of_missing()
     notes = (*case.backend.notes(case.file, record), *result.notes)
     return replace(result, notes=notes, blame=case.blame(record))

@@ -59,7 +59,7 @@ class XdslBackend(Backend["XdslIR"]):
 
     def __init__(self, driver: Driver, trust: bool) -> None:
         self.driver, self.trust = driver, trust
-        self.inspector = XdslInspector(self)
+        self.inspector = XdslInspector(self, driver.ctx)
         self.reductions = [
             reduction
             for module in driver.modules
@@ -86,6 +86,7 @@ class XdslBackend(Backend["XdslIR"]):
             return self.build_passes(file)
 
     def build_passes(self, file: ReproducerFile) -> Pipeline:
+        self.driver.add_imported_dialects(file.imported_anyway)
         with naming_all_flags(file, self.driver):
             pipeline = self.bind(file.pipeline)
             require_targets(file, pipeline, self.driver)
@@ -137,6 +138,8 @@ class XdslBackend(Backend["XdslIR"]):
         return InterpretedResults(file, pipeline)
 
     def test_command(self, file: ReproducerFile) -> list[str]:
+        # Plain IR does not say where its dialects are, so the test must load each of them.
+        file = replace(file, imported_anyway=[])
         # A lone step that raises meets no verifier but the input's.
         is_lone = [step.anchor for step in file.pipeline.steps] == [()]
         if is_lone and not (file.verify_each or file.ir.project.skips_attribute_checks):

@@ -1,12 +1,16 @@
 """Look inside xDSL's passes: for the rewrite that is at fault, and for where the time goes."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from types import CodeType
 from typing import Any
 
+from xdsl.context import Context
+
 from repro.backends.attempt import attempt
 from repro.backends.backend import Backend, Check, EditableIR, HotFunction, Inspector
+from repro.backends.watcher import deadline, report
 from repro.backends.xdsl import blame
 from repro.backends.xdsl.step_probe import StepProbe
 from repro.compat.patches.shortcuts import skip_diagnostic_dumps
@@ -14,6 +18,7 @@ from repro.pipeline.model import Pipeline
 from repro.reproducer.failure.sites import is_in_library
 from repro.reproducer.model import ReproducerFile
 from repro.run.blame import Blame
+from repro.run.inner_passes import InnerPassReporter, KeptIR
 from repro.run.rewrites.loops import PATIENCE_WITH_A_LOOP, LoopWatch
 from repro.run.rewrites.pattern_times import PatternTimer, PatternTimes
 from repro.run.rewrites.tracker import SLOWDOWN
@@ -25,8 +30,14 @@ _HOTTEST = 10
 class XdslInspector(Inspector):
     """Runs steps again under listeners, or under Python's profiler."""
 
-    def __init__(self, backend: Backend[Any]) -> None:
-        self._backend = backend
+    sees_inner_passes = True
+
+    def __init__(self, backend: Backend[Any], ctx: Context) -> None:
+        self._backend, self._ctx = backend, ctx
+
+    def report_inner_passes(self, pipeline: Pipeline, kept: KeptIR) -> None:
+        off_the_clock = partial(deadline, "the IR of an inner pass had been written", math.inf)
+        InnerPassReporter(self._ctx, pipeline, kept, report, off_the_clock)
 
     def blame_invalid_ir(
         self, file: ReproducerFile, pipeline: Pipeline, timeout: float

@@ -32,7 +32,7 @@ from repro.limits import parse_seconds
 from repro.pipeline.model import Pipeline
 from repro.pipeline.project.driver import Driver
 from repro.reproducer.advice import refuse_without_tool
-from repro.reproducer.failure.model import HARD_KINDS
+from repro.reproducer.failure.model import HARD_KINDS, is_same_failure
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.reading import decode_long, parse_reproducer
 from repro.run.pipeline_failure import PipelineFailure, failure_message
@@ -143,7 +143,8 @@ class Session:
             file = self._file(self._done - 1)
             if file.tool:
                 refuse_without_tool(file)
-            file.warn_of_gaps()
+            file.warn_of_gaps(will_replay=True)
+            self._for_this_chunk.callback(self._warn_unless_reproduced, file)
             assert self.driver is not None
             self._for_this_chunk.enter_context(
                 attribute_checks_skipped(file.ir.project.skips_attribute_checks)
@@ -151,6 +152,11 @@ class Session:
             backend = XdslBackend(self.driver, self._args.trust)
             self._runs.replay(file, backend.build_passes(file))
             return backend.open(file).module
+
+    def _warn_unless_reproduced(self, file: ReproducerFile) -> None:
+        now = self._record.failure
+        if not (file.failure and now and is_same_failure(file.failure, now)):
+            file.warn_of_missing()
 
     def apply(self, declared: PassPipeline, ctx: Context, module: ModuleOp) -> None:
         runner = self._runs.of_passes(declared, self._tool.available_passes, ctx, module)

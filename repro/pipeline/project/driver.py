@@ -10,6 +10,7 @@ from typing import Any
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Dialect
 from xdsl.passes import ModulePass
 from xdsl.xdsl_opt_main import xDSLOptMain
 
@@ -18,7 +19,13 @@ from repro.compat.contexts import installed_universe, new_context
 from repro.errors import ReproError
 from repro.ir.text.model import Project
 from repro.pipeline.model import EMITTER
-from repro.pipeline.project.user_code import import_source, load_user_code, no_command_line
+from repro.pipeline.project.needed_code import module_name
+from repro.pipeline.project.user_code import (
+    add_own_dialect,
+    import_source,
+    load_user_code,
+    no_command_line,
+)
 from repro.system.origins import reference_to
 
 _DRIVER = "__repro_driver__"
@@ -55,6 +62,13 @@ class Driver:
     def load(self, sources: Iterable[str]) -> None:
         for source in sources:
             self.loaded[source] = load_user_code(source, self.ctx, self.passes)
+
+    def add_imported_dialects(self, origins: Iterable[str]) -> None:
+        """Register the dialects of those origins that the loaded code has imported."""
+        for name in filter(None, map(module_name, origins)):
+            for item in list(vars(sys.modules[name]).values()):
+                if isinstance(item, Dialect):
+                    add_own_dialect(self.ctx, item)
 
     def emit(self, module: ModuleOp, target: str) -> None:
         """Print `module` as `-t target` does."""

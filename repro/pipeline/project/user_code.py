@@ -11,6 +11,7 @@ import importlib
 import importlib.util
 import inspect
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator, MutableMapping
 from importlib.machinery import SourceFileLoader
@@ -35,6 +36,8 @@ from repro.system.origins import (
 )
 
 _IMPORTS = (ast.Import, ast.ImportFrom)
+_CLASS_NAME = re.compile(r"_?[A-Z]\w*[a-z]\w*")
+_WORDS_FOR_WORK = {"apply", "check", "compile", "main", "run", "test"}
 
 
 def load_user_code(
@@ -48,11 +51,16 @@ def load_user_code(
             for name, factory in added_by(item, "dialects").items():
                 offer_dialect(ctx, name, factory)
         elif isinstance(item, Dialect):
-            if not all(map(is_from_xdsl, [*item.operations, *item.attributes])):
-                replace_dialect(ctx, item)
+            add_own_dialect(ctx, item)
         elif _is_pass(item) and (item.__module__ == module.__name__ or not is_from_xdsl(item)):
             passes[pass_name(item)] = _constant(item)
     return module
+
+
+def add_own_dialect(ctx: Context, dialect: Dialect) -> None:
+    """Does nothing for one of xDSL's dialects, which a user's module has only imported."""
+    if not all(map(is_from_xdsl, [*dialect.operations, *dialect.attributes])):
+        replace_dialect(ctx, dialect)
 
 
 def _is_pass(item: object) -> bool:
@@ -125,7 +133,10 @@ def _import_file(path: Path, code: CodeType | None) -> ModuleType:
 
 
 def definitions_in(path: Path, needed: str | None = None) -> CodeType:
-    """A script cut down to its imports, its classes, `needed`, and what sets the names they use."""
+    """A script cut down to its imports, its classes, `needed`, and what sets the names they use.
+
+    The statements that register a class stay too, as one pass may look another up by its name.
+    """
     tree = ast.parse(path.read_bytes(), path)
     tree.body = [inner for each in tree.body for inner in _unguarded(each)]
     # What comes before an import may be what makes it work, as a change to sys.path does.
@@ -153,18 +164,72 @@ def definitions_in(path: Path, needed: str | None = None) -> CodeType:
             for index, statement in enumerate(tree.body)
             if _name_changed(statement) in used & assigned and not names[index][1] & absent
         }
+        # A function of the script's own is taken to register only if it uses such a table.
+        absent -= {
+            statement.name
+            for statement, (_, uses) in zip(tree.body, names, strict=True)
+            if isinstance(statement, ast.FunctionDef) and uses & used & assigned
+        }
+        more |= {
+            index
+            for index, statement in enumerate(tree.body)
+            if classes_registered_by(statement) and not names[index][1] & (absent - names[index][0])
+        }
         if more <= kept:
             break
         kept |= more
     return compile(ast.Module([tree.body[index] for index in sorted(kept)], []), path, "exec")
 
 
-def _unguarded(statement: ast.stmt) -> list[ast.stmt]:
-    """Replaces `if __name__ == "__main__"` by its body if that has classes, or else by nothing."""
+def guarded_statements(statement: ast.stmt) -> list[ast.stmt] | None:
+    """The body of `if __name__ == "__main__"`, or None for any other statement."""
     match statement:
         case ast.If(test=ast.Compare(left=ast.Name(id="__name__")), body=body):
-            return body if any(isinstance(each, ast.ClassDef) for each in body) else []
-    return [statement]
+            return body
+    return None
+
+
+def _unguarded(statement: ast.stmt) -> list[ast.stmt]:
+    """Replaces the main guard by its body if that defines or registers a class, or by nothing."""
+    if (body := guarded_statements(statement)) is None:
+        return [statement]
+    is_needed = any(isinstance(each, ast.ClassDef) or classes_registered_by(each) for each in body)
+    return body if is_needed else []
+
+
+def classes_registered_by(statement: ast.stmt) -> set[str]:
+    """The names of the classes that it hands to a table, or to a call that takes nothing else.
+
+    This goes by its looks: `enrol(Mine)`, `add("mine", lambda: Mine)`, `TABLE["mine"] = Mine`, or a
+    loop that does so for `(Mine, Other)`.
+    """
+    match statement:
+        case ast.Expr(ast.Call() as call) | ast.Assign(value=ast.Call() as call):
+            words = re.split(r"\W|_", ast.unparse(call.func))
+            if _WORDS_FOR_WORK & set(words):
+                return set()
+            given = [*call.args, *(keyword.value for keyword in call.keywords)]
+        case ast.Assign([ast.Subscript()], value):
+            given = [value]
+        case ast.For(ast.Name(variable), ast.Tuple(given) | ast.List(given), [only]):
+            # Put a class in the place of the variable, to see whether the body would register it.
+            text = re.sub(rf"\b{variable}\b", "Each", ast.unparse(only))
+            if not classes_registered_by(ast.parse(text).body[0]):
+                return set()
+        case _:
+            return set()
+    names = set()
+    for argument in given:
+        match argument.body if isinstance(argument, ast.Lambda) else argument:
+            case ast.Name(name) | ast.Attribute(attr=name) if _CLASS_NAME.fullmatch(name):
+                names.add(name)
+            case ast.Constant(str(text)) if re.fullmatch(r"[\w-]+", text):
+                pass
+            case ast.Attribute(attr="name"):
+                pass
+            case _:
+                return set()
+    return names
 
 
 def _is_a_definition(statement: ast.stmt) -> bool:

@@ -22,6 +22,7 @@ from repro.display import shorten
 from repro.ir.symbols import describe_op, op_name, symbol_name, walk
 from repro.reproducer.failure.child_process import failed_child
 from repro.reproducer.failure.error_text import members_of, message_of, stack_text, traceback_text
+from repro.reproducer.failure.inner_passes import pass_names_in_dump
 from repro.reproducer.failure.model import Diagnosis, Failure
 from repro.reproducer.failure.native_stack import crash_site
 from repro.reproducer.failure.signature import (
@@ -103,6 +104,7 @@ def diagnose_death(
         message=message,
         traceback=without_home(stack_text("Stack", sites)) if sites else "",
         signature=signature(pass_name, kind, type_name, *identity),
+        inner_passes=pass_names_in_dump(sites),
         _format_2_digest=format_2_digest(identity.facts, identity.code),
     )
     return Diagnosis(failure, place=str(own[0]) if own else None, timeout=timeout)

@@ -1,5 +1,6 @@
 """How a run ended, as the file records it."""
 
+from collections.abc import Sequence
 from dataclasses import InitVar, dataclass, replace
 from typing import NamedTuple
 
@@ -54,6 +55,8 @@ class Failure:
     signature: str
     """Equal for two failures that are the same bug."""
     miscompile: Miscompile | None = None
+    inner_passes: tuple[str, ...] = ()
+    """If that pass runs others: those that were running, outermost first."""
     _format_2_digest: InitVar[str] = ""
     """What format 2 would have ended the signature with. It is no field, so that it stays out of
     JSON, files and comparisons. `dataclasses.replace` and pickle keep it all the same."""
@@ -121,7 +124,19 @@ def headline(failure: Failure, pipeline: Pipeline) -> str:
             names = ", ".join(step.name for step in pipeline.steps[first : failure.step + 1])
             numbers = f"{first + 1} to {failure.step + 1} of {len(pipeline)}"
             return f"one of steps {numbers} ({names}) {verb}"
-    return f"pass '{failure.pass_name}' (step {failure.step + 1} of {len(pipeline)}) {verb}"
+    step = f"step {failure.step + 1} of {len(pipeline)}"
+    if failure.inner_passes and failure.kind in ("timeout", "interrupt"):
+        # The loop that never ends may be the outer pass's own, so the inner one is not blamed.
+        running = way_through(failure.inner_passes)
+        return f"pass '{failure.pass_name}' ({step}) {verb} while running {running}"
+    *outer, innermost = str(failure.pass_name), *failure.inner_passes
+    within = f"within {way_through(outer)}, " if outer else ""
+    return f"pass '{innermost}' ({within}{step}) {verb}"
+
+
+def way_through(passes: Sequence[str]) -> str:
+    """`outer > inner`. A pass that calls itself can make the way very long."""
+    return " > ".join(passes if len(passes) < 8 else [*passes[:3], "...", *passes[-3:]])
 
 
 def is_same_failure(recorded: Failure, observed: Failure) -> bool:

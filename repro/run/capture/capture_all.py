@@ -11,7 +11,7 @@ from typing import Any, Self
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.passes import PassPipeline
+from xdsl.passes import ModulePass, PassPipeline
 from xdsl.xdsl_opt_main import xDSLOptMain
 
 from repro.artifacts.dumper import ArtifactDumper
@@ -139,6 +139,9 @@ class _HostRun:
         recording.pass_begins(recording.pipeline.steps[index], 1, trusted=True, lenient=False)
         recording.pass_enters(recording.module)
 
+    def inner_pass_runs(self, pass_: ModulePass) -> None:
+        self._recording.inner_pass_runs(pass_)
+
     def end_step(self, error: BaseException | None) -> None:
         self._recording.pass_ends()
         if error is None:
@@ -203,6 +206,8 @@ def _observe(applied: Any, arguments: tuple[Any, ...]) -> _Call | None:
     """Hears of every call of `apply`. Returns None for a call that is not to be recorded."""
     # A pass that another pass calls is reproduced by the outer pass's file.
     if current_journal.get() is not None:
+        if isinstance(applied, ModulePass) and (run := _current_run.get()) is not None:
+            run.inner_pass_runs(applied)
         return None
     with Guard("set up a capture"):
         module = next((each for each in arguments if isinstance(each, ModuleOp)), None)

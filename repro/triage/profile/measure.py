@@ -8,9 +8,11 @@ from typing import TypeVar
 
 from repro.backends.backend import HotFunction
 from repro.backends.case import Case, StageSummary
+from repro.backends.inner_passes import follow_stages, inner_passes_of
 from repro.errors import ReproError
 from repro.reproducer.failure.model import HARD_KINDS, Failure
 from repro.reproducer.model import ReproducerFile
+from repro.run.inner_passes import InnerPass
 from repro.run.pipeline_failure import failure_message
 from repro.run.record import Record
 from repro.run.rewrites.loops import PATIENCE_WITH_A_LOOP, LoopWatch
@@ -45,6 +47,16 @@ class PatternProfile:
 
 
 @dataclass(frozen=True, kw_only=True)
+class InnerPassProfile:
+    step: int
+    way: tuple[str, ...]
+    """The names of the passes from the one that the step's pass called down to this one."""
+    calls: int
+    seconds: float
+    """The median of all its calls together, with the passes that it calls."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Profile:
     pipeline: str
     repeats: int
@@ -57,6 +69,8 @@ class Profile:
     against_seconds: float | None = None
     patterns: tuple[PatternProfile, ...] = ()
     """Of all the steps, slowest first."""
+    inner_passes: tuple[InnerPassProfile, ...] = ()
+    """Each follows the pass that calls it."""
 
     def to_json(self) -> str:
         return json.dumps({"profile_version": 1, **asdict(self)}, indent=2)
@@ -80,7 +94,8 @@ class Profiler:
         # A step that died or hung is not run again.
         has_died = first.value is None
         again = case.first_steps(len(record.seconds) - has_died)
-        runs = [again.survey(ir, verify=False).record for _ in range(repeats)]
+        followed = [follow_stages(again, lambda: ir, "none") for _ in range(repeats)]
+        runs = [each.record for each in followed]
         times = [
             statistics.median([r.seconds[i] for r in runs if r and i < len(r.seconds)] or [once])
             for i, once in enumerate(record.seconds)
@@ -105,6 +120,7 @@ class Profiler:
             slowest_step=times.index(max(times)),
             hottest=(),
             failure=record.failure,
+            inner_passes=_inner_times([inner_passes_of(each) for each in followed]),
         )
 
     def time_patterns(self, measured: Profile) -> list[PatternTimes]:
@@ -141,6 +157,24 @@ class Profiler:
             return made.value
         assert made.record is not None
         raise ReproError(f"that step is never reached: {failure_message(made.record)}")
+
+
+def _inner_times(runs: Sequence[Sequence[InnerPass]]) -> tuple[InnerPassProfile, ...]:
+    """One row for all the calls that a step makes by the same way."""
+    times: dict[tuple[int, tuple[str, ...]], list[list[float]]] = {}
+    for index, calls in enumerate(runs):
+        for call in sorted(calls, key=lambda call: call.number):
+            by_run = times.setdefault((call.step, call.way), [[] for _ in runs])
+            by_run[index].append(call.seconds or 0.0)
+    place = {key: index for index, key in enumerate(times)}
+    rows = [
+        InnerPassProfile(
+            step=step, way=way, calls=len(by_run[0]), seconds=statistics.median(map(sum, by_run))
+        )
+        for (step, way), by_run in times.items()
+    ]
+    rows.sort(key=lambda row: [place[row.step, row.way[: n + 1]] for n in range(len(row.way))])
+    return tuple(rows)
 
 
 def slowest_first(times: Sequence[PatternTimes]) -> tuple[PatternProfile, ...]:

@@ -21,19 +21,26 @@ def print_profile(profile: Profile) -> None:
         ratio = f"{seconds / theirs:.2f}x" if theirs else "-"
         return [_ms(theirs), ratio] if compares else []
 
-    rows = [
-        [
-            str(step.step + 1),
-            step.name,
-            _ms(step.seconds),
-            f"{step.share:.0%}",
-            f"{step.ops_before:,}",
-            "-" if step.ops_after is None else f"{step.ops_after:,}",
-            _ms(step.recorded_seconds),
-            *against(step.seconds, step.against_seconds),
-        ]
-        for step in profile.steps
-    ]
+    rows = []
+    for step in profile.steps:
+        rows.append(
+            [
+                str(step.step + 1),
+                step.name,
+                _ms(step.seconds),
+                f"{step.share:.0%}",
+                f"{step.ops_before:,}",
+                "-" if step.ops_after is None else f"{step.ops_after:,}",
+                _ms(step.recorded_seconds),
+                *against(step.seconds, step.against_seconds),
+            ]
+        )
+        for inner in (each for each in profile.inner_passes if each.step == step.step):
+            name = f"{'> ' * len(inner.way)}{inner.way[-1]}"
+            if inner.calls > 1:
+                name += f" ({inner.calls:,} calls)"
+            share = inner.seconds / (profile.seconds or 1)
+            rows.append(["", name, _ms(inner.seconds), f"{share:.0%}"])
     total = ["", "total", _ms(profile.seconds), "", "", "", ""]
     headers = ["step", "pass", "median ms", "share", "ops before", "ops after", "recorded ms"]
     _print_table(

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from repro.display import ShownAsMessage, labelled, one_line, plural, shorten
-from repro.reproducer.failure.model import Failure, cause_of
+from repro.reproducer.failure.model import Failure, cause_of, way_through
 from repro.system.files import PathLike
 from repro.triage.summary import Bug, append_summary, made_by_rows
 
@@ -98,6 +98,9 @@ def _bugs(triage: Triage) -> list[tuple[int, Bug]]:
             signature, cause = group.signature, shorten(cause_of(group.failure), lines=1)
             size = f" ({plural(group.smallest_ops, 'op')})" if group.smallest_ops else ""
             rows = [("smallest", one_line(f"{group.files[0]}{size}"))]
+            if inner := group.failure.inner_passes:
+                way = way_through((str(group.failure.pass_name), *inner))
+                rows.insert(0, ("pass", one_line(way)))
         else:
             signature = f"{group.pass_name}:slow"
             cause = f"pass '{one_line(group.pass_name)}' takes {group.seconds:.3g} s"

@@ -17,6 +17,7 @@ from typing import Any, NamedTuple, TypeVar
 from repro.backends.attempt import attempt
 from repro.backends.backend import Backend
 from repro.backends.case import Case, Setup, default_timeout, parse_source
+from repro.backends.inner_passes import with_same_failure
 from repro.errors import MissingCodeError, ReproError
 from repro.limits import MAX_TRIAGE_SECONDS
 from repro.reduce.criteria import failure_criterion
@@ -152,7 +153,8 @@ def shrink(job: Job, timing: Timing | None = None) -> bytes | str:
         # miscompile says that results are to be compared.
         file = replace(file, failure=file.failure if file.is_miscompile else None)
         criterion = SamePassStaysSlow(timing) if timing else failure_criterion(file)
-        Reducer(Case.of(file, backend, None), setup, criterion, output).run()
+        case = Case.of(file, backend, None)
+        Reducer(case if timing else with_same_failure(case), setup, criterion, output).run()
         if timing:
             # So that a later triage takes it for a slow run too.
             return format_reproducer(replace(read_file(output), slower_than=timing.limit)).encode()

@@ -1,0 +1,215 @@
+"""Passes that run other passes: the inner one is named, loaded, reduced, bisected and timed."""
+
+import ctypes
+import time
+from dataclasses import dataclass
+
+import pytest
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import ModuleOp, StringAttr
+from xdsl.passes import ModulePass, PassPipeline
+from xdsl.transforms.canonicalize import CanonicalizePass
+from xdsl.transforms.dead_code_elimination import DeadCodeElimination
+
+from repro import PassManager, PipelineFailure, ReproError, make_reproducer, read_reproducer
+from repro.triage import bisect, profile, reduce, replay, show, triage
+from support.tools import parse
+
+pytestmark = pytest.mark.each_xdsl
+
+IR = """
+func.func @f(%x: i32, %y: i32) -> i32 {
+  %dead = arith.addi %x, %y : i32
+  %d = arith.subi %x, %y : i32
+  func.return %d : i32
+}
+"""
+NESTED = f"builtin.module @inner {{ {IR} }}\nfunc.func private @beside()"
+PRIMED = []
+
+
+def subtractions(op):
+    return [each for each in op.walk() if isinstance(each, arith.SubiOp)]
+
+
+@dataclass(frozen=True)
+class Leaf(ModulePass):
+    name = "leaf"
+
+    how: str = "nothing"
+    log_file: str = ""
+
+    def apply(self, ctx, op):
+        for sub in subtractions(op):
+            if self.how == "raise" or (self.how == "raise-if-primed" and PRIMED):
+                raise IndexError("no room")
+            if self.how == "segfault":
+                ctypes.string_at(0)
+            if self.how in ("hang", "slow"):
+                time.sleep(100 if self.how == "hang" else 0.05)
+            if self.how == "swap":
+                sub.operands = sub.operands[::-1]
+            if self.how == "invalid":
+                sub.operands = sub.operands[:1]
+
+
+@dataclass(frozen=True)
+class Middle(ModulePass):
+    name = "middle"
+
+    plan: tuple[str, ...]
+    log_file: str = ""
+
+    def apply(self, ctx, op):
+        leaves = (Leaf(how, self.log_file) for how in self.plan)
+        PassPipeline((DeadCodeElimination(), *leaves)).apply(ctx, op)
+
+
+@dataclass(frozen=True)
+class Wrapper(ModulePass):
+    name = "wrapper"
+
+    plan: tuple[str, ...]
+    way: str = "plain"
+
+    def apply(self, ctx, op):
+        middle = Middle(self.plan, "a.log" if self.way == "logs" else "")
+        if self.way == "nested":
+            op = next(each for each in op.ops if isinstance(each, ModuleOp))
+        if self.way == "copy":
+            op = op.clone()
+        if self.way == "spoils":
+            op.attributes["sym_name"] = op.properties["sym_name"] = StringAttr("m")
+            next(iter(op.ops)).properties.pop("function_type")
+            middle = Leaf(self.plan[0])
+        PRIMED.append(True)
+        try:
+            middle.apply(ctx, op)
+        except IndexError as error:
+            if self.way == "rewords":
+                raise RuntimeError("a pass of the plan failed") from error
+            raise
+        finally:
+            PRIMED.clear()
+
+
+@dataclass(frozen=True)
+class Subclass(Leaf):
+    name = "subclass"
+
+    def apply(self, ctx, op):
+        super().apply(ctx, op)
+
+
+def swapped(ctx, module):
+    return all(sub.lhs.index == 0 for sub in subtractions(module))
+
+
+def test_the_message_show_and_triage_name_the_innermost_pass(record, here):
+    passes = [CanonicalizePass(), Wrapper(("nothing", "raise"))]
+    words = "pass 'leaf' (within wrapper > middle, step 2 of 2) failed"
+    with pytest.raises(PipelineFailure) as raised:
+        PassManager(passes).run(*parse(IR))
+    assert str(raised.value).startswith(words)
+    assert raised.value.failure.signature.startswith("wrapper:exception:IndexError")
+    assert words in show(record(passes, IR))
+    assert "wrapper > middle > leaf" in str(triage(here))
+
+
+def test_a_call_of_super_is_no_inner_pass(record):
+    assert read_reproducer(record([Subclass("raise")], IR)).failure.inner_passes == ()
+    assert profile(record([Subclass()], IR), repeats=1).inner_passes == ()
+
+
+@pytest.mark.parametrize(
+    ("how", "words"),
+    [
+        ("segfault", "pass 'leaf' (within wrapper > middle, step 1 of 1) crashed"),
+        ("hang", "pass 'wrapper' (step 1 of 1) timed out while running middle > leaf"),
+    ],
+)
+def test_a_death_is_named_from_its_stack(how, words, here):
+    make_reproducer([Wrapper((how,))], parse(IR)[1], path := here / "r.mlir")
+    assert words in str(replay(path, timeout=0.5))
+    if how == "segfault":
+        assert str(reduce(path, "out.mlir").pipeline) == "builtin.module(leaf{how=segfault})"
+
+
+@pytest.mark.parametrize(
+    ("how", "way"),
+    [("raise", way) for way in ("nested", "copy", "rewords", "spoils")] + [("invalid", "plain")],
+)
+def test_reduce_ends_with_the_inner_pass_alone(how, way, record, caplog):
+    plan = (how,) if way == "spoils" else ("swap", how)
+    path = record([CanonicalizePass(), Wrapper(plan, way)], NESTED if way == "nested" else IR)
+    result = reduce(path, "out.mlir")
+    assert (str(result.pipeline), result.steps_before) == (f"builtin.module(leaf{{how={how}}})", 2)
+    assert replay("out.mlir").verdict == "same"
+    assert not caplog.text
+
+
+def test_reduce_stays_outside_a_pass_that_does_not_fail_alone(record, caplog):
+    result = reduce(record([Wrapper(("raise-if-primed",))], IR), "out.mlir")
+    assert result.pipeline.steps[0].name == "wrapper"
+    assert "cannot take the pass 'leaf' out of wrapper > middle: alone it succeeds" in caplog.text
+
+
+@pytest.mark.parametrize("trust", [False, True])
+def test_an_inner_pass_needs_trust_like_any_other(trust, record, caplog):
+    result = reduce(record([Wrapper(("raise",), "logs")], IR), "out.mlir", trust=trust)
+    assert result.pipeline.steps[0].name == ("leaf" if trust else "wrapper")
+    assert ("would open 'a.log'" in caplog.text) == (not trust)
+
+
+@pytest.mark.parametrize("check", [swapped, None])
+@pytest.mark.parametrize("plan", [("swap",), ("swap", "swap"), ("swap", "raise")])
+def test_bisect_looks_between_inner_passes(plan, check, record):
+    path = record([DeadCodeElimination(), Wrapper(("nothing", *plan))], IR)
+    found = bisect(path, "out.mlir", check=check)
+    assert (found.step, found.pass_name, found.inner_passes) == (1, "wrapper", ("middle", "leaf"))
+    assert str(read_reproducer("out.mlir").pipeline) == "builtin.module(leaf{how=swap})"
+
+
+def test_bisect_keeps_the_ir_around_a_nested_module(record):
+    bisect(record([Wrapper(("swap",), "nested")], NESTED), "out.mlir", check=swapped)
+    pipeline = read_reproducer("out.mlir").pipeline
+    assert str(pipeline) == "builtin.module(builtin.module(leaf{how=swap}))"
+
+
+def test_bisect_blames_no_pass_on_a_copy_that_is_thrown_away(record):
+    with pytest.raises(ReproError, match="there is nothing to find"):
+        bisect(record([Wrapper(("swap",), "copy")], IR), "out.mlir", check=swapped)
+
+
+def test_profile_times_the_inner_passes(record):
+    rows = profile(record([Wrapper(("slow", "slow"))], IR), repeats=1).inner_passes
+    assert [(row.way, row.calls) for row in rows] == [
+        (("middle",), 1),
+        (("middle", "dce"), 1),
+        (("middle", "leaf"), 2),
+    ]
+    assert rows[0].seconds >= rows[2].seconds >= 0.1
+
+
+@dataclass(frozen=True)
+class WithTable(ModulePass):
+    name = "with-table"
+
+    table: object = None
+    needs_it: bool = False
+
+    def apply(self, ctx, op):
+        if self.table or not self.needs_it:
+            raise KeyError("no entry")
+
+
+@pytest.mark.parametrize("needs_it", [False, True])
+def test_a_missing_option_is_mentioned_only_if_the_failure_is_gone(needs_it, record, caplog):
+    path = record([WithTable(lambda: None, needs_it)], IR)
+    for command in (replay, lambda path: reduce(path, "out.mlir")):
+        caplog.clear()
+        try:
+            command(path)
+        except ReproError:
+            assert needs_it
+        assert ("lacks the option 'table'" in caplog.text) == needs_it
