@@ -11,7 +11,10 @@ _LONGEST_LINE = 1000
 _QUOTED = re.compile(r"""(?<!\w)(['"`])([^\s'"`]+|!?[\w.]+<[^'`]*>)\1(?!\w)""")
 # Names of ops, attributes and their classes belong to the compiler, and not to one input.
 _NAME_IN_CODE = re.compile(r"[a-z]\w*(\.[A-Za-z_]\w*)+|[A-Z]\w*(Op|Attr|Type)")
+# So do the names in Python's own messages.
+_PYTHONS_WORDING = re.compile(r"' object |has no attribute '|(module named|import name|^name) '")
 _LIST = re.compile(r"(?<!\w)('_'|[N_%@^])(, ?\1(?!\w))+")
+_HAS_A_WORD = re.compile(r"[^\W\d_]{2}")
 _PLURAL = re.compile(r"\b(N \w+?)s\b")
 
 # From here on the text is not the author's: it is pytest's explanation, or LLVM's stack dump.
@@ -41,7 +44,8 @@ def wording(
 
     def mask_quoted(found: re.Match[str]) -> str:
         is_fixed = found[2] in fixed or any(found[0] in text for text in fixed)
-        return found[0] if is_fixed or _NAME_IN_CODE.fullmatch(found[2]) else "'_'"
+        is_code = _NAME_IN_CODE.fullmatch(found[2]) or _PYTHONS_WORDING.search(found.string)
+        return found[0] if is_fixed or is_code else "'_'"
 
     def shape(line: str) -> str:
         # A symbol's name may be quoted too, and `message_shape` needs those quotes to find its end.
@@ -53,7 +57,7 @@ def wording(
         # One word alone is most often an item in a list of names.
         if " " in line or line in map(str.strip, fixed):
             details.add(_LIST.sub(r"\1", _TYPE_OR_IDENTIFIER.sub("N", shape(line))))
-    return [shape(first), *sorted(filter(re.compile("[a-z]").search, details))]
+    return [shape(first), *sorted(filter(_HAS_A_WORD.search, details))]
 
 
 def _prose(lines: list[str]) -> Iterator[str]:

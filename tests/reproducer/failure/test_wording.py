@@ -44,6 +44,8 @@ def test_what_varies_with_the_input_does_not_count(one, other):
         (HEAD + FUNCTIONS + "is recursive", HEAD + FUNCTIONS + "is never called"),
         (HEAD + "%0 = a.b\n^^^^^^--\n| no rank\n---", HEAD + "%0 = a.b\n^^^^^^--\n| no size\n---"),
         ("failed to legalize operation 'scf.for'", "failed to legalize operation 'scf.if'"),
+        ("'Block' object has no attribute 'op'", "'Block' object has no attribute 'body'"),
+        (HEAD + "NO RANK", HEAD + "NO STRIDE"),
         ("cannot lower 'ForOp'", "cannot lower 'IfOp'"),
         ("it doesn't fit, isn't it", "it doesn't end, isn't it"),
     ],
