@@ -239,6 +239,8 @@ class ToolIR(EditableIR):
         self._writer: OpaqueText | Outline | None = None
         self._first: Record | None = None
         """The run that showed the failure. Until there is one, each way of running is tried."""
+        self._cpu_seconds: int | None = None
+        """For a miscompile: how long the `main` of a candidate may run."""
 
     @functools.cached_property
     def module(self) -> ModuleOp:  # type: ignore[override]
@@ -280,8 +282,10 @@ class ToolIR(EditableIR):
         self, pipeline: Pipeline, *, must_verify: bool, results: ResultComparer | None = None
     ) -> Record | None:
         if self.file.is_miscompile:
-            copy = ToolIR(self._backend, self.file, self.write())
-            return self._backend.compare_results(copy, pipeline)
+            text, seconds = self.write(), self._cpu_seconds
+            if must_verify and seconds and not self._runner().may_differ(text, pipeline, seconds):
+                return None
+            return self._backend.compare_results(ToolIR(self._backend, self.file, text), pipeline)
         runs = self._backend.runs(self.file, self.write(), self.file.verify_each)
         first = self._first
         if self.failed_reading:
@@ -303,7 +307,7 @@ class ToolIR(EditableIR):
 
     def reopened(self, text: IRText) -> "ToolIR":
         other = self._backend.open(replace(self.file, ir=text))
-        other._first = self._first
+        other._first, other._cpu_seconds = self._first, self._cpu_seconds
         other.module  # noqa: B018, so that text which cannot be edited is refused here.
         return other
 
@@ -312,7 +316,14 @@ class ToolIR(EditableIR):
             return pipeline
         self._first = first
         self._backend.program.refused |= first.tool.refused
+        if self.file.is_miscompile:
+            runner = self._runner()
+            timed = attempt(lambda: runner.run_first(runner.lower(self.write())))
+            self._cpu_seconds = timed.value[1] if timed.value else None
         return first.pipeline
+
+    def _runner(self) -> NativeRunner:
+        return NativeRunner(self._backend.program, self._backend.runner, None)
 
     def reproducer(self, record: Record, text: IRText, *, local: bool = False) -> ReproducerFile:
         way = self._first and self._first.tool

@@ -1,13 +1,11 @@
 """Run the `main` of a tool's IR as native code, and compare what it prints from step to step."""
 
 import functools
-import math
 import os
 import re
 import shlex
 import shutil
 import signal
-import time
 from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
@@ -23,7 +21,7 @@ from repro.pipeline.model import Pipeline
 from repro.pipeline.syntax import parse_stored_pipeline
 from repro.reproducer.failure.model import Miscompile
 from repro.reproducer.model import ReproducerFile
-from repro.reproducer.writing import format_ir
+from repro.reproducer.writing import format_ir, format_reproducer
 from repro.run.results import MiscompileError
 
 _TO_LOOPS = (
@@ -54,8 +52,10 @@ _MAY_VARY = re.compile(
     r"|(?<=\] strides = )\[.*?\]|-?\bnan\b"
 )
 _SPECIAL_IN_A_CHECK = re.compile(r"\{|\[\[+|(?<=[A-Z])[:.]")
-_LEAST_CPU_SECONDS = 2
 _SLOWDOWN = 10
+_PATIENCE = 3
+"""How much longer a program may run before we report it as endless, than before we pass it over."""
+_NEXT_CHUNK = "// --- the same IR, for another pipeline"
 
 
 class Outcome(NamedTuple):
@@ -113,9 +113,33 @@ class NativeRunner:
 
     def run_first(self, lowered: str) -> tuple[Outcome, int]:
         """Also returns the `cpu_seconds` to allow the same program after some passes."""
-        began = time.monotonic()
-        outcome = self.run(lowered)
-        return outcome, max(_LEAST_CPU_SECONDS, math.ceil(_SLOWDOWN * (time.monotonic() - began)))
+        began, outcome, ended = os.times(), self.run(lowered), os.times()
+        took = sum(ended[2:4]) - sum(began[2:4])  # The user and system time of children.
+        return outcome, max(1, round(_SLOWDOWN * took))
+
+    def may_differ(self, ir: IRText, pipeline: Pipeline, cpu_seconds: int) -> bool:
+        """A quick look, which turns most candidates of a reduction away in one to three calls.
+
+        Starting the tool costs more than its work, so one call lowers `ir` both as it is and after
+        `pipeline`. It takes a reproducer in each chunk of the input to give them two pipelines.
+        """
+        if not self._lowers:
+            return True
+        lowering = self._lowering(with_checks=False).steps
+        pipelines = (pipeline.with_steps(*steps, *lowering) for steps in ((), pipeline.steps))
+        files = (ReproducerFile(ir, each, False, format_version=None) for each in pipelines)
+        text = f"{_NEXT_CHUNK}\n".join(map(format_reproducer, files))
+        flags = [f"--{flag}={_NEXT_CHUNK}" for flag in ("split-input-file", "output-split-marker")]
+        with deadline("the IR had been lowered", self._timeout):
+            call = self._program.call(
+                text, None, ["--run-reproducer", *flags], for_output=True
+            )
+        if call.returncode:
+            return bool(call.said.refusals)
+        before, _, after = map(str.strip, call.output.partition(_NEXT_CHUNK))
+        if before == after or (original := self.run(before, cpu_seconds=cpu_seconds)).ending:
+            return False
+        return original != self.run(after, cpu_seconds=cpu_seconds)
 
     def require_defined(self, ir: IRText, outcome: Outcome) -> None:
         """Raises `ReproError` if `outcome`, which `ir` gave, may be due to undefined behaviour."""
@@ -233,7 +257,7 @@ class PrintedResults(Results):
         elif lowered == self._lowered:
             outcome = self._original[1]
         else:
-            outcome = self._runner.run(lowered, cpu_seconds=self._cpu_seconds)
+            outcome = self._runner.run(lowered, cpu_seconds=_PATIENCE * self._cpu_seconds)
         self._lowered = lowered
         return outcome
 
@@ -258,7 +282,7 @@ class PrintedResults(Results):
 
         def check(ir: EditableIR) -> str | None:
             before, cpu_seconds = run_the_input()
-            after = runner.run(runner.lower(ir.write()), cpu_seconds=cpu_seconds)
+            after = runner.run(runner.lower(ir.write()), cpu_seconds=_PATIENCE * cpu_seconds)
             return None if before == after else str(_difference(before, after, 1))
 
         return check
