@@ -19,6 +19,10 @@ from repro.ir.symbols import walk
 from repro.ir.text.model import IRText
 from repro.pipeline.model import Pipeline
 from repro.reduce.checks import ShellCommand, UsersFunction, function_check
+from repro.reduce.reductions.attributes import drop_attributes
+from repro.reduce.reductions.ops import outline_ops
+from repro.reduce.reductions.schedule import ReductionFunction
+from repro.reduce.reductions.values import drop_values
 from repro.reduce.surgery import is_stand_in
 from repro.reproducer.failure.model import Failure, cause_of
 from repro.reproducer.failure.signature import for_any_build
@@ -52,6 +56,8 @@ class Criterion:
     confirmations = 0
     """How many more times the result must hold, to show that it does not by chance."""
     can_be_pickled = True
+    skipped: Sequence[ReductionFunction] = ()
+    """Reductions that would cost many tries, and next to never gain."""
     warning_for_empty_module: str | None = None
     """What to tell the user if it holds even with no IR."""
 
@@ -244,6 +250,10 @@ class ChangedResult(SameFailure):
 
 class ChangedOutput(SameFailure):
     """The passes still change what a native `main` prints. Its backend keeps it defined."""
+
+    # Outlining loses `main`. The ops that can be run need their operands, and the tool puts back
+    # the properties that they can do without.
+    skipped = (outline_ops, drop_values, drop_attributes)
 
     def stand_ins(self, module: ModuleOp) -> Sequence[str]:
         return ("constants",)

@@ -225,6 +225,7 @@ class Reducer:
         try:
             self._check_input(search, patience)
             reductions, kinds = all_reductions(patterns), self._criterion.stand_ins(search.module)
+            reductions = [each for each in reductions if each[1] not in self._criterion.skipped]
             kinds_without_gain = 0
             for number, kind in enumerate(cycle(kinds)):
                 search.stand_ins, before = kind, search.successes

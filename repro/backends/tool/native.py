@@ -131,9 +131,7 @@ class NativeRunner:
         text = f"{_NEXT_CHUNK}\n".join(map(format_reproducer, files))
         flags = [f"--{flag}={_NEXT_CHUNK}" for flag in ("split-input-file", "output-split-marker")]
         with deadline("the IR had been lowered", self._timeout):
-            call = self._program.call(
-                text, None, ["--run-reproducer", *flags], for_output=True
-            )
+            call = self._program.call(text, None, ["--run-reproducer", *flags], for_output=True)
         if call.returncode:
             return bool(call.said.refusals)
         before, _, after = map(str.strip, call.output.partition(_NEXT_CHUNK))
