@@ -266,6 +266,12 @@ def test_a_pending_file_of_format_version_1_still_opens_whole():
     assert structure(stored.load()[1]) == structure(parse()[1])
 
 
+def test_format_version_3_still_opens_whole():
+    result = replay(SAMPLES / "version-3.mlir", load=[SAMPLES / "version_3_passes.py"])
+    assert (result.verdict, result.observed.signature) == ("same", result.recorded.signature)
+    assert result.recorded.message.endswith("ended with exit status 3: no unit for 'speed'")
+
+
 def test_format_version_2_still_opens_whole():
     golden = SAMPLES.parent / "failure" / "golden" / "golden_passes.py"
     result = replay(SAMPLES / "version-2.mlir", load=[golden])

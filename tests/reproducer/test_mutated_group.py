@@ -24,6 +24,7 @@ SEEDS = [
     TESTS / "reproducer/samples/version-1.mlir",
     TESTS / "reproducer/samples/version-1.pending.mlir",
     TESTS / "reproducer/samples/version-2.mlir",
+    TESTS / "reproducer/samples/version-3.mlir",
     TESTS / "reproducer/samples/version-2.miscompile.mlir",
     TESTS / "reproducer/failure/golden/stored-pipeline.mlir",
     TESTS / "reproducer/failure/golden/stored-anchored-step.mlir",
