@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from repro.display import labelled, one_line, shorten
+from repro.display import ShownAsMessage, labelled, one_line, shorten
 from repro.pipeline.model import Pipeline
 from repro.reproducer.failure import tool_format_1
 from repro.reproducer.failure.model import (
@@ -19,8 +19,8 @@ from repro.run.bindings.tool_name import package_of
 from repro.run.blame import Blame
 
 
-@dataclass(frozen=True, kw_only=True)
-class Replay:
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Replay(ShownAsMessage):
     verdict: Literal["succeeds", "same", "different"]
     """With no failure recorded, any failure is "same"."""
     recorded: Failure | None

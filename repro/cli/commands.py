@@ -5,22 +5,25 @@ import contextlib
 import os
 import signal
 import sys
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from typing import Any
 
 import repro.triage as tools
 from repro.cli.process import INTERRUPTED, say
-from repro.display import labelled, one_line, plural
+from repro.display import one_line, plural
 from repro.errors import ReproError
-from repro.reproducer.failure.model import way_through
 from repro.triage.triage.result import summarise
 
 
 def _running(args: argparse.Namespace) -> dict[str, Any]:
     names = ("load", "trust", "timeout", "tool", "runner")
     return {"driver": args.repro_driver} | {n: getattr(args, n) for n in names if n in args}
+
+
+def _print_beside(result: object, output: str) -> None:
+    """On standard output, unless the command's file goes there."""
+    print(result, file=sys.stderr if output == "-" else sys.stdout)
 
 
 def show(args: argparse.Namespace) -> int:
@@ -44,7 +47,7 @@ def make(args: argparse.Namespace) -> int:
         verify_results=args.verify_results,
         runner=args.runner,
     )
-    print(result, file=sys.stderr if args.output == "-" else sys.stdout)
+    _print_beside(result, args.output)
     return 0
 
 
@@ -58,7 +61,6 @@ def reduce(args: argparse.Namespace) -> int:
     # A job runner's SIGTERM deserves the clean stop that Ctrl-C gets.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
-    began = time.monotonic()
     with _progress_line() as on_progress:
         result = tools.reduce(
             args.input,
@@ -74,16 +76,7 @@ def reduce(args: argparse.Namespace) -> int:
     if result.stopped:
         why = "interrupted" if result.stopped == "interrupt" else "out of time"
         say("repro", "note", f"{why}; this is the best so far, and can be reduced further")
-    rows = result.blame.rows() if result.blame else []
-    if result.taken_from:
-        rows.insert(0, ("pass", f"'{result.pipeline.steps[0].name}', from {result.taken_from}"))
-    blamed = f"\n{labelled(rows)}" if rows else ""
-    print(
-        f"{plural(result.ops_before, 'op')} and {plural(result.steps_before, 'step')} reduced to "
-        f"{plural(result.ops, 'op')} and {plural(len(result.pipeline), 'step')} "
-        f"in {time.monotonic() - began:.1f} s: {one_line(args.output)}{blamed}",
-        file=sys.stderr if args.output == "-" else sys.stdout,
-    )
+    _print_beside(result, args.output)
     return INTERRUPTED if result.stopped == "interrupt" else 0
 
 
@@ -104,20 +97,7 @@ def _progress_line() -> Iterator[Callable[[str], None] | None]:
 
 def bisect(args: argparse.Namespace) -> int:
     result = tools.bisect(args.input, args.output, check=args.check, **_running(args))
-    rows = [("check", result.check_result), *(result.blame.rows() if result.blame else ())]
-    rows.append(("reproducer", one_line(args.output)))
-    *outer, innermost = result.pass_name, *result.inner_passes
-    where = f"after step {result.step + 1}, pass '{innermost}'"
-    if outer:
-        where = f"in step {result.step + 1}, after pass '{innermost}' within {way_through(outer)}"
-    title = f"the check first fails {where}"
-    if result.failure and (miscompile := result.failure.miscompile):
-        title = one_line(f"the result of {miscompile.function} first differs {where}")
-        rows[:1] = miscompile.rows()
-    print(
-        f"{title}\n{labelled(rows)}",
-        file=sys.stderr if args.output == "-" else sys.stdout,
-    )
+    _print_beside(result, args.output)
     return 0
 
 
@@ -131,23 +111,16 @@ def profile(args: argparse.Namespace) -> int:
         output=args.output,
         **_running(args),
     )
-    if args.json:
-        print(result.to_json())
-    else:
-        from repro.triage.profile.text import print_profile
-
-        print_profile(result)
+    print(result.to_json() if args.json else result)
     return 0
 
 
 def trace(args: argparse.Namespace) -> int:
-    from repro.triage.trace.text import trace_text
-
     result = tools.trace(args.input, diff=args.diff, html=args.html, **_running(args))
     if args.json:
         print(result.to_json())
     elif args.html is None:
-        sys.stdout.write(trace_text(result))
+        print(result)
     elif args.html != "-":
         rewrites = plural(sum(step.rewrites for step in result.steps), "rewrite")
         print(f"{plural(len(result.steps), 'step')} and {rewrites}: {one_line(args.html)}")

@@ -12,7 +12,7 @@ from typing import Literal
 from xdsl.pattern_rewriter import RewritePattern
 
 from repro.backends.case import Case, Setup
-from repro.display import labelled, plural, shorten
+from repro.display import ShownAsMessage, labelled, one_line, plural, shorten
 from repro.errors import ReproError
 from repro.ir.symbols import count_ops
 from repro.pipeline.model import Pipeline
@@ -47,8 +47,8 @@ _UNRELIABLE = (
 _OUT_OF_TIME = "the time ran out before the input had been checked"
 
 
-@dataclass(frozen=True, kw_only=True)
-class Reduction:
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Reduction(ShownAsMessage):
     path: Path
     ops_before: int
     ops: int
@@ -62,6 +62,16 @@ class Reduction:
     """For invalid IR or a hang: the rewrite or the patterns behind it, in the reduced case."""
     taken_from: str | None = None
     """If the result's pass is one that another pass ran: the way to it, and the step."""
+    _seconds: float = 0.0
+
+    def __str__(self) -> str:
+        before = f"{plural(self.ops_before, 'op')} and {plural(self.steps_before, 'step')}"
+        after = f"{plural(self.ops, 'op')} and {plural(len(self.pipeline), 'step')}"
+        title = f"{before} reduced to {after} in {self._seconds:.1f} s: {one_line(str(self.path))}"
+        rows = self.blame.rows() if self.blame else []
+        if self.taken_from:
+            rows.insert(0, ("pass", f"'{self.pipeline.steps[0].name}', from {self.taken_from}"))
+        return f"{title}\n{labelled(rows)}" if rows else title
 
 
 class _OnlySlowError(Exception):
@@ -159,7 +169,8 @@ class Reducer:
     ) -> Reduction:
         case, keeper = self._case, self._keeper
         seconds = math.inf if max_time is None else max_time
-        give_up_at = time.monotonic() + seconds
+        began = time.monotonic()
+        give_up_at = began + seconds
         patterns = [*patterns, *case.backend.reductions]
         with reusing_watchdogs(), Confirmer(case, self._setup, self._criterion) as confirmer:
             try:
@@ -208,6 +219,7 @@ class Reducer:
             tries=tries,
             stopped=stopped,
             blame=blame,
+            _seconds=time.monotonic() - began,
         )
 
     def _present(self, case: Case, confirmer: Confirmer, *, as_test: bool) -> ReproducerFile:

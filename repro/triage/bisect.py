@@ -13,6 +13,7 @@ from repro.backends.backend import Check, EditableIR, first_change
 from repro.backends.case import Case, Setup
 from repro.backends.inner_passes import changing_inner_passes, with_same_output
 from repro.backends.watcher import deadline
+from repro.display import ShownAsMessage, labelled, one_line
 from repro.errors import ReproError
 from repro.reduce.checks import UsersFunction, users_check
 from repro.reproducer.failure.model import Failure
@@ -25,8 +26,8 @@ from repro.run.record import Record
 from repro.system.files import PathLike, refuse_to_overwrite, write_output
 
 
-@dataclass(frozen=True, kw_only=True)
-class Bisection:
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Bisection(ShownAsMessage):
     step: int
     """The index of the step in the pipeline, from 0."""
     pass_name: str
@@ -39,6 +40,19 @@ class Bisection:
     """With no check: the miscompile."""
     inner_passes: tuple[str, ...] = ()
     """If that pass runs others: the way down to the guilty one, which the reproducer then holds."""
+
+    def __str__(self) -> str:
+        rows = [("check", self.check_result), *(self.blame.rows() if self.blame else ())]
+        rows.append(("reproducer", one_line(str(self.path))))
+        *outer, innermost = self.pass_name, *self.inner_passes
+        where = f"after step {self.step + 1}, pass '{innermost}'"
+        if outer:
+            where = f"in step {self.step + 1}, after pass '{innermost}' within {way_through(outer)}"
+        title = f"the check first fails {where}"
+        if self.failure and (miscompile := self.failure.miscompile):
+            title = one_line(f"the result of {miscompile.function} first differs {where}")
+            rows[:1] = miscompile.rows()
+        return f"{title}\n{labelled(rows)}"
 
 
 class Culprit(NamedTuple):

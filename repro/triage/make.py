@@ -18,7 +18,7 @@ from repro.backends.tool.command_line import (
     split_pipe,
 )
 from repro.backends.tool.program import Program
-from repro.display import labelled, one_line, shorten
+from repro.display import ShownAsMessage, labelled, one_line, shorten
 from repro.errors import ReproError
 from repro.pipeline.model import Pipeline
 from repro.reproducer.advice import as_argument, replay_advice, tool_advice
@@ -35,8 +35,8 @@ _log = logging.getLogger("repro")
 _DEFAULT_TIMEOUT = 60.0
 
 
-@dataclass(frozen=True, kw_only=True)
-class Made:
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Made(ShownAsMessage):
     path: Path
     pipeline: Pipeline
     failure: Failure | None

@@ -11,8 +11,8 @@ from repro.errors import ReproError
 from repro.reproducer.reading import read_source
 from repro.reproducer.writing import format_reproducer
 from repro.system.files import PathLike, refuse_to_overwrite, write_output
-from repro.triage.profile.measure import Profile, Profiler, compared, slowest_first
-from repro.triage.profile.text import perfetto_trace
+from repro.triage.profile.measure import Profiler, compared, slowest_first
+from repro.triage.profile.result import Profile, perfetto_trace
 
 
 def profile(

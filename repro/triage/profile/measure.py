@@ -1,16 +1,15 @@
 """Measure where a reproducer's pipeline spends its time."""
 
-import json
 import statistics
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from typing import TypeVar
 
 from repro.backends.backend import HotFunction
 from repro.backends.case import Case, StageSummary
 from repro.backends.inner_passes import follow_stages, inner_passes_of
 from repro.errors import ReproError
-from repro.reproducer.failure.model import HARD_KINDS, Failure
+from repro.reproducer.failure.model import HARD_KINDS
 from repro.reproducer.model import ReproducerFile
 from repro.run.inner_passes import InnerPass
 from repro.run.pipeline_failure import failure_message
@@ -18,62 +17,9 @@ from repro.run.record import Record
 from repro.run.rewrites.loops import PATIENCE_WITH_A_LOOP, LoopWatch
 from repro.run.rewrites.pattern_times import PatternTimes
 from repro.run.rewrites.tracker import SLOWDOWN
+from repro.triage.profile.result import InnerPassProfile, PatternProfile, Profile, StepProfile
 
 T = TypeVar("T")
-
-
-@dataclass(frozen=True, kw_only=True)
-class StepProfile:
-    step: int
-    name: str
-    seconds: float
-    """The median over the repeats, without verification."""
-    share: float
-    ops_before: int
-    ops_after: int | None
-    recorded_seconds: float | None
-    against_seconds: float | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class PatternProfile:
-    step: int
-    pattern: str
-    source: str
-    tries: int
-    successes: int
-    seconds: float
-    """In one run, without the patterns and passes that it calls."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class InnerPassProfile:
-    step: int
-    way: tuple[str, ...]
-    """The names of the passes from the one that the step's pass called down to this one."""
-    calls: int
-    seconds: float
-    """The median of all its calls together, with the passes that it calls."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Profile:
-    pipeline: str
-    repeats: int
-    seconds: float
-    steps: tuple[StepProfile, ...]
-    slowest_step: int
-    hottest: tuple[HotFunction, ...]
-    failure: Failure | None
-    """If the pipeline fails, `steps` end at the failing one."""
-    against_seconds: float | None = None
-    patterns: tuple[PatternProfile, ...] = ()
-    """Of all the steps, slowest first."""
-    inner_passes: tuple[InnerPassProfile, ...] = ()
-    """Each follows the pass that calls it."""
-
-    def to_json(self) -> str:
-        return json.dumps({"profile_version": 1, **asdict(self)}, indent=2)
 
 
 class Profiler:

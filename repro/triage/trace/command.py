@@ -13,8 +13,8 @@ from repro.run.pipeline_failure import failure_message
 from repro.run.record import Record
 from repro.system.files import PathLike, refuse_to_overwrite, write_output
 from repro.triage.bisect import find_miscompile
-from repro.triage.trace.text import trace_page
-from repro.triage.trace.tracer import Trace, Tracer
+from repro.triage.trace.text import Trace, trace_page
+from repro.triage.trace.tracer import Tracer
 
 
 def trace(

@@ -1,13 +1,56 @@
-"""A trace as text, and as one HTML page: `trace.html` with the data put into it."""
+"""A trace: as values, as text, and as one HTML page: `trace.html` with the data put into it."""
 
+import html
 import json
 from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field, replace
 from importlib.resources import files
 from typing import Any
 
-from repro.display import one_line, plural, printable
+from repro.display import ShownAsMessage, one_line, plural, printable
+from repro.reproducer.failure.model import Failure
+from repro.run.blame import Blame
 from repro.system.origins import without_home
-from repro.triage.trace.tracer import Change, Trace, TracedStep
+from repro.triage.trace.tracer import Change, TracedStep
+
+_PRIVATE_FIELDS = ("splices", "input", "_line", "moments")
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Trace(ShownAsMessage):
+    pipeline: str
+    steps: tuple[TracedStep, ...]
+    """These end at a step that fails, but go on after one that only changes a result."""
+    failure: Failure | None
+    blame: Blame | None
+    message: str | None
+    """What a command would say of the failure."""
+    notes: tuple[str, ...] = ()
+    """That the recorded failure did not happen, or that a step failed after a miscompile."""
+    input: tuple[str, ...] = field(repr=False)
+    """The lines that the first step's `splices` apply to."""
+
+    def to_json(self) -> str:
+        def public(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+            return {name: value for name, value in fields if name not in _PRIVATE_FIELDS}
+
+        data = asdict(self, dict_factory=public)
+        if self.blame is not None:
+            patterns = self.blame.patterns
+            data["blame"]["patterns"] = [{"name": p.name, "source": p.source} for p in patterns]
+        return json.dumps({"trace_version": 1, **data}, indent=2)
+
+    def __str__(self) -> str:
+        return trace_text(self).removesuffix("\n")
+
+    def _repr_html_(self) -> str:
+        """The page, for a notebook. The frame keeps its script from the notebook and the kernel."""
+        shown = self
+        if all(step.diff is None for step in self.steps):
+            shown = replace(self, notes=(*self.notes, "to see the IR, trace with diff=True"))
+        page = html.escape(trace_page(shown, "trace"))
+        style = "width: 100%; height: 40em; border: 0"
+        return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'
 
 
 def trace_text(trace: Trace) -> str:
@@ -53,7 +96,7 @@ _DATA_MARK = '"the trace goes here"'
 
 
 def trace_page(trace: Trace, title: str) -> str:
-    """`trace` must have its diffs."""
+    """The page shows IR only if `trace` has its diffs."""
     data = {
         "title": one_line(title),
         "message": trace.message and without_home(trace.message),

@@ -4,16 +4,15 @@ One run notes the rewrites and their times. A second lists the IR just before an
 IR also changed in between, a third looks at every moment there, to say what changed it.
 """
 
-import json
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from repro.backends.attempt import Attempt
 from repro.backends.case import Case, StageSummary
 from repro.ir.listing import Splice
-from repro.reproducer.failure.model import HARD_KINDS, Failure
+from repro.reproducer.failure.model import HARD_KINDS
 from repro.run.blame import Blame
 from repro.run.record import Record
 from repro.run.rewrites.changes import (
@@ -36,7 +35,6 @@ _MOST_MOMENTS_TO_SEARCH = 5_000
 _MOST_BLAMED = 20
 """Of a blamed range of rewrites, so many have a row and a diff whatever the limits above."""
 _ENDINGS = {"exception": "raised the error", "timeout": "never returned"}
-_PRIVATE_FIELDS = ("splices", "input", "_line", "moments")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,31 +72,6 @@ class TracedStep:
     """For each pattern, how many of its rewrites `changes` leaves out."""
     diff: str | None = None
     splices: tuple[Splice, ...] = field(default=(), repr=False)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Trace:
-    pipeline: str
-    steps: tuple[TracedStep, ...]
-    """These end at a step that fails, but go on after one that only changes a result."""
-    failure: Failure | None
-    blame: Blame | None
-    message: str | None
-    """What a command would say of the failure."""
-    notes: tuple[str, ...] = ()
-    """That the recorded failure did not happen, or that a step failed after a miscompile."""
-    input: tuple[str, ...] = field(repr=False)
-    """The lines that the first step's `splices` apply to."""
-
-    def to_json(self) -> str:
-        def public(fields: list[tuple[str, Any]]) -> dict[str, Any]:
-            return {name: value for name, value in fields if name not in _PRIVATE_FIELDS}
-
-        data = asdict(self, dict_factory=public)
-        if self.blame is not None:
-            patterns = self.blame.patterns
-            data["blame"]["patterns"] = [{"name": p.name, "source": p.source} for p in patterns]
-        return json.dumps({"trace_version": 1, **data}, indent=2)
 
 
 class Tracer:

@@ -1,20 +1,80 @@
-"""A profile as tables, and as a trace that Perfetto opens."""
+"""A profile: as values, as tables, and as a trace that Perfetto opens."""
 
+import io
 import json
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict
+import shutil
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass
 from typing import Any
 
-from repro.display import one_line, shorten
-from repro.reproducer.failure.model import cause_of
+from repro.backends.backend import HotFunction
+from repro.display import ShownAsMessage, one_line, shorten
+from repro.reproducer.failure.model import Failure, cause_of
 from repro.run.rewrites.pattern_times import PatternTimes
-from repro.triage.profile.measure import Profile
 
 _WIDTH_IN_A_PIPE = 1000
 _MOST_PATTERNS = 10
 
 
-def print_profile(profile: Profile) -> None:
+@dataclass(frozen=True, kw_only=True)
+class StepProfile:
+    step: int
+    name: str
+    seconds: float
+    """The median over the repeats, without verification."""
+    share: float
+    ops_before: int
+    ops_after: int | None
+    recorded_seconds: float | None
+    against_seconds: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class PatternProfile:
+    step: int
+    pattern: str
+    source: str
+    tries: int
+    successes: int
+    seconds: float
+    """In one run, without the patterns and passes that it calls."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class InnerPassProfile:
+    step: int
+    way: tuple[str, ...]
+    """The names of the passes from the one that the step's pass called down to this one."""
+    calls: int
+    seconds: float
+    """The median of all its calls together, with the passes that it calls."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Profile(ShownAsMessage):
+    pipeline: str
+    repeats: int
+    seconds: float
+    steps: tuple[StepProfile, ...]
+    slowest_step: int
+    hottest: tuple[HotFunction, ...]
+    failure: Failure | None
+    """If the pipeline fails, `steps` end at the failing one."""
+    against_seconds: float | None = None
+    patterns: tuple[PatternProfile, ...] = ()
+    """Of all the steps, slowest first."""
+    inner_passes: tuple[InnerPassProfile, ...] = ()
+    """Each follows the pass that calls it."""
+
+    def to_json(self) -> str:
+        return json.dumps({"profile_version": 1, **asdict(self)}, indent=2)
+
+    def __str__(self) -> str:
+        return "\n".join(_lines(self))
+
+
+def _lines(profile: Profile) -> Iterator[str]:
     compares = profile.against_seconds is not None
 
     def against(seconds: float, theirs: float | None) -> list[str]:
@@ -43,17 +103,17 @@ def print_profile(profile: Profile) -> None:
             rows.append(["", name, _ms(inner.seconds), f"{share:.0%}"])
     total = ["", "total", _ms(profile.seconds), "", "", "", ""]
     headers = ["step", "pass", "median ms", "share", "ops before", "ops after", "recorded ms"]
-    _print_table(
+    yield _table(
         [*headers, "against ms", "ratio"] if compares else headers,
         [*rows, [*total, *against(profile.seconds, profile.against_seconds)]],
     )
     if profile.failure is not None:
-        print(
+        yield (
             f"\nThe last step shown fails: {one_line(shorten(cause_of(profile.failure), lines=1))}"
         )
     if profile.patterns:
-        print("\nSlowest patterns, each without those that it calls:")
-        _print_table(
+        yield ("\nSlowest patterns, each without those that it calls:")
+        yield _table(
             ["ms", "tries", "successes", "step", "pattern", "source"],
             [
                 [
@@ -69,8 +129,8 @@ def print_profile(profile: Profile) -> None:
         )
     if profile.hottest:
         slowest = profile.steps[profile.slowest_step]
-        print(f"\nHottest functions of step {slowest.step + 1}, {one_line(slowest.name)}:")
-        _print_table(
+        yield (f"\nHottest functions of step {slowest.step + 1}, {one_line(slowest.name)}:")
+        yield _table(
             ["own ms", "total ms", "calls", "function"],
             [
                 [_ms(hot.own_seconds), _ms(hot.total_seconds), f"{hot.calls:,}", hot.function]
@@ -83,7 +143,7 @@ def _ms(seconds: float | None) -> str:
     return "-" if seconds is None else f"{seconds * 1000:,.1f}"
 
 
-def _print_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+def _table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
@@ -94,10 +154,10 @@ def _print_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         table.add_column(header, justify="left" if is_name else "right", overflow="fold")
     for row in rows:
         table.add_row(*(Text(one_line(cell)) for cell in row))
-    console = Console()
-    if not console.is_terminal:
-        console.width = _WIDTH_IN_A_PIPE
-    console.print(table)
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else _WIDTH_IN_A_PIPE
+    text = io.StringIO()
+    Console(file=text, width=width, force_terminal=False, force_jupyter=False).print(table)
+    return text.getvalue().rstrip("\n")
 
 
 def perfetto_trace(measured: Profile, times: Sequence[PatternTimes]) -> str:
