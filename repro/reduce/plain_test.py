@@ -1,4 +1,4 @@
-"""`--as-test` with no driver and no loads, where a new process shows that it needs neither."""
+"""`--as-test` without the loads, or the driver too, where a new process shows that it can be."""
 
 import tempfile
 from dataclasses import replace
@@ -16,10 +16,10 @@ from repro.system.files import PathLike, write_output
 def present_as_plain_test(
     case: Case, setup: Setup, criterion: Criterion, output: PathLike
 ) -> ReproducerFile | None:
-    """Write a test that needs only what is installed. None, with nothing written, if none will do.
+    """Write a test for `xdsl-opt`, or else for the driver's own tool, if either is enough.
 
     A pass may be installed through an entry point, and `[tool.repro]` may give code that this bug
-    does not need.
+    does not need. Returns None, with nothing written, if the test needs all of `setup`.
     """
     file = case.file
     # A user's own test runs no pass, so it cannot show that the passes work without their code.
@@ -31,13 +31,17 @@ def present_as_plain_test(
         ir=replace(file.ir, project=project, dialect_origins={}),
         pipeline=file.pipeline.with_steps(*(replace(s, origin=None) for s in file.pipeline.steps)),
     )
-    plain = Setup(trust=setup.trust)
-    with tempfile.TemporaryDirectory() as folder:
-        try:
-            case = Case.of(file, plain.backend(), case.asked_timeout)
-            with Confirmer(case, plain, criterion) as confirmer:
-                file = present(case, confirmer, test := Path(folder, "test.mlir"), as_test=True)
-        except ReproError:
-            return None
-        write_output(test.read_bytes().decode(), output)
-    return file
+    lesser = [Setup(trust=setup.trust)]
+    if setup.driver and setup.load:
+        lesser.append(setup._replace(load=()))
+    for each in lesser:
+        with tempfile.TemporaryDirectory() as folder:
+            try:
+                bare = Case.of(file, each.backend(), case.asked_timeout)
+                with Confirmer(bare, each, criterion) as confirmer:
+                    shown = present(bare, confirmer, test := Path(folder, "t.mlir"), as_test=True)
+            except ReproError:
+                continue
+            write_output(test.read_bytes().decode(), output)
+            return shown
+    return None

@@ -50,15 +50,16 @@ def trace(
         was = one_line(f"{headline(recorded, case.file.pipeline)} ({recorded.signature})")
         notes.insert(0, f"the recorded failure did not happen: {was}{why_not}")
     blames = {each.step: each.blame for each in records if each.blame and each.step is not None}
-    lines, steps = tracer.steps(blames, with_diffs=diff or html is not None)
+    lines, steps = tracer.steps(blames)
     result = Trace(
         pipeline=str(tracer.record.pipeline),
-        steps=steps,
+        steps=steps if diff or html is not None else tuple(s._without_diffs() for s in steps),
         failure=record.failure,
         blame=record.blame,
         message=_message(record),
         notes=tuple(notes),
         input=lines,
+        _steps_with_diffs=steps,
     )
     if html is not None:
         write_output(trace_page(result, Path(case.file.name).name), html)

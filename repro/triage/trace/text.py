@@ -13,7 +13,7 @@ from repro.run.blame import Blame
 from repro.system.origins import without_home
 from repro.triage.trace.tracer import Change, TracedStep
 
-_PRIVATE_FIELDS = ("splices", "input", "_line", "moments")
+_PRIVATE_FIELDS = ("splices", "input", "_line", "moments", "_steps_with_diffs")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -29,12 +29,14 @@ class Trace(ShownAsMessage):
     """That the recorded failure did not happen, or that a step failed after a miscompile."""
     input: tuple[str, ...] = field(repr=False)
     """The lines that the first step's `splices` apply to."""
+    _steps_with_diffs: tuple[TracedStep, ...] = ()
+    """For the page, which has diffs even if `steps` were asked for without."""
 
     def to_json(self) -> str:
         def public(fields: list[tuple[str, Any]]) -> dict[str, Any]:
             return {name: value for name, value in fields if name not in _PRIVATE_FIELDS}
 
-        data = asdict(self, dict_factory=public)
+        data = asdict(replace(self, _steps_with_diffs=()), dict_factory=public)
         if self.blame is not None:
             patterns = self.blame.patterns
             data["blame"]["patterns"] = [{"name": p.name, "source": p.source} for p in patterns]
@@ -45,10 +47,7 @@ class Trace(ShownAsMessage):
 
     def _repr_html_(self) -> str:
         """The page, for a notebook. The frame keeps its script from the notebook and the kernel."""
-        shown = self
-        if all(step.diff is None for step in self.steps):
-            shown = replace(self, notes=(*self.notes, "to see the IR, trace with diff=True"))
-        page = html.escape(trace_page(shown, "trace"))
+        page = html.escape(trace_page(self, "trace"))
         style = "width: 100%; height: 40em; border: 0"
         return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'
 
@@ -96,7 +95,6 @@ _DATA_MARK = '"the trace goes here"'
 
 
 def trace_page(trace: Trace, title: str) -> str:
-    """The page shows IR only if `trace` has its diffs."""
     data = {
         "title": one_line(title),
         "message": trace.message and without_home(trace.message),
@@ -115,7 +113,7 @@ def trace_page(trace: Trace, title: str) -> str:
                 "splices": None if step.diff is None else step.splices,
                 "changes": list(map(_change, step.changes)),
             }
-            for step in trace.steps
+            for step in trace._steps_with_diffs
         ],
     }
     # Without a "<", nothing in the data can end its script element or open a comment.

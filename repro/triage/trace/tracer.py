@@ -73,6 +73,10 @@ class TracedStep:
     diff: str | None = None
     splices: tuple[Splice, ...] = field(default=(), repr=False)
 
+    def _without_diffs(self) -> "TracedStep":
+        changes = tuple(replace(change, diff=None) for change in self.changes)
+        return replace(self, diff=None, changes=changes)
+
 
 class Tracer:
     """Loads a case's IR once, and notes its rewrites. `steps` then finds what each one changed."""
@@ -97,9 +101,7 @@ class Tracer:
         if record.blame is not None and not record.blame.counts:
             self._fatal = len(record.seconds) - 1, last.moment
 
-    def steps(
-        self, blames: Mapping[int, Blame], *, with_diffs: bool
-    ) -> tuple[tuple[str, ...], tuple[TracedStep, ...]]:
+    def steps(self, blames: Mapping[int, Blame]) -> tuple[tuple[str, ...], tuple[TracedStep, ...]]:
         """The input's lines, and the steps. `blames` are by step."""
         musts = {(step, m) for step in blames for m in self._blamed_moments(step, blames[step])}
         listed = self._list_edits(musts)
@@ -125,9 +127,9 @@ class Tracer:
                     changed=bool(whole.splices if whole else rewrites)
                     or (index < len(counted) and counted[index].changed),
                     rewrites=counts.total(),
-                    changes=tuple(c if with_diffs else replace(c, diff=None) for c in changes),
+                    changes=tuple(changes),
                     unlisted=dict(unlisted.most_common()),
-                    diff=whole.diff if whole and with_diffs else None,
+                    diff=whole.diff if whole else None,
                     splices=whole.splices if whole else (),
                 )
             )

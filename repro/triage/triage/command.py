@@ -158,6 +158,8 @@ def _command(name: str, operand: Path, words: Sequence[str], template: Job) -> s
     """Another command, with the flags that this triage was given and then `words`."""
     setup = template.setup
     flags = [f"--tool={setup.tool}"] if setup.tool else without_table_flags(code_flags(setup))
+    if setup.runner and name != "profile":
+        flags.append(f"--runner={setup.runner}")
     if template.timeout:
         flags.append(f"--timeout={template.timeout:g}")
     if setup.trust:
