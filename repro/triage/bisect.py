@@ -16,7 +16,7 @@ from repro.backends.watcher import deadline
 from repro.display import ShownAsMessage, labelled, one_line
 from repro.errors import ReproError
 from repro.reduce.checks import UsersFunction, users_check
-from repro.reproducer.failure.model import Failure
+from repro.reproducer.failure.model import Failure, way_through
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.writing import format_reproducer
 from repro.run.blame import Blame

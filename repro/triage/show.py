@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from dataclasses import asdict
 from typing import Any, Literal
 
@@ -16,7 +17,6 @@ from repro.reproducer.writing import format_ir
 from repro.system.files import PathLike
 from repro.system.literals import escape_controls
 from repro.system.long_text import LongText
-from repro.triage.summary import fenced
 
 # GitHub takes 65,536 characters in an issue.
 _MOST_INLINE_CHARACTERS = 50_000
@@ -110,14 +110,19 @@ def _as_data(file: ReproducerFile, size: dict[str, Any]) -> dict[str, Any]:
 
 def _markdown(file: ReproducerFile, size: dict[str, Any], text: LongText) -> str:
     """All text from the file goes inside fences, where Markdown leaves it alone."""
-    parts = ["### Summary", fenced(labelled(_rows(file, size)[:-1], indent=""), "text")]
+    parts = ["### Summary", _fenced(labelled(_rows(file, size)[:-1], indent=""), "text")]
     if file.failure and file.failure.traceback:
-        parts += ["### Traceback", fenced(printable(file.failure.traceback), "text")]
-    command = fenced(_replay_command(file, "reproducer.mlir"), "sh")
+        parts += ["### Traceback", _fenced(printable(file.failure.traceback), "text")]
+    command = _fenced(_replay_command(file, "reproducer.mlir"), "sh")
     if text.size > _MOST_INLINE_CHARACTERS:
         advice = "The file is too long to paste. Attach it as `reproducer.mlir`, to be run with:"
         parts += ["### To reproduce", advice, command]
     else:
         parts += ["### To reproduce", "Save the file below as `reproducer.mlir`, and run:", command]
-        parts.append(fenced(escape_controls(str(text)), "mlir"))
+        parts.append(_fenced(escape_controls(str(text)), "mlir"))
     return "\n\n".join(parts) + "\n"
+
+
+def _fenced(text: str, language: str) -> str:
+    fence = "`" * max([2, *map(len, re.findall("`+", text))]) + "`"
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"

@@ -112,7 +112,7 @@ def _lines(profile: Profile) -> Iterator[str]:
             f"\nThe last step shown fails: {one_line(shorten(cause_of(profile.failure), lines=1))}"
         )
     if profile.patterns:
-        yield ("\nSlowest patterns, each without those that it calls:")
+        yield "\nSlowest patterns, each without those that it calls:"
         yield _table(
             ["ms", "tries", "successes", "step", "pattern", "source"],
             [
@@ -129,7 +129,7 @@ def _lines(profile: Profile) -> Iterator[str]:
         )
     if profile.hottest:
         slowest = profile.steps[profile.slowest_step]
-        yield (f"\nHottest functions of step {slowest.step + 1}, {one_line(slowest.name)}:")
+        yield f"\nHottest functions of step {slowest.step + 1}, {one_line(slowest.name)}:"
         yield _table(
             ["own ms", "total ms", "calls", "function"],
             [
