@@ -10,9 +10,10 @@ from repro.display import labelled, one_line, plural, printable, shell_command
 from repro.errors import ReproError
 from repro.ir.text.readable import for_stock_xdsl
 from repro.reproducer.advice import replay_advice, tool_advice
+from repro.reproducer.bytecode import IN_BYTECODE
 from repro.reproducer.failure.model import cause_of, headline
 from repro.reproducer.model import ReproducerFile
-from repro.reproducer.reading import parse_reproducer, read_long_text
+from repro.reproducer.reading import bytecode_error, parse_reproducer, read_long_text
 from repro.reproducer.writing import format_ir
 from repro.system.files import PathLike
 from repro.system.literals import escape_controls
@@ -39,6 +40,8 @@ def show(path: PathLike, *, format: Literal["text", "json", "markdown", "ir"] = 
         case "markdown":
             return _markdown(file, size, text)
         case "ir":
+            if text.skeleton.startswith(IN_BYTECODE):
+                raise bytecode_error(name)
             return for_stock_xdsl(format_ir(file.ir))
     raise ReproError(f"format must be 'text', 'json', 'markdown' or 'ir', not {format!r}")
 
@@ -114,8 +117,9 @@ def _markdown(file: ReproducerFile, size: dict[str, Any], text: LongText) -> str
     if file.failure and file.failure.traceback:
         parts += ["### Traceback", _fenced(printable(file.failure.traceback), "text")]
     command = _fenced(_replay_command(file, "reproducer.mlir"), "sh")
-    if text.size > _MOST_INLINE_CHARACTERS:
-        advice = "The file is too long to paste. Attach it as `reproducer.mlir`, to be run with:"
+    if text.size > _MOST_INLINE_CHARACTERS or text.skeleton.startswith(IN_BYTECODE):
+        what = "too long to paste" if text.size > _MOST_INLINE_CHARACTERS else "bytecode"
+        advice = f"The file is {what}. Attach it as `reproducer.mlir`, to be run with:"
         parts += ["### To reproduce", advice, command]
     else:
         parts += ["### To reproduce", "Save the file below as `reproducer.mlir`, and run:", command]

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from repro.cli.run.spool import Order
 from repro.cli.run.supervisor import ProgramResult, run_program
-from repro.display import one_line, plural, printable
+from repro.display import one_line, plural, printable, shell_command
 from repro.errors import ReproError
 from repro.system.files import os_cause
 
@@ -33,7 +33,7 @@ def run(args: argparse.Namespace) -> int:
     order = Order(str(folder), os.getcwd(), *modes, args.max_count, args.max_bytes)
     result = run_program(command, order)
     try:
-        _report(result, order, args)
+        _report(result, order, args, command)
         is_unused = (
             is_new and folder.is_dir() and all(name[0] == "." for name in os.listdir(folder))
         )
@@ -48,7 +48,9 @@ def run(args: argparse.Namespace) -> int:
     os._exit(ending.status if ending.exit_code is None else ending.exit_code)
 
 
-def _report(result: ProgramResult, order: Order, args: argparse.Namespace) -> None:
+def _report(
+    result: ProgramResult, order: Order, args: argparse.Namespace, command: list[str]
+) -> None:
     notes = [f"not captured: {problem}" for problem in result.problems]
     for note in notes:
         _say("warning", note)
@@ -68,13 +70,24 @@ def _report(result: ProgramResult, order: Order, args: argparse.Namespace) -> No
     elif result.expected:
         _say("note", title)
     elif result.ending.exit_code != 0 and not result.problems:
-        _say("note", "no pass was seen to fail, so there is no reproducer")
+        _say("note", "no pass was seen to fail, so there is no reproducer" + _hint(command))
     if args.summary:
         from repro.triage.summary import append_summary
 
         append_summary(args.summary, f"repro run: {count}", bugs, "\n".join(notes))
         if args.summary == "-":
             sys.stdout.flush()
+
+
+def _hint(command: list[str]) -> str:
+    """Goes by names alone, since to run a strange program with `--help` could do anything."""
+    name = os.path.basename(command[0])
+    has_pipeline = any(word.lstrip("-").startswith("pass-pipeline") for word in command[1:])
+    is_tool = name.endswith(("-opt", "-compile")) or (has_pipeline and "python" not in name)
+    if not is_tool or name in ("xdsl-opt", "repro-opt"):
+        return ""
+    make = shell_command(["repro", "make", "-o", "crash.mlir", "--", *command])
+    return f". Passes in an MLIR tool are not seen; to get its reproducer, run:\n  {make}"
 
 
 def _say(level: str, text: str, *, spaced: bool = False) -> None:

@@ -1,7 +1,7 @@
 """Copied beside our `sitecustomize`, which calls `install` as each Python of the program starts.
 
-Until the program imports xDSL it imports nothing and does nothing, so it must also suit
-Python 3.6. In that folder, `package` is a link to the package `repro`.
+Until the program imports xDSL or MLIR's bindings it imports nothing and does nothing, so it must
+also suit Python 3.6. In that folder, `package` is a link to the package `repro`.
 """
 
 import os
@@ -17,11 +17,14 @@ APPLY_HOOK = "repro.compat.patches.apply_hook"
 ENTRY_MODULES = ("repro.run.manager", "repro.cli.opt.mixin", "repro.run.capture.capture_all")
 """A program that uses this package runs its passes through one of these."""
 
+_ANY_BINDINGS = "*._mlir_libs"
+"""Each copy of MLIR's Python bindings keeps its extension modules in a package of this name."""
 _POSITION_OF_ENV = 11
 """Among the arguments of `Popen.__init__`."""
 _FOLDER = os.path.dirname(os.path.abspath(__file__))
 _PACKAGE = os.path.realpath(os.path.join(_FOLDER, "package"))
-_started = []  # type: list[bool]
+_started = set()  # type: set[str]
+_members = []  # type: list[Any]
 _exit_codes = []  # type: list[object]
 """Holds the argument of the latest call of `sys.exit`."""
 
@@ -43,7 +46,8 @@ class _AfterImport:
                 _attempt(action, sys.modules[name])
 
     def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "Any":
-        if name not in self._actions or name in self._finding:
+        action = self._actions.get(name) or self._actions.get("*." + name.rpartition(".")[2])
+        if action is None or name in self._finding:
             return None
         import importlib.util
 
@@ -54,7 +58,7 @@ class _AfterImport:
             self._finding.discard(name)
         if spec is not None and hasattr(spec.loader, "exec_module"):
             self._seen.add(name)
-            spec.loader = _Loader(spec.loader, self._actions[name])  # type: ignore[assignment]
+            spec.loader = _Loader(spec.loader, action)  # type: ignore[assignment]
         return spec
 
 
@@ -198,11 +202,29 @@ def _note_exit_codes() -> None:
 
 def _start_capture(_: "Any") -> None:
     """Runs once, though its own imports trigger it again."""
-    if not _started:
-        _started.append(True)
+    if "xdsl" not in _started:
+        _started.add("xdsl")
         from repro.cli.run.inside import start
 
-        start(_FOLDER, _exit_codes)
+        start(_member())
+
+
+def _capture_bindings(_: "Any") -> None:
+    if "bindings" not in _started:
+        _started.add("bindings")
+        _import_ours("repro", "__init__.py")
+        from repro.cli.run.inside_bindings import start
+
+        start(_member())
+        _note_exit_codes()
+
+
+def _member() -> "Any":
+    from repro.cli.run.member import Member
+
+    if not _members:
+        _members.append(Member(_FOLDER, _exit_codes))
+    return _members[0]
 
 
 def reach_children(folder: str) -> "Callable[[], None]":
@@ -236,6 +258,7 @@ _finder = _AfterImport(
     {
         "xdsl.passes": _wrap_passes,
         **dict.fromkeys(ENTRY_MODULES, _start_capture),
+        _ANY_BINDINGS: _capture_bindings,
         "subprocess": lambda _: reach_children(_FOLDER),
         # The command `pytest` may make its plug-in manager before it imports `pytest` itself.
         "_pytest.config": _follow_tests,

@@ -1,70 +1,41 @@
-"""Inside a process of the program: capture into the folder, and report each run to the spool."""
+"""Inside a process of the program: capture xDSL's passes, and report each run to the spool."""
 
-import faulthandler
-import fcntl
-import functools
-import logging
 import os
-import threading
 import time
 from dataclasses import replace
 from pathlib import Path
 
-from repro.artifacts.dumper import ArtifactDumper
-from repro.cli.run.exit_status import ExitWatcher
-from repro.cli.run.spool import TIME_IS_UP, SavedFile, Spool
+from repro.cli.run.member import Member
+from repro.cli.run.spool import SavedFile
 from repro.reproducer.writing import reproducer_text
 from repro.run import events
 from repro.run.capture.capture import CaptureBegan
 from repro.run.capture.capture_all import capture_all
 from repro.run.capture.destinations import standing_instruments
 from repro.run.recording import ModuleSnapshot, RunView
-from repro.system import origins
-from repro.system.descriptors import Descriptor
 from repro.system.files import write_atomically
 from repro.system.guard import Guard
 from repro.system.made_by import current_test, made_by
 
 
-def start(spool_folder: str, exit_codes: list[object]) -> None:
-    spool = Spool(spool_folder)
-    order = spool.order()
-    folder = Path(order.artifact_folder)
-    origins.name_files_from(Path(order.working_folder))
-    logging.getLogger("repro").addFilter(functools.partial(_divert_our_warnings, spool, folder))
-    stack = _Stack(spool, bool(order.timeout))
-    exit_watcher = ExitWatcher(spool, exit_codes)
-    standing_instruments.append(lambda: _Reporter(spool, folder, stack, exit_watcher))
-    dumper = ArtifactDumper(folder, max_count=order.max_count, max_bytes=order.max_bytes)
-    capture_all(dumper, order.local, order.always, slower_than=order.slower_than)
-
-
-def _divert_our_warnings(spool: Spool, folder: Path, record: logging.LogRecord) -> bool:
-    """Keep warnings about our folder out of the program's output, for `repro run` to give."""
-    for subject in record.args or ():
-        if isinstance(subject, str | Path) and Path(subject).is_relative_to(folder):
-            # `_Reporter` and the listing already say what is wrong with a reproducer.
-            if Path(subject).suffix != ".mlir":
-                with Guard("pass a warning on"):
-                    spool.add_problem(record.getMessage())
-            return False
-    return True
+def start(member: Member) -> None:
+    standing_instruments.append(lambda: _Reporter(member))
+    order = member.order
+    capture_all(member.dumper, order.local, order.always, slower_than=order.slower_than)
 
 
 class _Reporter:
     """The instrument that tells the spool how far one run has got, and what files it left."""
 
-    def __init__(
-        self, spool: Spool, folder: Path, stack: "_Stack", exit_watcher: ExitWatcher
-    ) -> None:
-        self._exit_watcher = exit_watcher
-        self._spool, self._folder, self._stack = spool, folder, stack
+    def __init__(self, member: Member) -> None:
+        self._member, self._spool = member, member.spool
         self._is_local = False
         self._before_step: ModuleSnapshot | None = None
 
     def observe(self, event: events.Event, run: RunView) -> None:
         with Guard("open the file for a stack"):
-            self._stack.keep_open()
+            self._member.stack.keep_open()
+        is_ours = self._member.is_ours
         match event:
             case events.RunBegan(pipeline):
                 self._spooled = self._spool.new_run()
@@ -72,7 +43,7 @@ class _Reporter:
                 self._spooled.note(
                     needs_trust=pipeline.needs_trust, made_by=self._made_by, test=self._test
                 )
-            case CaptureBegan(target) if target.pending and self._is_ours(target.destination):
+            case CaptureBegan(target) if target.pending and is_ours(target.destination):
                 self._is_local |= target.mode.local
                 paths = str(target.pending.path), str(target.destination)
                 self._spooled.note(captures=[(*paths, target.mode.local)])
@@ -90,9 +61,9 @@ class _Reporter:
             case events.RunEnded():
                 self._spooled.path.unlink()
                 self._spooled.local_path.unlink(missing_ok=True)
-            case events.Saved(problem=str(problem)) if self._is_ours(Path(event.name)):
+            case events.Saved(problem=str(problem)) if is_ours(Path(event.name)):
                 self._spool.add_problem(f"could not write {event.name}: {problem}")
-            case events.Saved(path=Path() as path) if self._is_ours(path):
+            case events.Saved(path=Path() as path) if is_ours(path):
                 record = run.record()
                 signature = record.failure.signature if record.failure else ""
                 needs_trust = record.pipeline.needs_trust
@@ -101,7 +72,7 @@ class _Reporter:
                     SavedFile(str(path.absolute()), needs_trust, signature, *maker)
                 )
                 if record.failure:
-                    self._exit_watcher.watch()
+                    self._member.exit_watcher.watch()
 
     def _write_local(self, step: int, run: RunView) -> None:
         if (snapshot := run.snapshot()) is None:
@@ -114,41 +85,3 @@ class _Reporter:
         self._spooled.local_path.unlink(missing_ok=True)
         write_atomically(self._spooled.local_path, reproducer_text(file))
         self._spooled.note(local_step=step)
-
-    def _is_ours(self, place: object) -> bool:
-        """The program may have destinations of its own as well."""
-        return isinstance(place, Path) and place.absolute().is_relative_to(self._folder)
-
-
-class _Stack:
-    """The file that `faulthandler` writes to. Its lock shows that this process lives."""
-
-    def __init__(self, spool: Spool, may_time_out: bool) -> None:
-        self._spool, self._may_time_out = spool, may_time_out
-        self._file: Descriptor | None = None
-        self._has_enabled = False
-        self._opening = threading.RLock()
-        os.register_at_fork(after_in_child=self._reset_after_fork)
-
-    def keep_open(self) -> None:
-        """Open the file again if the program has forked, or closed it, since the last call."""
-        with self._opening:
-            if self._file is None or not self._file.is_ours:
-                self._open()
-
-    def _open(self) -> None:
-        path = self._spool.stack_path(os.getpid())
-        self._file = Descriptor(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600))
-        fcntl.lockf(number := self._file.fileno(), fcntl.LOCK_EX)
-        # The program's own faulthandler, such as pytest's, must go on printing where it does.
-        if self._has_enabled or not faulthandler.is_enabled():
-            faulthandler.enable(number)
-            self._has_enabled = True
-        if self._may_time_out:
-            faulthandler.register(TIME_IS_UP, number, chain=True)
-
-    def _reset_after_fork(self) -> None:
-        self._opening = threading.RLock()
-        if self._has_enabled:
-            faulthandler.disable()
-        self._has_enabled = False

@@ -7,7 +7,13 @@ from pathlib import Path
 from repro.cli.run.spool import SavedFile
 from repro.display import labelled, one_line, plural, shell_command, shorten
 from repro.errors import ReproError
-from repro.reproducer.advice import as_argument, needed_flags, needs_unsaved_code, replay_advice
+from repro.reproducer.advice import (
+    as_argument,
+    needed_flags,
+    needs_unsaved_code,
+    replay_advice,
+    tool_advice,
+)
 from repro.reproducer.failure.model import cause_of, headline
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.reading import read_file
@@ -40,6 +46,8 @@ class Listing:
             return
         if file.failure is None:
             cause = f"its passes took {sum(file.step_seconds):.3g} s"
+            if file.tool and not file.step_seconds:  # MLIR's bindings do not time their passes.
+                cause = f"over {file.slower_than:g} s" if file.slower_than else "not measured"
             failure, rows = [], [("time", cause)]
         else:
             cause = shorten(cause_of(file.failure), lines=1)
@@ -71,5 +79,7 @@ def _next_command(file: ReproducerFile, needs_trust: bool) -> str:
     if needs_unsaved_code(file):
         return replay_advice(file, file.name)
     action = ["reduce", "-o", "reduced.mlir"] if file.failure else ["profile"]
+    if file.needs_tool():
+        return tool_advice(file, file.name, *action)
     command = ["repro", action[0], as_argument(file.name), *action[1:], *needed_flags(file)]
     return shell_command([*command, "--trust"] if needs_trust else command)

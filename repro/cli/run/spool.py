@@ -18,6 +18,7 @@ import fcntl
 import json
 import os
 import signal
+import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -38,6 +39,8 @@ class Order(NamedTuple):
     slower_than: float | None = None
     max_count: int | None = None
     max_bytes: int | None = None
+    python: str = sys.executable
+    """The one that runs our commands."""
 
 
 class SavedFile(NamedTuple):
@@ -57,6 +60,8 @@ class Progress(NamedTuple):
     needs_trust: bool = False
     made_by: str = ""
     test: str | None = None
+    tool: str | None = None
+    """For a run in MLIR's Python bindings: their name for `--tool`."""
     captures: Sequence[tuple[str, str, bool]] = ()
     """For each: its pending file, its destination, and whether it is in local mode."""
     seconds: Sequence[float] = ()

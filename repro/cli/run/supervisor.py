@@ -106,7 +106,10 @@ def finish_dead_runs(
         elif [other.pid for other in runs].count(run.pid) > 1:
             _finish(run, None, spool)  # Any of its threads may have been the cause.
         else:
-            _finish(run, _crash(stack, waited_for.get(run.pid)), spool)
+            died = _crash(stack, waited_for.get(run.pid))
+            if died is None and run.progress().tool:
+                died = waited_for.get(run.pid)  # A replay with a tool compares no Python stack.
+            _finish(run, died, spool)
 
 
 def _wait(
@@ -154,7 +157,10 @@ def _finish(run: SpooledRun, died: _RunDeath | None, spool: Spool) -> None:
         if died is not None and os.path.exists(pending):
             try:
                 file = _with_death(Path(pending), run, died, is_local, spool.order().timeout)
-                write_atomically(Path(destination), reproducer_text(file))
+                if progress.tool:
+                    _write_with_tool(file, Path(pending), Path(destination), progress.tool)
+                else:
+                    write_atomically(Path(destination), reproducer_text(file))
                 os.unlink(pending)
                 signature = file.failure.signature if file.failure else None
             except (ReproError, OSError) as error:
@@ -162,6 +168,24 @@ def _finish(run: SpooledRun, died: _RunDeath | None, spool: Spool) -> None:
         for path in (pending, destination):
             maker = run.pid, progress.made_by, progress.test
             spool.add_saved(SavedFile(path, progress.needs_trust, signature, *maker))
+
+
+def _write_with_tool(file: "ReproducerFile", pending: Path, destination: Path, tool: str) -> None:
+    """The bindings print the pending file's bytecode. If they need `--driver` for it, it stays."""
+    from repro.backends.tool.backend import ToolBackend
+    from repro.backends.tool.program import Program
+    from repro.reproducer.bytecode import with_trailer
+    from repro.reproducer.writing import format_reproducer
+
+    bytecode = pending.read_bytes()
+    trailer = format_reproducer(replace(file, ir=replace(file.ir, source=""))).lstrip()
+    try:
+        backend = ToolBackend(Program([tool], trust=True))
+        ir = replace(file.ir, source=backend.text_of_bytecode(bytecode, str(pending)))
+        data = format_reproducer(backend.signed(replace(file, ir=ir))).encode()
+    except ReproError:
+        data = with_trailer(bytecode, f"\n{trailer}")
+    write_atomically(destination, data)
 
 
 def _with_death(

@@ -35,4 +35,5 @@ def opt_command(tool: str) -> list[str]:
 def own_python(commands_python: str) -> str:
     """How a tool's name spells this Python, for our commands as `commands_python` runs them."""
     folders = [os.path.dirname(each or "") for each in (commands_python, shutil.which("python"))]
-    return "python" if os.path.dirname(sys.executable) in folders else sys.executable
+    own = os.path.normpath(sys.executable)
+    return "python" if os.path.dirname(own) in folders else own

@@ -23,6 +23,8 @@ from repro.display import one_line, plural
 from repro.pipeline.binding import as_pipeline
 from repro.pipeline.journal import current_journal
 from repro.pipeline.project.driver import EmitPass
+from repro.run.bindings import hook as bindings
+from repro.run.bindings.capture import BindingsRun, Wanted
 from repro.run.capture.destinations import (
     Request,
     captures_for,
@@ -53,17 +55,35 @@ class _WrittenFiles:
             self.paths.append(event.path.absolute())
 
 
+class _BindingsClient(bindings.Client):
+    """Asks the same of MLIR's Python bindings, which cannot give a local reproducer."""
+
+    def __init__(self, request_for_a_run: Callable[[], Request], written: _WrittenFiles) -> None:
+        def wanted() -> Wanted:
+            place, mode = request_for_a_run()
+            return Wanted(place, mode.always, mode.write_ahead, mode.slower_than)
+
+        super().__init__(wanted)
+        self._written = written
+
+    def follow(self, run: BindingsRun) -> Callable[[], None]:
+        paths = self._written.paths
+        return lambda: paths.extend(t.path for t in run.targets if t.path and t.is_saved)
+
+
 class CaptureAll:
     """In force from when it is made until `close`, or the end of its `with` block."""
 
     def __init__(self, request_for_a_run: Callable[[], Request]) -> None:
         self._request_for_a_run = request_for_a_run
         self._written = _WrittenFiles()
+        self._bindings = _BindingsClient(request_for_a_run, self._written)
         with _lock:
             standing_requests.append(request_for_a_run)
             standing_instruments.append(self._written.instrument)
             apply_hook.install(_observe)
             apply_hook.observe_emitters_too()
+            bindings.add(self._bindings)
 
     @property
     def files(self) -> list[Path]:
@@ -78,6 +98,7 @@ class CaptureAll:
         with _lock:
             if self._request_for_a_run in standing_requests:
                 standing_requests.remove(self._request_for_a_run)
+                bindings.remove(self._bindings)
                 standing_instruments.remove(self._written.instrument)
                 if not standing_requests:
                     apply_hook.uninstall()
@@ -97,6 +118,8 @@ def capture_all(
     slower_than: float | None = None,
 ) -> CaptureAll:
     """Capture every outermost `ModulePass.apply` and `PassPipeline.apply`, in every thread.
+
+    It also captures `PassManager.run` of MLIR's Python bindings, for which `local` does nothing.
 
     The arguments are those of `PassManager.enable_reproducer`, but a path that does not end in
     `.mlir` is an artifact folder. The program's errors stay its own.

@@ -1,0 +1,45 @@
+"""Inside a process of the program: capture MLIR's Python bindings. This file imports no xDSL."""
+
+import os
+from collections.abc import Callable
+
+from repro.cli.run.member import Member
+from repro.cli.run.spool import SavedFile
+from repro.run.bindings import hook
+from repro.run.bindings.capture import BindingsRun, Wanted
+from repro.run.bindings.tool_name import own_python
+from repro.system.made_by import current_test, made_by
+
+
+def start(member: Member) -> None:
+    hook.add(_Reporter(member), first=True)
+
+
+class _Reporter(hook.Client):
+    """Tells the spool of each run's pending file, and of the file that it leaves."""
+
+    def __init__(self, member: Member) -> None:
+        order = member.order
+        super().__init__(lambda: Wanted(member.dumper, order.always, True, order.slower_than))
+        self._member, self.python = member, own_python(order.python)
+
+    def follow(self, run: BindingsRun) -> Callable[[], None]:
+        member, maker, test = self._member, made_by(), current_test()
+        ours = [target for target in run.targets if member.is_ours(target.path)]
+        member.stack.keep_open()
+        spooled = member.spool.new_run()
+        captures = [(str(t.pending.path), str(t.path), False) for t in ours if t.pending]
+        spooled.note(made_by=maker, test=test, tool=run.tool, captures=captures)
+
+        def end() -> None:
+            spooled.path.unlink()
+            for target in ours:
+                if target.problem:
+                    member.spool.add_problem(f"could not write {target.path}: {target.problem}")
+                elif target.is_saved:
+                    path, origin = str(target.path), (os.getpid(), maker, test)
+                    member.spool.add_saved(SavedFile(path, False, run.signature, *origin))
+            if run.signature:
+                member.exit_watcher.watch()
+
+        return end

@@ -1,0 +1,176 @@
+"""Capture one call of the bindings' `PassManager.run`.
+
+The passes run in C++, so we see only the beginning and the end of the run. The input is written
+ahead as bytecode, which is several times cheaper than text. It becomes text if the file is kept.
+"""
+
+import contextlib
+import io
+import logging
+import time
+from collections.abc import Sequence
+from importlib import import_module
+from json import dumps
+from typing import Any, NamedTuple
+
+from repro._version import __version__
+from repro.artifacts.dumper import ArtifactDumper, Slot
+from repro.artifacts.transaction import Transaction
+from repro.display import shorten
+from repro.reproducer.bytecode import with_trailer
+from repro.reproducer.failure.signature import message_shape, signature
+from repro.reproducer.trailer import Group, format_trailer
+from repro.run.bindings.opt import errors_of, version_of
+from repro.system.files import (
+    Destination,
+    PendingFile,
+    deliver,
+    is_special,
+    name_of,
+    os_cause,
+    path_of,
+    write_atomically,
+)
+from repro.system.guard import Guard
+from repro.system.made_by import as_file_name, made_by
+from repro.system.origins import without_home
+
+_log = logging.getLogger("repro")
+
+
+class Wanted(NamedTuple):
+    """A place for reproducers, and which runs are kept there."""
+
+    place: Destination | ArtifactDumper | Transaction
+    always: bool
+    write_ahead: bool
+    slower_than: float | None
+
+
+class Target:
+    """Where one run's reproducer goes, and what became of it."""
+
+    def __init__(self, wanted: Wanted, maker: str) -> None:
+        self.wanted, self.slot = wanted, None
+        self.destination: Destination | None
+        if isinstance(wanted.place, ArtifactDumper | Transaction):
+            self.slot = Slot(wanted.place, as_file_name(maker))
+            self.destination = self.slot.path
+        else:
+            self.destination = wanted.place
+        self.path = path_of(self.destination) if self.destination else None
+        self.pending: PendingFile | None = None
+        self.is_saved = False
+        self.problem: str | None = None
+
+
+class BindingsRun:
+    """Made just before the passes begin, which puts the pending files on disk."""
+
+    def __init__(
+        self, package: str, python: str, manager: Any, op: Any, wanted: Sequence[Wanted]
+    ) -> None:
+        self._package, self._context, self._made_by = package, op.context, made_by()
+        self.tool = f"{python}:{package}"
+        self.signature = ""
+        """Of the failure, once the run has ended with one."""
+        stream = io.BytesIO()
+        op.write_bytecode(stream)
+        self._bytecode = stream.getvalue()
+        self._keys: Group = {
+            "format_version": "3",
+            "allow_unregistered_dialect": op.context.allow_unregistered_dialects,
+            "made_by": self._made_by,
+            "tool": dumps([without_home(self.tool)]),
+            "version.xdsl_repro": __version__,
+        }
+        # A replay puts any other op in a module, so `any` would come to mean that module.
+        name, (anchor, _, passes) = op.operation.name, str(manager).partition("(")
+        self._pipeline = f"{name if anchor == 'any' else anchor}({passes}"
+        self._text = None
+        if name != "builtin.module":
+            self._keys["missing"] = dumps([f"the ops around the {name} that the passes ran on"])
+        elif any(each.always for each in wanted) and op.operation.parent is None:
+            self._text = _generic(op)
+        self.targets = [Target(each, self._made_by) for each in wanted]
+        for target in self.targets:
+            if target.path and target.wanted.write_ahead and not is_special(target.path):
+                with Guard("write ahead"):
+                    data = with_trailer(self._bytecode, self._trailer({"pending": True}))
+                    target.pending = PendingFile(target.path, data)
+        self._began_at = time.perf_counter()
+
+    def end(self, error: BaseException | None) -> None:
+        took = time.perf_counter() - self._began_at
+        failure = _failure_keys(error) if error else {}
+        self.signature = str(failure.get("failure.signature", ""))
+        for target in self.targets:
+            with Guard("end a capture"):
+                try:
+                    self._settle(target, failure, took)
+                finally:
+                    if target.slot:
+                        target.slot.close()
+
+    def _settle(self, target: Target, failure: Group, took: float) -> None:
+        slot, limit = target.slot, target.wanted.slower_than
+        keys = dict(failure)
+        if is_slow := not failure and limit is not None and took > limit:
+            keys["slower_than"] = dumps(limit)
+        is_wanted = target.wanted.always or is_slow
+        if slot and is_wanted:
+            slot.keep()
+        if failure:
+            is_wanted |= slot.mark_failed(self.signature) if slot else True
+        if target.destination and (is_wanted or (slot and slot.may_stay)):
+            try:
+                self._save(target.destination, keys)
+            except Exception as error:  # The pending file stays in its place.
+                name, target.problem = name_of(target.destination), os_cause(error)
+                _log.warning("could not write the reproducer to %s: %s", name, target.problem)
+                return
+            target.is_saved = is_wanted
+        if target.pending:
+            with contextlib.suppress(OSError):
+                target.pending.remove()
+
+    def _save(self, destination: Destination, keys: Group) -> None:
+        with Guard("find the version of the bindings"):
+            if version := version_of(self._package):
+                keys["tool.version"] = version
+        ir = import_module(f"{self._package}.ir")
+        try:
+            if self._text is None:
+                self._text = _generic(ir.Module.parse(self._bytecode, self._context).operation)
+        except ir.MLIRError:
+            # The input did not verify, so only the bytecode can hold it.
+            if (path := path_of(destination)) is None:
+                raise
+            write_atomically(path, with_trailer(self._bytecode, self._trailer(keys)))
+        else:
+            deliver(self._text.rstrip() + "\n" + self._trailer(keys), destination)
+
+    def _trailer(self, keys: Group) -> str:
+        """The bindings do not tell whether threads or the verifier are on. By default both are."""
+        run: Group = {"pipeline": self._pipeline, "disable_threading": False, "verify_each": True}
+        groups = {"mlir_reproducer": run, "xdsl_repro": self._keys | keys}
+        return format_trailer({"external_resources": groups})
+
+
+def _generic(op: Any) -> str:
+    return str(op.get_asm(print_generic_op_form=True, enable_debug_info=True))
+
+
+def _failure_keys(error: BaseException) -> Group:
+    kind = "exception" if isinstance(error, Exception) else "interrupt"
+    type_name, diagnostics = type(error).__name__, getattr(error, "error_diagnostics", None)
+    # A pass may fail without a word, and the exception's own text then tells nothing.
+    message = str(error) if diagnostics is None else next((d.message for d in diagnostics), "")
+    message = without_home(message)
+    return {
+        "failure.kind": kind,
+        "failure.signature": signature(None, kind, type_name, "", [message_shape(message)]),
+        "failure.type": type_name,
+        "failure.message": shorten(message, lines=50, width=2000),
+        "failure.traceback": without_home(shorten("\n".join(errors_of(error)), lines=50)),
+    }
