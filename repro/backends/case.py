@@ -107,6 +107,12 @@ class Case:
     def with_file(self, file: ReproducerFile) -> "Case":
         return Case.of(file, self.backend, self.asked_timeout)
 
+    def with_known_failure(self) -> "Case":
+        """A test that compares results may yet fail in another way. This replays it to find out."""
+        if not self.file.verifies_results:
+            return self
+        return self.with_file(replace(self.file, failure=self.replay().failure))
+
     def first_steps(self, count: int) -> "Case":
         return replace(self, pipeline=self.pipeline.with_steps(*self.pipeline.steps[:count]))
 

@@ -73,7 +73,7 @@ class ReproducerFile:
     is_test: bool = False
     """Whether its pipeline and settings are those of a RUN line."""
     verifies_results: bool = False
-    """Whether that RUN line has `--verify-results`."""
+    """Whether that RUN line compares the program's results before and after the passes."""
     remarks: list[str] = field(default_factory=list)
     """Oddities found while reading the file, for the user. They are never written."""
 

@@ -77,8 +77,13 @@ def read_test(ir: IRText, name: str) -> ReproducerFile | None:
     is_tool = command.program == "mlir-opt" or (
         command.program not in _XDSL_PROGRAMS and bool(command.values("pass-pipeline"))
     )
+    # `--as-test` ends the test of a tool's miscompile with this check of what the program prints.
+    checks_output = is_tool and any(
+        each.values("implicit-check-not") == ["{{.}}"] and each.values("allow-empty")
+        for each in commands[2:]
+    )
     remarks = []
-    if any(other.has_passes() for other in commands if other is not command):
+    if not checks_output and any(other.has_passes() for other in commands if other is not command):
         remarks.append("its RUN lines have several pipelines; only the first on the file is taken")
     if command.others() and not is_tool:
         remarks.append(f"ignored in its RUN line: {one_line(shell_command(command.others()))}")
@@ -93,7 +98,7 @@ def read_test(ir: IRText, name: str) -> ReproducerFile | None:
         format_version=None,
         name=name,
         is_test=True,
-        verifies_results=bool(command.values("verify-results")),
+        verifies_results=checks_output or bool(command.values("verify-results")),
         remarks=remarks,
     )
 

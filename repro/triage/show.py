@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 from dataclasses import asdict
 from typing import Any, Literal
 
@@ -18,6 +17,7 @@ from repro.reproducer.writing import format_ir
 from repro.system.files import PathLike
 from repro.system.literals import escape_controls
 from repro.system.long_text import LongText
+from repro.triage.summary import fenced
 
 # GitHub takes 65,536 characters in an issue.
 _MOST_INLINE_CHARACTERS = 50_000
@@ -113,20 +113,15 @@ def _as_data(file: ReproducerFile, size: dict[str, Any]) -> dict[str, Any]:
 
 def _markdown(file: ReproducerFile, size: dict[str, Any], text: LongText) -> str:
     """All text from the file goes inside fences, where Markdown leaves it alone."""
-    parts = ["### Summary", _fenced(labelled(_rows(file, size)[:-1], indent=""), "text")]
+    parts = ["### Summary", fenced(labelled(_rows(file, size)[:-1], indent=""), "text")]
     if file.failure and file.failure.traceback:
-        parts += ["### Traceback", _fenced(printable(file.failure.traceback), "text")]
-    command = _fenced(_replay_command(file, "reproducer.mlir"), "sh")
+        parts += ["### Traceback", fenced(printable(file.failure.traceback), "text")]
+    command = fenced(_replay_command(file, "reproducer.mlir"), "sh")
     if text.size > _MOST_INLINE_CHARACTERS or text.skeleton.startswith(IN_BYTECODE):
         what = "too long to paste" if text.size > _MOST_INLINE_CHARACTERS else "bytecode"
         advice = f"The file is {what}. Attach it as `reproducer.mlir`, to be run with:"
         parts += ["### To reproduce", advice, command]
     else:
         parts += ["### To reproduce", "Save the file below as `reproducer.mlir`, and run:", command]
-        parts.append(_fenced(escape_controls(str(text)), "mlir"))
+        parts.append(fenced(escape_controls(str(text)), "mlir"))
     return "\n\n".join(parts) + "\n"
-
-
-def _fenced(text: str, language: str) -> str:
-    fence = "`" * max([2, *map(len, re.findall("`+", text))]) + "`"
-    return f"{fence}{language}\n{text.rstrip()}\n{fence}"

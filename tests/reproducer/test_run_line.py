@@ -83,6 +83,14 @@ def test_a_test_that_compares_results_still_does(here):
     assert (result.observed.kind, result.exit_code) == ("miscompile", 1)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["miscompile", "test-pass-failure"])
+def test_a_test_that_compares_results_reduces_however_it_fails(here, name):
+    write(f"repro-opt %s -p cse,{name} --verify-results")
+    result = reduce("t.mlir", "small.mlir", load=ROOT / "tests/support/passes.py")
+    assert (result.failure.pass_name, len(result.pipeline)) == (name, 1)
+
+
 def test_a_tools_test_runs_with_the_tool_that_the_user_names(here, mlir_opt):
     write("mlir-opt %s --pass-pipeline='builtin.module(func.func(test-pass-failure))'")
     assert replay("t.mlir", tool=mlir_opt).observed.pass_name == "test-pass-failure"

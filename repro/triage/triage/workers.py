@@ -152,8 +152,8 @@ def shrink(job: Job, timing: Timing | None = None) -> bytes | str:
         # The group is of how the file fails now, whatever it records. Only the record of a
         # miscompile says that results are to be compared.
         file = replace(file, failure=file.failure if file.is_miscompile else None)
-        criterion = SamePassStaysSlow(timing) if timing else failure_criterion(file)
-        case = Case.of(file, backend, None)
+        case = Case.of(file, backend, None).with_known_failure()
+        criterion = SamePassStaysSlow(timing) if timing else failure_criterion(case.file)
         Reducer(case if timing else with_same_failure(case), setup, criterion, output).run()
         if timing:
             # So that a later triage takes it for a slow run too.
