@@ -113,6 +113,9 @@ class ReproducerFile:
             if not each.startswith("repro_passes.") and each + CLASSES_ONLY not in origins
         ]
 
+    def with_inner_origins(self, origins: Iterable[str]) -> "ReproducerFile":
+        return replace(self, inner_origins=list(dict.fromkeys([*self.inner_origins, *origins])))
+
     def load_flags(self) -> list[str]:
         """The `--driver` and `--load`s that it takes to run the file."""
         project = self.ir.project
@@ -153,7 +156,7 @@ def assemble(
     phrases += [phrase for step in pipeline.steps for phrase in step.missing]
     missing = list(dict.fromkeys(map(without_home, [*phrases, *also_missing])))
     file = ReproducerFile(ir, pipeline, verify_each, missing=missing, versions=current_versions())
-    file = replace(file, inner_origins=list(dict.fromkeys(inner_origins)))
+    file = file.with_inner_origins(inner_origins)
     if project.driver is None and len(file.load_flags()) > 1:
         with Guard("find the modules that others import"):
             needless = imported_by_others(project.load, tuple(file.origins()))

@@ -32,7 +32,9 @@ OLD_HEADER = re.compile(r"""// configuration: +--?pass-pipeline=(['"])(.*)\1(.*)
 
 _OLD_VERIFY_OFF = re.compile(r"-verify-each=(false|0)|// note: verifyPasses=false")
 _PROGRESS_LINE = re.compile(
-    rf"^// xdsl-repro: (?:running step (\d{{1,9}}) of .*|decision ({STRING}))\n", re.MULTILINE
+    rf"^// xdsl-repro: (?:running step (\d{{1,9}}) of .*|decision ({STRING})"
+    rf"|inner origin ({STRING}))\n",
+    re.MULTILINE,
 )
 _LOGGED_LINE = re.compile(rf"^// xdsl-repro: the log said ({STRING})$", re.MULTILINE)
 _ONLY_COMMENTS = re.compile(r"(?:\s++|//[^\n]*+)*+")
@@ -240,7 +242,8 @@ def _with_progress(file: ReproducerFile, tail: str) -> ReproducerFile:
     steps = list(file.pipeline.steps)
     running = None
     decisions: dict[int, list[str]] = {}
-    for number, record in _PROGRESS_LINE.findall(tail):
+    origins = []
+    for number, record, origin in _PROGRESS_LINE.findall(tail):
         if number and 0 < int(number) <= len(steps):
             running = int(number) - 1
         elif record and running is not None:
@@ -248,6 +251,10 @@ def _with_progress(file: ReproducerFile, tail: str) -> ReproducerFile:
                 decisions.setdefault(running, []).append(unquote(record))
             except ValueError as error:
                 raise ReproError(f"{file.name}: a decision is malformed: {error}") from None
+        elif origin:
+            with contextlib.suppress(ValueError):
+                origins.append(unquote(origin))
+    file = file.with_inner_origins(origins)
     for index, records in decisions.items():
         steps[index] = replace(steps[index], decisions=tuple(records))
     pass_name = None if running is None else steps[running].name

@@ -59,5 +59,10 @@ def logged_line(text: str) -> str:
     return f"// xdsl-repro: the log said {quote(text)}\n"
 
 
+def origin_line(origin: str) -> str:
+    """The line that is appended to a pending file for the code of a pass that a pass has called."""
+    return f"// xdsl-repro: inner origin {quote(origin)}\n"
+
+
 def decision_line(record: str) -> str:
     return f"// xdsl-repro: decision {quote(record)}\n"

@@ -25,6 +25,8 @@ from repro.run.pipeline_failure import failure_message
 from repro.run.record import Record
 from repro.system.files import PathLike, refuse_to_overwrite, write_output
 
+_log = logging.getLogger("repro")
+
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Bisection(ShownAsMessage):
@@ -128,6 +130,12 @@ def _innermost(case: Case, find: Callable[[Case], Culprit]) -> tuple[Culprit, In
         if (call.is_whole or call.step == last) and (alone := with_same_output(searched, call)):
             with contextlib.suppress(_NotFoundError, _BadInputError):
                 culprit = find(alone)
+                if call.step != last:
+                    _log.warning(
+                        "the IR is good again by the end of step %d, so this may be harmless%s",
+                        call.step + 1,
+                        "" if last is None else f"; the first step that ends badly is {last + 1}",
+                    )
                 local = replace(culprit.local, narrowed_from=alone.file.narrowed_from)
                 return culprit._replace(local=local), call
     if isinstance(outer, _NotFoundError):

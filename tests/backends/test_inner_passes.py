@@ -163,11 +163,12 @@ def test_an_inner_pass_needs_trust_like_any_other(trust, record, caplog):
 
 @pytest.mark.parametrize("check", [swapped, None])
 @pytest.mark.parametrize("plan", [("swap",), ("swap", "swap"), ("swap", "raise")])
-def test_bisect_looks_between_inner_passes(plan, check, record):
+def test_bisect_looks_between_inner_passes(plan, check, record, caplog):
     path = record([DeadCodeElimination(), Wrapper(("nothing", *plan))], IR)
     found = bisect(path, "out.mlir", check=check)
     assert (found.step, found.pass_name, found.inner_passes) == (1, "wrapper", ("middle", "leaf"))
     assert str(read_reproducer("out.mlir").pipeline) == "builtin.module(leaf{how=swap})"
+    assert ("good again by the end of step 2" in caplog.text) == (plan == ("swap", "swap"))
 
 
 def test_bisect_keeps_the_ir_around_a_nested_module(record):

@@ -40,7 +40,7 @@ def pass_names_in_dump(sites: Sequence[Site]) -> tuple[str, ...]:
     """As `passes_in`, for the frames of a step.
 
     A dump names no classes, so this reads the source. It leaves out a pass whose `apply` is in a
-    class that has no name.
+    class that has no name, or that does not look like a pass.
     """
     applies = [
         site
@@ -60,7 +60,13 @@ def _pass_name_at(site: Site) -> str | None:
             for node in ast.walk(ast.parse("".join(linecache.getlines(site.file))))
             if isinstance(node, ast.ClassDef) and node.lineno <= site.line <= (node.end_lineno or 0)
         ]
-    for statement in classes[-1].body if classes else ():
+    if not classes:
+        return None
+    # Other classes may also have a `name` and an `apply`.
+    owner = classes[-1]
+    if "pass" not in " ".join([owner.name, *map(ast.unparse, owner.bases)]).lower():
+        return None
+    for statement in owner.body:
         match statement:
             case ast.Assign([ast.Name("name")], ast.Constant(str(name))) | ast.AnnAssign(
                 ast.Name("name"), value=ast.Constant(str(name))

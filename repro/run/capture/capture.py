@@ -13,8 +13,8 @@ from repro.artifacts.dumper import ArtifactDumper, Slot
 from repro.artifacts.transaction import Transaction
 from repro.ir.text.model import IRText
 from repro.reproducer.advice import replay_advice
-from repro.reproducer.writing import decision_line, reproducer_text, step_line
-from repro.run.events import Decided, Event, RunBegan, RunEnded, Saved, StepBegan
+from repro.reproducer.writing import decision_line, origin_line, reproducer_text, step_line
+from repro.run.events import Decided, Event, InnerPassRan, RunBegan, RunEnded, Saved, StepBegan
 from repro.run.record import Record
 from repro.run.recording import ModuleSnapshot, RunView
 from repro.system.files import (
@@ -87,6 +87,8 @@ class Capture:
                 self._append(step_line(self._pipeline, step))
             case Decided(line):
                 self._append(decision_line(line))
+            case InnerPassRan(origins):
+                self._append("".join(map(origin_line, origins)))
             case RunEnded(refused):
                 try:
                     return self._end(run.record(), refused)

@@ -49,3 +49,29 @@ def test_a_script_does_not_take_our_arguments_for_its_own(here, monkeypatch):
     monkeypatch.setattr(sys, "argv", ["repro", "replay", "crash.mlir"])
     assert import_source("nosy.py").ARGUMENTS == []
     assert sys.argv[1:] == ["replay", "crash.mlir"]
+
+
+@pytest.mark.parametrize(
+    ("statement", "is_run"),
+    [
+        ("handle = enrol(Mine)", True),
+        ("enrol(Mine.name, lambda: Mine)", True),
+        ("TABLE['mine'] = Mine", True),
+        ("for each in (Mine, Mine):\n    enrol('mine', each)", True),
+        (f"{GUARD}    enrol(Mine)\n    1 / 0", True),
+        ("enrol(Mine())", False),
+        ("enrol('input.mlir', Mine)", False),
+        ("run_all(Mine)", False),
+        ("for each in (Mine, Mine):\n    enrol(each())", False),
+    ],
+)
+def test_loading_classes_registers_them_and_does_no_other_work(statement, is_run, here):
+    (here / "enrols.py").write_text(
+        "TABLE = {}\n"
+        "def enrol(*what): TABLE[what] = 1\n"
+        "def run_all(what): TABLE[what] = 1\n"
+        "class Mine:\n"
+        "    name = 'mine'\n"
+        "    def table(self): return TABLE\n" + statement
+    )
+    assert bool(import_source("enrols.py:classes").Mine().table()) == is_run
