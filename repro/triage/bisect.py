@@ -1,6 +1,7 @@
 """`repro bisect`: find the first step, and then the rewrite, after which the IR is bad."""
 
 import contextlib
+import logging
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
