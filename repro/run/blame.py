@@ -25,8 +25,8 @@ class Blame:
     diff: str = ""
     repeats: bool = False
     """The IR came back to an earlier state, so the pass cannot end."""
-    moments: tuple[int, int] | None = field(default=None, repr=False, compare=False)
-    """The moments of the step between which `diff` was taken."""
+    _moments: tuple[int, int] | None = field(default=None, repr=False, compare=False)
+    """The two points in the step, as `Tracker` counts them, between which `diff` was taken."""
 
     def rows(self) -> list[tuple[str, str]]:
         times = [f", {plural(count, 'time')}" for count in self.counts] or [""] * len(self.patterns)

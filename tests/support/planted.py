@@ -1,5 +1,6 @@
 """A pass that canonicalizes, with one or more faults planted among its patterns."""
 
+import contextlib
 import os
 import time
 from dataclasses import dataclass
@@ -191,6 +192,25 @@ class WalksInside(RewritePattern):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: func.FuncOp, rewriter):
         PatternRewriteWalker(Swaps(), listener=rewriter).rewrite_region(op.body)
+
+
+def walk_and_ignore_an_error(op):
+    with contextlib.suppress(Exception):
+        PatternRewriteWalker(Raises()).rewrite_region(op.next_op.body)
+
+
+class RaisesAfterWalk(RewritePattern):
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: func.FuncOp, rewriter):
+        walk_and_ignore_an_error(op)
+        refuse()
+
+
+class AbortsAfterWalk(RewritePattern):
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: func.FuncOp, rewriter):
+        walk_and_ignore_an_error(op)
+        os.abort()
 
 
 class Quadratic(RewritePattern):

@@ -87,7 +87,7 @@ def find_moments(probe: StepProbe, is_bad: IsBad, end: int) -> tuple[int, int]:
 
 
 def blame_between(probe: StepProbe, good: int, bad: int) -> Blame:
-    return replace(_describe_between(probe, good, bad), moments=(good, bad))
+    return replace(_describe_between(probe, good, bad), _moments=(good, bad))
 
 
 def _describe_between(probe: StepProbe, good: int, bad: int) -> Blame:

@@ -88,11 +88,11 @@ class StepEdit(NamedTuple):
     splices: tuple[Splice, ...]
     diff: str
     listed_to: float
-    """The moment after which listing had grown too costly. If infinite, `Edit`s add up to this."""
+    """The moment after which `Edit`s were too costly to make, or infinity if none is missing."""
 
 
 class Spot(NamedTuple):
-    """The op that was being tried at one of the moments that must be listed."""
+    """The op that the walker was at, at one of `EditLog`'s `forced` moments."""
 
     step: int
     moment: int
@@ -100,6 +100,7 @@ class Spot(NamedTuple):
     op: str | None
     symbol: str | None
     line: int | None
+    """The index of the op in the IR's lines at that moment."""
 
 
 class InputLines(NamedTuple):
@@ -116,14 +117,14 @@ class EditLog(Listener):
         *,
         stop_at: tuple[int, int] | None = None,
         most_ops_read: float = math.inf,
-        musts: Collection[tuple[int, int]] = (),
+        forced: Collection[tuple[int, int]] = (),
     ) -> None:
-        """`pauses` are by step. `stop_at` is a step and one of its pauses, as is each of `musts`.
+        """`pauses` are by step. `stop_at` is a step and one of its pauses, as is each of `forced`.
 
-        Once `most_ops_read` is spent, the IR is listed only at `musts` and after each step.
+        Once `most_ops_read` is spent, the IR is listed only at `forced` and after each step.
         """
         self._module, self._pauses, self._stop_at = module, pauses, stop_at
-        self._most_ops_read, self._musts = most_ops_read, musts
+        self._most_ops_read, self._forced = most_ops_read, forced
 
     def attached(self, tracker: Tracker) -> None:
         # Nobody reads the errors of a run that only lists the IR.
@@ -152,10 +153,10 @@ class EditLog(Listener):
         earlier, self._touched = self._touched, set()
         is_confined = self._touch_what_may_change(tracker.walk)
         top = tracker.scopes[-1].kind if tracker.scopes else None
-        is_must = (tracker.step, tracker.moment) in self._musts
+        is_forced = (tracker.step, tracker.moment) in self._forced
         if self._listing.ops_read > self._most_ops_read:
             self._listed_to = min(self._listed_to, self._moment)
-        if is_must:
+        if is_forced:
             self._report_edit(tracker, tracker.moment, None)
         elif self._listed_to < math.inf:
             return
@@ -168,14 +169,14 @@ class EditLog(Listener):
             )
         op = tracker.walk.op if tracker.walk else None
         self._trying = (None, None) if op is None else (op_name(op), symbol_around(op))
-        if is_must:
+        if is_forced:
             line = None if op is None else self._listing.line_of(op, self._lines)
             name, symbol = self._trying
             tracker.report(Spot(tracker.step, self._moment, tracker.within(), name, symbol, line))
 
     def pass_ended(self, tracker: Tracker) -> None:
         if self._stop_at is None or tracker.step < self._stop_at[0]:
-            if self._listed_to == math.inf or (tracker.step, tracker.moment + 1) in self._musts:
+            if self._listed_to == math.inf or (tracker.step, tracker.moment + 1) in self._forced:
                 self._report_edit(tracker, tracker.moment + 1, None)
             self._report_step(tracker)
 

@@ -236,7 +236,7 @@ class RaiseWatch(Listener):
 
 
 class LastScope(Listener):
-    """Notes which scope was running when the pass raised, hung or died.
+    """Notes which scope, such as a pattern's try, was running when the pass raised, hung or died.
 
     The note is in memory that is shared with the forked child, as a child that dies sends nothing.
     """
@@ -245,18 +245,27 @@ class LastScope(Listener):
 
     def __init__(self) -> None:
         self._shared = memoryview(mmap.mmap(-1, 8)).cast("q")
+        self._error: BaseException | None = None
+        self._raised_in = 0
 
     @property
     def moment(self) -> int:
-        """At which that scope began."""
+        """The moment at which that scope began."""
         return self._shared[0]
 
     def entered(self, tracker: Tracker, scope: Scope) -> None:
         self._shared[0] = scope.moment
 
     def left(self, tracker: Tracker, scope: Scope) -> None:
-        if sys.exception() is None and len(tracker.scopes) > 1:
+        error = sys.exception()
+        # An error belongs to the first pattern that it comes out of. An outer one may catch it.
+        if scope.kind == "pattern" and error is not None and error is not self._error:
+            self._error, self._raised_in = error, scope.moment
+        if len(tracker.scopes) > 1:
             self._shared[0] = tracker.scopes[-2].moment
+
+    def pass_ended(self, tracker: Tracker) -> None:
+        self._shared[0] = self._raised_in
 
 
 def _located(op: Operation) -> str:

@@ -57,7 +57,7 @@ def trace(
         failure=record.failure,
         blame=record.blame,
         message=_message(record),
-        notes=tuple(notes),
+        _notes=tuple(notes),
         input=lines,
         _steps_with_diffs=steps,
     )

@@ -13,7 +13,7 @@ from repro.run.blame import Blame
 from repro.system.origins import without_home
 from repro.triage.trace.tracer import Change, TracedStep
 
-_PRIVATE_FIELDS = ("splices", "input", "_line", "moments", "_steps_with_diffs")
+_ONLY_FOR_THE_PAGE = ("splices", "input")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -25,7 +25,7 @@ class Trace(ShownAsMessage):
     blame: Blame | None
     message: str | None
     """What a command would say of the failure."""
-    notes: tuple[str, ...] = ()
+    _notes: tuple[str, ...] = ()
     """That the recorded failure did not happen, or that a step failed after a miscompile."""
     input: tuple[str, ...] = field(repr=False)
     """The lines that the first step's `splices` apply to."""
@@ -34,7 +34,9 @@ class Trace(ShownAsMessage):
 
     def to_json(self) -> str:
         def public(fields: list[tuple[str, Any]]) -> dict[str, Any]:
-            return {name: value for name, value in fields if name not in _PRIVATE_FIELDS}
+            return {
+                k: v for k, v in fields if not k.startswith("_") and k not in _ONLY_FOR_THE_PAGE
+            }
 
         data = asdict(replace(self, _steps_with_diffs=()), dict_factory=public)
         if self.blame is not None:
@@ -54,7 +56,7 @@ class Trace(ShownAsMessage):
 
 def trace_text(trace: Trace) -> str:
     lines = [line for step in trace.steps for line in _step_lines(step)]
-    for paragraph in filter(None, (trace.message, *map(printable, trace.notes))):
+    for paragraph in filter(None, (trace.message, *map(printable, trace._notes))):
         lines += ["", paragraph] if lines else [paragraph]
     return "".join(f"{line}\n" for line in lines) or "the pipeline is empty\n"
 
@@ -99,7 +101,7 @@ def trace_page(trace: Trace, title: str) -> str:
         "title": one_line(title),
         "message": trace.message and without_home(trace.message),
         "failedStep": trace.failure and trace.failure.step,
-        "notes": [without_home(printable(note)) for note in trace.notes],
+        "notes": [without_home(printable(note)) for note in trace._notes],
         "input": trace.input,
         "steps": [
             {
@@ -130,7 +132,7 @@ def _change(change: Change) -> dict[str, Any]:
         "number": change.number,
         "source": change.source,
         "seconds": change.seconds and round(change.seconds, 6),
-        "blamed": change.blamed or None,
+        "blamed": change._blamed or None,
         "line": change._line,
         "splices": None if change.diff is None else change.splices,
     }

@@ -33,7 +33,7 @@ MOST_REWRITES = 5_000
 _MOST_OPS_READ = 3_000_000
 _MOST_MOMENTS_TO_SEARCH = 5_000
 _MOST_BLAMED = 20
-"""Of a blamed range of rewrites, so many have a row and a diff whatever the limits above."""
+"""This many rewrites of a blamed range have a row and a diff, whatever the limits above."""
 _ENDINGS = {"exception": "raised the error", "timeout": "never returned"}
 
 
@@ -52,10 +52,10 @@ class Change:
     seconds: float | None = None
     diff: str | None = None
     """None if it was not asked for, or if the trace had grown too costly."""
-    blamed: bool = False
+    _blamed: bool = field(default=False, repr=False)
     splices: tuple[Splice, ...] = field(default=(), repr=False)
     _line: int | None = field(default=None, repr=False)
-    """For the try in which the run ended: the index of its op's line."""
+    """For the try in which the run ended: the index of its op in the IR's lines before it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,14 +97,14 @@ class Tracer:
         if record.blame is not None and record.blame.repeats and record.blame.rewrites:
             del self._rewrites[-1][record.blame.rewrites[1] :]
         self._fatal: tuple[int, int] | None = None
-        """The step and the moment at which a pattern began that never came to its end."""
+        """If a pattern raised, hung or died: its step, and the moment at which that try began."""
         if record.blame is not None and not record.blame.counts:
             self._fatal = len(record.seconds) - 1, last.moment
 
     def steps(self, blames: Mapping[int, Blame]) -> tuple[tuple[str, ...], tuple[TracedStep, ...]]:
         """The input's lines, and the steps. `blames` are by step."""
-        musts = {(step, m) for step in blames for m in self._blamed_moments(step, blames[step])}
-        listed = self._list_edits(musts)
+        forced = {(step, m) for step in blames for m in self._blamed_moments(step, blames[step])}
+        listed = self._list_edits(forced)
         counted = self._summaries
         ops: list[Any] = [self._ir.count_ops(), *(each.ops for each in counted), None]
         wholes = {whole.step: whole for whole in listed.reported(StepEdit)}
@@ -137,7 +137,7 @@ class Tracer:
         return tuple(lines), tuple(steps)
 
     def _blamed_moments(self, step: int, blame: Blame) -> set[int]:
-        """The moments around what is blamed. This also notes blamed rewrites past the limit."""
+        """The moments around what is blamed. Rewrites past `MOST_REWRITES` take another run."""
         if self._fatal and self._fatal[0] == step:
             moment = self._fatal[1]
             return {moment} if self._has_died() else {moment, moment + 1}
@@ -148,7 +148,7 @@ class Tracer:
             noted = self._case.first_steps(step + 1).survey(self._ir, listeners, verify=False)
             self._rewrites[step] = [r for at, r in noted.reported(Logged) if at == step]
         around = [r.moments for r in self._rewrites[step] if r.number in numbers]
-        return {moment for pair in (*around, blame.moments or ()) for moment in pair}
+        return {moment for pair in (*around, blame._moments or ()) for moment in pair}
 
     def _has_died(self) -> bool:
         return self.record.failure is not None and self.record.failure.kind in HARD_KINDS
@@ -159,7 +159,7 @@ class Tracer:
         by_moments = {edit.moments: edit for edit in listed.reported(Edit) if edit.step == step}
         spots = {spot.moment: spot for spot in listed.reported(Spot) if spot.step == step}
         listed_to = whole.listed_to if whole else max((last for _, last in by_moments), default=0)
-        good, bad = (blame and blame.moments) or (0, 0)
+        good, bad = (blame and blame._moments) or (0, 0)
         timeline: list[tuple[int, Change]] = []
         for within, moment, seconds in self._totals[step].passes if step in self._totals else ():
             nested = Change(kind="pass", title=within[-1], within=within[:-1], seconds=seconds)
@@ -178,7 +178,7 @@ class Tracer:
                 symbol=rewrite.symbol,
                 seconds=rewrite.seconds,
                 diff=(edit.diff if edit else "") if is_known else None,
-                blamed=blame is not None and _is_blamed(rewrite, blame),
+                _blamed=blame is not None and _is_blamed(rewrite, blame),
                 splices=edit.splices if edit else (),
             )
             timeline.append((rewrite.moments[0], change))
@@ -197,7 +197,7 @@ class Tracer:
                 op=edit.place.op if edit.place else None,
                 symbol=edit.place.symbol if edit.place else None,
                 diff=edit.diff,
-                blamed=good <= edit.moments[0] and edit.moments[1] <= bad,
+                _blamed=good <= edit.moments[0] and edit.moments[1] <= bad,
                 splices=edit.splices,
             )
             timeline.append((edit.moments[0], change))
@@ -220,7 +220,7 @@ class Tracer:
             op=spot.op,
             symbol=spot.symbol,
             diff=begun.diff if begun else "",
-            blamed=True,
+            _blamed=True,
             splices=begun.splices if begun else (),
             _line=spot.line,
         )
@@ -239,12 +239,12 @@ class Tracer:
             return "the rest of the step" if is_last else f"rewrites from {first:,} on, together"
         return "one or more patterns, without telling the rewriter"
 
-    def _list_edits(self, musts: set[tuple[int, int]]) -> Attempt[Record]:
+    def _list_edits(self, forced: set[tuple[int, int]]) -> Attempt[Record]:
         pauses = {
             step: {moment for rewrite in rewrites for moment in rewrite.moments}
             for step, rewrites in enumerate(self._rewrites)
         }
-        for step, moment in musts:
+        for step, moment in forced:
             pauses[step].add(moment)
         steps, stop_at = len(pauses), None
         if pauses and self._has_died():
@@ -257,7 +257,11 @@ class Tracer:
 
         def list_at_pauses() -> Attempt[Record]:
             log = EditLog(
-                self._ir.module, pauses, stop_at=stop_at, most_ops_read=_MOST_OPS_READ, musts=musts
+                self._ir.module,
+                pauses,
+                stop_at=stop_at,
+                most_ops_read=_MOST_OPS_READ,
+                forced=forced,
             )
             case = self._case.first_steps(steps)
             return case.survey(self._ir, [log], verify=False, patience=SLOWDOWN)

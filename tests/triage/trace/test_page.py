@@ -12,6 +12,9 @@ from support.browser import chromium
 from support.planted import IR, Composite, Planted
 from support.tools import parse
 
+# Starting Chromium alone takes seconds.
+pytestmark = pytest.mark.slow
+
 CHOSEN = '#changes [aria-selected="true"] .name'
 BACKGROUND = "getComputedStyle(document.body).backgroundColor"
 LOOP = """
@@ -204,7 +207,6 @@ def test_with_no_step_it_shows_the_input(page):
     assert "func.return %e : i32" in shown.texts(".line")
 
 
-@pytest.mark.slow
 def test_it_opens_on_the_failure_and_its_rewrite(page):
     shown = page(["dce", "cse", Planted(("BreaksLastDivision",))])
     assert shown.texts("#failure")[0].startswith("pass 'planted' (step 3 of 3) left invalid IR")

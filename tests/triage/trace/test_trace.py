@@ -126,12 +126,22 @@ def test_it_goes_as_far_as_a_failure_or_a_hang(faults, kind):
     assert {change.pattern for change in blamed(result)} == set(faults)
     if len(faults) == 1:
         *earlier, last = result.steps[1].changes
-        assert (last.blamed, last.op, last.symbol) == (True, "arith.subi", "second")
+        assert (last._blamed, last.op, last.symbol) == (True, "arith.subi", "second")
         assert "arith.subi %x, %y" in after(result.input, [result.steps[0], *earlier])[last._line]
 
 
+@pytest.mark.parametrize("fault", ["RaisesAfterWalk", "AbortsAfterWalk"])
+def test_a_pattern_that_fails_after_a_walk_of_its_own_is_shown_at_its_own_op(fault):
+    path = reproducer(Planted((fault,)))
+    try:
+        raise LookupError  # A caller may well trace while it handles the `PipelineFailure`.
+    except LookupError:
+        [change] = blamed(trace(path, load=LOAD))
+    assert (change.pattern, change.op, change.symbol) == (fault, "func.func", "first")
+
+
 def blamed(result):
-    return [change for step in result.steps for change in step.changes if change.blamed]
+    return [change for step in result.steps for change in step.changes if change._blamed]
 
 
 def failing(passes, **options):
@@ -169,13 +179,13 @@ def test_what_is_blamed_has_its_diff_past_every_limit(limit, fault, options, lin
 
 def test_it_says_when_the_recorded_failure_is_gone_or_is_another():
     path = Path(failing([Planted(("Raises",))]))
-    assert trace(path, load=LOAD).notes == ()
+    assert trace(path, load=LOAD)._notes == ()
     recorded = path.read_text()
     for fault in ("Swaps", "Aborts"):
         path.write_text(recorded.replace("Raises", fault))
         result = trace(path, load=LOAD)
-        assert result.notes[0].startswith("the recorded failure did not happen: pass 'planted'")
-        assert result.notes[0] in trace_text(result)
+        assert result._notes[0].startswith("the recorded failure did not happen: pass 'planted'")
+        assert result._notes[0] in trace_text(result)
 
 
 def listed_lines(*ops):
@@ -217,6 +227,8 @@ def test_weights_are_listed_without_a_copy_and_a_change_to_them_shows():
 def test_a_miscompile_is_the_traces_failure():
     path = failing(["cse", Planted(("Swaps",)), "dce"], verify_results=True)
     data = json.loads(trace(path, load=LOAD).to_json())
+    assert set(data) == {"trace_version", "pipeline", "steps", "failure", "blame", "message"}
+    assert not any(key.startswith("_") for key in data["steps"][1]["changes"][0])
     assert set(data["blame"]) == {"summary", "patterns", "counts", "rewrites", "diff", "repeats"}
     assert (data["failure"]["kind"], data["failure"]["step"]) == ("miscompile", 1)
     assert [pattern["name"] for pattern in data["blame"]["patterns"]] == ["Swaps"]
