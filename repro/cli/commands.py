@@ -23,7 +23,16 @@ def _running(args: argparse.Namespace) -> dict[str, Any]:
 
 def _print_beside(result: object, output: str) -> None:
     """On standard output, unless the command's file goes there."""
-    print(result, file=sys.stderr if output == "-" else sys.stdout)
+    if output == "-":
+        print(result, file=sys.stderr)
+    else:
+        _print_message(result)
+
+
+def _print_message(result: object) -> None:
+    """A diff of the IR may hold a letter that the terminal's encoding lacks."""
+    encoding = sys.stdout.encoding or "utf-8"
+    print(str(result).encode(encoding, "backslashreplace").decode(encoding))
 
 
 def show(args: argparse.Namespace) -> int:
@@ -53,7 +62,7 @@ def make(args: argparse.Namespace) -> int:
 
 def replay(args: argparse.Namespace) -> int:
     result = tools.replay(args.input, **_running(args))
-    print(result)
+    _print_message(result)
     return result.exit_code
 
 
@@ -120,7 +129,7 @@ def trace(args: argparse.Namespace) -> int:
     if args.json:
         print(result.to_json())
     elif args.html is None:
-        print(result)
+        _print_message(result)
     elif args.html != "-":
         rewrites = plural(sum(step.rewrites for step in result.steps), "rewrite")
         print(f"{plural(len(result.steps), 'step')} and {rewrites}: {one_line(args.html)}")

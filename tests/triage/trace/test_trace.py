@@ -251,8 +251,10 @@ def test_rewrites_past_the_limit_are_counted(monkeypatch):
 
 
 def test_the_command_and_its_json():
-    path = reproducer(["dce", Planted(("Swaps",))])
-    text = run("repro", "trace", path, "--diff", f"--load={planted.PATH}").stdout
+    path = reproducer(["dce", Planted(("Swaps",))], IR.replace("@first", '@"été"'))
+    only_ascii = {"PYTHONIOENCODING": "ascii"}
+    text = run("repro", "trace", path, "--diff", f"--load={planted.PATH}", env=only_ascii).stdout
+    assert r"in @\xe9t\xe9" in text
     assert text.splitlines()[0].endswith("ms, no change")
     assert "+    %b = arith.subi %y, %x : i32" in text.partition("Swaps on arith.subi")[2]
     data = json.loads(trace(path, load=LOAD).to_json())
