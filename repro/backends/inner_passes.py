@@ -15,7 +15,7 @@ from repro.backends.attempt import Attempt, Trial
 from repro.backends.backend import EditableIR
 from repro.backends.case import Case
 from repro.backends.replay import compare
-from repro.display import one_line, shorten
+from repro.display import labelled, one_line, shorten
 from repro.errors import ReproError
 from repro.pipeline.model import Pipeline
 from repro.reproducer.failure.model import Failure, cause_of, way_through
@@ -99,6 +99,10 @@ def with_same_failure(case: Case, give_up_at: float = math.inf) -> Case:
             alone = alone.with_file(replace(alone.file, verify_each=False))
             now = attempt(alone, alone.replay_here).checked().failure
         if now is not None and _is_same_inside(failure, now):
+            if now.miscompile is None and cause_of(now) != cause_of(failure):
+                rows = [("in the step", cause_of(failure)), ("alone", cause_of(now))]
+                both = labelled([(label, shorten(cause, lines=4)) for label, cause in rows])
+                _log.warning("the cause is not word for word that of the whole step:\n%s", both)
             return alone.with_file(replace(alone.file, failure=now))
         # Of the passes that returned, all but one are expected to be innocent.
         if not call.has_returned:

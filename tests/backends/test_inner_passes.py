@@ -116,6 +116,21 @@ def test_the_message_show_and_triage_name_the_innermost_pass(record, here):
     assert "wrapper > middle > leaf" in str(triage(here))
 
 
+@dataclass(frozen=True)
+class Manages(ModulePass):
+    name = "manages"
+
+    how: str
+
+    def apply(self, ctx, op):
+        PassManager([Middle((self.how,))]).run(ctx, op)
+
+
+@pytest.mark.parametrize(("how", "way"), [("raise", ("middle", "leaf")), ("invalid", ("middle",))])
+def test_the_way_leads_through_a_pass_manager(how, way, record):
+    assert read_reproducer(record([Manages(how)], IR)).failure.inner_passes == way
+
+
 def test_a_call_of_super_is_no_inner_pass(record):
     assert read_reproducer(record([Subclass("raise")], IR)).failure.inner_passes == ()
     assert profile(record([Subclass()], IR), repeats=1).inner_passes == ()
@@ -145,7 +160,16 @@ def test_reduce_ends_with_the_inner_pass_alone(how, way, record, caplog):
     result = reduce(path, "out.mlir")
     assert (str(result.pipeline), result.steps_before) == (f"builtin.module(leaf{{how={how}}})", 2)
     assert replay("out.mlir").verdict == "same"
-    assert not caplog.text
+    assert "cannot take" not in caplog.text
+    assert ("in the step: RuntimeError" in caplog.text) == (way == "rewords")
+
+
+def test_reduce_takes_out_the_pass_that_changes_a_result(here):
+    manager = PassManager([Wrapper(("nothing", "swap"))], verify_results=True)
+    manager.enable_reproducer("r.mlir")
+    with pytest.raises(PipelineFailure):
+        manager.run(*parse(IR))
+    assert str(reduce("r.mlir", "out.mlir").pipeline) == "builtin.module(leaf{how=swap})"
 
 
 def test_reduce_stays_outside_a_pass_that_does_not_fail_alone(record, caplog):

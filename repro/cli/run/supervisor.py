@@ -202,7 +202,8 @@ def _with_death(
     if is_local and step is not None and step == progress.local_step:
         # Only the whole run's file has the decisions that the step made.
         pipeline = file.pipeline.with_steps(file.pipeline.steps[step])
-        file = replace(read_file(run.local_path), pipeline=pipeline, made_by=file.made_by)
+        local = read_file(run.local_path).with_inner_origins(file.inner_origins)
+        file = replace(local, pipeline=pipeline, made_by=file.made_by)
         step, seconds = 0, seconds[step:]
     diagnosis = diagnose_death(step, pass_name, died.death, timeout)
     return replace(

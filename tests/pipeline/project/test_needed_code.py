@@ -61,12 +61,14 @@ if __name__ == "__main__":
 """
 
 
-@pytest.mark.parametrize("fault", ["raise KeyError(1)", "ctypes.string_at(0)"])
-def test_from_repro_run_to_a_case_of_the_inner_pass(fault, here):
+@pytest.mark.parametrize(
+    ("fault", "flags"), [("raise KeyError(1)", []), ("ctypes.string_at(0)", ["--local"])]
+)
+def test_from_repro_run_to_a_case_of_the_inner_pass(fault, flags, here):
     (here / "kit").mkdir()
     for name, text in {**FILES, "job.py": SCRIPT.format(fault=fault)}.items():
         (here / name).write_text(text)
-    said = run("repro", "run", "--", BIN / "python", "job.py").stderr
+    said = run("repro", "run", *flags, "--", BIN / "python", "job.py").stderr
     assert "pass 'late' (within plan, step 1 of 1)" in said
     command = shlex.split(re.search(r"next: +(.*)", said)[1])
     loads = {word.removeprefix("--load=") for word in command if word.startswith("--load=")}
