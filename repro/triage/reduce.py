@@ -57,9 +57,9 @@ def reduce(
     )
     if keeps_failure:
         began = time.monotonic()
+        whole = whole.with_known_failure()
         case = with_same_failure(whole, began + (max_time or math.inf) / 2)
         max_time = max_time and max_time - (time.monotonic() - began)
-    case = case.with_known_failure()
     criterion: Criterion = failure_criterion(case.file)
     if callable(test):
         criterion = PassesFunction(test)

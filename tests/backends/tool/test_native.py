@@ -227,5 +227,7 @@ def test_a_reduction_stays_defined_and_gives_a_test_that_fails_until_the_fix(mad
     # Without this store the outputs would still differ, by reading memory that was never set.
     assert "memref.store" in text
     assert "CHECK: expected string not found" in run_as_lit("t.mlir", mlir_opt).stderr
+    assert replay("t.mlir", tool=mlir_opt, trust=True).observed.kind == "miscompile"
     Path("t.mlir").write_text(text.replace(LICM[2:], "cse"))
+    assert replay("t.mlir", tool=mlir_opt, trust=True).verdict == "succeeds"
     assert run_as_lit("t.mlir", mlir_opt).returncode == 0
