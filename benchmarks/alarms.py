@@ -16,6 +16,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from xdsl.printer import Printer
+from xdsl.utils.exceptions import ParseError, VerifyException
 
 from repro import PassManager
 from repro.interpreter.behaviour import observe
@@ -25,6 +26,7 @@ from repro.interpreter.executable import Executable
 from repro.interpreter.stops import Poison
 from support.native import run_natively
 from support.random_programs import random_module
+from support.shaped_programs import MLIR_PIPELINES, compare_across, shaped_module
 from support.tools import parse
 
 XDSL_PASSES = """canonicalize cse dce licm lower-affine control-flow-hoist constant-fold-interp
@@ -39,7 +41,6 @@ def mlir_opt():
 
 
 def generic(module):
-
     stream = io.StringIO()
     printer = Printer(stream=stream, print_generic_format=True)
     for op in module.ops:
@@ -94,6 +95,30 @@ def survey(name, text, steps, totals):
             if result != "confirmed":
                 print(parse(before, True)[1], parse(after, True)[1], sep="\n", file=sys.stderr)
             return
+    count_coverage(comparison, totals)
+
+
+def survey_shaped(seed, totals):
+    """Alarms are printed with their program, as `run_natively` lacks some of these signatures."""
+    text, flags = shaped_module(seed, 5), MLIR_PIPELINES[seed % len(MLIR_PIPELINES)].split()
+    try:
+        difference, comparison = compare_across(mlir_opt(), text, flags)
+    except (subprocess.CalledProcessError, ParseError, VerifyException) as error:
+        print(f"shaped seed {seed}: {str(error)[-200:]}", file=sys.stderr)
+        totals["pipelines that failed"] += 1
+        return
+    if difference is None:
+        count_coverage(comparison, totals)
+        return
+    step = flags[difference.since - 1]
+    totals[f"alarms in {step}, not checked"] += 1
+    call = f"{difference.function}{input_text(difference.input)}"
+    print(f"shaped seed {seed}: {step}: {call}: {difference.before} -> {difference.after}")
+    (program,) = (each for each in text.split("func.func ") if each.startswith(difference.function))
+    print(f"func.func {program}", flush=True)
+
+
+def count_coverage(comparison, totals):
     coverage = comparison.coverage(str)
     totals["functions compared"] += len(coverage.compared)
     totals["functions compared, but unchanged"] += coverage.unchanged
@@ -106,6 +131,7 @@ def main():
     parser.add_argument("--corpus", type=Path, help="see docs/architecture.md")
     parser.add_argument("--seeds", type=int, default=0, help="random functions for xDSL's passes")
     parser.add_argument("--mlir-seeds", type=int, default=0, help="sets of ten for MLIR's passes")
+    parser.add_argument("--shaped-seeds", type=int, default=0, help="sets of five with arrays")
     args, totals = parser.parse_args(), Counter()
     for case in json.loads((args.corpus / "pipelines.json").read_text()) if args.corpus else ():
         text = (args.corpus / "files" / case["file"]).read_text()
@@ -120,6 +146,8 @@ def main():
         survey(f"seed {seed}", random_module(seed), steps, totals)
     for seed in range(args.mlir_seeds):
         survey(f"seed {seed}", random_module(seed, 10), MLIR_PASSES.split(), totals)
+    for seed in range(args.shaped_seeds):
+        survey_shaped(seed, totals)
     for what, count in sorted(totals.items()):
         print(f"{count:6} {what}")
 

@@ -1,29 +1,84 @@
-"""What comparing results needs of xDSL's interpreter beyond its public names."""
+"""What comparing results needs of xDSL's interpreter: private names, and what differs by release.
+
+Nothing here imports the package `xdsl.interpreters`. That loads a dozen dialects, such as `riscv`
+and `pdl`, which takes as long as the whole of a short `repro-opt`.
+"""
 
 import importlib
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Sequence
+from functools import cache
+from importlib.machinery import PathFinder
+from importlib.util import find_spec
 from typing import Any
 
-from xdsl.dialects.builtin import FloatAttr, FloatData, IntAttr, IntegerAttr
+from xdsl.dialects import get_all_dialects
+from xdsl.dialects.builtin import FloatAttr, FloatData, IntAttr, IntegerAttr, ShapedType
 from xdsl.ir import Attribute, Operation
+from xdsl.ir.affine import AffineExpr, AffineMap
+from xdsl.traits import IsTerminator
 
 from repro.compat.relied_on import INTERPRETER_NAMES, xdsl_version
 from repro.errors import ReproError
 
 
 def require_interpreter() -> None:
-    """Call this before importing the rest of `repro.interpreter`, which an older xDSL breaks."""
-    # Older interpreters hold scalars as Python numbers, not attributes, and lack this function.
-    if not hasattr(importlib.import_module("xdsl.interpreters.builtin"), "scalar_attr"):
-        raise ReproError(
-            f"comparing results needs xDSL 0.75 or later, and this is xDSL {xdsl_version()}"
-        )
+    """Raises `ReproError` if xDSL's interpreter lacks a private name that we rely on."""
     functions = importlib.import_module("xdsl.interpreter").InterpreterFunctions
     if not all(hasattr(functions, name) for name in INTERPRETER_NAMES):
         raise ReproError(
             f"the interpreter of xDSL {xdsl_version()} has changed, so results cannot be compared. "
             "Look for a newer xdsl-repro."
         )
+
+
+def scalars_are_attributes() -> bool:
+    """Whether interpreter functions take an `IntegerAttr` or a `FloatAttr`, not a Python number.
+
+    The releases in which they do define `scalar_attr` in `xdsl.interpreters.builtin`.
+    """
+    package: Any = find_spec("xdsl.interpreters")
+    module: Any = PathFinder.find_spec("builtin", package.submodule_search_locations)
+    return "scalar_attr" in module.loader.get_code("builtin").co_names
+
+
+def with_base(cls: type, module: str, name: str) -> Any:
+    """`cls` or, once `module` has been imported, a subclass of both `cls` and its class `name`."""
+    return _subclass(cls, getattr(sys.modules[module], name)) if module in sys.modules else cls
+
+
+@cache
+def _subclass(cls: type, base: type) -> type:
+    return cls if issubclass(cls, base) else type(cls.__name__, (cls, base), {})
+
+
+def impl_if_present(name: str) -> Callable[[Any], Any]:
+    """As xDSL's `impl` or `impl_terminator`, for an op that some releases lack or have moved."""
+    interpreter = importlib.import_module("xdsl.interpreter")
+    load = get_all_dialects().get(name.partition(".")[0])
+    for op in load().operations if load else ():
+        if op.name == name:
+            mark: Any = (
+                interpreter.impl_terminator if op.has_trait(IsTerminator) else interpreter.impl
+            )
+            decorator: Callable[[Any], Any] = mark(op)
+            return decorator
+    return lambda function: function
+
+
+def indexing_maps(op: Any) -> Sequence[AffineMap]:
+    """Those of a structured `linalg` op. In the oldest releases, only `generic` has the method."""
+    if hasattr(op, "get_indexing_maps"):
+        return [getattr(map, "data", map) for map in op.get_indexing_maps()]
+    if op.name == "linalg.matmul":
+        return [map.data for map in op.indexing_maps]
+    rank = op.operands[-1].type.get_num_dims()
+    identity = AffineMap.identity(rank)
+    if op.name == "linalg.transpose":
+        order = op.permutation.get_values()
+        return identity, AffineMap(rank, 0, tuple(map(AffineExpr.dimension, order)))
+    scalar = AffineMap(rank, 0, ())
+    return [identity if isinstance(type, ShapedType) else scalar for type in op.operand_types]
 
 
 def op_implementations(functions: Any) -> dict[type[Operation], Callable[..., Any]]:

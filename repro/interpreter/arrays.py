@@ -2,68 +2,93 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, count
 from math import prod
 from operator import mul
-from typing import Any, Self
+from typing import Any, NamedTuple
 
-from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, TensorType, VectorType
-from xdsl.interpreters.builtin import xtype_for_el_type
-from xdsl.interpreters.shaped_array import ShapedArray
-from xdsl.interpreters.utils.ptr import TypedPtr
+from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
+    IndexType,
+    MemRefType,
+    NoneAttr,
+    TensorType,
+    VectorType,
+    i64,
+)
 from xdsl.ir import Attribute
 
+from repro.compat.interpreter import with_base
+from repro.interpreter.races import READ, WRITE, note_access
 from repro.interpreter.scalars import boxer, integers, is_scalar
 from repro.interpreter.stops import UNINITIALISED, CannotRun, Poison, Undefined
 
 MAX_ELEMENTS = 1 << 20
 
+_allocation_numbers = count(1)
 
-class Cells(TypedPtr[Any]):
+
+class Cells:
     """One allocation. A list, not bytes as in xDSL, so that an element can be poison."""
 
-    def __init__(self, items: list[Any], element_type: Attribute) -> None:
+    def __new__(cls, *args: Any, **keywords: Any) -> Any:
+        return object.__new__(with_base(cls, "xdsl.interpreters.utils.ptr", "TypedPtr"))
+
+    def __init__(self, items: list[Any], element_type: Attribute, is_memory: bool = False) -> None:
         self.items = items
-        self.xtype = xtype_for_el_type(element_type, 64)
+        self.xtype = i64 if isinstance(element_type, IndexType) else element_type
         self.is_freed = False
         self.is_constant = False
+        self.is_on_heap = True
+        self._number = next(_allocation_numbers) if is_memory else None
+        """None for a tensor or a vector, which never changes, so that nothing can race on it."""
 
     def __getitem__(self, index: int) -> Any:
-        self._check(index)
+        self._check(index, READ)
         return self.items[index]
 
     def __setitem__(self, index: int, value: Any) -> None:
-        self._check(index)
+        self._check(index, WRITE)
         if self.is_constant:
             raise Undefined("writes to a constant")
         self.items[index] = value
 
-    def _check(self, index: int) -> None:
+    def _check(self, index: int, access: int) -> None:
         if self.is_freed:
             raise Undefined("uses memory that was freed")
         if not 0 <= index < len(self.items):
             raise Undefined("is out of bounds")
+        if self._number is not None:
+            note_access((self._number, index), access)
 
     def get_iter(self) -> Iterator[Any]:
         return iter(self.items)
 
-    def copy(self) -> Self:
-        return type(self)(self.items.copy(), self.xtype)
+    def copy(self) -> "Cells":
+        return Cells(self.items.copy(), self.xtype, self._number is not None)
 
 
-class Array(ShapedArray[Any]):
+class Array:
     """A strided view of an allocation. A project's interpreter functions see a `ShapedArray`."""
 
+    def __new__(cls, *args: Any, **keywords: Any) -> Any:
+        return object.__new__(with_base(cls, "xdsl.interpreters.shaped_array", "ShapedArray"))
+
     def __init__(
-        self,
-        cells: TypedPtr[Any],
-        shape: Sequence[int],
-        strides: Sequence[int] | None = None,
-        start: int = 0,
+        self, cells: Any, shape: Sequence[int], strides: Sequence[int] | None = None, start: int = 0
     ) -> None:
-        super().__init__(cells, list(shape))
+        self._data, self.shape = cells, list(shape)
         self.strides = row_major(shape) if strides is None else list(strides)
         self.start = start
+
+    @property
+    def data_ptr(self) -> Any:
+        """Our `Cells`, or xDSL's `TypedPtr` if a project's function made the array."""
+        return self._data
+
+    @property
+    def size(self) -> int:
+        return prod(self.shape)
 
     def offset(self, index: Sequence[int]) -> int:
         position = self.start
@@ -89,19 +114,25 @@ class Array(ShapedArray[Any]):
         for position, element in zip(self.positions(), elements, strict=True):
             cells[position] = element
 
-    def copy(self) -> Self:
+    def copy(self) -> "Array":
         return self.with_shape(self.shape)
 
-    def with_shape(self, new_shape: Sequence[int]) -> Self:
-        return type(self)(Cells(self.data, self.element_type), new_shape)
+    def with_shape(self, new_shape: Sequence[int]) -> "Array":
+        return Array(Cells(self.data, self._data.xtype), new_shape)
+
+    def load(self, index: Sequence[int]) -> Any:
+        return self._data[self.offset(index)]
+
+    def store(self, index: Sequence[int], number: Any) -> None:
+        self._data[self.offset(index)] = number
 
     def read(self, index: Sequence[int]) -> Any:
         """The element at `index` as the interpreter's value. `load` gives the bare number."""
-        return self._box(self.data_ptr[self.offset(index)])
+        return self._box(self._data[self.offset(index)])
 
     @cached_property
     def _box(self) -> Callable[[Any], Any]:
-        return boxer(self.element_type)
+        return boxer(self._data.xtype)
 
 
 def row_major(shape: Sequence[int]) -> list[int]:
@@ -109,13 +140,44 @@ def row_major(shape: Sequence[int]) -> list[int]:
     return list(accumulate(reversed(shape), mul, initial=1))[-2::-1] if shape else []
 
 
+class StatedLayout(NamedTuple):
+    """The offset and the strides that a memref type states. Each is None if it is dynamic."""
+
+    offset: int | None
+    strides: Sequence[int | None]
+
+
+def stated_layout(type: Any) -> StatedLayout | None:
+    """None if the type's layout is not strided, as an affine map is not."""
+    if isinstance(layout := type.layout, NoneAttr):
+        shape = type.get_shape()
+        inner = (shape[axis + 1 :] for axis in range(len(shape)))
+        return StatedLayout(0, [None if DYNAMIC_INDEX in sizes else prod(sizes) for sizes in inner])
+    try:
+        strides = layout.get_strides()
+    except NotImplementedError:
+        return None
+    # In older releases, a project's own layout need not have an offset.
+    offset = layout.get_offset() if hasattr(layout, "get_offset") else None
+    return None if strides is None else StatedLayout(offset, strides)
+
+
+def has_layout(type: Any, array: Array) -> bool:
+    """Whether code that believes the offset and strides of `type` finds the array's elements."""
+    if (stated := stated_layout(type)) is None or not array.size:
+        return True
+    # Code for the identity layout may work out even a dynamic stride from the sizes.
+    strides = row_major(array.shape) if isinstance(type.layout, NoneAttr) else stated.strides
+    axes = zip(array.shape, strides, array.strides, strict=True)
+    return stated.offset in (None, array.start) and all(
+        size == 1 or wanted in (None, stride) for size, wanted, stride in axes
+    )
+
+
 def is_array(type: Attribute) -> bool:
     """Whether `type` is a memref, tensor or vector type that `Array` can hold."""
     if isinstance(type, MemRefType):
-        try:
-            if type.get_strides() is None:
-                return False
-        except NotImplementedError:
+        if stated_layout(type) is None:
             return False
     elif isinstance(type, VectorType):
         if type.get_num_scalable_dims():
@@ -123,6 +185,11 @@ def is_array(type: Attribute) -> bool:
     elif not isinstance(type, TensorType):
         return False
     return is_scalar(type.element_type)
+
+
+def is_shaped(value: Any) -> bool:
+    """Whether `value` is an `Array`, or xDSL's own `ShapedArray`."""
+    return hasattr(value, "data_ptr")
 
 
 def as_array(value: Any) -> Array:
@@ -134,29 +201,56 @@ def as_array(value: Any) -> Array:
     return Array(value.data_ptr, value.shape)
 
 
-def allocate(type: Any, shape: Sequence[int], elements: Sequence[Any] | None = None) -> Array:
-    """A new array with the layout of `type`. What the layout leaves open is row-major."""
+def allocate(
+    type: Any,
+    shape: Sequence[int],
+    elements: Sequence[Any] | None = None,
+    layout: Sequence[int] | None = None,
+) -> Array:
+    """A new array of `type`. `layout` is its offset and then its strides.
+
+    By default, what the type's layout leaves open is row-major.
+    """
     if not is_array(type):
         raise CannotRun(f"has the type {type}")
     if any(size < 0 for size in shape):
         raise Undefined("is given a negative size")
-    strides, start = row_major(shape), 0
-    if isinstance(type, MemRefType):
-        stated, extent = type.get_strides() or (), 1
-        for axis in reversed(range(len(shape))):
-            strides[axis] = extent if (stride := stated[axis]) is None else stride
-            extent = max(extent, strides[axis] * shape[axis])
-        start = type.get_offset() or 0
-        if any(stride < 0 for stride in strides):
-            raise CannotRun(f"has the type {type}")
+    start, *strides = layout or _densest_layout(type, shape)
+    if any(number < 0 for number in (start, *strides)):
+        raise CannotRun(f"has the type {type}")
     last = start + sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
-    count = last + 1 if all(shape) else 0
-    if max(count, prod(filter(None, shape))) > MAX_ELEMENTS:
+    length = last + 1 if all(shape) else 0
+    if max(length, prod(filter(None, shape))) > MAX_ELEMENTS:
         raise CannotRun(f"needs more than {MAX_ELEMENTS:,} elements")
-    array = Array(Cells([UNINITIALISED] * count, type.element_type), shape, strides, start)
+    items = [UNINITIALISED] * length
+    cells = Cells(items, type.element_type, isinstance(type, MemRefType))
+    array = Array(cells, shape, strides, start)
     if elements is not None:
-        array.fill(elements)
+        # Not `fill`, which would count as a write by the iteration that first names a global.
+        for position, element in zip(array.positions(), elements, strict=True):
+            items[position] = element
     return array
+
+
+def _densest_layout(type: Any, shape: Sequence[int]) -> list[int]:
+    strides = row_major(shape)
+    if not isinstance(type, MemRefType) or isinstance(type.layout, NoneAttr):
+        return [0, *strides]
+    stated, extent = stated_layout(type), 1
+    assert stated is not None
+    for axis in reversed(range(len(shape))):
+        strides[axis] = extent if (stride := stated.strides[axis]) is None else stride
+        extent = max(extent, strides[axis] * shape[axis])
+    return [stated.offset or 0, *strides]
+
+
+def poison_of(type: Any, poison: Poison) -> Array | Poison:
+    """A poison vector, or tensor of known shape, is one in which every element is poison."""
+    if isinstance(type, VectorType | TensorType) and is_array(type) and type.has_static_shape():
+        array = allocate(type, type.get_shape())
+        array.data_ptr.items[:] = [poison] * array.size
+        return array
+    return poison
 
 
 def with_dynamic(static: Sequence[int], dynamic: Iterator[Any]) -> list[int]:
@@ -179,13 +273,13 @@ def offsets_sizes_strides(op: Any, dynamic: Sequence[Any]) -> list[list[int]]:
     return [with_dynamic(static.get_values(), values) for static in stated]
 
 
-def slice_of(source: Array, op: Any, dynamic: Sequence[Any], type: Any) -> Array | Poison:
+def slice_of(source: Array, op: Any, dynamic: Sequence[Any], type: Any) -> Array:
     """The view that a subview or a slice op names, less the unit dimensions that `type` drops."""
     offsets, sizes, steps = offsets_sizes_strides(op, dynamic)
     for offset, size, step, limit in zip(offsets, sizes, steps, source.shape, strict=True):
         ends = (offset, offset + (size - 1) * step)
         if size < 0 or (size and not all(0 <= end < limit for end in ends)):
-            return Poison.of_misuse(f"{op.name} is out of bounds")
+            raise Undefined("is out of bounds")
     kept: list[int] = []
     wanted = type.get_shape()
     for axis, size in enumerate(op.static_sizes.get_values()):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from xdsl.dialects.builtin import MemRefType, ShapedType
 from xdsl.ir import Operation
 
-from repro.interpreter.arrays import allocate, as_array
+from repro.interpreter.arrays import allocate, as_array, is_shaped
 from repro.interpreter.data import Datum, Input
 from repro.interpreter.executable import Executable, call_types
 from repro.interpreter.machine import Machine, Noise
@@ -34,8 +34,8 @@ class Output(NamedTuple):
 class Behaviour:
     """What one call did: its outputs and what it printed, or the `stop` that ended it early.
 
-    `is_erratic` and `misuse` are copied from the `Machine`. `runs` counts the reruns under noise
-    too.
+    `is_erratic`, `misuse` and `race` are copied from the `Machine`. `runs` counts the reruns under
+    noise too.
     """
 
     steps: int
@@ -48,6 +48,7 @@ class Behaviour:
     """For an inexact run, how far noise moves each element of each output."""
     is_erratic: bool = False
     misuse: str | None = None
+    race: str | None = None
     runs: int = 1
 
     def why_useless(self) -> str | None:
@@ -115,14 +116,22 @@ def _call(
         return Behaviour(spent, stop.with_traceback(None), is_erratic=is_erratic)
     spreads = [[0.0] * len(o.datum.elements) for o in outputs] if machine.is_inexact else None
     spent, printed = steps - machine.steps_left, machine.printed.getvalue()
-    return Behaviour(spent, None, outputs, printed, spreads, machine.is_erratic, machine.misuse)
+    return Behaviour(
+        spent, None, outputs, printed, spreads, machine.is_erratic, machine.misuse, machine.race
+    )
+
+
+def steps_to_pass(input: Input) -> int:
+    """What it costs to make the arguments of a call, and to read them afterwards."""
+    return sum(len(datum.elements) for datum in input) // 4
 
 
 def _outputs(machine: Machine, function: Operation, input: Input) -> Iterator[Output]:
     argument_types, result_types = call_types(function)
+    machine.spend(steps_to_pass(input))
     arguments = tuple(map(_argument, input, argument_types))
-    machine.spend(sum(len(datum.elements) for datum in input) // 4)
     results = machine.call_op(function, arguments)
+    machine.spend(sum(value.size for value in results if is_shaped(value)) // 8)
     for number, (value, type) in enumerate(zip(results, result_types, strict=True), 1):
         yield _output(f"result {number}" if len(results) > 1 else "", value, type)
     for number, (value, type) in enumerate(zip(arguments, argument_types, strict=True), 1):
@@ -133,7 +142,8 @@ def _outputs(machine: Machine, function: Operation, input: Input) -> Iterator[Ou
 def _argument(datum: Datum, type: Any) -> Any:
     if datum.shape is None:
         return boxer(type)(datum.elements[0])
-    return allocate(type, datum.shape, list(map(fitter(type.element_type), datum.elements)))
+    elements = list(map(fitter(type.element_type), datum.elements))
+    return allocate(type, datum.shape, elements, datum.layout)
 
 
 def _output(label: str, value: Any, type: Any) -> Output:

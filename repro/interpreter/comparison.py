@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
@@ -10,10 +11,11 @@ from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.ir import Operation
 
 from repro.compat.snapshot import Snapshot
-from repro.interpreter.behaviour import Behaviour, contrast, observe, summary
+from repro.interpreter.behaviour import Behaviour, contrast, observe, steps_to_pass, summary
 from repro.interpreter.data import Coverage, Difference, Input, Lead
 from repro.interpreter.executable import Executable, call_types, executables
 from repro.interpreter.inputs import constants_in, fits, inputs_like, is_small, seeded_inputs
+from repro.interpreter.least_steps import least_steps
 from repro.interpreter.stops import OutOfSteps, Stop, Undefined
 from repro.ir.symbols import symbol_name
 
@@ -25,6 +27,7 @@ STEPS_PER_CALL = 1_000_000
 
 _MAX_DRAWS = 3 * MAX_INPUTS
 _SLOWDOWN_ALLOWED = 100
+_NOT_PUBLIC = (StringAttr("private"), StringAttr("nested"))
 
 
 class ResultChange(NamedTuple):
@@ -52,6 +55,8 @@ class Baseline:
         self.dropped: Counter[str] = Counter()
         """How many inputs were dropped for each reason."""
         try:
+            if least_steps(executable, function) > self._limit:
+                raise OutOfSteps("its loops pass the step budget")
             self._choose(executable, function, inputs)
         except Stop as stop:
             self.dropped[str(stop)] += 1
@@ -74,7 +79,7 @@ class Baseline:
                 spent += seen.steps * seen.runs
             else:
                 self.dropped[reason] += 1
-                wasted += seen.steps * seen.runs
+                wasted += max(seen.steps * seen.runs, steps_to_pass(input))
             if not isinstance(seen.stop, OutOfSteps) and (is_first or is_small(input)):
                 longest = max(longest, seen.steps)
             is_enough = (
@@ -101,6 +106,14 @@ class Baseline:
             factor = _SLOWDOWN_ALLOWED if may_be_endless else 10
             budget = min(factor * (before.steps + 1000), 10 * STEPS_PER_CALL)
             after = observe(executable, function, input, budget)
+            is_finished = after.stop is None and not after.is_erratic
+            if is_finished and (found := contrast(before, after)) is not None:
+                effect = "Undefined" if found.is_poison else "WrongResult"
+                return ResultChange(input, found.before, found.after, effect, before.steps)
+            if after.race is not None and before.race is None:
+                return ResultChange(
+                    input, summary(before), f"undefined: {after.race}", "Undefined", before.steps
+                )
             if after.is_erratic:
                 dropped["the result depends on the target"] += 1
             elif isinstance(after.stop, Undefined):
@@ -114,9 +127,6 @@ class Baseline:
                 )
             elif after.stop is not None:
                 dropped[str(after.stop)] += 1
-            elif (found := contrast(before, after)) is not None:
-                effect = "Undefined" if found.is_poison else "WrongResult"
-                return ResultChange(input, found.before, found.after, effect, before.steps)
             else:
                 kept.append((input, after))
         if not kept:
@@ -126,14 +136,28 @@ class Baseline:
         return None
 
 
+class _Copy:
+    """The module as it was at one stage, kept in case a later stage can be compared with it."""
+
+    def __init__(self, module: ModuleOp, stage: int) -> None:
+        self._module, self.stage = module.clone(), stage
+
+    @cached_property
+    def functions(self) -> dict[str, tuple[Executable, Operation]]:
+        return {name: (executable, op) for name, executable, op, _ in _functions(self._module)}
+
+
 @dataclass
 class _History:
     """What the comparison knows of one function, over all stages so far."""
 
     first_stage: int
     snapshot: Snapshot | None = None
-    baselines: dict[Any, tuple[Baseline, int]] = field(default_factory=dict)
-    """For each signature that it has had: a baseline, and the last stage known to match it."""
+    baselines: dict[Any, tuple[Baseline | _Copy, int]] = field(default_factory=dict)
+    """For each signature that it has had: a baseline, and the last stage known to match it.
+
+    Until there is a second version to compare, a copy of the first stands for the baseline.
+    """
     current: Any = None
     """The signature whose baseline holds for the function as it is now, if any does."""
     gap: tuple[int, str] | None = None
@@ -145,7 +169,9 @@ class _History:
     """For a private function, the public functions through which it is compared."""
 
     def note_gap(self, stage: int, reason: str) -> None:
-        self.current, self.gap = None, self.gap or (stage, reason)
+        self.current = None
+        if self.gap is None or stage < self.gap[0]:
+            self.gap = stage, reason
 
 
 class Comparison:
@@ -158,6 +184,7 @@ class Comparison:
     def __init__(self, module: ModuleOp, lead: Lead | None = None) -> None:
         self._lead = lead or Lead("", ())
         self._histories: dict[str, _History] = {}
+        self._copy: _Copy | None = None
         self._is_narrow = self._lead.only_function and any(
             name == self._lead.function and not callers
             for name, _, _, callers in _functions(module)
@@ -166,7 +193,7 @@ class Comparison:
 
     def advance(self, module: ModuleOp, stage: int) -> Difference | None:
         """Compare each function that has changed with the last version of it that could be run."""
-        missing = set(self._histories)
+        missing, self._copy = set(self._histories), None
         functions = sorted(_functions(module), key=lambda each: each[0] != self._lead.function)
         for name, executable, function, callers in functions:
             if self._is_narrow and name != self._lead.function:
@@ -175,7 +202,8 @@ class Comparison:
             history = self._histories.setdefault(name, _History(stage, callers=callers))
             if history.callers or callers:
                 continue
-            if (difference := self._follow(name, history, executable, function, stage)) is not None:
+            difference = self._follow(name, history, module, executable, function, stage)
+            if difference is not None:
                 return difference
         for name in missing:
             self._histories[name].snapshot = None
@@ -183,7 +211,13 @@ class Comparison:
         return None
 
     def _follow(
-        self, name: str, history: _History, executable: Executable, function: Operation, stage: int
+        self,
+        name: str,
+        history: _History,
+        module: ModuleOp,
+        executable: Executable,
+        function: Operation,
+        stage: int,
     ) -> Difference | None:
         """Bring one function's history up to `stage`, running it only if it has changed."""
         needed = executable.needs(function)
@@ -201,8 +235,8 @@ class Comparison:
             history.note_gap(stage, obstacle)
             return None
         history.origins |= dict.fromkeys(executable.origins(function))
-        if signature in history.baselines:
-            baseline, last_good = history.baselines[signature]
+        if (baseline := self._baseline(name, history, signature)) is not None:
+            last_good = history.baselines[signature][1]
             outcome = baseline.check(executable, function)
             if isinstance(outcome, ResultChange):
                 history.snapshot = None
@@ -213,14 +247,26 @@ class Comparison:
             history.was_compared = True
             if history.gap is not None and history.gap[0] > last_good:
                 history.gap = None
+            history.baselines[signature] = baseline, stage
         else:
-            inputs = self._inputs(name, signature[0], needed)
-            baseline = Baseline(executable, function, inputs, self._lead.steps_per_call)
-            if not baseline.cases:
-                history.note_gap(stage, baseline.why_empty())
-                return None
-        history.baselines[signature], history.current = (baseline, stage), signature
+            self._copy = self._copy or _Copy(module, stage)
+            history.baselines[signature] = self._copy, stage
+        history.current = signature
         return None
+
+    def _baseline(self, name: str, history: _History, signature: Any) -> Baseline | None:
+        """What an earlier version with this signature did. That is run now, if it has not been."""
+        earlier, last_good = history.baselines.get(signature, (None, 0))
+        if not isinstance(earlier, _Copy):
+            return earlier
+        executable, function = earlier.functions[name]
+        inputs = self._inputs(name, signature[0], executable.needs(function))
+        baseline = Baseline(executable, function, inputs, self._lead.steps_per_call)
+        if not baseline.cases:
+            history.note_gap(earlier.stage, baseline.why_empty())
+            return None
+        history.baselines[signature] = baseline, last_good
+        return baseline
 
     def _inputs(self, name: str, types: Sequence[Any], needed: list[Operation]) -> Iterable[Input]:
         lead = self._lead
@@ -250,7 +296,7 @@ class Comparison:
                     coverage.skipped[name] = "it is private, and no caller was fully compared"
                 continue
             if history.was_compared:
-                baselines = [baseline for baseline, _ in history.baselines.values()]
+                baselines = [b for b, _ in history.baselines.values() if isinstance(b, Baseline)]
                 coverage.inputs += max(len(baseline.cases) for baseline in baselines)
                 coverage.dropped += max(baseline.dropped.total() for baseline in baselines)
             if history.gap is None:
@@ -266,7 +312,8 @@ class Comparison:
 def _functions(module: ModuleOp) -> Iterator[tuple[str, Executable, Operation, list[str]]]:
     """Each function with its name and, if it is private, the public functions that reach it.
 
-    A pass may fit a private function to its callers, so it is only run through them.
+    A pass may fit a private function to its callers, so it is only run through them. The same
+    goes for one whose visibility is `nested`.
     """
     for prefix, executable in executables(module):
         names = {
@@ -275,7 +322,7 @@ def _functions(module: ModuleOp) -> Iterator[tuple[str, Executable, Operation, l
         private = {
             function
             for function in names
-            if function.get_attr_or_prop("sym_visibility") == StringAttr("private")
+            if function.get_attr_or_prop("sym_visibility") in _NOT_PUBLIC
         }
         callers: dict[Operation, list[str]] = {function: [] for function in names}
         for function in names if private else ():

@@ -26,6 +26,8 @@ class Datum(NamedTuple):
     """None for a scalar."""
     elements: tuple[Any, ...]
     """Numbers or poison, in row-major order. A scalar has one."""
+    layout: tuple[int, ...] | None = None
+    """A memref's offset and then its strides, if they are not the densest that its type allows."""
 
     def number_text(self, at: int) -> str:
         number = self.elements[at]
@@ -51,11 +53,22 @@ Input = tuple[Datum, ...]
 
 
 def input_text(input: Input) -> str:
-    return f"({', '.join(f'{datum.text()} : {datum.type}' for datum in input)})"
+    return f"({', '.join(map(_argument_text, input))})"
+
+
+def _argument_text(datum: Datum) -> str:
+    text = f"{datum.text()} : {datum.type}"
+    if datum.layout is None:
+        return text
+    return f"{text} at offset {datum.layout[0]} with strides {list(datum.layout[1:])}"
 
 
 def input_to_json(input: Input) -> str:
-    return json.dumps([datum._asdict() for datum in input], separators=(",", ":"))
+    items = [datum._asdict() for datum in input]
+    for item in items:
+        if item["layout"] is None:
+            del item["layout"]
+    return json.dumps(items, separators=(",", ":"))
 
 
 def input_from_json(text: str) -> Input:
@@ -66,20 +79,24 @@ def input_from_json(text: str) -> Input:
         raise ValueError("it is not a list of arguments") from error
 
 
-def _datum(type: str, shape: Sequence[int] | None, elements: Sequence[Any]) -> Datum:
+def _datum(
+    type: str, shape: Sequence[int] | None, elements: Sequence[Any], layout: Sequence[int] = ()
+) -> Datum:
     if not (
         isinstance(type, str)
-        and all(isinstance(size, int) and size >= 0 for size in shape or ())
+        and all(isinstance(size, int) and size >= 0 for size in (*(shape or ()), *layout))
         and all(isinstance(number, int | float) for number in elements)
     ):
         raise ValueError("an argument is not made of numbers")
-    return Datum(type, None if shape is None else tuple(shape), tuple(elements))
+    return Datum(
+        type, None if shape is None else tuple(shape), tuple(elements), tuple(layout) or None
+    )
 
 
 def simpler_inputs(input: Input) -> Iterator[Input]:
     """Simpler versions of `input`, the biggest simplifications first.
 
-    Each changes the numbers of one argument, or shrinks the dynamic sizes of all.
+    Each changes the numbers or the layout of one argument, or shrinks the dynamic sizes of all.
     """
     sizes = [size for datum in input for size in datum.shape or ()]
     for size in (1, 2, 3):
@@ -87,6 +104,9 @@ def simpler_inputs(input: Input) -> Iterator[Input]:
             resized = tuple(_resized(datum, size) for datum in input)
             if [datum.shape for datum in resized] != [datum.shape for datum in input]:
                 yield resized
+    for at, datum in enumerate(input):
+        if datum.layout is not None:
+            yield (*input[:at], datum._replace(layout=None), *input[at + 1 :])
     for simplify in (_zeroed, _with_smaller_numbers):
         for at, datum in enumerate(input):
             for elements in simplify(datum):
@@ -99,7 +119,7 @@ def _resized(datum: Datum, most: int) -> Datum:
     stated = re.findall(r"((?<!\d)\d++|\?)x", datum.type)
     pairs = zip(stated, datum.shape, strict=False)
     shape = tuple(min(size, most) if text == "?" else size for text, size in pairs)
-    return Datum(datum.type, shape, datum.elements[: math.prod(shape)])
+    return datum._replace(shape=shape, elements=datum.elements[: math.prod(shape)])
 
 
 def _zeroed(datum: Datum) -> Iterator[tuple[Any, ...]]:
@@ -204,6 +224,9 @@ class Coverage:
         line = f"compared the results of {len(self.compared)} of {plural(total, 'function')}"
         if self.is_empty:
             line = f"no results were compared: 0 of {plural(total, 'function')}"
+        elif not self.inputs:
+            share = f"{len(self.compared)} of {plural(total, 'function')}"
+            line = f"no results needed comparing: {share} did not change"
         if self.partly:
             line += f", and {len(self.partly)} more in part"
         if self.inputs:
@@ -211,7 +234,7 @@ class Coverage:
         notes = []
         if self.dropped and self.inputs:
             notes.append(f"{self.dropped} more dropped")
-        if self.unchanged:
+        if self.unchanged and self.inputs:
             notes.append(f"{plural(self.unchanged, 'function')} did not change")
         if notes:
             line += f" ({'; '.join(notes)})"

@@ -10,13 +10,20 @@ from typing import Any, NamedTuple
 
 from xdsl.dialects.builtin import ShapedType
 from xdsl.interpreter import PythonValues
-from xdsl.interpreters.shaped_array import ShapedArray
 from xdsl.ir import Operation
 
-from repro.interpreter.arrays import allocate, as_array
+from repro.interpreter.arrays import allocate, as_array, is_shaped, poison_of
 from repro.interpreter.machine import Action, Machine, first_poison
-from repro.interpreter.scalars import FLOAT_FORMATS, bit_width, boxer, element_type, fitter, unbox
-from repro.interpreter.stops import Poison, Undefined
+from repro.interpreter.scalars import (
+    FLOAT_FORMATS,
+    SCALARS_ARE_ATTRIBUTES,
+    bit_width,
+    boxer,
+    element_type,
+    fitter,
+    unbox,
+)
+from repro.interpreter.stops import Poison
 
 _REROUNDING_FLAGS = {"reassoc", "contract", "arcp", "afn"}
 
@@ -69,7 +76,9 @@ def action_for(op: Operation, formula: Formula) -> Action:
             a, b = args
             if a.__class__ is Poison or b.__class__ is Poison:
                 return general(machine, args)
-            return (box(function(a.value.data, b.value.data)),)
+            if SCALARS_ARE_ATTRIBUTES:
+                a, b = a.value.data, b.value.data
+            return (box(function(a, b)),)
 
         return binary
 
@@ -87,14 +96,15 @@ def _each(outcome: Any, count: int) -> Sequence[Any]:
 def _on_arrays(
     op: Operation, compute: Callable[..., Any], machine: Machine, args: PythonValues
 ) -> list[Any]:
-    arrays = [as_array(arg) for arg in args if isinstance(arg, ShapedArray)]
+    arrays = [as_array(arg) for arg in args if is_shaped(arg)]
     if not arrays:
         return [first_poison(args)] * len(op.results)
     shape, count = arrays[0].shape, arrays[0].size
     if any(array.shape != shape for array in arrays):
-        raise Undefined("has operands of different shapes")
+        poison = machine.misused(op, "has operands of different shapes")
+        return [poison_of(type, poison) for type in op.result_types]
     machine.spend(count)
-    columns = [arg.data if isinstance(arg, ShapedArray) else [unbox(arg)] * count for arg in args]
+    columns = [arg.data if is_shaped(arg) else [unbox(arg)] * count for arg in args]
     rows = [_each(compute(machine, row), len(op.results)) for row in zip(*columns, strict=True)]
     results = []
     for index, result in enumerate(op.results):
@@ -134,6 +144,12 @@ def _on_numbers(op: Operation, formula: Formula) -> Callable[[Machine, Sequence[
     return compute
 
 
+def _either_zero(machine: Machine, number: Any) -> Any:
+    """Under `nsz`, a zero may be taken to have either sign."""
+    is_zero = isinstance(number, float) and number == 0
+    return machine.any_order((number, -number))[0] if is_zero else number
+
+
 class _Loose:
     """Computes a float op that has more than one right answer, and tells the machine so."""
 
@@ -151,6 +167,8 @@ class _Loose:
         is_blurred = self._may_regroup or formula.is_approximate
         if self._may_regroup:
             operands = list(map(machine.blur, operands, types))
+        if "nsz" in self._flags:
+            operands = [_either_zero(machine, number) for number in operands]
         result = self._function(*operands)
         if isinstance(result, Poison):
             return result
@@ -163,7 +181,7 @@ class _Loose:
         if "ninf" in self._flags and any(map(math.isinf, floats)):
             return Poison(f"{self._name} meets an infinity under ninf")
         if "nsz" in self._flags and isinstance(result, float) and result == 0:
-            return machine.any_order((result, -result))[0]
+            return _either_zero(machine, result)
         if formula.is_near_one:
             error = machine.blur(1.0, types[-1]) - 1
             result += error if error else -0.0

@@ -1,18 +1,23 @@
 """A module made ready to run: which code runs each op, and why a function cannot be run."""
 
+import importlib
 import inspect
 from collections.abc import Iterator
 from typing import Any
 
-from xdsl.dialects.builtin import ModuleOp, SymbolRefAttr, UnrealizedConversionCastOp
+from xdsl.dialects.builtin import (
+    ModuleOp,
+    SymbolRefAttr,
+    TensorType,
+    UnrealizedConversionCastOp,
+    VectorType,
+)
 from xdsl.interpreter import InterpreterFunctions, PythonValues
-from xdsl.interpreters.builtin import BuiltinFunctions
-from xdsl.interpreters.func import FuncFunctions
 from xdsl.ir import Block, Operation
 from xdsl.traits import CallableOpInterface, IsTerminator, Pure, SymbolTable
 
 from repro.compat.interpreter import callable_ops, external_names, op_implementations
-from repro.interpreter.arrays import is_array
+from repro.interpreter.arrays import is_array, is_shaped, poison_of
 from repro.interpreter.dialects import (
     affine,
     arith,
@@ -25,8 +30,8 @@ from repro.interpreter.dialects import (
 )
 from repro.interpreter.elementwise import action_for
 from repro.interpreter.machine import Action, Machine, Plan, first_poison
-from repro.interpreter.scalars import is_scalar
-from repro.interpreter.stops import CannotRun, Poison, Stop
+from repro.interpreter.scalars import SCALARS_ARE_ATTRIBUTES, boxer, is_scalar
+from repro.interpreter.stops import CannotRun, Poison, Stop, Undefined
 from repro.ir.symbols import (
     children,
     op_name,
@@ -41,11 +46,10 @@ from repro.system.origins import imported_subclasses, is_from_xdsl, origin_of
 FORMULAS = arith.FORMULAS | math.FORMULAS | vector.FORMULAS
 
 STANDARD_FUNCTIONS: list[type[InterpreterFunctions]] = [
-    BuiltinFunctions,
-    FuncFunctions,
     affine.AffineFunctions,
     arith.ArithFunctions,
     control_flow.CfFunctions,
+    control_flow.FuncFunctions,
     control_flow.ScfFunctions,
     control_flow.UbFunctions,
     linalg.LinalgFunctions,
@@ -54,6 +58,9 @@ STANDARD_FUNCTIONS: list[type[InterpreterFunctions]] = [
     shaped.TensorFunctions,
     vector.VectorFunctions,
 ]
+
+_PURE_OPS = {"arith.select", "affine.apply", "affine.min"} | shaped.PURE_OPS | vector.PURE_OPS
+"""Those that MLIR may run where the original did not, and whose functions can raise `Undefined`."""
 
 
 def project_functions() -> list[type[InterpreterFunctions]]:
@@ -101,8 +108,11 @@ class Executable:
 
     def __init__(self, module: ModuleOp) -> None:
         self.module = module
+        if added := project_functions():
+            # They may ask for an attribute's value. This import also makes arrays `ShapedArray`s.
+            added.insert(0, importlib.import_module("xdsl.interpreters.builtin").BuiltinFunctions)
         # Later classes win, so a project's functions add ops and replace none.
-        self.function_classes = [*project_functions(), *STANDARD_FUNCTIONS]
+        self.function_classes = [*added, *STANDARD_FUNCTIONS]
         self._implementations = {
             op_class: (cls, function)
             for cls in self.function_classes
@@ -193,22 +203,69 @@ class Executable:
         cls, function = self._implementations[op.__class__]
         if is_terminator:
             return lambda machine, args: function(machine.functions[cls], machine, op, args)[1]
-        # A pass may hoist a pure op to where an operand is poison. That is harmless.
-        passes_poison_on = (
-            op.has_trait(Pure)
-            and not op.regions
-            and cls not in (arith.ArithFunctions, vector.VectorFunctions, shaped.TensorFunctions)
-        )
 
         def run(machine: Machine, args: PythonValues) -> Any:
-            if passes_poison_on and (poison := first_poison(args)) is not None:
-                return [poison] * len(op.results)
-            results = function(machine.functions[cls], machine, op, args)[0]
-            if results and results[0].__class__ is Poison and results[0].is_misuse:
-                machine.misuse = results[0].cause
-            return results
+            return function(machine.functions[cls], machine, op, args)[0]
 
-        return run
+        action: Action = run
+        if cls not in STANDARD_FUNCTIONS and not SCALARS_ARE_ATTRIBUTES:
+            action = _wrapping_results(op, action)
+        if op.name in _PURE_OPS:
+            action = _poison_if_misused(op, action)
+        is_strict = cls not in STANDARD_FUNCTIONS or cls is affine.AffineFunctions
+        if is_strict and not op.regions and (op.name in _PURE_OPS or op.has_trait(Pure)):
+            action = _passing_poison_on(op, action)
+        if any(isinstance(value.type, TensorType | VectorType) for value in op.results):
+            action = _making_arrays(op, action)
+        return action
+
+
+def _wrapping_results(op: Operation, action: Action) -> Action:
+    """Where scalars are Python numbers, a project's function need not fit them to their types."""
+    boxers = [boxer(type) if is_scalar(type) else None for type in op.result_types]
+
+    def run(machine: Machine, args: PythonValues) -> Any:
+        pairs = zip(boxers, action(machine, args), strict=True)
+        return [
+            box(value) if box and isinstance(value, int | float) else value for box, value in pairs
+        ]
+
+    return run
+
+
+def _poison_if_misused(op: Operation, action: Action) -> Action:
+    def run(machine: Machine, args: PythonValues) -> Any:
+        try:
+            return action(machine, args)
+        except Undefined as undefined:
+            return [machine.misused(op, undefined)] * len(op.results)
+
+    return run
+
+
+def _passing_poison_on(op: Operation, action: Action) -> Action:
+    def run(machine: Machine, args: PythonValues) -> Any:
+        poison = first_poison(args)
+        return action(machine, args) if poison is None else [poison] * len(op.results)
+
+    return run
+
+
+def _making_arrays(op: Operation, action: Action) -> Action:
+    """For an op that gives tensors or vectors: spread poison over them, and pay for their size."""
+    # These only hand on an array that has been paid for.
+    is_free = op.name in ("tensor.cast", "func.call") or op.name.startswith(("scf.", "affine.for"))
+
+    def run(machine: Machine, args: PythonValues) -> Any:
+        results: list[Any] = [
+            poison_of(type, value) if isinstance(value, Poison) else value
+            for type, value in zip(op.result_types, action(machine, args), strict=True)
+        ]
+        if not is_free:
+            machine.spend(sum(value.size for value in results if is_shaped(value)) // 8)
+        return results
+
+    return run
 
 
 def _refusal(reason: str) -> Action:

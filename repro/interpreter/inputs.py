@@ -6,10 +6,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 from typing import Any
 
-from xdsl.dialects.builtin import DYNAMIC_INDEX, FloatAttr, IndexType, IntegerAttr, ShapedType
+from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
+    FloatAttr,
+    IndexType,
+    IntegerAttr,
+    MemRefType,
+    NoneAttr,
+    ShapedType,
+)
 from xdsl.ir import Operation
 
-from repro.interpreter.arrays import MAX_ELEMENTS, has_shape
+from repro.interpreter.arrays import MAX_ELEMENTS, has_shape, stated_layout
 from repro.interpreter.data import Datum, Input
 from repro.interpreter.scalars import FLOAT_FORMATS, bit_width, element_type, fitter, type_text
 from repro.interpreter.stops import CannotRun
@@ -35,12 +43,36 @@ def constants_in(ops: Iterable[Operation]) -> list[Any]:
 
 def seeded_inputs(types: Sequence[Any], constants: Sequence[Any]) -> Iterator[Input]:
     """Endless inputs, some repeated. The first are the likeliest to be defined and quick."""
-    rng = random.Random(0)
+    rng, layout_rng = random.Random(0), random.Random(1)
     for turn in count():
         style = _STYLES[turn % len(_STYLES)]
         # Dynamic sizes are mostly equal, because ops often need them to agree.
         size = 4 if turn < 3 else rng.choice((0, 1, 2, 3, 4, 5, 8, None, None))
-        yield tuple(_Draw(rng, type, constants).datum(style, size) for type in types)
+        data = [_Draw(rng, type, constants).datum(style, size) for type in types]
+        # Every other input is dense, because a function may cast a dynamic layout to that.
+        for at, type in enumerate(types if turn % 2 else ()):
+            data[at] = data[at]._replace(layout=_layout(layout_rng, type, data[at].shape))
+        yield tuple(data)
+
+
+def _layout(rng: random.Random, type: Any, shape: Any) -> tuple[int, ...] | None:
+    """A memref's offset and strides, with gaps and in any order where its type leaves them open."""
+    if not isinstance(type, MemRefType) or isinstance(type.layout, NoneAttr):
+        return None
+    stated = stated_layout(type)
+    if stated is None or None not in (stated.offset, *stated.strides):
+        return None
+    strides = {axis: stride for axis, stride in enumerate(stated.strides) if stride is not None}
+    # Each open stride steps over all that the earlier ones reach, so no two elements share a place.
+    reach = sum(max(shape[axis] - 1, 0) * stride for axis, stride in strides.items())
+    for axis in rng.sample(range(len(shape)), len(shape)):
+        if axis not in strides:
+            strides[axis] = reach + rng.randint(1, 3)
+            reach += max(shape[axis] - 1, 0) * strides[axis]
+    offset = rng.randint(1, 5) if stated.offset is None else stated.offset
+    if offset + reach >= MAX_ELEMENTS:
+        return None
+    return offset, *(strides[axis] for axis in range(len(shape)))
 
 
 class _Draw:
@@ -113,8 +145,18 @@ def _datum_fits(datum: Datum, type: Any) -> bool:
         datum.type == type_text(type)
         and (datum.shape is not None) == isinstance(type, ShapedType)
         and (datum.shape is None or has_shape(type, shape))
+        and (datum.layout is None or _layout_fits(datum.layout, type))
         and len(datum.elements) == math.prod(shape)
         and all(isinstance(number, kind | int) for number in datum.elements)
+    )
+
+
+def _layout_fits(layout: Sequence[int], type: Any) -> bool:
+    if not isinstance(type, MemRefType) or (stated := stated_layout(type)) is None:
+        return False
+    wanted = (stated.offset, *stated.strides)
+    return len(wanted) == len(layout) and all(
+        each in (None, number) for each, number in zip(wanted, layout, strict=True)
     )
 
 

@@ -18,6 +18,7 @@ from xdsl.interpreter import (
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from repro.interpreter.arrays import Cells
+from repro.interpreter.races import Accesses, have_race
 from repro.interpreter.scalars import FLOAT_FORMATS, boxer, fitter, unbox
 from repro.interpreter.stops import CannotRun, OutOfSteps, Poison, Stop, Undefined
 
@@ -84,7 +85,9 @@ class Machine(Interpreter):
         self.is_erratic = False
         """A choice was open that no tolerance covers, such as whether a product overflows."""
         self.misuse: str | None = None
-        """See `Poison.of_misuse`."""
+        """See `misused`."""
+        self.race: str | None = None
+        """Says which parallel op had iterations that race, if any did."""
         self.stack_memory: list[Cells] = []
         self._code, self._frame, self._depth = code, _Frame(), 0
         self._random = None if noise is None else random.Random(noise.seed)
@@ -98,6 +101,20 @@ class Machine(Interpreter):
         """Give up at once on a loop that cannot end within the budget."""
         if steps > self.steps_left:
             raise OutOfSteps("passes the step budget")
+
+    def misused(self, op: Operation, how: object) -> Poison:
+        """The poison that a pure op gives when it is misused, say with an index out of bounds.
+
+        A pass may hoist such an op past its guard, so misuse after a pass is no error. But a pass
+        may also lower it to an op that traps, so an input on which the original has one is dropped.
+        """
+        poison = Poison(f"{op.name} {how}")
+        self.misuse = self.misuse or poison.cause
+        return poison
+
+    def note_races(self, op: Operation, iterations: Iterable[Accesses]) -> None:
+        if self.race is None and have_race(iterations):
+            self.race = f"{op.name} has iterations that race"
 
     def blur(self, number: Any, type: Attribute) -> Any:
         """Note that the float `number` may be rounded otherwise. Under noise, move it a little."""

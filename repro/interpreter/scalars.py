@@ -1,17 +1,23 @@
-"""Integers and floats: as Python numbers, and as the attributes that xDSL's interpreter passes."""
+"""Integers and floats: as Python numbers, and as the values that xDSL's interpreter passes.
 
+Those values are attributes in newer releases, and the numbers themselves in older ones.
+"""
+
+import math
+import struct
 from collections.abc import Callable, Iterable
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple
 
 from xdsl.dialects import builtin
 from xdsl.dialects.builtin import IndexType, IntegerType, Signedness
 from xdsl.ir import Attribute
 
-from repro.compat.interpreter import unchecked_float, unchecked_integer
+from repro.compat.interpreter import scalars_are_attributes, unchecked_float, unchecked_integer
 from repro.interpreter.stops import CannotRun, Poison
 
 INDEX_BITS = 64
+SCALARS_ARE_ATTRIBUTES = scalars_are_attributes()
 
 
 class FloatFormat(NamedTuple):
@@ -28,7 +34,7 @@ def _format(fraction_bits: int, largest_exponent: int) -> FloatFormat:
 
 
 FLOAT_FORMATS: dict[Attribute, FloatFormat] = {
-    builtin.bf16: _format(7, 127),
+    builtin.BFloat16Type(): _format(7, 127),
     builtin.f16: _format(10, 15),
     builtin.f32: _format(23, 127),
     builtin.f64: _format(52, 1023),
@@ -63,6 +69,23 @@ def fits_signed(number: int, bits: int) -> bool:
     return -(1 << bits - 1) <= number < 1 << bits - 1
 
 
+def _round_by_packing(packer: struct.Struct, number: float) -> float:
+    try:
+        rounded: float = packer.unpack(packer.pack(number))[0]
+    except OverflowError:
+        return math.copysign(math.inf, number)
+    return rounded
+
+
+def _round_to_format(format: FloatFormat, number: float) -> float:
+    if not math.isfinite(number):
+        return number
+    size = min(abs(number), 2 * format.largest)
+    last_place = math.ldexp(format.epsilon, math.frexp(max(size, format.smallest_normal))[1] - 1)
+    size = round(size / last_place) * last_place
+    return math.copysign(size if size <= format.largest else math.inf, number)
+
+
 @cache
 def fitter(type: Any) -> Callable[[Any], Any]:
     """A function that wraps or rounds a number to `type`.
@@ -71,8 +94,10 @@ def fitter(type: Any) -> Callable[[Any], Any]:
     """
     if not is_scalar(type):
         raise CannotRun(f"has the type {type}")
+    if isinstance(type, builtin.BFloat16Type):  # `struct` has no code for it.
+        return partial(_round_to_format, FLOAT_FORMATS[type])
     if type in FLOAT_FORMATS:
-        return lambda number: type.round(float(number))
+        return partial(_round_by_packing, struct.Struct(type.format))
     mask = (1 << bit_width(type)) - 1
     is_unsigned = isinstance(type, IntegerType) and type.signedness.data == Signedness.UNSIGNED
     half = 0 if is_unsigned else (mask + 1) // 2
@@ -83,6 +108,8 @@ def fitter(type: Any) -> Callable[[Any], Any]:
 def boxer(type: Attribute) -> Callable[[Any], Any]:
     """A function that makes the interpreter's value of `type` from a number. Poison stays."""
     fit = fitter(type)
+    if not SCALARS_ARE_ATTRIBUTES:
+        return lambda number: number if number.__class__ is Poison else fit(number)
     make: Any = unchecked_float if type in FLOAT_FORMATS else unchecked_integer
     held_as = IntegerType(INDEX_BITS) if isinstance(type, IndexType) else type
     return lambda number: number if number.__class__ is Poison else make(fit(number), held_as)
@@ -93,9 +120,14 @@ box_index = boxer(IndexType())
 
 def unbox(value: Any) -> Any:
     """The number in a scalar. Poison stays poison."""
-    return value if value.__class__ is Poison else value.value.data
+    return value.value.data if SCALARS_ARE_ATTRIBUTES and value.__class__ is not Poison else value
+
+
+def number_in(value: Any) -> Any:
+    """The number in a scalar. Poison raises `Undefined`."""
+    return value.value.data if SCALARS_ARE_ATTRIBUTES or value.__class__ is Poison else value
 
 
 def integers(values: Iterable[Any]) -> list[int]:
     """The numbers in indices, sizes or bounds. Poison there raises `Undefined`."""
-    return [value.value.data for value in values]
+    return list(map(number_in, values))

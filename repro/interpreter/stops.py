@@ -29,20 +29,10 @@ class CannotRun(Stop):
 class Poison:
     """The result of, say, too wide a shift. A pass may add such an op if nothing depends on it.
 
-    It takes the place of a scalar attribute, and raises `Undefined` when its value is read.
+    It takes the place of a scalar or an array, and raises `Undefined` when its value is read.
     """
 
     cause: str
-    is_misuse: bool = False
-
-    @staticmethod
-    def of_misuse(cause: str) -> "Poison":
-        """The poison that a pure op gives when it is misused, say with an index out of bounds.
-
-        A pass may hoist such an op past its guard, so misuse after a pass is no error. But a pass
-        may also lower it to an op that traps, so an input on which the original has one is dropped.
-        """
-        return Poison(cause, is_misuse=True)
 
     @property
     def value(self) -> NoReturn:

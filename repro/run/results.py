@@ -54,7 +54,7 @@ _log = logging.getLogger("repro")
 
 
 def load_interpreter() -> None:
-    """Raises `ReproError` on an xDSL that is too old. Call it before forking many children."""
+    """Raises `ReproError` if xDSL's interpreter has changed. Call it before forking children."""
     require_interpreter()
     from repro.interpreter import comparison  # noqa: F401
 

@@ -112,8 +112,8 @@ func.func @global(%x: i32) -> (i32, i32) {
 
 func.func @copy(%m: memref<?x2xf32>) -> (memref<?x2xf32>, index) {
   %c0 = arith.constant 0 : index
-  %n = memref.dim %m, %c0 : memref<?x2xf32>
-  %stack = memref.alloca(%n) : memref<?x2xf32>
+  %n = "memref.dim"(%m, %c0) : (memref<?x2xf32>, index) -> index
+  %stack = "memref.alloca"(%n) <{operandSegmentSizes = array<i32: 1, 0>}> : (index) -> memref<?x2xf32>
   %heap = memref.alloc(%n) : memref<?x2xf32>
   "memref.copy"(%m, %stack) : (memref<?x2xf32>, memref<?x2xf32>) -> ()
   "memref.copy"(%stack, %heap) : (memref<?x2xf32>, memref<?x2xf32>) -> ()
@@ -127,6 +127,13 @@ func.func @subview(%m: memref<3x5xi16>, %row: index, %x: i16) -> (index, index) 
   memref.store %x, %v[%c1] : memref<2xi16, strided<[2], offset: ?>>
   %base, %offset, %size, %stride = "memref.extract_strided_metadata"(%v) : (memref<2xi16, strided<[2], offset: ?>>) -> (memref<i16>, index, index, index)
   func.return %offset, %stride : index, index
+}
+
+func.func @any_layout(%m: memref<2x3xi16, strided<[?, ?], offset: ?>>, %x: i16) -> (index, index, index) {
+  %c1 = arith.constant 1 : index
+  %d:6 = "memref.extract_strided_metadata"(%m) : (memref<2x3xi16, strided<[?, ?], offset: ?>>) -> (memref<i16>, index, index, index, index, index)
+  memref.store %x, %m[%c1, %c1] : memref<2x3xi16, strided<[?, ?], offset: ?>>
+  func.return %d#1, %d#4, %d#5 : index, index, index
 }
 
 func.func @reshapes(%m: memref<2x6xi8>, %i: index) -> (i8, i8, i8) {

@@ -15,6 +15,7 @@ from repro.interpreter.executable import FORMULAS, Executable, call_types
 from repro.interpreter.inputs import constants_in, seeded_inputs
 from repro.interpreter.stops import CannotRun, Poison
 from support.native import run_natively
+from support.shaped_programs import MLIR_PIPELINES, compare_across, shaped_module
 from support.tools import parse
 
 INPUTS = int(os.environ.get("REPRO_TEST_INPUTS", "8"))
@@ -83,6 +84,7 @@ def agree(ours, theirs, tolerance, is_near_one):
     )
 
 
+@pytest.mark.each_xdsl
 @pytest.mark.parametrize(
     "text",
     ["\n".join(one_op_functions()), (Path(__file__).parent / "structures.mlir").read_text()],
@@ -119,6 +121,16 @@ def test_results_are_those_of_mlir_runner(mlir_opt, text):
     assert not wrong, "\n".join(wrong)
 
 
+@pytest.mark.parametrize("seed", range(len(MLIR_PIPELINES)))
+def test_mlirs_passes_raise_no_alarm_on_memrefs_tensors_and_vectors(mlir_opt, seed):
+    """`benchmarks/alarms.py --shaped-seeds N` tries more programs."""
+    flags = MLIR_PIPELINES[seed].split()
+    difference, comparison = compare_across(mlir_opt, shaped_module(seed, 3), flags)
+    assert difference is None
+    assert comparison.coverage(str).inputs >= 5
+
+
+@pytest.mark.each_xdsl
 def test_every_op_of_arith_and_math_is_run_and_tested():
     ops = {*arith.Arith.operations, *math_dialect.Math.operations}
     assert ops - set(FORMULAS) == {arith.ConstantOp, arith.SelectOp}

@@ -1,15 +1,20 @@
 """Which changes to a function raise an alarm, and what is said of those that cannot be judged."""
 
 import math
+import random
 import subprocess
 
 import pytest
+from xdsl.dialects.builtin import f16
 
 from repro.interpreter import comparison as comparison_module
 from repro.interpreter.comparison import Comparison
 from repro.interpreter.data import Datum, input_from_json, input_to_json, simpler_inputs
+from repro.interpreter.scalars import FLOAT_FORMATS, _round_to_format, fitter
 from support.random_programs import random_module
 from support.tools import parse
+
+pytestmark = pytest.mark.each_xdsl
 
 
 def function(body, arguments="%x: i32, %y: i32", result="i32", name="@f"):
@@ -41,8 +46,119 @@ RACE = """"scf.parallel"(%i0, %i, %i1) <{{operandSegmentSizes = array<i32: 1, 1,
   %w = arith.index_cast %v : index to i32
   memref.store %w, %m[%i0] : memref<2xi32>
   scf.reduce }}) : (index, index, index) -> (); %r = arith.addi %x, %x : i32"""
+VIEW = "memref<2xi32, strided<[?], offset: ?>>"
+VIEWED = {"arguments": f"%m: {VIEW}"}
+LOAD_VIEW = f"%r = memref.load %m[%i1] : {VIEW}"
+SQUARE = "memref<2x2xi32, strided<[?, ?]>>"
+SUMMING = {"arguments": "%m: memref<4xi32>, %s: memref<i32>", "result": ""}
+ADD_TO_SUM = """%e = memref.load %m[%k] : memref<4xi32>; %o = memref.load %s[] : memref<i32>
+  %t = arith.addi %o, %e : i32; memref.store %t, %s[] : memref<i32>"""
+ADD_ATOMICALLY = """%e = memref.load %m[%k] : memref<4xi32>
+  %o = "memref.atomic_rmw"(%e, %s) <{kind = 1}> : (i32, memref<i32>) -> i32"""
+THROUGH_SCRATCH = """%a = memref.alloc() : memref<i32>; %e = memref.load %s[] : memref<i32>
+  memref.store %e, %a[] : memref<i32>; %t = memref.load %a[] : memref<i32>
+  memref.store %t, %m[%k] : memref<4xi32>"""
+LINALG_SUM = """linalg.generic {{indexing_maps = [affine_map<(a) -> (a)>, affine_map<(a) -> ()>],
+  iterator_types = ["{}"]}} ins(%m : memref<4xi32>) outs(%s : memref<i32>) {{
+  ^b(%e: i32, %o: i32): %t = arith.addi %e, %o : i32; linalg.yield %t : i32 }}"""
+PRODUCT = """linalg.generic {{indexing_maps = [affine_map<(a, b) -> ({})>,
+  affine_map<(a, b) -> ()>], iterator_types = ["reduction", "reduction"]}}
+  ins(%m : memref<3x3xf16>) outs(%s : memref<f16>) {{
+  ^b(%e: f16, %o: f16): %t = arith.mulf %e, %o : f16; linalg.yield %t : f16 }}"""
+SLICES = """%a = "tensor.extract_slice"(%t, %i) <{static_offsets = array<i64: -9223372036854775808>,
+  static_sizes = array<i64: 1>, static_strides = array<i64: 1>,
+  operandSegmentSizes = array<i32: 1, 1, 0, 0>}> : (tensor<2xi32>, index) -> tensor<1xi32>
+  %b = tensor.cast %a : tensor<1xi32> to tensor<?xi32>
+  %c = tensor.cast %b : tensor<?xi32> to tensor<3xi32>; %d = arith.addi %c, %c : tensor<3xi32>
+  %e = tensor.extract %d[%i0] : tensor<3xi32>;"""
+VIEWS = """
+  %a = memref.subview %m[%i] [2] [1] : memref<2xi32> to memref<2xi32, strided<[1], offset: ?>>
+  %b = "memref.cast"(%a) : (memref<2xi32, strided<[1], offset: ?>>) -> memref<?xi32>
+  %n = "memref.dim"(%b, %i0) : (memref<?xi32>, index) -> index
+  %k = "memref.rank"(%b) : (memref<?xi32>) -> index;"""
+ROW = "%row = vector.extract %v[%i] : vector<2xi32> from vector<2x2xi32>;"
+VECTORS = {"arguments": "%x: i32, %y: i32, %v: vector<2x2xi32>, %i: index"}
+OUTER_STRIDE = """%a = memref.alloc(%i) : memref<{0}xi32>
+  %d:6 = "memref.extract_strided_metadata"(%a)
+    : (memref<{0}xi32>) -> (memref<i32>, index, index, index, index, index)
+  %r = arith.index_cast %d#4 : index to i32"""
+ALLOCA = '"memref.alloca"() <{operandSegmentSizes = array<i32: 0, 0>}> : () ->'
+FREED = f"%a = {ALLOCA} memref<i32>; memref.dealloc %a : memref<i32>; {ADD}"
+
+
+def loop(body):
+    return f"%n = arith.constant 4 : index; scf.for %k = %i0 to %n step %i1 {{ {body} }}"
+
+
+def parallel(body):
+    return f"""%n = arith.constant 4 : index
+      "scf.parallel"(%i0, %n, %i1) <{{operandSegmentSizes = array<i32: 1, 1, 1, 0>}}> ({{
+      ^b(%k: index): {body}; scf.reduce }}) : (index, index, index) -> ()"""
+
+
+def reinterpreted(offset, stride):
+    """Loads from `%m`, with its own offset (`%d#1`) and stride (`%d#3`), or with others."""
+    return f"""%d:4 = "memref.extract_strided_metadata"(%m)
+        : ({VIEW}) -> (memref<i32>, index, index, index)
+      %w = memref.reinterpret_cast %d#0 to offset: [{offset}], sizes: [2], strides: [{stride}]
+        : memref<i32> to {VIEW}
+      %r = memref.load %w[%i1] : {VIEW}"""
+
 
 HARMLESS = {
+    "hoisted slices and casts": (
+        ADD,
+        SLICES + ADD,
+        {"arguments": "%x: i32, %y: i32, %t: tensor<2xi32>, %i: index"},
+    ),
+    "hoisted views": (LOAD, VIEWS + LOAD, MEMORY),
+    "hoisted parts of a vector": (
+        ADD,
+        f"{ROW} %e = vector.extract %row[1] : i32 from vector<2xi32>;"
+        f"%s = vector.reduction <add>, %row : vector<2xi32> into i32; {ADD}",
+        VECTORS,
+    ),
+    "storing a poison vector": (
+        ADD,
+        f"{ROW} %a = memref.alloc() : memref<2xi32>;"
+        f"vector.store %row, %a[%i0] : memref<2xi32>, vector<2xi32>; {ADD}",
+        VECTORS,
+    ),
+    "a layout that is respected": (LOAD_VIEW, reinterpreted("%d#1", "%d#3"), VIEWED),
+    "the stride of an empty memref": (
+        OUTER_STRIDE.format("2x?"),
+        "%r = arith.index_cast %i : index to i32",
+        MEMORY,
+    ),
+    "the stride of a unit dimension": (
+        OUTER_STRIDE.format("1x?"),
+        "%r = arith.addi %0, %1 : i32",
+        MEMORY,
+    ),
+    "parallel atomic updates": (loop(ADD_TO_SUM), parallel(ADD_ATOMICALLY), SUMMING),
+    "parallel reads and private memory": (
+        loop(THROUGH_SCRATCH),
+        parallel(THROUGH_SCRATCH),
+        SUMMING,
+    ),
+    "a race that was there before": (LINALG_SUM.format("parallel"), parallel(ADD_TO_SUM), SUMMING),
+    "a zero operand under nsz": (
+        "%k = arith.constant 1.0 : f32; %r = arith.divf %k, %x fastmath<nsz> : f32",
+        "%k = arith.constant 1.0 : f32; %o = arith.constant 0.0 : f32;"
+        "%s = arith.addf %x, %o : f32; %r = arith.divf %k, %s : f32",
+        FLOATS,
+    ),
+    "a product that overflows in one order": (
+        PRODUCT.format("a, b"),
+        PRODUCT.format("b, a"),
+        {"arguments": "%m: memref<3x3xf16>, %s: memref<f16>", "result": ""},
+    ),
+    "a sum that overflows in one order": (
+        "%r = vector.reduction <add>, %v : vector<3xf16> into f16",
+        "".join(f"%e{n} = vector.extract %v[{n}] : f16 from vector<3xf16>;" for n in range(3))
+        + "%s = arith.addf %e0, %e2 : f16; %r = arith.addf %s, %e1 : f16",
+        {"arguments": "%v: vector<3xf16>", "result": "f16"},
+    ),
     "division by zero": ("%r = arith.divsi %x, %x : i32", "%r = arith.addi %0, %1 : i32", {}),
     "overflow under nsw": (
         "%s = arith.addi %x, %1 overflow<nsw> : i32; %r = arith.maxsi %s, %x : i32",
@@ -112,6 +228,54 @@ HARMLESS = {
 }
 
 HARMFUL = {
+    "an ignored offset": (LOAD_VIEW, reinterpreted(0, "%d#3"), VIEWED, ("Undefined", "poison")),
+    "an ignored stride": (LOAD_VIEW, reinterpreted("%d#1", 1), VIEWED, ("Undefined", "poison")),
+    "strides that are taken to descend": (
+        f'%d:6 = "memref.extract_strided_metadata"(%m) : ({SQUARE})'
+        " -> (memref<i32>, index, index, index, index, index);"
+        "%r = arith.cmpi sgt, %d#4, %d#5 : index",
+        "%r = arith.constant true",
+        {"arguments": f"%m: {SQUARE}", "result": "i1"},
+        ("WrongResult", "true"),
+    ),
+    "a cast to a wrong layout": (
+        LOAD_VIEW,
+        f'%w = "memref.cast"(%m) : ({VIEW}) -> memref<2xi32>;'
+        "%r = memref.load %w[%i1] : memref<2xi32>",
+        VIEWED,
+        ("Undefined", "undefined: memref.load depends on poison (memref.cast is given another lay"),
+    ),
+    "a new race, though any order gives one sum": (
+        loop(ADD_TO_SUM),
+        parallel(ADD_TO_SUM),
+        SUMMING,
+        ("Undefined", "undefined: scf.parallel has iterations that race"),
+    ),
+    "a plain read beside atomic updates": (
+        loop(ADD_TO_SUM),
+        parallel(ADD_ATOMICALLY + "; %p = memref.load %s[] : memref<i32>"),
+        SUMMING,
+        ("Undefined", "undefined: scf.parallel has iterations that race"),
+    ),
+    "a reduction marked parallel": (
+        LINALG_SUM.format("reduction"),
+        LINALG_SUM.format("parallel"),
+        SUMMING,
+        ("Undefined", "undefined: linalg.generic has iterations that race"),
+    ),
+    "freeing the stack": (
+        FREED.replace("alloca", "alloc"),
+        FREED,
+        {},
+        ("Undefined", "undefined: memref.dealloc frees memory that is not from memref.alloc"),
+    ),
+    "a poison element that is used": (
+        ADD,
+        f"{ROW} %e = vector.extract %row[1] : i32 from vector<2xi32>;"
+        "%z = arith.andi %e, %0 : i32; %s = arith.addi %x, %z : i32; %r = arith.addi %s, %y : i32",
+        VECTORS,
+        ("Undefined", "poison (vector.extract is out of bounds)"),
+    ),
     "one value in four billion": (
         "%k = arith.constant 123456 : i32; %c = arith.cmpi eq, %x, %k : i32;"
         "%r = arith.select %c, %1, %0 : i32",
@@ -219,8 +383,8 @@ OPAQUE = '%r = "test.op"() : () -> i32'
         ([function(ADD), function(ADD, "%x: i32, %y: i32, %z: i1")], "its signature changed"),
         ([function(ADD), "builtin.module {}"], "after stage 1, it is gone"),
         ([function(ADD, "%x: i32, %y: i32, %z: f80")], "its signature has the type f80"),
-        ([function("%r = arith.divui %x, %0 : i32")], "arith.divui divides by zero"),
-        ([function(ADD, "%x: i32, %y: i32, %m: memref<4096x4096xf32>")], "more than 1,048,576"),
+        ([function("%r = arith.divui %x, %0 : i32")] * 2, "arith.divui divides by zero"),
+        ([function(ADD, "%x: i32, %y: i32, %m: memref<4096x4096xf32>")] * 2, "more than 1,048,576"),
         (
             ["func.func private @g() -> i32\n" + function("%r = func.call @g() : () -> i32")],
             "@g has no body",
@@ -241,9 +405,87 @@ def test_a_stage_that_cannot_be_run_is_stepped_over():
     assert compare(function(ADD), function(ADD), function(OPAQUE), wrong).since == 2
 
 
-def test_a_private_function_may_be_fitted_to_its_callers():
+@pytest.fixture
+def calls(monkeypatch):
+    """The inputs on which functions are run."""
+    observe, inputs = comparison_module.observe, []
+
+    def counting(executable, function, input, steps):
+        inputs.append(input)
+        return observe(executable, function, input, steps)
+
+    monkeypatch.setattr(comparison_module, "observe", counting)
+    return inputs
+
+
+def test_no_stage_is_run_until_another_can_be_compared_with_it(calls):
+    compare(function(ADD), function(OPAQUE), function(ADD, "%x: i32, %y: i32, %z: i1"))
+    assert calls == []
+    compare(function(ADD), function(ADD))
+    assert calls
+
+
+def test_the_earlier_stage_is_compared_as_it_was_before_the_pass():
+    _, module = parse(function(ADD))
+    comparison = Comparison(module)
+    add = module.body.block.first_op.body.block.last_op.prev_op
+    add.operands = (add.lhs, add.lhs)
+    assert comparison.advance(module, 1).effect == "WrongResult"
+
+
+BIG = "memref<200x200xf32>"
+LONG_LOOPS = {
+    "linalg": f"linalg.matmul ins(%m, %m : {BIG}, {BIG}) outs(%m : {BIG})",
+    "scf.for": f'%n = "memref.dim"(%m, %i0) : ({BIG}, index) -> index;'
+    "%l = arith.constant 5000 : index;"
+    "scf.for %j = %i0 to %n step %i1 { scf.for %k = %i0 to %l step %i1 {} }",
+    "affine.for": '"affine.for"() <{lowerBoundMap = affine_map<() -> (0)>, step = 1 : index,'
+    " upperBoundMap = affine_map<() -> (2000000)>, operandSegmentSizes = array<i32: 0, 0, 0>}>"
+    ' ({ ^b(%k: index): "affine.yield"() : () -> () }) : () -> ()',
+}
+
+
+@pytest.mark.parametrize("name", LONG_LOOPS)
+def test_loops_that_plainly_pass_the_budget_are_not_begun(name, calls):
+    text = function(f"func.call @g(%m) : ({BIG}) -> ()", f"%m: {BIG}", "")
+    text += function(LONG_LOOPS[name], f"%m: {BIG}", "", "private @g")
+    assert "its loops pass the step budget" in compare(text, text).skipped["@f"]
+    assert calls == []
+
+
+def test_large_arguments_count_though_the_call_never_begins(calls, monkeypatch):
+    monkeypatch.setattr(comparison_module, "STEPS_PER_CALL", 1000)
+    text = function(ADD, f"%x: i32, %y: i32, %m: {BIG}")
+    assert "passes the step budget" in compare(text, text).skipped["@f"]
+    assert len(calls) == 1
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "%v = vector.broadcast %x : i32 to vector<40000xi32>",
+        "%a = memref.alloc() : memref<2xi32, strided<[40000]>>",
+        "%t = tensor.empty() : tensor<40000xi32>",
+    ],
+)
+def test_the_size_of_an_array_counts_towards_the_budget(body, monkeypatch):
+    monkeypatch.setattr(comparison_module, "STEPS_PER_CALL", 1000)
+    monkeypatch.setattr(comparison_module, "_MAX_DRAWS", 3)
+    text = function(f"{body}; {ADD}")
+    assert "passes the step budget" in compare(text, text).skipped["@f"]
+
+
+def test_our_rounding_for_bf16_is_that_of_struct_when_tried_on_f16():
+    rng = random.Random(0)
+    numbers = [rng.randint(-4096, 4096) * 2.0 ** rng.randint(-38, 6) for _ in range(5000)]
+    for number in (*numbers, -0.0, 65519.9, 65520.0, 1e308, -math.inf, math.nan):
+        assert repr(_round_to_format(FLOAT_FORMATS[f16], number)) == repr(fitter(f16)(number))
+
+
+@pytest.mark.parametrize("visibility", ["private", "nested"])
+def test_a_private_function_may_be_fitted_to_its_callers(visibility):
     caller = function("%r = func.call @g(%x, %0) : (i32, i32) -> i32")
-    before = caller + function(ADD, name="private @g")
+    before = caller + function(ADD, name=f"{visibility} @g")
     assert compare(before, before.replace("addi", "subi")).compared == ["@f", "@g"]
     assert compare(before, before.replace("addi", "muli")).function == "@f"
 
@@ -270,6 +512,7 @@ def test_only_changed_functions_run_again_and_cheap_ones_get_more_inputs(monkeyp
 
 def test_an_input_survives_the_file_exactly():
     input = (Datum("memref<?xf32>", (3,), (-0.0, math.nan, -math.inf)), Datum("i8", None, (-1,)))
+    input += (Datum(VIEW, (2,), (1, 2), layout=(3, 2)),)
     assert repr(input_from_json(input_to_json(input))) == repr(input)
 
 

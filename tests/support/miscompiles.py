@@ -20,12 +20,16 @@ from xdsl.rewriter import Rewriter
 PATH = __file__
 
 
+def replace(rewriter, op, new):
+    (rewriter.replace if hasattr(rewriter, "replace") else rewriter.replace_op)(op, new)
+
+
 class SwapAddends(RewritePattern):
     """Harmless."""
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: arith.AddiOp, rewriter):
-        rewriter.replace(op, arith.AddiOp(op.rhs, op.lhs))
+        replace(rewriter, op, arith.AddiOp(op.rhs, op.lhs))
 
 
 class HalveByShifting(RewritePattern):
@@ -35,7 +39,7 @@ class HalveByShifting(RewritePattern):
     def match_and_rewrite(self, op: arith.DivSIOp, rewriter):
         if isinstance(op.rhs.owner, arith.ConstantOp) and op.rhs.owner.value.value.data == 2:
             one = arith.ConstantOp(IntegerAttr(1, op.result.type))
-            rewriter.replace(op, [one, arith.ShRSIOp(op.lhs, one)])
+            replace(rewriter, op, [one, arith.ShRSIOp(op.lhs, one)])
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,8 @@ Count = Dialect("count", [TwiceOp], [])
 class CountFunctions(InterpreterFunctions):
     @impl(TwiceOp)
     def twice(self, interpreter, op, args):
+        if isinstance(args[0], int):  # As older releases of xDSL hold a scalar.
+            return (2 * args[0],)
         return (IntegerAttr(2 * args[0].value.data, i32, truncate_bits=True),)
 
 

@@ -3,6 +3,7 @@
 import struct
 import subprocess
 from itertools import product
+from operator import mul
 
 from xdsl.dialects.builtin import MemRefType, ShapedType, TensorType
 
@@ -51,6 +52,8 @@ class _Main:
         fixed = f"{type.name}<{''.join(f'{n}x' for n in datum.shape)}{type.element_type}>"
         if isinstance(type, MemRefType):
             array = self.op(f"memref.alloc() : {fixed}")
+            if datum.layout is not None:
+                array, fixed = self.view(datum, fixed, type.element_type)
             for value, place in zip(values, product(*map(range, datum.shape)), strict=True):
                 self.lines.append(f"memref.store {value}, {array}[{self.index(place)}] : {fixed}")
         else:
@@ -58,6 +61,15 @@ class _Main:
         if fixed == str(type):
             return array
         return self.op(f"{type.name}.cast {array} : {fixed} to {type}")
+
+    def view(self, datum, dense_type, element):
+        offset, *strides = datum.layout
+        length = offset + sum(map(mul, datum.shape, strides)) + 1
+        whole = f"memref<{length}x{element}>"
+        type = f"{dense_type[:-1]}, strided<{strides}, offset: {offset}>>"
+        where = f"offset: [{offset}], sizes: {list(datum.shape)}, strides: {strides}"
+        memory = self.op(f"memref.alloc() : {whole}")
+        return self.op(f"memref.reinterpret_cast {memory} to {where} : {whole} to {type}"), type
 
     def print(self, value, type, shape):
         if isinstance(type, ShapedType):

@@ -3,6 +3,7 @@
 import json
 import logging
 import pickle
+import re
 import shutil
 from pathlib import Path
 
@@ -71,6 +72,7 @@ def op_names(path):
     return [op.name for op in read_reproducer(path).load()[1].walk()][2:-1]
 
 
+@pytest.mark.each_xdsl
 def test_the_failure_names_the_step_the_call_and_both_results(here):
     failure = miscompile(["cse", StrengthReduce(), "dce"])
     facts = failure.failure.miscompile
@@ -120,6 +122,21 @@ def test_the_stored_input_is_tried_though_no_seeded_one_would_do(here):
     assert replay("r.mlir", load=LOAD).observed.miscompile.input == f"({x} : i32, 0 : i32)"
 
 
+def test_a_stored_input_keeps_its_layout(here):
+    text = """func.func @f(%m: memref<2xi32, strided<[?], offset: ?>>) -> i32 {
+      %d:4 = "memref.extract_strided_metadata"(%m)
+          : (memref<2xi32, strided<[?], offset: ?>>) -> (memref<i32>, index, index, index)
+      %two = arith.constant 2 : i32
+      %offset = arith.index_cast %d#1 : index to i32
+      %minus = arith.subi %two, %offset : i32
+      %r = arith.divsi %minus, %two : i32
+      func.return %r : i32
+    }"""
+    facts = miscompile([StrengthReduce()], text).failure.miscompile
+    assert re.search(r"> at offset [35] with strides \[\d\]\)$", facts.input)
+    assert replay("r.mlir", load=LOAD).observed.miscompile == facts
+
+
 def test_a_replay_that_cannot_run_the_function_is_no_success(here):
     miscompile([StrengthReduce()])
     Path("r.mlir").write_text(Path("r.mlir").read_text().replace("arith.xori", "test.op"))
@@ -143,6 +160,7 @@ def test_blame_is_a_range_across_ir_that_cannot_be_run(here):
     assert replay("b.mlir", load=LOAD).verdict == "same"
 
 
+@pytest.mark.each_xdsl
 def test_bisect_needs_no_check_and_names_the_rewrite(here):
     make_reproducer(["cse", StrengthReduce(), "dce"], parse(HALVING)[1], "r.mlir")
     found = bisect("r.mlir", "b.mlir", load=LOAD)
@@ -153,6 +171,7 @@ def test_bisect_needs_no_check_and_names_the_rewrite(here):
         bisect("r.mlir", "b.mlir")
 
 
+@pytest.mark.each_xdsl
 def test_reduce_keeps_it_runnable_and_shrinks_the_input(here):
     miscompile(["cse", StrengthReduce(), "dce"])
     result = reduce("r.mlir", "small.mlir", load=LOAD)
@@ -171,6 +190,7 @@ def test_triage_groups_and_reduces_a_change_to_memory(here):
     assert op_names(group.reduced) == ["scf.for", "memref.store", "scf.yield"]
 
 
+@pytest.mark.each_xdsl
 @pytest.mark.parametrize("flag", [f"--load={LOAD[0]}", f"--driver={LOAD[0]}:counting_context"])
 def test_a_projects_interpreter_functions_come_with_its_code(flag, here):
     failure = miscompile([LowerCount()], TWICE)
@@ -179,6 +199,7 @@ def test_a_projects_interpreter_functions_come_with_its_code(flag, here):
     assert "the result of @f first differs after step 1, pass 'lower-count'" in result.stdout
 
 
+@pytest.mark.each_xdsl
 def test_a_stored_miscompile_is_a_failing_regression_test(here):
     Path("cases").mkdir()
     shutil.copy(ROOT / "tests/reproducer/samples/version-2.miscompile.mlir", "cases")
@@ -190,9 +211,13 @@ def test_a_stored_miscompile_is_a_failing_regression_test(here):
     assert "changed the result of @double" in said
 
 
+@pytest.mark.each_xdsl
 def test_a_run_says_how_much_was_compared(here, caplog):
     opaque = 'func.func @g() {\n "test.op"() : () -> ()\n func.return\n}\n'
     Path("in.mlir").write_text(HALVING + opaque)
+    said = in_process(ReproducerMixin, "in.mlir", "-p", "cse", "--verify-results")[2]
+    assert "note: no results needed comparing: 2 of 3 functions did not change" in said
+    Path("in.mlir").write_text(HALVING.replace("%b, %two", "%a, %two") + opaque)
     status, output, said = in_process(
         ReproducerMixin, "in.mlir", "-p", "canonicalize", "--verify-results"
     )

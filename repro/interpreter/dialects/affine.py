@@ -3,12 +3,18 @@
 import math
 import operator
 from collections.abc import Sequence
+from functools import partial, reduce
 from itertools import islice
 from typing import Any
 
 from xdsl.dialects import affine
-from xdsl.interpreter import PythonValues, impl, register_impls
-from xdsl.interpreters import affine as xdsl_affine
+from xdsl.interpreter import (
+    InterpreterFunctions,
+    PythonValues,
+    impl,
+    impl_terminator,
+    register_impls,
+)
 from xdsl.ir.affine import (
     AffineBinaryOpExpr,
     AffineBinaryOpKind,
@@ -16,10 +22,12 @@ from xdsl.ir.affine import (
     AffineExpr,
 )
 
+from repro.compat.interpreter import impl_if_present
 from repro.interpreter.arrays import as_array
-from repro.interpreter.dialects.arith import combine
-from repro.interpreter.dialects.control_flow import iterations, parallel_iterations
+from repro.interpreter.dialects.arith import combine, note_regrouping
+from repro.interpreter.dialects.control_flow import iterations, run_in_parallel
 from repro.interpreter.dialects.vector import load_vector, store_vector
+from repro.interpreter.machine import yield_operands
 from repro.interpreter.scalars import (
     INDEX_BITS,
     bit_width,
@@ -29,7 +37,7 @@ from repro.interpreter.scalars import (
     integers,
     unbox,
 )
-from repro.interpreter.stops import Poison, Undefined
+from repro.interpreter.stops import Undefined
 
 _OPERATORS: dict[AffineBinaryOpKind, Any] = {
     AffineBinaryOpKind.Add: operator.add,
@@ -57,17 +65,6 @@ def _apply(attribute: Any, args: PythonValues) -> list[int]:
     return [_value(expr, numbers[: map.num_dims], numbers[map.num_dims :]) for expr in map.results]
 
 
-def _least_or_poison(op: Any, args: PythonValues) -> PythonValues:
-    """The least result of the op's map, or poison if that is undefined.
-
-    These ops are pure, so a pass may run one where the original did not.
-    """
-    try:
-        return (box_index(min(_apply(op.map, args))),)
-    except Undefined as undefined:
-        return (Poison.of_misuse(f"{op.name} {undefined}"),)
-
-
 def _index(op: Any, args: PythonValues) -> list[int]:
     return integers(args) if op.map is None else _apply(op.map, args)
 
@@ -86,14 +83,14 @@ def _identity(kind: str, bits: int) -> float:
 
 
 @register_impls
-class AffineFunctions(xdsl_affine.AffineFunctions):
+class AffineFunctions(InterpreterFunctions):
     @impl(affine.ApplyOp)
     def apply(self, machine: Any, op: affine.ApplyOp, args: PythonValues) -> PythonValues:
-        return _least_or_poison(op, args)
+        return (box_index(min(_apply(op.map, args))),)
 
     @impl(affine.MinOp)
     def min_(self, machine: Any, op: affine.MinOp, args: PythonValues) -> PythonValues:
-        return _least_or_poison(op, args)
+        return (box_index(min(_apply(op.map, args))),)
 
     @impl(affine.LoadOp)
     def load(self, machine: Any, op: affine.LoadOp, args: PythonValues) -> PythonValues:
@@ -104,13 +101,13 @@ class AffineFunctions(xdsl_affine.AffineFunctions):
         as_array(args[1]).store(_index(op, args[2:]), unbox(args[0]))
         return ()
 
-    @impl(affine.VectorLoadOp)
-    def vector_load(self, machine: Any, op: affine.VectorLoadOp, args: Any) -> PythonValues:
+    @impl_if_present("affine.vector_load")
+    def vector_load(self, machine: Any, op: Any, args: Any) -> PythonValues:
         return (load_vector(args[0], _index(op, args[1:]), op.results[0].type),)
 
-    @impl(affine.VectorStoreOp)
-    def vector_store(self, machine: Any, op: affine.VectorStoreOp, args: Any) -> PythonValues:
-        store_vector(args[0], args[1], _index(op, args[2:]))
+    @impl_if_present("affine.vector_store")
+    def vector_store(self, machine: Any, op: Any, args: Any) -> PythonValues:
+        store_vector(machine, args[0], args[1], _index(op, args[2:]))
         return ()
 
     @impl(affine.ForOp)
@@ -142,8 +139,11 @@ class AffineFunctions(xdsl_affine.AffineFunctions):
         steps = [step.value.data for step in op.steps]
         kinds, types = [kind.data for kind in op.reductions], op.result_types
         totals = [_identity(kind, bit_width(type)) for kind, type in zip(kinds, types, strict=True)]
-        for indices in parallel_iterations(machine, lower, upper, steps):
-            for at, term in enumerate(machine.run_ssacfg_region(op.body, indices)):
-                number = machine.blur(unbox(term), types[at])
-                totals[at] = combine(kinds[at], types[at], totals[at], number)
+        yielded = run_in_parallel(machine, op, lower, upper, steps)
+        for at, (kind, type) in enumerate(zip(kinds, types, strict=True)):
+            terms = [machine.blur(unbox(values[at]), type) for values in yielded]
+            note_regrouping(machine, kind, type, terms)
+            totals[at] = reduce(partial(combine, kind, type), terms, totals[at])
         return tuple(boxer(type)(total) for type, total in zip(types, totals, strict=True))
+
+    yield_ = impl_terminator(affine.YieldOp)(yield_operands)

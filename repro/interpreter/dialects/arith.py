@@ -6,23 +6,22 @@ so a fault in one would be on both sides of a comparison, and go unseen.
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, FloatAttr, IndexType, IntegerAttr
+from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, FloatAttr, IntegerAttr
 from xdsl.interpreter import Interpreter, InterpreterFunctions, PythonValues, impl, register_impls
-from xdsl.interpreters.shaped_array import ShapedArray
 from xdsl.ir import Attribute, Operation
 
-from repro.interpreter.arrays import Array, allocate, as_array
+from repro.interpreter.arrays import Array, allocate, as_array, is_shaped
 from repro.interpreter.elementwise import Formula, plain, with_width
-from repro.interpreter.machine import first_poison
+from repro.interpreter.machine import Machine, first_poison
 from repro.interpreter.scalars import (
     FLOAT_FORMATS,
     bit_width,
-    box_index,
+    boxer,
     element_type,
     fits_signed,
     fitter,
@@ -246,14 +245,14 @@ class ArithFunctions(InterpreterFunctions):
     def constant(self, machine: Interpreter, op: arith.ConstantOp, args: Any) -> PythonValues:
         value, type = op.value, op.result.type
         if isinstance(value, IntegerAttr | FloatAttr):
-            return (box_index(value.value.data) if isinstance(type, IndexType) else value,)
+            return (boxer(type)(value.value.data),)
         if isinstance(value, DenseIntOrFPElementsAttr):
             return (dense_array(machine, value, type),)
         return (machine.value_for_attribute(value, type),)
 
     @impl(arith.SelectOp)
     def select(self, machine: Interpreter, op: arith.SelectOp, args: Any) -> PythonValues:
-        if not isinstance(args[0], ShapedArray):
+        if not is_shaped(args[0]):
             return (_select(*args),)
         arrays = [as_array(arg) for arg in args]
         if any(array.shape != arrays[0].shape for array in arrays):
@@ -291,3 +290,20 @@ def combine(kind: str, type: Attribute, old: Any, new: Any) -> Any:
     if kind.startswith(("minu", "maxu")):
         old, new = unsigned(old, bit_width(type)), unsigned(new, bit_width(type))
     return fitter(type)(_KINDS[kind](old, new))
+
+
+def note_regrouping(machine: Machine, kind: str, type: Attribute, terms: Iterable[Any]) -> None:
+    """Make the run erratic if some grouping of a reduction's `terms` overflows or underflows.
+
+    `kind` is the reduction's, or the name of the op that joins its terms.
+    """
+    if (format := FLOAT_FORMATS.get(type)) is None:
+        return
+    sizes = [abs(term) for term in terms if isinstance(term, float) and 0 < abs(term) < math.inf]
+    # The factors of 2 leave room for the rounding of partial results.
+    if "mul" in kind:
+        machine.is_erratic |= math.prod(size for size in sizes if size > 1) > format.largest / 2
+        least = math.prod(size for size in sizes if size < 1)
+        machine.is_erratic |= least < 2 * format.smallest_normal
+    elif any(word in kind for word in ("add", "sub", "fma")):
+        machine.is_erratic |= sum(sizes) > format.largest / 2

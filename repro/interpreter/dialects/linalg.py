@@ -3,78 +3,113 @@
 xDSL's own functions write every result to the first output, and convolve only one channel.
 """
 
+from collections import defaultdict
+from collections.abc import Sequence
 from itertools import product
 from math import prod
 from typing import Any
 
-from xdsl.dialects import linalg
 from xdsl.dialects.builtin import ShapedType
-from xdsl.interpreter import (
-    InterpreterFunctions,
-    PythonValues,
-    impl,
-    impl_terminator,
-    register_impls,
-)
-from xdsl.ir.affine import AffineDimExpr
+from xdsl.interpreter import InterpreterFunctions, PythonValues, register_impls
+from xdsl.ir.affine import AffineDimExpr, AffineMap
 
+from repro.compat.interpreter import impl_if_present, indexing_maps
 from repro.interpreter.arrays import as_array
+from repro.interpreter.dialects.arith import note_regrouping
+from repro.interpreter.dialects.control_flow import joining_op
 from repro.interpreter.machine import yield_operands
-from repro.interpreter.scalars import box_index, unbox
+from repro.interpreter.races import Accesses, recording
+from repro.interpreter.scalars import FLOAT_FORMATS, box_index, unbox
 from repro.interpreter.stops import Undefined
 
 
-def _loop_sizes(maps: list[Any], operands: list[Any]) -> list[int]:
+def loop_sizes(maps: Sequence[AffineMap], shapes: Sequence[Sequence[int]]) -> list[int]:
     sizes: dict[int, int] = {}
-    for map, operand in zip(maps, operands, strict=True):
-        for expr, size in zip(map.results, getattr(operand, "shape", ()), strict=True):
+    for map, shape in zip(maps, shapes, strict=True):
+        for expr, size in zip(map.results, shape, strict=True):
             if isinstance(expr, AffineDimExpr) and sizes.setdefault(expr.position, size) != size:
                 raise Undefined("has operands whose shapes do not agree")
     return [sizes[loop] for loop in range(maps[0].num_dims)]
 
 
+def _parallel_loops(op: Any, maps: Sequence[AffineMap]) -> list[int]:
+    if op.name != "linalg.generic":
+        return [expr.position for expr in maps[-1].results if isinstance(expr, AffineDimExpr)]
+    return [loop for loop, kind in enumerate(op.iterator_types) if kind.data.value == "parallel"]
+
+
 def _structured(self: Any, machine: Any, op: Any, args: PythonValues) -> PythonValues:
-    """Run the op's body once for each point of its iteration space."""
-    inputs, maps = len(op.inputs), [map.data for map in op.get_indexing_maps()]
-    is_shaped = [isinstance(type, ShapedType) for type in op.operand_types]
-    operands = [
-        as_array(arg) if shaped else arg for arg, shaped in zip(args, is_shaped, strict=True)
-    ]
+    """Check the operands' shapes, and run the op. On tensors it is pure, if its body is."""
+    maps = indexing_maps(op)
+    try:
+        operands = [
+            as_array(arg) if isinstance(type, ShapedType) else arg
+            for arg, type in zip(args, op.operand_types, strict=True)
+        ]
+        sizes = loop_sizes(maps, [getattr(operand, "shape", ()) for operand in operands])
+    except Undefined as undefined:
+        if not op.results:
+            raise
+        return (machine.misused(op, undefined),) * len(op.results)
+    inputs = len(operands) - len(op.regions[0].block.last_op.operands)
     if op.results:
         operands[inputs:] = [output.copy() for output in operands[inputs:]]
-    sizes, types = _loop_sizes(maps, operands), op.body.block.arg_types
-    machine.expect(prod(sizes))
+    machine.expect(prod(sizes) * len(op.regions[0].block.ops))
+    _run_points(machine, op, maps, sizes, operands, inputs)
+    return tuple(operands[inputs:]) if op.results else ()
+
+
+def _run_points(
+    machine: Any, op: Any, maps: Sequence[AffineMap], sizes: list[int], operands: Any, inputs: int
+) -> None:
+    """Run the op's body once for each point of its iteration space."""
+    body, parallel = op.regions[0], _parallel_loops(op, maps)
+    types, is_shaped = body.block.arg_types, [isinstance(t, ShapedType) for t in op.operand_types]
+    # A reduction of floats may join its terms in any order.
+    joins = {
+        at: joining_op(body, at - inputs)
+        for at in range(inputs, len(operands))
+        if len(maps[at].results) < len(sizes) and types[at] in FLOAT_FORMATS
+    }
+    terms: dict[tuple[int, tuple[int, ...]], list[Any]] = {}
+    accesses = defaultdict[tuple[int, ...], Accesses](dict)
     for point in product(*map(range, sizes)):
         machine.set_data(LinalgFunctions, "point", point)
         places = [map.eval(point, ()) for map in maps]
-        scalars = [
-            operand.read(place) if shaped else operand
-            for operand, place, shaped in zip(operands, places, is_shaped, strict=True)
-        ]
-        for at, result in enumerate(machine.run_ssacfg_region(op.body, scalars), inputs):
-            # A reduction may add its terms in any order.
-            is_reduced = len(places[at]) < len(point)
-            number = machine.blur(unbox(result), types[at]) if is_reduced else unbox(result)
-            operands[at].store(places[at], number)
-    return tuple(operands[inputs:]) if op.results else ()
+        with recording(accesses[tuple(point[loop] for loop in parallel)]):
+            scalars = [
+                operand.read(place) if shaped else operand
+                for operand, place, shaped in zip(operands, places, is_shaped, strict=True)
+            ]
+            for at, result in enumerate(machine.run_ssacfg_region(body, scalars), inputs):
+                number = machine.blur(unbox(result), types[at]) if at in joins else unbox(result)
+                operands[at].store(places[at], number)
+        for at, join in joins.items():
+            if join is not None:
+                added = [value for value in join.operands if value is not body.block.args[at]]
+                so_far = terms.setdefault((at, tuple(places[at])), [unbox(scalars[at])])
+                so_far += map(unbox, machine.get_values(added))
+    for (at, _), numbers in terms.items():
+        note_regrouping(machine, joins[at].name, types[at], numbers)
+    machine.note_races(op, accesses.values())
 
 
 @register_impls
 class LinalgFunctions(InterpreterFunctions):
-    generic = impl(linalg.ops.GenericOp)(_structured)
-    add = impl(linalg.ops.AddOp)(_structured)
-    sub = impl(linalg.ops.SubOp)(_structured)
-    mul = impl(linalg.ops.MulOp)(_structured)
-    exp = impl(linalg.ops.ExpOp)(_structured)
-    log = impl(linalg.ops.LogOp)(_structured)
-    sqrt = impl(linalg.ops.SqrtOp)(_structured)
-    fill = impl(linalg.ops.FillOp)(_structured)
-    copy = impl(linalg.ops.CopyOp)(_structured)
-    transpose = impl(linalg.ops.TransposeOp)(_structured)
-    matmul = impl(linalg.ops.MatmulOp)(_structured)
+    generic = impl_if_present("linalg.generic")(_structured)
+    add = impl_if_present("linalg.add")(_structured)
+    sub = impl_if_present("linalg.sub")(_structured)
+    mul = impl_if_present("linalg.mul")(_structured)
+    exp = impl_if_present("linalg.exp")(_structured)
+    log = impl_if_present("linalg.log")(_structured)
+    sqrt = impl_if_present("linalg.sqrt")(_structured)
+    fill = impl_if_present("linalg.fill")(_structured)
+    copy = impl_if_present("linalg.copy")(_structured)
+    transpose = impl_if_present("linalg.transpose")(_structured)
+    matmul = impl_if_present("linalg.matmul")(_structured)
 
-    @impl(linalg.ops.IndexOp)
-    def index(self, machine: Any, op: linalg.ops.IndexOp, args: Any) -> PythonValues:
+    @impl_if_present("linalg.index")
+    def index(self, machine: Any, op: Any, args: Any) -> PythonValues:
         return (box_index(machine.get_data(LinalgFunctions, "point", tuple)[op.dim.value.data]),)
 
-    yield_ = impl_terminator(linalg.ops.YieldOp)(yield_operands)
+    yield_ = impl_if_present("linalg.yield")(yield_operands)

@@ -4,6 +4,7 @@ xDSL's own functions check no bounds, fill new memory and empty tensors with zer
 stores to globals.
 """
 
+from itertools import pairwise
 from math import prod
 from typing import Any
 
@@ -17,36 +18,65 @@ from xdsl.interpreter import (
     register_impls,
 )
 
+from repro.compat.interpreter import impl_if_present
 from repro.interpreter.arrays import (
     MAX_ELEMENTS,
     Array,
     Cells,
     allocate,
     as_array,
+    has_layout,
     has_shape,
     offsets_sizes_strides,
     row_major,
     slice_of,
+    stated_layout,
     with_dynamic,
 )
 from repro.interpreter.dialects.arith import ATOMIC_KINDS, combine, dense_array
-from repro.interpreter.machine import yield_operands
-from repro.interpreter.scalars import box_index, boxer, integers, unbox
+from repro.interpreter.machine import first_poison, yield_operands
+from repro.interpreter.races import ATOMIC, recording
+from repro.interpreter.scalars import box_index, boxer, integers, number_in, unbox
 from repro.interpreter.stops import CannotRun, Poison, Undefined
+
+_PURE_IN_MEMREF = """assume_alignment cast collapse_shape expand_shape extract_strided_metadata
+    memory_space_cast rank reinterpret_cast subview"""
+_PURE_IN_TENSOR = "cast empty extract extract_slice insert insert_slice reshape splat"
+PURE_OPS = {f"memref.{name}" for name in _PURE_IN_MEMREF.split()}
+PURE_OPS |= {f"tensor.{name}" for name in _PURE_IN_TENSOR.split()}
 
 
 def _dim(self: Any, machine: Any, op: Any, args: PythonValues) -> PythonValues:
-    shape, axis = as_array(args[0]).shape, args[1].value.data
-    if not 0 <= axis < len(shape):
+    """MLIR takes this op to be pure only if its axis is known to exist."""
+    axis = number_in(args[1])
+    if isinstance(args[0], Poison):
+        return args[:1]
+    if not 0 <= axis < len(args[0].shape):
         raise Undefined("asks for a dimension that does not exist")
-    return (box_index(shape[axis]),)
+    return (box_index(args[0].shape[axis]),)
 
 
 def _cast(self: Any, machine: Any, op: Any, args: PythonValues) -> PythonValues:
-    type = op.dest.type
-    if isinstance(type, MemRefType | TensorType) and not has_shape(type, as_array(args[0]).shape):
-        return (Poison.of_misuse(f"{op.name} is given another shape"),)
+    type, array = op.dest.type, as_array(args[0])
+    if isinstance(type, MemRefType | TensorType) and not has_shape(type, array.shape):
+        raise Undefined("is given another shape")
+    if isinstance(type, MemRefType) and not has_layout(type, array):
+        raise Undefined("is given another layout")
     return args
+
+
+def _strides_seen(machine: Any, array: Array, type: Any) -> list[int]:
+    """No address depends on the stride of a unit dimension, or on any of an empty memref.
+
+    MLIR's ops and folders do not agree on those, so unless the type states one, it may be anything.
+    """
+    strides, stated = list(array.strides), stated_layout(type)
+    for axis, size in enumerate(array.shape):
+        if size == 1 or not array.size:
+            known = stated.strides[axis] if stated else None
+            choices = (strides[axis], strides[axis] + 1) if known is None else (known,)
+            strides[axis] = machine.any_order(choices)[0]
+    return strides
 
 
 def _groups(op: Any) -> list[list[int]]:
@@ -59,9 +89,11 @@ def _initial_memory(machine: Any, definition: Any) -> Array:
         array = dense_array(machine, initial, type)
     elif isinstance(initial, UnitAttr):
         array = allocate(type, type.get_shape())
+        machine.spend(len(array.data_ptr.items) // 16)
     else:
         raise CannotRun(f"names @{definition.sym_name.data}, whose contents are not known")
     assert isinstance(array.data_ptr, Cells)
+    array.data_ptr.is_on_heap = False
     array.data_ptr.is_constant = definition.constant is not None
     return array
 
@@ -75,6 +107,7 @@ class MemRefFunctions(InterpreterFunctions):
     @impl(memref.AllocaOp)
     def alloca(self, machine: Any, op: memref.AllocaOp, args: PythonValues) -> PythonValues:
         array = self._allocate(machine, op, args)
+        array.data_ptr.is_on_heap = False
         machine.stack_memory.append(array.data_ptr)
         return (array,)
 
@@ -82,7 +115,7 @@ class MemRefFunctions(InterpreterFunctions):
         if op.symbol_operands:
             raise CannotRun("has symbol operands")
         array = allocate(op.memref.type, with_dynamic(op.memref.type.get_shape(), iter(args)))
-        machine.spend(array.size // 16)
+        machine.spend(len(array.data_ptr.items) // 16)
         return array
 
     @impl(memref.AllocaScopeOp)
@@ -97,6 +130,8 @@ class MemRefFunctions(InterpreterFunctions):
         if isinstance(cells := as_array(args[0]).data_ptr, Cells):
             if cells.is_freed:
                 raise Undefined("frees memory twice")
+            if not cells.is_on_heap:
+                raise Undefined("frees memory that is not from memref.alloc")
             cells.is_freed = True
         return ()
 
@@ -120,8 +155,9 @@ class MemRefFunctions(InterpreterFunctions):
     @impl(memref.AtomicRMWOp)
     def atomic_rmw(self, machine: Any, op: memref.AtomicRMWOp, args: Any) -> PythonValues:
         array, index, type = as_array(args[1]), integers(args[2:]), op.results[0].type
-        old = array.load(index)
-        array.store(index, combine(ATOMIC_KINDS[op.kind.value.data], type, old, unbox(args[0])))
+        with recording({}, as_kind=ATOMIC):
+            old = array.load(index)
+            array.store(index, combine(ATOMIC_KINDS[op.kind.value.data], type, old, unbox(args[0])))
         return (boxer(type)(old),)
 
     @impl(memref.CopyOp)
@@ -148,8 +184,8 @@ class MemRefFunctions(InterpreterFunctions):
     def memory_space_cast(self, machine: Any, op: memref.MemorySpaceCastOp, args: Any) -> Any:
         return args
 
-    @impl(memref.AssumeAlignmentOp)
-    def assume_alignment(self, machine: Any, op: memref.AssumeAlignmentOp, args: Any) -> Any:
+    @impl_if_present("memref.assume_alignment")
+    def assume_alignment(self, machine: Any, op: Any, args: Any) -> Any:
         return args[: len(op.results)]
 
     @impl(memref.SubviewOp)
@@ -160,7 +196,7 @@ class MemRefFunctions(InterpreterFunctions):
     def reinterpret_cast(self, machine: Any, op: memref.ReinterpretCastOp, args: Any) -> Any:
         (start,), sizes, strides = offsets_sizes_strides(op, args[1:])
         if any(size < 0 for size in sizes):
-            return (Poison.of_misuse("memref.reinterpret_cast is given a negative size"),)
+            raise Undefined("is given a negative size")
         if prod(filter(None, sizes)) > MAX_ELEMENTS:
             raise CannotRun(f"makes a view of more than {MAX_ELEMENTS:,} elements")
         return (Array(as_array(args[0]).data_ptr, sizes, strides, start),)
@@ -168,7 +204,7 @@ class MemRefFunctions(InterpreterFunctions):
     @impl(memref.ExtractStridedMetaDataOp)
     def strided_metadata(self, machine: Any, op: memref.ExtractStridedMetaDataOp, args: Any) -> Any:
         array = as_array(args[0])
-        numbers = (array.start, *array.shape, *array.strides)
+        numbers = (array.start, *array.shape, *_strides_seen(machine, array, op.source.type))
         return (Array(array.data_ptr, ()), *map(box_index, numbers))
 
     @impl(memref.CollapseShapeOp)
@@ -178,12 +214,11 @@ class MemRefFunctions(InterpreterFunctions):
             sizes.append(prod(source.shape[axis] for axis in group))
             moving = [axis for axis in group if source.shape[axis] != 1] or group
             strides.append(source.strides[moving[-1]])
-        collapsed = Array(source.data_ptr, sizes, strides, source.start)
-        if collapsed.positions() != source.positions():
-            return (
-                Poison.of_misuse("memref.collapse_shape joins dimensions that are not contiguous"),
-            )
-        return (collapsed,)
+            for outer, inner in pairwise(moving):
+                extent = source.strides[inner] * source.shape[inner]
+                if source.size and source.shape[outer] != 1 and source.strides[outer] != extent:
+                    raise Undefined("joins dimensions that are not contiguous")
+        return (Array(source.data_ptr, sizes, strides, source.start),)
 
     @impl(memref.ExpandShapeOp)
     def expand_shape(self, machine: Any, op: memref.ExpandShapeOp, args: Any) -> PythonValues:
@@ -193,15 +228,9 @@ class MemRefFunctions(InterpreterFunctions):
         for group, size, stride in zip(_groups(op), source.shape, source.strides, strict=True):
             parts = [sizes[axis] for axis in group]
             if prod(parts) != size or min(parts) < 0:
-                return (Poison.of_misuse("memref.expand_shape is given sizes that do not fit"),)
+                raise Undefined("is given sizes that do not fit")
             strides += [stride * inner for inner in row_major(parts)]
         return (Array(source.data_ptr, sizes, strides, source.start),)
-
-
-def _copy(machine: Any, value: Any) -> Any:
-    array = as_array(value)
-    machine.spend(array.size // 8)
-    return array.copy()
 
 
 @register_impls
@@ -209,9 +238,7 @@ class TensorFunctions(InterpreterFunctions):
     @impl(tensor.EmptyOp)
     def empty(self, machine: Any, op: tensor.EmptyOp, args: PythonValues) -> PythonValues:
         type: Any = op.tensor.type
-        array = allocate(type, with_dynamic(type.get_shape(), iter(args)))
-        machine.spend(array.size // 16)
-        return (array,)
+        return (allocate(type, with_dynamic(type.get_shape(), iter(args))),)
 
     @impl(tensor.FromElementsOp)
     def from_elements(self, machine: Any, op: tensor.FromElementsOp, args: Any) -> PythonValues:
@@ -221,8 +248,9 @@ class TensorFunctions(InterpreterFunctions):
     @impl(tensor.SplatOp)
     def splat(self, machine: Any, op: tensor.SplatOp, args: PythonValues) -> PythonValues:
         shape = with_dynamic(op.result.type.get_shape(), iter(args[1:]))
-        machine.spend(abs(prod(shape)) // 8)
-        return (allocate(op.result.type, shape, [unbox(args[0])] * prod(shape)),)
+        array = allocate(op.result.type, shape)
+        array.fill([unbox(args[0])] * array.size)
+        return (array,)
 
     dim = impl(tensor.DimOp)(_dim)
 
@@ -230,30 +258,22 @@ class TensorFunctions(InterpreterFunctions):
 
     @impl(tensor.ExtractOp)
     def extract(self, machine: Any, op: tensor.ExtractOp, args: PythonValues) -> PythonValues:
-        try:
-            return (as_array(args[0]).read(integers(args[1:])),)
-        except Undefined as undefined:
-            return (Poison.of_misuse(f"{op.name} {undefined}"),)
+        return (as_array(args[0]).read(integers(args[1:])),)
 
     @impl(tensor.InsertOp)
     def insert(self, machine: Any, op: tensor.InsertOp, args: PythonValues) -> PythonValues:
-        try:
-            result = _copy(machine, args[1])
-            result.store(integers(args[2:]), unbox(args[0]))
-        except Undefined as undefined:
-            return (Poison.of_misuse(f"{op.name} {undefined}"),)
+        result = as_array(args[1]).copy()
+        result.store(integers(args[2:]), unbox(args[0]))
         return (result,)
 
     @impl(tensor.ExtractSliceOp)
     def extract_slice(self, machine: Any, op: tensor.ExtractSliceOp, args: Any) -> PythonValues:
-        part = slice_of(as_array(args[0]), op, args[1:], op.result.type)
-        return (part if isinstance(part, Poison) else _copy(machine, part),)
+        return (slice_of(as_array(args[0]), op, args[1:], op.result.type).copy(),)
 
     @impl(tensor.InsertSliceOp)
     def insert_slice(self, machine: Any, op: tensor.InsertSliceOp, args: Any) -> PythonValues:
-        source, result = as_array(args[0]), _copy(machine, args[1])
-        if isinstance(part := slice_of(result, op, args[2:], op.source.type), Poison):
-            return (part,)
+        source, result = as_array(args[0]), as_array(args[1]).copy()
+        part = slice_of(result, op, args[2:], op.source.type)
         if part.shape != source.shape:
             raise Undefined("has operands of different shapes")
         part.fill(source.data)
@@ -262,6 +282,8 @@ class TensorFunctions(InterpreterFunctions):
     @impl(tensor.ReshapeOp)
     def reshape(self, machine: Any, op: tensor.ReshapeOp, args: PythonValues) -> PythonValues:
         source, shape = as_array(args[0]), as_array(args[1]).data
+        if (poison := first_poison(shape)) is not None:
+            raise Undefined(f"depends on poison ({poison.cause})")
         if prod(shape) != source.size or any(size < 0 for size in shape):
             raise Undefined("is given sizes that do not fit")
         return (source.with_shape(shape),)

@@ -11,14 +11,15 @@ from xdsl.interpreter import InterpreterFunctions, PythonValues, impl, register_
 from xdsl.ir import Operation
 
 from repro.interpreter.arrays import Array, allocate, as_array, with_dynamic
-from repro.interpreter.dialects.arith import combine
+from repro.interpreter.dialects.arith import combine, note_regrouping
 from repro.interpreter.dialects.math import fused_multiply_add
 from repro.interpreter.dialects.printf import printable
 from repro.interpreter.elementwise import Formula, plain
 from repro.interpreter.scalars import boxer, integers, unbox
-from repro.interpreter.stops import CannotRun, Poison
+from repro.interpreter.stops import CannotRun, Undefined
 
 FORMULAS: dict[type[Operation], Formula] = {vector.FMAOp: plain(fused_multiply_add, is_fused=True)}
+PURE_OPS = {"vector.extract", "vector.insert"}
 
 
 def _window(memory: Any, index: Sequence[int], shape: Sequence[int]) -> Array:
@@ -36,16 +37,17 @@ def load_vector(memory: Any, index: Sequence[int], type: Any) -> Array:
     return _window(memory, index, type.get_shape()).copy()
 
 
-def store_vector(value: Any, memory: Any, index: Sequence[int]) -> None:
+def store_vector(machine: Any, value: Any, memory: Any, index: Sequence[int]) -> None:
     stored = as_array(value)
+    machine.spend(stored.size // 8)
     _window(memory, index, stored.shape).fill(stored.data)
 
 
-def _part(array: Array, op: Any, dynamic: PythonValues) -> Array | Poison:
+def _part(array: Array, op: Any, dynamic: PythonValues) -> Array:
     """The view of `array` at the position that an extract or insert op names."""
     position = with_dynamic(op.static_position.get_values(), iter(dynamic))
     if not all(0 <= at < size for at, size in zip(position, array.shape, strict=False)):
-        return Poison.of_misuse(f"{op.name} is out of bounds")
+        raise Undefined("is out of bounds")
     rank = len(position)
     start = array.offset([*position, *[0] * (len(array.shape) - rank)])
     return Array(array.data_ptr, array.shape[rank:], array.strides[rank:], start)
@@ -59,7 +61,7 @@ class VectorFunctions(InterpreterFunctions):
 
     @impl(vector.StoreOp)
     def store(self, machine: Any, op: vector.StoreOp, args: PythonValues) -> PythonValues:
-        store_vector(args[0], args[1], integers(args[2:]))
+        store_vector(machine, args[0], args[1], integers(args[2:]))
         return ()
 
     @impl(vector.BroadcastOp)
@@ -77,18 +79,14 @@ class VectorFunctions(InterpreterFunctions):
     @impl(vector.ExtractOp)
     def extract(self, machine: Any, op: vector.ExtractOp, args: PythonValues) -> PythonValues:
         part = _part(as_array(args[0]), op, args[1:])
-        if isinstance(part, Poison) or isinstance(op.result.type, VectorType):
+        if isinstance(op.result.type, VectorType):
             return (part,)
         return (part.read(()),)
 
     @impl(vector.InsertOp)
     def insert(self, machine: Any, op: vector.InsertOp, args: PythonValues) -> PythonValues:
-        if isinstance(args[1], Poison):
-            result = allocate(op.result.type, op.result.type.get_shape())
-        else:
-            result = as_array(args[1]).copy()
-        if isinstance(part := _part(result, op, args[2:]), Poison):
-            return (part,)
+        result = as_array(args[1]).copy()
+        part = _part(result, op, args[2:])
         is_vector = isinstance(op.source.type, VectorType)
         part.fill(as_array(args[0]).data if is_vector else [unbox(args[0])])
         return (result,)
@@ -96,10 +94,12 @@ class VectorFunctions(InterpreterFunctions):
     @impl(vector.ReductionOp)
     def reduction(self, machine: Any, op: vector.ReductionOp, args: Any) -> PythonValues:
         type = op.results[0].type
+        machine.spend(args[0].size // 4)
         terms = [machine.blur(term, type) for term in (*map(unbox, args[1:]), *args[0].data)]
+        note_regrouping(machine, op.kind.data.value, type, terms)
         return (boxer(type)(reduce(partial(combine, op.kind.data.value, type), terms)),)
 
     @impl(vector.PrintOp)
     def print_(self, machine: Any, op: vector.PrintOp, args: PythonValues) -> PythonValues:
-        machine.print(printable(args[0]))
+        machine.print(printable(machine, args[0]))
         return ()

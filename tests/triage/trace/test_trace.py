@@ -9,7 +9,6 @@ from xdsl.dialects import arith, builtin, memref
 from xdsl.pattern_rewriter import GreedyRewritePatternApplier
 
 from repro import PassManager, PipelineFailure, ReproError, make_reproducer
-from repro.compat.interpreter import require_interpreter
 from repro.ir.listing import Listing, unified
 from repro.ir.text.readable import meaning
 from repro.run.rewrites import changes
@@ -145,11 +144,6 @@ def blamed(result):
 
 
 def failing(passes, **options):
-    if options:
-        try:
-            require_interpreter()
-        except ReproError as error:
-            pytest.skip(str(error))
     manager = PassManager(passes, **options)
     manager.enable_reproducer("r.mlir")
     with pytest.raises(PipelineFailure):
