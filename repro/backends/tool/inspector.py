@@ -4,17 +4,20 @@ The log lists each *try* of a pattern, whether or not it matched. The counter le
 many tries happen. MLIR refuses to use both at once, so each has runs of its own.
 """
 
+import contextlib
 import functools
 import math
+import os
 import re
+import threading
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from difflib import unified_diff
 from typing import Any, NamedTuple
 
 from repro.backends.attempt import attempt
 from repro.backends.backend import Backend, Check, EditableIR, Inspector
-from repro.backends.tool.program import MOST_OUTPUT_BYTES, Call, Program
+from repro.backends.tool.program import Call, Program
 from repro.backends.tool.runs import GENERIC, ONE_THREAD, ToolRuns, flags_for
 from repro.backends.watcher import deadline
 from repro.backends.xdsl.blame import narrow
@@ -27,8 +30,9 @@ from repro.reproducer.model import ReproducerFile
 from repro.reproducer.writing import format_ir
 from repro.run.blame import Blame
 
-_LOG = "--log-actions-to=-"
-_COUNTER = "--mlir-debug-counter=apply-pattern-skip=0,apply-pattern-count={}"
+_LOG = "--log-actions-to"
+_COUNTER = "--mlir-debug-counter"
+_FIRST_TRIES = _COUNTER + "=apply-pattern-skip=0,apply-pattern-count={}"
 _LOGGED = re.compile(
     r"^\[thread [^\]\n]*+\] (?:completed `apply-pattern`|begins .*? Action `apply-pattern pattern: "
     r'(?P<pattern>.*?) \((?:%[^=\n]*+= )?"?(?P<op>[\w.$]++)(?![\w )]*+::))',
@@ -54,17 +58,12 @@ class _LastStep:
         self._text, self._flags = ir.write(), [*flags_for(ir.file), ONE_THREAD]
 
     def log(self, cpu_seconds: int | None = None) -> _Log:
-        flags = [*self._flags, "--verify-each=0", _LOG]
-        with deadline("the patterns had been logged", self._timeout):
-            call = self._program.call(
-                format_ir(self._text),
-                self._step,
-                optional=flags,
-                for_output=True,
-                cpu_seconds=cpu_seconds,
-            )
+        text, flags = format_ir(self._text), [*self._flags, "--verify-each=0"]
+        with _terminal() as (path, written), deadline("the pass had ended", self._timeout):
+            flags.append(f"{_LOG}={path}")
+            call = self._program.call(text, self._step, optional=flags, cpu_seconds=cpu_seconds)
         tries, running = [], []
-        for found in _LOGGED.finditer(call.output):
+        for found in _LOGGED.finditer(written.decode(errors="replace")):
             if found["op"]:
                 tries.append(_pattern(found["pattern"], found["op"]))
                 running.append(tries[-1])
@@ -76,7 +75,7 @@ class _LastStep:
         """The step's output if only so many tries happen. Raises `ReproError` if it then fails."""
         runs = ToolRuns(self._program, self._text, self._flags, self._ir.file.verify_each)
         with deadline("the pass had ended", self._timeout):
-            return runs.printed(self._step, [*flags, _COUNTER.format(tries)])[0]
+            return runs.printed(self._step, [*flags, _FIRST_TRIES.format(tries)])[0]
 
     def find_rewrite(self, check: Check) -> Blame:
         @functools.cache
@@ -87,7 +86,8 @@ class _LastStep:
                 return None
 
         tries = self.log().tries
-        if lacking := self._lacking(_COUNTER.format(0)):
+        self._program.call("", None, optional=[_FIRST_TRIES.format(0)])
+        if lacking := self._lacking(_LOG, _COUNTER):
             return lacking
         if not tries or is_bad(0):
             return Blame(summary="none: the pass does this with no pattern, by itself or by a fold")
@@ -111,26 +111,49 @@ class _LastStep:
         log = self.log()
         if not log.call.said.is_crash(log.call.returncode):
             return None
-        return self._lacking() or _running(log, "was running")
+        return self._lacking(_LOG) or _running(log, "was running")
 
     def blame_hang(self, cpu_seconds: int) -> Blame | None:
         """Stop the pass twice. If the longer run gets no further, it is stuck in one place."""
         early, late = self.log(cpu_seconds), self.log(2 * cpu_seconds)
         if not late.call.returncode:
             return None
-        if len(late.call.output) > MOST_OUTPUT_BYTES / 2 or len(late.tries) > len(early.tries):
+        if len(late.tries) > len(early.tries):
             latest = late.tries[len(late.tries) // 2 :]
             return _among("these patterns were still being tried when the pass was stopped", latest)
-        return self._lacking() or _running(late, "had not returned")
+        return self._lacking(_LOG) or _running(late, "had not returned")
 
-    def _lacking(self, *more: str) -> Blame | None:
-        """Call it after `log`."""
-        if more:
-            self._program.call("", None, optional=more)
-        lacked = [flag.partition("=")[0] for flag in (_LOG, *more) if flag in self._program.refused]
+    def _lacking(self, *flags: str) -> Blame | None:
+        """Call it once the tool has been given `flags`."""
+        refused = {flag.partition("=")[0] for flag in self._program.refused}
+        lacked = [flag for flag in flags if flag in refused]
         if not lacked:
             return None
         return Blame(summary=f"not known: {self._program.name} lacks {' and '.join(lacked)}")
+
+
+@contextlib.contextmanager
+def _terminal() -> Iterator[tuple[str, bytearray]]:
+    """The path of a new terminal, and all that has been written to it by the end of the block.
+
+    LLVM buffers what it writes to any other file, and so a crash would lose the end of the log.
+    """
+    reader, writer = os.openpty()
+    written = bytearray()
+
+    def read() -> None:
+        with contextlib.suppress(OSError):  # Linux marks the end with an error.
+            while data := os.read(reader, 1 << 16):
+                written.extend(data)
+
+    thread = threading.Thread(target=read, daemon=True)
+    thread.start()
+    try:
+        yield os.ttyname(writer), written
+    finally:
+        os.close(writer)
+        thread.join()
+        os.close(reader)
 
 
 @functools.cache

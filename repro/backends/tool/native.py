@@ -104,8 +104,8 @@ class NativeRunner:
             call = shell.call(lowered, None, for_output=True, cpu_seconds=cpu_seconds)
         # A shell gives 128 and the signal's number for a program that a signal ended.
         death = call.said.death(128 - call.returncode if call.returncode > 128 else call.returncode)
-        if death.signal_number == signal.SIGKILL and cpu_seconds:
-            return Outcome("", "it is stopped at the limit on time or memory", is_endless=True)
+        if death.signal_number in (signal.SIGKILL, signal.SIGXFSZ) and cpu_seconds:
+            return Outcome("", "it meets the limit on time, memory or output", is_endless=True)
         if death.exit_code:
             raise ReproError(f"the runner ends with {death}: {shorten(call.said.text(), lines=2)}")
         ending = f"it dies of {death}" if death.signal_number else None

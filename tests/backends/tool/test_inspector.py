@@ -1,5 +1,7 @@
 """Naming the C++ pattern at fault, with the real mlir-opt."""
 
+import re
+
 import pytest
 
 from repro.triage import bisect, replay
@@ -19,8 +21,15 @@ func.func @f(%a: i32, %b: i32, %c: i1, %m: memref<i32>) -> i32 {
 }
 """
 ROUND_AND_ROUND = """\
-%v = vector.transpose %v, [1, 0] : vector<2x2xf32> to vector<2x2xf32>
-vector.print %v : vector<2x2xf32>
+%view = memref.subview %view[0][4][1] : memref<4xf32> to memref<4xf32>
+%i = arith.constant 0 : index
+%v = memref.load %view[%i] : memref<4xf32>
+vector.print %v : f32
+"""
+"""fold-memref-alias-ops folds the view into its users for ever."""
+STUCK_IN_A_PATTERN = """\
+%p = affine.apply affine_map<(d0) -> (d0 + 1)>(%p)
+vector.print %p : index
 """
 
 
@@ -60,9 +69,22 @@ def test_a_tool_without_the_log(mlir_opt, here):
 
 
 @pytest.mark.slow
-def test_a_hang_in_patterns_and_one_outside_them(mlir_opt, here):
-    found = replay(reproducer(ROUND_AND_ROUND, "canonicalize"), tool=mlir_opt, timeout=2).blame
-    assert "still being tried" in found.summary
-    assert "TransposeFolder" in [pattern.name for pattern in found.patterns]
-    found = replay(reproducer(ENDLESS, "canonicalize"), tool=mlir_opt, timeout=2).blame
-    assert found.summary == "none: no pattern was running"
+@pytest.mark.parametrize(
+    ("ir", "passes", "says"),
+    [
+        (ROUND_AND_ROUND, "fold-memref-alias-ops", "still being tried.*SubViewOpFolder"),
+        (STUCK_IN_A_PATTERN, "canonicalize", "SimplifyAffineOp.* on affine.apply had not returned"),
+        (ENDLESS, "canonicalize", "none: no pattern was running"),
+    ],
+    ids=["loop", "stuck", "fold"],
+)
+def test_a_hang(ir, passes, says, mlir_opt, here):
+    result = replay(reproducer(ir, passes), tool=mlir_opt, timeout=2)
+    assert re.search(says, str(result), re.DOTALL), result
+
+
+@pytest.mark.slow
+def test_the_pattern_that_was_running_at_a_crash(mlir_opt, here):
+    tool = script(f'ulimit -t 1; exec {mlir_opt} "$@"')
+    found = replay(reproducer(STUCK_IN_A_PATTERN, "canonicalize"), tool=tool).blame
+    assert found.summary == "SimplifyAffineOp<AffineApplyOp> on affine.apply was running"
