@@ -57,6 +57,7 @@ benchmark: $(VENV)/.development
 	$(BIN)/python benchmarks/reduction.py
 	$(BIN)/python benchmarks/rewrites.py
 	$(BIN)/python benchmarks/miscompiles.py
+	$(BIN)/python benchmarks/native.py
 	$(BIN)/python benchmarks/decision_log.py
 
 $(VENV)/.base: pyproject.toml
