@@ -262,7 +262,7 @@ def _why_unknown(name: str, factories: PassFactories, from_mlir: bool) -> str:
     if from_mlir:
         return (
             f"xDSL has no pass '{name}'. MLIR wrote this file, so it is likely a pass that only "
-            "MLIR has: run it with `repro replay --tool mlir-opt`"
+            "MLIR has, or a project that is built on it"
         )
     return f"unknown pass '{name}'" + (
         suggestion(name, factories)

@@ -8,11 +8,13 @@ from collections.abc import Iterator, Sequence
 from xdsl.context import Context
 
 from repro.display import one_line, shell_command
-from repro.errors import MissingCodeError, ReproError
-from repro.pipeline.model import Pipeline
+from repro.errors import MissingCodeError, ReproError, UntrustedError
+from repro.pipeline.model import Pipeline, PipelineError
 from repro.pipeline.project.config import config_for_messages, without_table_flags
 from repro.pipeline.project.driver import Driver, EmitPass
+from repro.pipeline.tool_trust import text_for_tool
 from repro.reproducer.model import ReproducerFile
+from repro.reproducer.projects import tool_to_read
 from repro.system.origins import UNSAVED
 
 _log = logging.getLogger("repro")
@@ -53,13 +55,35 @@ def replay_advice(file: ReproducerFile, name: str, own_tool: Sequence[str] | Non
 
 
 def tool_advice(file: ReproducerFile, name: str, command: str = "replay", *more: str) -> str:
-    tool = shlex.join(file.tool) or "mlir-opt"
+    """`more` are flags. If the user must find a tool first, a comment after the command says so."""
+    tool, caveat = (shlex.join(file.tool), None) if file.tool else tool_to_read(file.ir.skeleton)
     flags = [f"--tool={tool}"]
     if file.runner:
         flags.append(f"--runner={file.runner}")
     if file.is_miscompile:
         flags.append("--trust")
-    return shell_command(["repro", command, *flags, as_argument(name), *more])
+    line = shell_command(["repro", command, *flags, as_argument(name), *more])
+    return f"{line}\n# {caveat}" if caveat else line
+
+
+def next_command(file: ReproducerFile, name: str, needs_trust: bool = False) -> str:
+    """For a file that the user has just made: reduce it, or profile it if it did not fail."""
+    if needs_unsaved_code(file):
+        return replay_advice(file, name)
+    action, *flags = ["reduce", "-o", "reduced.mlir"] if file.failure else ["profile"]
+    if file.needs_tool() or file.pipeline.from_mlir:
+        return tool_advice(file, name, action, *flags, *trust_for_tool(file))
+    flags += [*needed_flags(file), "--trust"] if needs_trust else needed_flags(file)
+    return shell_command(["repro", action, as_argument(name), *flags])
+
+
+def trust_for_tool(file: ReproducerFile) -> list[str]:
+    """The flag that a tool needs for this pipeline, if any. Never advise it for a stranger's."""
+    try:
+        text_for_tool(file.pipeline, trust=False)
+    except UntrustedError:
+        return ["--trust"]
+    return []
 
 
 def refuse_without_tool(file: ReproducerFile) -> None:
@@ -72,7 +96,10 @@ def refuse_without_tool(file: ReproducerFile) -> None:
 
 @contextlib.contextmanager
 def naming_all_flags(file: ReproducerFile, driver: Driver) -> Iterator[None]:
-    """Make a `MissingCodeError` from the block list every missing flag, not just the first."""
+    """Make a `MissingCodeError` from the block list every missing flag, not just the first.
+
+    If MLIR wrote a pipeline that xDSL cannot build, the error names the tool to use.
+    """
     try:
         yield
     except MissingCodeError as error:
@@ -82,6 +109,10 @@ def naming_all_flags(file: ReproducerFile, driver: Driver) -> Iterator[None]:
                 [*loads, *error.flags], driver
             )
         raise
+    except PipelineError as error:
+        if not file.pipeline.from_mlir:
+            raise
+        raise PipelineError(f"{error}\nRun it with: {tool_advice(file, file.name)}") from None
 
 
 def require_targets(file: ReproducerFile, bound: Pipeline, driver: Driver) -> None:

@@ -1,4 +1,4 @@
-"""`repro make`: an MLIR tool's command line as a reproducer."""
+"""`repro make`: the command line of an opt tool or a compiler as a reproducer."""
 
 import logging
 import os
@@ -16,12 +16,22 @@ from repro.backends.tool.command_line import (
     join_calls,
     read_command_line,
     split_pipe,
+    takes_pipeline,
+    with_response_files,
 )
+from repro.backends.tool.compilers import REPRODUCER_FLAG, record_compiler, without_output
 from repro.backends.tool.program import Program
+from repro.backends.xdsl.opt_command import XDSL_FLAG, record_xdsl_command
 from repro.display import ShownAsMessage, labelled, one_line, shorten
 from repro.errors import ReproError
 from repro.pipeline.model import Pipeline
-from repro.reproducer.advice import as_argument, replay_advice, tool_advice
+from repro.reproducer.advice import (
+    as_argument,
+    next_command,
+    replay_advice,
+    tool_advice,
+    trust_for_tool,
+)
 from repro.reproducer.failure.model import Failure, cause_of, headline
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.reading import read_bytes
@@ -64,7 +74,11 @@ def make(
     """
     calls, rest_of_pipe = _split(command)
     program, timeout = Program(calls[0][:1]), timeout or _DEFAULT_TIMEOUT
-    line = join_calls(program.name, [read_command_line(program, words[1:]) for words in calls])
+    calls = [with_response_files(words[1:]) for words in calls]
+    if XDSL_FLAG in program.help or not takes_pipeline(program, calls[0]):
+        is_plain = len(calls) == 1 and not (rest_of_pipe or verify_results or runner)
+        return _make_otherwise(program, calls[0], output, timeout, is_plain)
+    line = join_calls(program.name, [read_command_line(program, words) for words in calls])
     refuse_to_overwrite(line.input, output)
     file = Recorder(program.name, line, timeout).record(*read_bytes(line.input))
     rows = []
@@ -78,8 +92,35 @@ def make(
     elif file.failure is None and rest_of_pipe:
         _log.warning("the rest of the pipe was not run; --verify-results compares what it prints")
     write_output(format_reproducer(file), output)
-    rows += _rows(file, os.fspath(output))
+    rows += _rows(file, os.fspath(output), file.failure)
     return Made(path=Path(output), pipeline=file.pipeline, failure=file.failure, _rows=rows)
+
+
+def _make_otherwise(
+    program: Program, words: list[str], output: PathLike, timeout: float, is_plain: bool
+) -> Made:
+    """For a program that is no opt tool of MLIR's. Unless `is_plain`, more than a call is asked."""
+    if XDSL_FLAG not in program.help and REPRODUCER_FLAG not in program.help:
+        raise ReproError(
+            f"{program.name} is no opt tool: by its --help, it takes neither a pass pipeline nor "
+            "MLIR's reproducer flags. For a program that runs passes from Python, use `repro run`"
+        )
+    if not is_plain:
+        raise ReproError(
+            f"a pipe, --verify-results and --runner need an opt tool of MLIR's, and {program.name} "
+            "is none. For xDSL's passes, repro-opt has --verify-results"
+        )
+    for word in without_output(words):
+        refuse_to_overwrite(word, output)
+    failure: Failure | None
+    if XDSL_FLAG in program.help:
+        file = record_xdsl_command([program.path, *words], timeout)
+        failure = file.failure
+    else:
+        file, failure = record_compiler(Program([program.name, *words], trust=True), timeout)
+    write_output(format_reproducer(file), output)
+    rows = _rows(file, os.fspath(output), failure)
+    return Made(path=Path(output), pipeline=file.pipeline, failure=failure, _rows=rows)
 
 
 def _split(command: str | Sequence[PathLike]) -> tuple[list[list[str]], str | None]:
@@ -109,15 +150,20 @@ def _compare_results(case: Case) -> Failure | str:
     return compared.failure
 
 
-def _rows(file: ReproducerFile, name: str) -> list[tuple[str, str]]:
-    rows = [("reproducer", one_line(str(Path(name)))), ("replay", replay_advice(file, name))]
-    if file.failure is None:
+def _rows(file: ReproducerFile, name: str, failure: Failure | None) -> list[tuple[str, str]]:
+    replay = replay_advice(file, name)
+    if (file.needs_tool() or file.pipeline.from_mlir) and not file.is_miscompile:
+        replay = tool_advice(file, name, "replay", *trust_for_tool(file))
+    rows = [("reproducer", one_line(str(Path(name)))), ("replay", replay)]
+    if failure is None:
         return rows
-    if file.failure.miscompile is None:
-        return [("cause", shorten(cause_of(file.failure), lines=4)), *rows]
+    if failure.miscompile is None:
+        if file.failure:
+            rows.append(("reduce", next_command(file, name)))
+        return [("cause", shorten(cause_of(failure), lines=4)), *rows]
     stem = "r" if name == "-" else as_argument(name.removesuffix(".mlir"))
     return [
-        *file.failure.miscompile.rows(),
+        *failure.miscompile.rows(),
         *rows,
         ("bisect", tool_advice(file, name, "bisect", "-o", f"{stem}.step.mlir")),
         ("reduce", tool_advice(file, name, "reduce", "--as-test", "-o", f"{stem}.test.mlir")),

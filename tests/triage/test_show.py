@@ -16,7 +16,7 @@ HOSTILE = '```\n````` \x1b[2J\x07 \u202e "; rm -rf ~ #-}\n// -----\nreplay: evil
 def test_show_needs_no_pass_or_dialect():
     shown = run("repro", "show", "-", stdin=FOREIGN)
     assert "builtin.module(tt-coalesce,canonicalize{" in shown.stdout
-    assert "repro replay --tool=mlir-opt -" in shown.stdout
+    assert "repro replay --tool=triton-opt -" in shown.stdout
     data = json.loads(run("repro", "show", "--json", "-", stdin=FOREIGN).stdout)
     assert (len(data["steps"]), data["failure"], data["size"]["bytes"]) == (3, None, len(FOREIGN))
 

@@ -173,7 +173,7 @@ class ToolBackend(Backend["ToolIR"]):
 
     def test_writer(self, file: ReproducerFile, timeout: float) -> Callable[[str], str]:
         """The test of a miscompile runs the pass's output, and expects what its input prints."""
-        write = super().test_writer(file, timeout)
+        write = super().test_writer(self._without_needless_flag(file, timeout), timeout)
         if not file.is_miscompile:
             return write
         runner = NativeRunner(self.program, self.runner, timeout)
@@ -188,6 +188,15 @@ class ToolBackend(Backend["ToolIR"]):
 
     def runs(self, file: ReproducerFile, text: IRText, verify_each: bool) -> ToolRuns:
         return ToolRuns(self.program, text, flags_for(file), verify_each)
+
+    def _without_needless_flag(self, file: ReproducerFile, timeout: float) -> ReproducerFile:
+        """`file` allowing no unregistered dialect, if it then ends in the same way."""
+        if not flags_for(file):
+            return file
+        strict = self.signed(replace(file, ir=replace(file.ir, allow_unregistered=False)))
+        tried = attempt(lambda: self.replay(strict, strict.pipeline, timeout), timeout)
+        then, now = (failure and failure.signature for failure in (file.failure, tried.failure))
+        return strict if tried.problem is None and then == now else file
 
     def _read(self, file: ReproducerFile) -> IRText | Record | None:
         """The IR in generic form, or how the tool failed on reading it. None if it cannot print.

@@ -17,9 +17,10 @@ from repro.display import shorten
 from repro.errors import ReproError
 from repro.pipeline.model import Pipeline, PipelineError
 from repro.pipeline.syntax import parse_stored_pipeline
+from repro.reproducer.bytecode import BYTECODE_MAGIC, trailer_in
 from repro.reproducer.failure.model import Failure, cause_of
 from repro.reproducer.model import ReproducerFile
-from repro.reproducer.reading import BYTECODE_MAGIC, decode, parse_ir_alone, parse_reproducer
+from repro.reproducer.reading import decode, parse_ir_alone, parse_reproducer, read_bytes
 from repro.system.literals import SPLIT_MARKER
 
 NO_COMMAND = "there is no command: give one after --, such as mlir-opt in.mlir --cse"
@@ -28,6 +29,7 @@ _SECONDS_ON_NO_INPUT = 20.0
 _LISTED_PASS = re.compile(r"^ {6}--?([\w.-]++)", re.MULTILINE)
 _LISTED_WITH_VALUE = re.compile(r"^  --?([\w.-]++)[= ]<", re.MULTILINE)
 _LISTED_WITHOUT_VALUE = re.compile(r"^  --?([\w.-]++)  ", re.MULTILINE)
+_PIPELINE_FLAG = re.compile(r"(?<![\w-])--?(pass-pipeline|run-reproducer)\b")
 _PIPELINE_FLAGS = ("pass-pipeline", "p")
 # They write files or reports, and change nothing that a pass does.
 _INCIDENTAL = re.compile(
@@ -54,6 +56,8 @@ class CommandLine:
     allows_unregistered: bool = False
     split_marker: str | None = None
     runs_reproducer: bool = False
+    lacks_implicit_module: bool = False
+    """A file needs no such flag: its top op is put in a module, and its pipeline anchored there."""
 
     def as_written(self) -> str:
         """The pipeline as its flags spell it. MLIR would also nest each pass under its op."""
@@ -72,6 +76,7 @@ class CommandLine:
             "--mlir-disable-threading": not self.uses_threads,
             "--allow-unregistered-dialect": self.allows_unregistered,
             "--run-reproducer": self.runs_reproducer,
+            "--no-implicit-module": self.lacks_implicit_module,
         }
         return [flag for flag, is_wanted in wanted.items() if is_wanted]
 
@@ -131,9 +136,28 @@ def _accepted_pipeline(name: str, line: CommandLine) -> Pipeline:
     return pipeline
 
 
+def with_response_files(words: list[str], opened: tuple[str, ...] = ()) -> list[str]:
+    """Each `@FILE` is replaced by the words in that file, if there is one, as LLVM's tools do."""
+    expanded = []
+    for word in words:
+        if not (word.startswith("@") and os.path.isfile(word[1:])):
+            expanded.append(word)
+        elif (path := os.path.realpath(word[1:])) in opened:
+            raise ReproError(f"the response file '{word[1:]}' names itself")
+        else:
+            inner = split_command(decode(*read_bytes(path)))
+            expanded += with_response_files(inner, (*opened, path))
+    return expanded
+
+
+def takes_pipeline(program: Program, words: list[str]) -> bool:
+    """Whether it is an opt tool. A script around one may not pass `--help` on."""
+    return any(_PIPELINE_FLAG.search(text) for text in (program.help, *words))
+
+
 def read_command_line(program: Program, words: list[str]) -> CommandLine:
     """`words` follow the program. Its `--help` tells its passes, and which flags take a value."""
-    listing = program.ask("--help")
+    listing = program.help
     passes = {*_LISTED_PASS.findall(listing), *_PIPELINE_FLAGS}
     take_values = {*_LISTED_WITH_VALUE.findall(listing), *_PIPELINE_FLAGS, "o"}
     take_values -= set(_LISTED_WITHOUT_VALUE.findall(listing)) - {"p"}
@@ -147,8 +171,10 @@ def read_command_line(program: Program, words: list[str]) -> CommandLine:
             word = f"{word}={(value := next(rest, ''))}"
         is_on = value not in _OFF
         match name:
-            case "" | "no-implicit-module":
+            case "":
                 pass
+            case "no-implicit-module":
+                line.lacks_implicit_module = is_on
             case "verify-each":
                 line.verify_each = is_on
             case "mlir-disable-threading":
@@ -193,7 +219,7 @@ class Recorder:
     def record(self, data: bytes, name: str) -> ReproducerFile:
         """`data` is the command's input."""
         if data.startswith(BYTECODE_MAGIC):
-            text = ToolBackend(self._whole).text_of_bytecode(data, name)
+            text = ToolBackend(self._whole).text_of_bytecode(data, name) + trailer_in(data)
         else:
             text = decode(data, name)
         text, truth = self._failing_chunk(text, name)

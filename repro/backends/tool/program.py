@@ -68,6 +68,9 @@ class Program:
         self._folder = tempfile.gettempdir()  # Found once here, and not in each child.
         self.refused: set[str] = set()
         """Our optional flags that it has turned out not to take."""
+        if any(word.lstrip("-").startswith("verify-roundtrip") for word in self.words):
+            # The tool would fail to read back the IR that it has printed without regions.
+            self.refused.add("--mlir-print-skip-regions")
 
     @staticmethod
     def of(text: str, *, trust: bool = False) -> "Program":
@@ -82,14 +85,16 @@ class Program:
         found = _VERSION.search(self.ask("--version"))
         return found and shorten(found[0], lines=1)
 
+    @functools.cached_property
+    def help(self) -> str:
+        return self.ask("--help")
+
     def ask(self, *flags: str) -> str:
         """All that it says for flags such as `--help`, on an empty input."""
         command = [*self._start, *self.words[1:], *flags]
         streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stderr": subprocess.STDOUT}
         try:
-            with spawn(
-                command, None, stdout=subprocess.PIPE, env=_environment(), **streams
-            ) as tool:
+            with spawn(command, None, stdout=subprocess.PIPE, env=environment(), **streams) as tool:
                 said, _ = tool.communicate(timeout=_SECONDS_TO_ANSWER)
         except subprocess.TimeoutExpired as hang:
             said = hang.output or b""
@@ -160,7 +165,7 @@ class Program:
         ):
             stdin.write(ir)
             stdin.seek(0)
-            env = _environment()
+            env = environment()
             try:
                 returncode = run_outside(command, listen, stdin=stdin, stdout=stdout, env=env)
             except OSError as error:
@@ -174,7 +179,7 @@ class Program:
         return ReproError(f"cannot run '{self.name}': {os_cause(error)}")
 
 
-def _environment() -> dict[str, str]:
+def environment() -> dict[str, str]:
     # Symbols for a stack trace take seconds to find, on every crash.
     return os.environ | {"LLVM_DISABLE_SYMBOLIZATION": "1"}
 

@@ -5,14 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from repro.cli.run.spool import SavedFile
-from repro.display import labelled, one_line, plural, shell_command, shorten
+from repro.display import labelled, one_line, plural, shorten
 from repro.errors import ReproError
 from repro.reproducer.advice import (
-    as_argument,
-    needed_flags,
-    needs_unsaved_code,
-    replay_advice,
-    tool_advice,
+    next_command,
 )
 from repro.reproducer.failure.model import cause_of, headline
 from repro.reproducer.model import ReproducerFile
@@ -58,7 +54,7 @@ class Listing:
             names.append(f"and {len(group) - _MOST_NAMES:,} more")
         more = [("files", "\n".join(names)), *(("not stored", phrase) for phrase in file.missing)]
         makers = [saved.made_by for saved in group]
-        command = _next_command(file, group[0].needs_trust)
+        command = next_command(file, file.name, group[0].needs_trust)
         rows += [*made_by_rows(makers), *more, ("next", command)]
         self.paragraphs[-1] += "\n" + labelled(rows)
         self.bugs.append(Bug(signature, cause, makers, command, [*failure, *more]))
@@ -73,13 +69,3 @@ class Listing:
     def _name(self, saved: SavedFile) -> str:
         path, here = Path(saved.path), self._working_folder
         return str(path.relative_to(here) if path.is_relative_to(here) else path)
-
-
-def _next_command(file: ReproducerFile, needs_trust: bool) -> str:
-    if needs_unsaved_code(file):
-        return replay_advice(file, file.name)
-    action = ["reduce", "-o", "reduced.mlir"] if file.failure else ["profile"]
-    if file.needs_tool():
-        return tool_advice(file, file.name, *action)
-    command = ["repro", action[0], as_argument(file.name), *action[1:], *needed_flags(file)]
-    return shell_command([*command, "--trust"] if needs_trust else command)
