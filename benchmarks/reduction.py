@@ -35,7 +35,7 @@ def corpus():
     if args.corpus is None:
         print("corpus: skipped, as --corpus was not given")
         return
-    ops, times = [], []
+    ops, times, inner = [], [], 0
     for case in json.loads((args.corpus / "crashes.json").read_text()):
         text = (args.corpus / "files" / case["file"]).read_text()
         text = text if case["chunk"] is None else text.split("// -----")[case["chunk"]]
@@ -44,14 +44,16 @@ def corpus():
         )
         times.append(reduce())
         ops.append(sum(1 for _ in read_reproducer("reduced.mlir").load()[1].walk()))
-        before, after = (
-            read_reproducer(f).failure.signature for f in ("crash.mlir", "reduced.mlir")
-        )
-        if before != after:
-            sys.exit(f"{case['file']}: {before} became {after}")
+        before, after = (read_reproducer(f).failure for f in ("crash.mlir", "reduced.mlir"))
+        # An inner pass that was taken out has a signature of its own.
+        if after.pass_name != before.pass_name and after.type == before.type:
+            inner += 1
+        elif before.signature != after.signature:
+            sys.exit(f"{case['file']}: {before.signature} became {after.signature}")
     ninth = sorted(ops)[math.ceil(0.9 * len(ops)) - 1]
     print(
-        f"corpus: all {len(ops)} keep their signature; median {statistics.median(ops)} ops, "
+        f"corpus: {len(ops) - inner} keep their signature, and {inner} end as an inner pass; "
+        f"median {statistics.median(ops)} ops, "
         f"nine in ten at most {ninth}, largest {max(ops)}; "
         f"median {statistics.median(times):.2f} s, longest {max(times):.1f} s"
     )

@@ -116,6 +116,13 @@ def with_same_failure(case: Case, give_up_at: float = math.inf) -> Case:
         followed = attempt(case, follow)
         if (failure := followed.failure) is None or compare(case.file, failure).verdict != "same":
             return case
+        # The file records no failure, so nobody else would know that this run had one.
+        is_news = case.file.failure is None and failure.kind != "timeout"
+        if is_news and attempt(case, case.replay_here).checked().failure is None:
+            raise ReproError(
+                "the input does not reproduce reliably, so it cannot be reduced: it failed with "
+                f"{shorten(cause_of(failure), lines=1)} at first, but on a later run it succeeded"
+            )
         for call in inner_passes_of(followed):
             is_suspect = call.after if failure.kind in _FOUND_AFTERWARDS else not call.has_returned
             try:
