@@ -76,6 +76,10 @@ def survey(name, text, steps, totals):
     """`steps` are xDSL's passes, or flags of mlir-opt."""
     ctx, module = parse(text, allow_unregistered=True)
     comparison = Comparison(module)
+    # A function that no pass changes is never run, so see whether it could be.
+    trial = Comparison(module.clone())
+    trial.advance(module, 1)
+    runnable = trial.coverage(str).compared
     for stage, step in enumerate(steps, 1):
         before = generic(module)
         try:
@@ -96,6 +100,9 @@ def survey(name, text, steps, totals):
                 print(parse(before, True)[1], parse(after, True)[1], sep="\n", file=sys.stderr)
             return
     count_coverage(comparison, totals)
+    totals["functions that can be run before the passes"] += len(runnable)
+    compared = set(comparison.coverage(str).compared)
+    totals["functions that can be run before and after"] += len(compared.intersection(runnable))
 
 
 def survey_shaped(seed, totals):

@@ -3,7 +3,10 @@
 import os
 import statistics
 import tempfile
+from functools import partial
 from pathlib import Path
+
+import xdsl
 
 from repro import read_reproducer
 from workload import (
@@ -64,6 +67,34 @@ def verifying():
     )
 
 
+def comparing_nothing():
+    matrix = "memref<1024x1024xf32>"
+    Path("matmul.mlir").write_text(f"""func.func @f(%a: {matrix}, %b: {matrix}, %c: {matrix}) {{
+      %unused = arith.constant 0 : index
+      linalg.matmul ins(%a, %b : {matrix}, {matrix}) outs(%c : {matrix})
+      func.return
+    }}""")
+    Path("opaque.mlir").write_text('func.func @f() {\n"test.op"() : () -> ()\nfunc.return\n}')
+    # xDSL's wheel has its tests beside the package.
+    tests = Path(xdsl.__file__).parents[1] / "tests/filecheck/transforms"
+    stencils = (tests / "convert-stencil-to-ll-mlir.mlir").read_text().split("// -----")[0]
+    Path("stencils.mlir").write_text(stencils)
+    for title, path, pipeline in (
+        ("a 1024 x 1024 matmul", "matmul.mlir", "dce"),
+        ("xDSL's stencil tests", "stencils.mlir", "convert-stencil-to-ll-mlir"),
+        ("one op that cannot be run", "opaque.mlir", "dce"),
+    ):
+        plain = (BIN / "repro-opt", path, "-p", pipeline)
+        compare(
+            f"--verify-results / plain repro-opt, {title}",
+            partial(command_cpu_seconds, *plain, "--verify-results", says="no results were"),
+            partial(command_cpu_seconds, *plain),
+            args.rounds,
+            2,
+            "CPU s",
+        )
+
+
 def reducing():
     for name, function in CASES.items():
         around = module_text(args, 10).rstrip().removesuffix("}")
@@ -79,7 +110,7 @@ def reducing():
         )
 
 
-ROWS = {row.__name__: row for row in (verifying, reducing)}
+ROWS = {row.__name__: row for row in (verifying, comparing_nothing, reducing)}
 
 if __name__ == "__main__":
     parser = argument_parser(__doc__, ROWS)

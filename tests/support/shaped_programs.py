@@ -18,8 +18,8 @@ MLIR_PIPELINES = [
     "--fold-tensor-subset-ops --loop-invariant-subset-hoisting --sccp --control-flow-sink",
     "--linalg-generalize-named-ops --linalg-fuse-elementwise-ops --convert-linalg-to-parallel-loops"
     " --scf-parallel-loop-fusion --convert-scf-to-cf",
-    "--convert-elementwise-to-linalg --one-shot-bufferize --convert-linalg-to-affine-loops"
-    " --affine-scalrep --affine-parallelize --promote-buffers-to-stack",
+    "--convert-elementwise-to-linalg --one-shot-bufferize --convert-linalg-to-loops"
+    " --buffer-loop-hoisting --promote-buffers-to-stack --canonicalize",
     "--resolve-ranked-shaped-type-result-dims --expand-strided-metadata"
     " --loop-invariant-code-motion --int-range-optimizations",
 ]
@@ -100,7 +100,7 @@ class _Writer:
         self.lines += [f"%c{n} = arith.constant {n} : index" for n in range(4)]
         self.statements(self.rng.randint(4, 10), depth=0)
         made = self.values[len(self.arguments) :]
-        results = [(v, t) for v, t in made if getattr(t, "kind", "") != "memref"][-3:]
+        results = [(v, t) for v, t in made if t and getattr(t, "kind", "") != "memref"][-3:]
         names, types = (", ".join(map(str, c)) for c in zip(("%n", "index"), *results, strict=True))
         arguments = ", ".join(f"{name}: {type}" for name, type in self.arguments)
         head = f"func.func @{name}({arguments}) -> ({types}) {{"
