@@ -14,7 +14,7 @@ from support.tools import parse
 
 MLIR_PIPELINES = [
     "--loop-invariant-code-motion --canonicalize --cse",
-    "--fold-memref-alias-ops --expand-strided-metadata --lower-affine --canonicalize",
+    "--fold-memref-alias-ops --expand-strided-metadata --canonicalize",
     "--fold-tensor-subset-ops --loop-invariant-subset-hoisting --sccp --control-flow-sink",
     "--linalg-generalize-named-ops --linalg-fuse-elementwise-ops --convert-linalg-to-parallel-loops"
     " --scf-parallel-loop-fusion --convert-scf-to-cf",
@@ -32,7 +32,8 @@ def compare_across(mlir_opt, text, flags):
     """Run each pass in turn. Gives the first difference or None, and the comparison."""
     comparison = None
     for stage, flag in enumerate(["--verify-each", *flags]):
-        command = [mlir_opt, flag, "--mlir-print-op-generic"]
+        # Some passes multiply two symbols in an affine map, which xDSL cannot parse.
+        command = [mlir_opt, flag, "--lower-affine", "--mlir-print-op-generic"]
         text = subprocess.run(
             command, input=text, stdout=subprocess.PIPE, text=True, check=True
         ).stdout
