@@ -148,3 +148,12 @@ def test_the_regression_folder_takes_its_code_from_the_projects_table(here):
     )
     assert "spoil" in path.read_text()
     assert " 1 passed in " in pytest_run().stdout
+
+
+def test_a_suite_that_replaces_popen_runs_as_before(here):
+    (here / "test_mine.py").write_text(
+        "import subprocess, unittest.mock\n"
+        "def test_first(): subprocess.Popen = unittest.mock.Mock()\n"
+        "def test_second(): subprocess.Popen('absent')"
+    )
+    assert " 2 passed in " in pytest_run("--repro-dir=repros").stdout

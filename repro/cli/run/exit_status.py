@@ -9,6 +9,7 @@ import opcode
 import os
 import sys
 import threading
+import time
 from collections.abc import Sequence
 
 from repro.cli.run.spool import Spool
@@ -20,6 +21,12 @@ class ExitWatcher:
         """`exit_codes` holds the argument of the latest call of `sys.exit`, if there was one."""
         self._spool, self._exit_codes = spool, exit_codes
         self._is_watching = False
+        self._began_at = time.monotonic_ns()
+
+    @property
+    def process(self) -> str:
+        """More than the PID, which a long test suite may see twice."""
+        return f"{os.getpid()}-{self._began_at}"
 
     def watch(self) -> None:
         """Call this once a pass has failed."""
@@ -38,7 +45,7 @@ class ExitWatcher:
             pools = sys.modules.get("multiprocessing")
             is_worker = "xdist" in sys.modules or (pools and pools.parent_process())
             if not is_worker and self._is_status_zero():
-                self._spool.add_clean_exit(os.getpid())
+                self._spool.add_clean_exit(self.process)
 
     def _is_status_zero(self) -> bool:
         frame = self._outermost_frame

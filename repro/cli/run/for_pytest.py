@@ -37,11 +37,12 @@ class Subprocesses:
     def during_a_test(self) -> Iterator[None]:
         from repro.cli.run.import_hooks import reach_children
 
-        undo = reach_children(str(self._spool.folder))
         try:
-            yield
+            with contextlib.ExitStack() as reaching:
+                with Guard("reach subprocesses"):  # A fixture may have replaced `Popen`.
+                    reaching.callback(reach_children(str(self._spool.folder)))
+                yield
         finally:
-            undo()
             with Guard("clear the spool"):
                 self._spool.clear()
                 shutil.rmtree(self._spool.folder / "files", ignore_errors=True)

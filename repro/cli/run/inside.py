@@ -1,6 +1,5 @@
 """Inside a process of the program: capture xDSL's passes, and report each run to the spool."""
 
-import os
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -67,7 +66,7 @@ class _Reporter:
                 record = run.record()
                 signature = record.failure.signature if record.failure else ""
                 needs_trust = record.pipeline.needs_trust
-                maker = os.getpid(), self._made_by, self._test
+                maker = self._member.exit_watcher.process, self._made_by, self._test
                 self._spool.add_saved(
                     SavedFile(str(path.absolute()), needs_trust, signature, *maker)
                 )

@@ -1,6 +1,5 @@
 """Inside a process of the program: capture MLIR's Python bindings. This file imports no xDSL."""
 
-import os
 from collections.abc import Callable
 
 from repro.cli.run.member import Member
@@ -37,7 +36,7 @@ class _Reporter(hook.Client):
                 if target.problem:
                     member.spool.add_problem(f"could not write {target.path}: {target.problem}")
                 elif target.is_saved:
-                    path, origin = str(target.path), (os.getpid(), maker, test)
+                    path, origin = str(target.path), (member.exit_watcher.process, maker, test)
                     member.spool.add_saved(SavedFile(path, False, run.signature, *origin))
             if run.signature:
                 member.exit_watcher.watch()

@@ -11,7 +11,7 @@ They may run another version of Python than we do, so nothing here is pickled.
 | `saved` | A line of JSON for each `SavedFile` |
 | `problems` | A line of text for each thing that could not be captured |
 | `ended`, `failed` | A line for each of pytest's tests that has ended, or has failed |
-| `exited` | A line with the PID of each process that exited with 0 after a pass had failed in it |
+| `exited` | A line for each process that exited with 0 after a pass had failed in it |
 """
 
 import fcntl
@@ -48,7 +48,8 @@ class SavedFile(NamedTuple):
     needs_trust: bool
     signature: str | None
     """Empty for a run that succeeded. None if only the file itself can say."""
-    pid: int
+    process: str | None
+    """As `exited` would name it. None if the process died."""
     made_by: str
     test: str | None
     """pytest's whole name for the test that was running."""
@@ -136,8 +137,8 @@ class Spool:
         files = (SavedFile(*json.loads(line)) for line in _lines(self.folder / "saved"))
         return list({file.path: file for file in files if os.path.exists(file.path)}.values())
 
-    def add_clean_exit(self, pid: int) -> None:
-        _append(self.folder / "exited", str(pid))
+    def add_clean_exit(self, process: str) -> None:
+        _append(self.folder / "exited", process)
 
     def expected(self, files: Sequence[SavedFile]) -> set[SavedFile]:
         """Those of `files` that come from a test that passed or a process that exited with 0."""
@@ -145,7 +146,7 @@ class Spool:
             set(_lines(self.folder / entry)) for entry in ("ended", "failed", "exited")
         )
         passed = ended - failed
-        return {file for file in files if file.test in passed or str(file.pid) in exited}
+        return {file for file in files if file.test in passed or file.process in exited}
 
     def clear(self) -> None:
         """Forget the files that were saved, and the runs of processes that have died."""

@@ -166,7 +166,7 @@ def _finish(run: SpooledRun, died: _RunDeath | None, spool: Spool) -> None:
             except (ReproError, OSError) as error:
                 spool.add_problem(f"could not finish {pending}: {os_cause(error)}")
         for path in (pending, destination):
-            maker = run.pid, progress.made_by, progress.test
+            maker = None, progress.made_by, progress.test
             spool.add_saved(SavedFile(path, progress.needs_trust, signature, *maker))
 
 

@@ -55,7 +55,7 @@ def test_only_processes_that_fail_are_listed_and_each_is_named(here, monkeypatch
     said = run("repro", "run", "--summary=summary.md", "--", "sh", "-c", script).stderr
     assert "7 reproducers in repros; 3 expected" in said
     for text in (said, (here / "summary.md").read_text()):
-        makers = text.partition("made by:")[2].partition("files:")[0].split()
+        makers = re.split(r"\w+:", text.partition("made by:")[2])[0].split()
         assert sorted(makers) == sorted(f"{name}.py" for name in endings if "bad" in name)
         assert text.count("repro reduce ") == 1
 
