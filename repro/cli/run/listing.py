@@ -7,9 +7,8 @@ from pathlib import Path
 from repro.cli.run.spool import SavedFile
 from repro.display import labelled, one_line, plural, shorten
 from repro.errors import ReproError
-from repro.reproducer.advice import (
-    next_command,
-)
+from repro.pipeline.project.config import table_advice
+from repro.reproducer.advice import needed_flags, needs_unsaved_code, next_command
 from repro.reproducer.failure.model import cause_of, headline
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.reading import read_file
@@ -27,6 +26,8 @@ class Listing:
         self.bugs: list[Bug] = []
         """The same groups as `paragraphs`, for a summary."""
         self.unread: list[str] = []
+        self._flags: dict[str, None] = {}
+        """For the user's code, in all the commands that are printed."""
         groups: dict[str, list[SavedFile]] = {}
         for saved in sorted(files, key=lambda saved: os.path.getsize(saved.path)):
             if saved.signature is not None:
@@ -35,6 +36,8 @@ class Listing:
                 groups.setdefault(file.failure.signature if file.failure else "", []).append(saved)
         for signature, group in sorted(groups.items(), key=lambda item: -len(item[1])):
             self._add(signature or "no failure", group)
+        if advice := table_advice(list(self._flags)):
+            self.paragraphs.append(advice)
 
     def _add(self, signature: str, group: list[SavedFile]) -> None:
         self.paragraphs.append(f"{plural(len(group), 'file')}: {one_line(signature)}")
@@ -55,6 +58,8 @@ class Listing:
         more = [("files", "\n".join(names)), *(("not stored", phrase) for phrase in file.missing)]
         makers = [saved.made_by for saved in group]
         command = next_command(file, file.name, group[0].needs_trust)
+        if not (file.needs_tool() or needs_unsaved_code(file)):
+            self._flags |= dict.fromkeys(needed_flags(file))
         rows += [*made_by_rows(makers), *more, ("next", command)]
         self.paragraphs[-1] += "\n" + labelled(rows)
         self.bugs.append(Bug(signature, cause, makers, command, [*failure, *more]))

@@ -77,10 +77,10 @@ def without_table_flags(flags: Iterable[str]) -> list[str]:
 
 
 def table_advice(flags: Sequence[str]) -> str | None:
-    """The lines that would stand for `flags`. None if there is a table, or nothing to put in."""
+    """The lines that would stand for `flags`. None if there is a table, or none would do."""
     drivers = [flag.partition("=")[2] for flag in flags if flag.startswith("--driver=")]
     load = [flag.partition("=")[2] for flag in flags if flag.startswith("--load=")]
-    if not (drivers or load) or config_for_messages().folder is not None:
+    if len(drivers) > 1 or not (drivers or load) or config_for_messages().folder is not None:
         return None
     path = _nearest_pyproject() or Path("pyproject.toml")
     values: dict[str, object] = {}

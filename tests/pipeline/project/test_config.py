@@ -6,7 +6,7 @@ import pytest
 from repro import ReproError
 from repro.pipeline.project.config import read_config, table_advice, without_table_flags
 from repro.triage import replay, show
-from support.tools import FUNCTIONS, capture, run
+from support.tools import BIN, FUNCTIONS, capture, run
 
 PASS = """
 from xdsl.passes import ModulePass
@@ -97,3 +97,5 @@ def test_both_commands_load_a_module_of_the_project_from_a_subfolder(subfolder):
     assert "from the flag" in second.stderr
     Path("../pyproject.toml").unlink()
     assert '[tool.repro]\n  load = ["of_table"]' in run("repro", "replay", "r.mlir").stderr
+    job = run("repro", "run", "--", BIN / "repro-opt", "-pmine", "--load=of_flag.py", "r.mlir")
+    assert job.stderr.endswith('[tool.repro]\nload = ["of_flag.py"]\n')
