@@ -7,6 +7,7 @@ and `pdl`, which takes as long as the whole of a short `repro-opt`.
 import importlib
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache
 from importlib.machinery import PathFinder
 from importlib.util import find_spec
@@ -67,8 +68,8 @@ def impl_if_present(name: str) -> Callable[[Any], Any]:
 
 
 def indexing_maps(op: Any) -> Sequence[AffineMap]:
-    """Those of a structured `linalg` op. In the oldest releases, only `generic` has the method."""
-    if hasattr(op, "get_indexing_maps"):
+    """Those of a structured `linalg` op. Older releases do not give them for every named op."""
+    with suppress(AttributeError, NotImplementedError):
         return [getattr(map, "data", map) for map in op.get_indexing_maps()]
     if op.name == "linalg.matmul":
         return [map.data for map in op.indexing_maps]

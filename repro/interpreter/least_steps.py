@@ -10,7 +10,6 @@ from xdsl.ir.affine import AffineConstantExpr
 from repro.compat.interpreter import indexing_maps
 from repro.interpreter.dialects.linalg import loop_sizes
 from repro.interpreter.executable import Executable
-from repro.interpreter.stops import Stop
 
 
 def least_steps(executable: Executable, function: Operation) -> int:
@@ -29,7 +28,7 @@ def least_steps(executable: Executable, function: Operation) -> int:
             if op.name == "func.call":
                 return 1 + inside(executable.lookup(op.callee))
             return 1 + (trips * inside(op) if op.regions and (trips := _trips(op)) else 0)
-        except (Stop, RecursionError):  # Running the call will say what is wrong.
+        except Exception:  # The IR may be invalid. Running the call will say what is wrong.
             return 1
 
     return inside(function)
