@@ -262,7 +262,8 @@ class PrintedResults(Results):
     def coverage(self) -> str:
         if self._original is not None and not self._original[1].printed:
             return "@main prints nothing, so only a crash or a hang would have shown"
-        return self.gap(0) or self.gap(len(self._pipeline)) or "@main prints the same throughout"
+        gaps = map(self.gap, (len(self._pipeline), *self._gaps))
+        return next(filter(None, gaps), "@main prints the same throughout")
 
     def gap(self, steps_done: int) -> str | None:
         """Why the IR could not be run at that point, if it could not."""
