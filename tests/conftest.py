@@ -30,7 +30,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--require-tools",
         action="store_true",
-        help="fail, not skip, without LLVM, MLIR or Chromium",
+        help="fail, not skip, without LLVM, MLIR, Chromium or the circt wheel",
     )
     parser.addoption(
         "--sample",
