@@ -99,6 +99,6 @@ if __name__ == "__main__":
         rounds = [(ours(), theirs()) for _ in range(args.rounds)]
         for index, unit in enumerate(("CPU s", "s")):
             pairs = [(mine[index], other[index]) for mine, other in rounds]
-            report("make and reduce / mlir-reduce, one job each", pairs, "60 s for ours", unit)
+            report("make and reduce / mlir-reduce, one job each", pairs, 1, unit)
         for name in ("in.mlir", "ours.mlir", "theirs.mlir"):
             describe(name)
