@@ -10,18 +10,21 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Sequence
+from types import FrameType
 
 from repro.cli.run.spool import Spool
 from repro.system.guard import Guard
 
 
 class ExitWatcher:
-    def __init__(self, spool: Spool, exit_codes: Sequence[object]) -> None:
-        """`exit_codes` holds the argument of the latest call of `sys.exit`, if there was one."""
-        self._spool, self._exit_codes = spool, exit_codes
-        self._is_watching = False
+    """Judges by the instruction at which the main thread's outermost frame has stopped."""
+
+    def __init__(self, spool: Spool) -> None:
+        self._spool = spool
         self._began_at = time.monotonic_ns()
+        self._outermost: FrameType | None = None
+        self._clean_exit_at: int | None = None
+        """That frame's instruction during the latest call of `sys.exit`, if it asked for 0."""
 
     @property
     def process(self) -> str:
@@ -29,27 +32,30 @@ class ExitWatcher:
         return f"{os.getpid()}-{self._began_at}"
 
     def watch(self) -> None:
-        """Call this once a pass has failed."""
-        if self._is_watching:
-            return
-        self._is_watching = True
-        frame = sys._current_frames()[threading.main_thread().ident or 0]
-        while frame.f_back is not None:
+        """Call this each time that a pass fails."""
+        self._clean_exit_at = None
+        frame = sys._current_frames().get(threading.main_thread().ident or 0)
+        while frame is not None and frame.f_back is not None:
             frame = frame.f_back
-        self._outermost_frame = frame
-        atexit.register(self._report)
+        # After the program's last line, the main thread runs Python's own clean-up instead.
+        is_the_programs = frame and frame.f_code.co_name in ("<module>", "_run_module_as_main")
+        if frame and is_the_programs and self._outermost is None:
+            self._outermost = frame
+            atexit.register(self._report, frame)
 
-    def _report(self) -> None:
+    def note_exit(self, code: object) -> None:
+        """The program calls `sys.exit`. In another thread, that ends only the thread."""
+        if self._outermost is not None and threading.current_thread() is threading.main_thread():
+            is_zero = code is None or (isinstance(code, int) and code == 0)
+            self._clean_exit_at = self._outermost.f_lasti if is_zero else None
+
+    def _report(self, frame: FrameType) -> None:
         with Guard("report the exit status"):
             # A worker of a pool, or of pytest-xdist, hands its errors on, and then exits with 0.
             pools = sys.modules.get("multiprocessing")
             is_worker = "xdist" in sys.modules or (pools and pools.parent_process())
-            if not is_worker and self._is_status_zero():
+            has_returned = opcode.opname[frame.f_code.co_code[frame.f_lasti]].startswith("RETURN_")
+            # Python sets `last_value` when an exception ends the program.
+            has_exited = frame.f_lasti == self._clean_exit_at and not hasattr(sys, "last_value")
+            if not is_worker and (has_returned or has_exited):
                 self._spool.add_clean_exit(self.process)
-
-    def _is_status_zero(self) -> bool:
-        frame = self._outermost_frame
-        if opcode.opname[frame.f_code.co_code[frame.f_lasti]].startswith("RETURN_"):
-            return True
-        has_uncaught_error = hasattr(sys, "last_value")
-        return not has_uncaught_error and any(code in (None, 0) for code in self._exit_codes)

@@ -6,6 +6,7 @@ also suit Python 3.6. In that folder, `package` is a link to the package `repro`
 
 import os
 import sys
+from time import monotonic as _monotonic  # Taken now, as a test may replace the clock.
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,8 +26,6 @@ _FOLDER = os.path.dirname(os.path.abspath(__file__))
 _PACKAGE = os.path.realpath(os.path.join(_FOLDER, "package"))
 _started = set()  # type: set[str]
 _members = []  # type: list[Any]
-_exit_codes = []  # type: list[object]
-"""Holds the argument of the latest call of `sys.exit`."""
 
 
 class _AfterImport:
@@ -90,7 +89,8 @@ class _PytestPlugin:
 
     def pytest_runtest_logreport(self, report: "Any") -> None:
         if report.failed or report.when == "teardown":
-            _tell("failed" if report.failed else "ended", report.nodeid)
+            line = str(_monotonic()) + " " + report.nodeid
+            _tell("failed" if report.failed else "ended", line)
 
 
 def _hide_our_frame(error: BaseException) -> None:
@@ -191,11 +191,27 @@ def _wrap_passes(_: "Any") -> None:
 def _note_exit_codes() -> None:
     """This cannot wait for a failure, as `sys.exit(main())` looks `exit` up before `main` runs."""
     import builtins
+    import functools
 
     def note(args: "Any", options: "Any") -> None:
-        _exit_codes[:] = [*args, *options.values(), None][:1]
+        for member in _members:
+            member.exit_watcher.note_exit([*args, *options.values(), None][0])
 
+    shown_as = repr(sys.exit)
     _wrap(sys, "exit", note)
+
+    class Exit:
+        """Like a built-in, and unlike a function, it is not bound when a class holds it."""
+
+        __call__ = staticmethod(sys.exit)
+
+        def __reduce__(self) -> str:
+            return "exit"
+
+        def __repr__(self) -> str:
+            return shown_as
+
+    sys.exit = functools.update_wrapper(Exit(), sys.exit)  # type: ignore[assignment]
     if type(getattr(builtins, "exit", None)).__name__ == "Quitter":
         _wrap(type(builtins.exit), "__call__", lambda args, options: note(args[1:], options))
 
@@ -223,7 +239,7 @@ def _member() -> "Any":
     from repro.cli.run.member import Member
 
     if not _members:
-        _members.append(Member(_FOLDER, _exit_codes))
+        _members.append(Member(_FOLDER))
     return _members[0]
 
 

@@ -66,9 +66,10 @@ class _Reporter:
                 record = run.record()
                 signature = record.failure.signature if record.failure else ""
                 needs_trust = record.pipeline.needs_trust
-                maker = self._member.exit_watcher.process, self._made_by, self._test
+                process = self._member.exit_watcher.process
+                origin = process, self._made_by, self._test, self._spooled.began_at
                 self._spool.add_saved(
-                    SavedFile(str(path.absolute()), needs_trust, signature, *maker)
+                    SavedFile(str(path.absolute()), needs_trust, signature, *origin)
                 )
                 if record.failure:
                     self._member.exit_watcher.watch()

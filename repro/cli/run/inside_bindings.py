@@ -36,7 +36,8 @@ class _Reporter(hook.Client):
                 if target.problem:
                     member.spool.add_problem(f"could not write {target.path}: {target.problem}")
                 elif target.is_saved:
-                    path, origin = str(target.path), (member.exit_watcher.process, maker, test)
+                    path = str(target.path)
+                    origin = member.exit_watcher.process, maker, test, spooled.began_at
                     member.spool.add_saved(SavedFile(path, False, run.signature, *origin))
             if run.signature:
                 member.exit_watcher.watch()

@@ -19,7 +19,7 @@ from repro.system.guard import Guard
 class Member:
     """This process's part in `repro run`. A process makes only one."""
 
-    def __init__(self, spool_folder: str, exit_codes: list[object]) -> None:
+    def __init__(self, spool_folder: str) -> None:
         self.spool = spool = Spool(spool_folder)
         self.order = order = spool.order()
         self.folder = folder = Path(order.artifact_folder)
@@ -27,7 +27,7 @@ class Member:
         divert = functools.partial(_divert_our_warnings, spool, folder)
         logging.getLogger("repro").addFilter(divert)
         self.stack = _Stack(spool, bool(order.timeout))
-        self.exit_watcher = ExitWatcher(spool, exit_codes)
+        self.exit_watcher = ExitWatcher(spool)
         self.dumper = ArtifactDumper(folder, max_count=order.max_count, max_bytes=order.max_bytes)
 
     def is_ours(self, place: object) -> bool:

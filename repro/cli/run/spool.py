@@ -10,7 +10,7 @@ They may run another version of Python than we do, so nothing here is pickled.
 | `PID.stack` | What `faulthandler` writes. It is locked for as long as that process lives |
 | `saved` | A line of JSON for each `SavedFile` |
 | `problems` | A line of text for each thing that could not be captured |
-| `ended`, `failed` | A line for each of pytest's tests that has ended, or has failed |
+| `ended`, `failed` | `TIME TEST` for each of pytest's tests that has ended, or has failed |
 | `exited` | A line for each process that exited with 0 after a pass had failed in it |
 """
 
@@ -52,7 +52,8 @@ class SavedFile(NamedTuple):
     """As `exited` would name it. None if the process died."""
     made_by: str
     test: str | None
-    """pytest's whole name for the test that was running."""
+    """pytest's whole name for the test that was running, or that started the process."""
+    began_at: float
 
 
 class Progress(NamedTuple):
@@ -142,11 +143,22 @@ class Spool:
 
     def expected(self, files: Sequence[SavedFile]) -> set[SavedFile]:
         """Those of `files` that come from a test that passed or a process that exited with 0."""
-        ended, failed, exited = (
-            set(_lines(self.folder / entry)) for entry in ("ended", "failed", "exited")
-        )
-        passed = ended - failed
-        return {file for file in files if file.test in passed or file.process in exited}
+        ended, failed = self._tests("ended"), self._tests("failed")
+        exited = set(_lines(self.folder / "exited"))
+
+        def is_expected(file: SavedFile) -> bool:
+            if file.test in failed:
+                return False
+            if file.test in ended:
+                # A server that this test started may have failed later, for another test.
+                return file.began_at < ended[file.test]
+            return file.process in exited
+
+        return set(filter(is_expected, files))
+
+    def _tests(self, entry: str) -> dict[str, float]:
+        lines = (line.partition(" ") for line in _lines(self.folder / entry))
+        return {test: float(when) for when, _, test in lines}
 
     def clear(self) -> None:
         """Forget the files that were saved, and the runs of processes that have died."""

@@ -166,8 +166,8 @@ def _finish(run: SpooledRun, died: _RunDeath | None, spool: Spool) -> None:
             except (ReproError, OSError) as error:
                 spool.add_problem(f"could not finish {pending}: {os_cause(error)}")
         for path in (pending, destination):
-            maker = None, progress.made_by, progress.test
-            spool.add_saved(SavedFile(path, progress.needs_trust, signature, *maker))
+            origin = None, progress.made_by, progress.test, run.began_at
+            spool.add_saved(SavedFile(path, progress.needs_trust, signature, *origin))
 
 
 def _write_with_tool(file: "ReproducerFile", pending: Path, destination: Path, tool: str) -> None:

@@ -66,7 +66,7 @@ def test_a_summary_that_cannot_be_written_is_only_a_warning():
 
 
 CLASSES = """
-import subprocess, sys, traceback
+import pickle, subprocess, sys, traceback
 from dataclasses import dataclass
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -88,6 +88,10 @@ class Slotted(Walks, ModulePass):
 class Diamond(Slotted, Louder):
     name = "diamond"
 
+class Tool:
+    stop = sys.exit
+
+print(sys.exit, sys.exit.__name__, pickle.loads(pickle.dumps(sys.exit)) is Tool().stop)
 calls = [lambda cls=cls: cls().apply(Context(), ModuleOp([])) for cls in (Slotted, Diamond, Walks)]
 for call in (*calls, lambda: subprocess.run(["./absent"]), sys.exit, lambda: exit(3)):
     try:
@@ -108,7 +112,7 @@ def test_our_wrappers_keep_inheritance_and_never_show(here):
 
 def test_a_pass_that_is_pickled_by_value_needs_nothing_of_ours(here):
     pytest.importorskip("cloudpickle")
-    sender = CLASSES.partition("calls =")[0] + (
+    sender = CLASSES.partition("class Tool")[0] + (
         "import cloudpickle\nopen('sent', 'wb').write(cloudpickle.dumps(Diamond()))"
     )
     run("repro", "run", "--", sys.executable, "-c", sender)

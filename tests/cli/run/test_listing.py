@@ -43,8 +43,12 @@ def test_only_processes_that_fail_are_listed_and_each_is_named(here, monkeypatch
         "exits": "sys.exit(catch(0))",
         "quits": "exit(catch())",
         "bad_status": "sys.exit(catch(2))",
-        "bad_raise": "raise SystemExit(catch(2))",
         "bad_error": "fail()",
+        "bad_after_exit": "catch()\nwith contextlib.suppress(SystemExit): sys.exit()\n"
+        "raise SystemExit(2)",
+        "bad_late_thread": "import threading\n"
+        "threading.Thread(target=lambda: catch(threading.main_thread().join())).start()\n"
+        "sys.exit(2)",
         "bad_worker": "import multiprocessing\nif __name__ == '__main__':\n"
         " pool = multiprocessing.get_context('spawn').Pool(1)\n"
         " result = pool.apply_async(fail); pool.close(); pool.join(); result.get()",
@@ -53,7 +57,7 @@ def test_only_processes_that_fail_are_listed_and_each_is_named(here, monkeypatch
         (here / f"{name}.py").write_text(HOST + ending)
     script = "".join(f"{sys.executable} {name}.py 2>/dev/null; " for name in endings)
     said = run("repro", "run", "--summary=summary.md", "--", "sh", "-c", script).stderr
-    assert "7 reproducers in repros; 3 expected" in said
+    assert "8 reproducers in repros; 3 expected" in said
     for text in (said, (here / "summary.md").read_text()):
         makers = re.split(r"\w+:", text.partition("made by:")[2])[0].split()
         assert sorted(makers) == sorted(f"{name}.py" for name in endings if "bad" in name)
@@ -89,6 +93,38 @@ def test_only_tests_that_fail_are_listed(workers, here):
     said = run("repro", "run", "--", BIN / "pytest", "-p", "no:hypothesispytest", *workers).stderr
     assert "4 reproducers in repros; 2 expected" in said
     assert sorted(re.findall(r"test_it\.py::(\S+)", said)) == ["test_child[True]", "test_first"]
+
+
+SERVED = """
+import subprocess, sys
+import pytest
+
+SERVER = "import host, sys\\nfor line in sys.stdin: print(host.catch('failed'), flush=True)"
+
+@pytest.fixture(scope="session")
+def server():
+    with subprocess.Popen([sys.executable, "-c", SERVER], stdin=-1, stdout=-1, bufsize=0) as it:
+        yield it
+
+def test_starts_it(server):
+    pass
+
+def test_uses_it(server):
+    server.stdin.write(b"compile\\n")
+    assert server.stdout.readline() != b"failed\\n"
+
+def test_child_exits_with_0():
+    assert not subprocess.check_output([sys.executable, "-c", "import host; print(host.catch())"])
+"""
+
+
+@pytest.mark.slow
+def test_a_failure_that_fails_a_test_is_listed_though_its_process_exits_with_0(here):
+    (here / "host.py").write_text(HOST)
+    (here / "test_it.py").write_text(SERVED)
+    result = run("repro", "run", "--", BIN / "pytest", "-p", "no:hypothesispytest")
+    assert "2 failed, 1 passed" in result.stdout
+    assert "2 reproducers in repros\n" in result.stderr
 
 
 RUNTIME = """
