@@ -80,6 +80,7 @@ def use(path):
 def test_no_edit_of_the_group_gives_a_traceback(seed, tmp_path):
     load_user_code(str(TESTS / "reproducer/failure/golden/golden_passes.py"), context(), {})
     load_user_code("support.miscompiles", context(), {})
+    load_user_code(str(TESTS / "reproducer/samples/version_3_passes.py"), context(), {})
     # The pending sample would kill this process.
     original = seed.read_text().replace("how=kill", "how=raise")
     rng, refused = random.Random(seed.name), 0
