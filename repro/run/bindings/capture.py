@@ -20,7 +20,7 @@ from repro.display import shorten
 from repro.reproducer.bytecode import with_trailer
 from repro.reproducer.failure.signature import message_shape, signature
 from repro.reproducer.trailer import Group, format_trailer
-from repro.run.bindings.opt import errors_of, version_of
+from repro.run.bindings.opt import errors_of, parse_bytes, version_of
 from repro.system.files import (
     Destination,
     PendingFile,
@@ -141,7 +141,7 @@ class BindingsRun:
         ir = import_module(f"{self._package}.ir")
         try:
             if self._text is None:
-                self._text = _generic(ir.Module.parse(self._bytecode, self._context).operation)
+                self._text = _generic(parse_bytes(ir, self._bytecode, self._context).operation)
         except ir.MLIRError:
             # The input did not verify, so only the bytecode can hold it.
             if (path := path_of(destination)) is None:

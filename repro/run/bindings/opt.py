@@ -9,11 +9,13 @@ import argparse
 import contextlib
 import functools
 import importlib
+import mmap
 import os
 import pkgutil
 import re
 import runpy
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from typing import Any, NoReturn
@@ -52,6 +54,24 @@ def errors_of(error: BaseException) -> list[str]:
         lines.append(f"{each.location}: error: {each.message}")
         lines += [f"{note.location}: note: {note.message}" for note in each.notes]
     return lines
+
+
+def parse_bytes(ir: Any, data: bytes, context: Any) -> Any:
+    """The module in `data`, which is text or bytecode.
+
+    Bytecode with aligned blobs must lie at an aligned address, which Python's `bytes` do not give.
+    LLVM maps a file to one, if the file has at least four pages and ends within a page.
+    """
+    if not (data.startswith(b"ML\xefR") and hasattr(ir.Module, "parseFile")):
+        return ir.Module.parse(data, context)
+    padding = 4 * mmap.PAGESIZE
+    if len(data) % mmap.PAGESIZE == 0:
+        padding += mmap.PAGESIZE // 2
+    with tempfile.TemporaryFile() as file:
+        # The producer's name, which may be any text, begins after five bytes.
+        file.writelines([data[:5], b" " * padding, memoryview(data)[5:]])
+        file.seek(0)
+        return ir.Module.parseFile(f"/dev/fd/{file.fileno()}", context)
 
 
 def _usual_context(package: str, ir: Any) -> Any:
@@ -188,7 +208,7 @@ def main() -> None:
         context.enable_multithreading(False)
     with context, open(0 if args.input == "-" else args.input, "rb") as stream:
         try:
-            module = ir.Module.parse(stream.read())
+            module = parse_bytes(ir, stream.read(), context)
         except ir.MLIRError as error:
             first, *rest = errors_of(error) or [str(error)]
             hint = "If a dialect is missing, give --driver a function that returns the context."
