@@ -16,8 +16,7 @@ from repro.ir.text.model import IRText
 from repro.limits import MAX_FILE_BYTES
 from repro.pipeline.model import Pipeline, PipelineError
 from repro.pipeline.syntax import parse_stored_pipeline
-from repro.reproducer.bytecode import BYTECODE_MAGIC as BYTECODE_MAGIC
-from repro.reproducer.bytecode import IN_BYTECODE, trailer_in
+from repro.reproducer.bytecode import BYTECODE_MAGIC, IN_BYTECODE, trailer_in
 from repro.reproducer.entries import OUR_GROUP
 from repro.reproducer.failure.model import Failure
 from repro.reproducer.failure.signature import signature
