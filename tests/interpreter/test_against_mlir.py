@@ -121,10 +121,10 @@ def test_results_are_those_of_mlir_runner(mlir_opt, text):
     assert not wrong, "\n".join(wrong)
 
 
-@pytest.mark.parametrize("seed", range(len(MLIR_PIPELINES)))
+@pytest.mark.parametrize("seed", range(12, 12 + len(MLIR_PIPELINES)))
 def test_mlirs_passes_raise_no_alarm_on_memrefs_tensors_and_vectors(mlir_opt, seed):
     """`benchmarks/alarms.py --shaped-seeds N` tries more programs."""
-    flags = MLIR_PIPELINES[seed].split()
+    flags = MLIR_PIPELINES[seed % len(MLIR_PIPELINES)].split()
     difference, comparison = compare_across(mlir_opt, shaped_module(seed, 3), flags)
     assert difference is None
     assert comparison.coverage(str).inputs >= 5

@@ -82,6 +82,8 @@ OUTER_STRIDE = """%a = memref.alloc(%i) : memref<{0}xi32>
   %d:6 = "memref.extract_strided_metadata"(%a)
     : (memref<{0}xi32>) -> (memref<i32>, index, index, index, index, index)
   %r = arith.index_cast %d#4 : index to i32"""
+SCALED = """%k = arith.constant dense<[15000.0, 15000.0, -15000.0]> : vector<3xf16>
+  %w = arith.mulf %v, %k : vector<3xf16>;"""
 ALLOCA = '"memref.alloca"() <{operandSegmentSizes = array<i32: 0, 0>}> : () ->'
 FREED = f"%a = {ALLOCA} memref<i32>; memref.dealloc %a : memref<i32>; {ADD}"
 
@@ -143,9 +145,10 @@ HARMLESS = {
     ),
     "a race that was there before": (LINALG_SUM.format("parallel"), parallel(ADD_TO_SUM), SUMMING),
     "a zero operand under nsz": (
-        "%k = arith.constant 1.0 : f32; %r = arith.divf %k, %x fastmath<nsz> : f32",
+        "%k = arith.constant 1.0 : f32; %s = arith.negf %x : f32;"
+        "%r = arith.divf %k, %s fastmath<nsz> : f32",
         "%k = arith.constant 1.0 : f32; %o = arith.constant 0.0 : f32;"
-        "%s = arith.addf %x, %o : f32; %r = arith.divf %k, %s : f32",
+        "%s = arith.subf %o, %x : f32; %r = arith.divf %k, %s : f32",
         FLOATS,
     ),
     "a product that overflows in one order": (
@@ -154,8 +157,9 @@ HARMLESS = {
         {"arguments": "%m: memref<3x3xf16>, %s: memref<f16>", "result": ""},
     ),
     "a sum that overflows in one order": (
-        "%r = vector.reduction <add>, %v : vector<3xf16> into f16",
-        "".join(f"%e{n} = vector.extract %v[{n}] : f16 from vector<3xf16>;" for n in range(3))
+        SCALED + "%r = vector.reduction <add>, %w : vector<3xf16> into f16",
+        SCALED
+        + "".join(f"%e{n} = vector.extract %w[{n}] : f16 from vector<3xf16>;" for n in range(3))
         + "%s = arith.addf %e0, %e2 : f16; %r = arith.addf %s, %e1 : f16",
         {"arguments": "%v: vector<3xf16>", "result": "f16"},
     ),
