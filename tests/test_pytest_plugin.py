@@ -120,8 +120,11 @@ def test_worker():
 @pytest.mark.slow
 def test_invalid_ir_a_subprocess_and_a_dead_worker_reach_the_report_and_junit(here):
     (here / "test_mine.py").write_text(INDIRECT)
+    (here / "pyproject.toml").write_text('[tool.repro]\nload = ["loaded.py"]')
+    (here / "loaded.py").write_text("open('was-loaded', 'w').close()")
     report = pytest_run("--repro-dir=repros", "-n1", "--junitxml=junit.xml").stdout
     assert "4 failed, 1 passed" in report
+    assert not (here / "was-loaded").exists()
     cases = {case.get("name"): case for case in ElementTree.parse("junit.xml").iter("testcase")}
     found = {}
     for path in (here / "repros").iterdir():

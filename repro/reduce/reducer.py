@@ -95,7 +95,8 @@ class _Keeper:
         best = best or search.best
         assert best is not None
         file = search.ir.reproducer(best.record, best.text())
-        return replace(file, step_seconds=[], timeout=file.timeout and self._case.timeout)
+        timeout = file.timeout and self._case.timeout
+        return replace(file, step_seconds=[], timeout=timeout, made_by=self._case.file.made_by)
 
     def waits_briefly(self, search: Search) -> bool:
         return _is_hang(search) and search.timeout < self._case.timeout

@@ -4,8 +4,8 @@ import pytest
 
 from repro import ArtifactDumper, PassManager
 from repro.system.made_by import CURRENT_TEST, made_by
-from repro.triage import show
-from support.tools import parse
+from repro.triage import reduce, show
+from support.tools import capture, parse
 
 
 @pytest.mark.parametrize(
@@ -34,3 +34,11 @@ def test_the_test_names_the_folder_and_is_shown(here, monkeypatch):
     manager.run(*parse())
     [path] = here.glob("kept/*Z-test_a.py-test_b-x-y/*.mlir")
     assert "tests/test_a.py::test_b[x (y)]\n" in show(path).partition("made by:")[2]
+
+
+def test_a_reduced_file_still_names_the_test_that_met_the_bug(here, monkeypatch):
+    monkeypatch.setenv(CURRENT_TEST, "test_a.py::test_b (call)")
+    capture("cse,test-pass-failure", "crash.mlir")
+    monkeypatch.delenv(CURRENT_TEST)
+    reduce("crash.mlir", "small.mlir")
+    assert "test_a.py::test_b\n" in show("small.mlir").partition("made by:")[2]

@@ -96,7 +96,8 @@ class RecentSteps:
                 file = record.reproducer(before.ir(), local=True)
                 file = replace(file, verify_each=True, made_by=made_by())
                 deliver(reproducer_text(file), trial := Path(folder, "trial.mlir"))
-                failure = Case.open(trial, Setup.of(None, (), True, None), None).replay().failure
+                # The test has imported its code. To load `[tool.repro]` could change later tests.
+                failure = Case.open(trial, Setup(trust=True), None).replay().failure
                 if failure and failure.kind == "verify" and failure.type in types:
                     deliver(reproducer_text(replace(file, failure=failure)), free_path())
                     return

@@ -211,7 +211,7 @@ def _note_exit_codes() -> None:
         def __repr__(self) -> str:
             return shown_as
 
-    sys.exit = functools.update_wrapper(Exit(), sys.exit)  # type: ignore[assignment]
+    sys.exit = functools.update_wrapper(Exit(), sys.exit)
     if type(getattr(builtins, "exit", None)).__name__ == "Quitter":
         _wrap(type(builtins.exit), "__call__", lambda args, options: note(args[1:], options))
 
