@@ -13,7 +13,7 @@ import repro.triage as tools
 from repro.cli.process import INTERRUPTED, say
 from repro.display import one_line, plural
 from repro.errors import ReproError
-from repro.triage.triage.result import summarise
+from repro.triage.triage.result import is_clean, summarise
 
 
 def _running(args: argparse.Namespace) -> dict[str, Any]:
@@ -145,10 +145,10 @@ def triage(args: argparse.Namespace) -> int:
             jobs=args.jobs,
             **_running(args),
         )
-    print(result.to_json() if args.json else result)
+    _print_message(result.to_json() if args.json else result)
     if args.summary:
         summarise(result, args.summary)
-    return 1 if args.exit_code and (result.groups or result.unreadable) else 0
+    return 1 if args.exit_code and not is_clean(result) else 0
 
 
 @contextlib.contextmanager

@@ -1,4 +1,4 @@
-"""`--as-test` without the loads, or the driver too, where a new process shows that it can be."""
+"""`--as-test`: leave the loads and the driver out of the RUN line, if the bug needs neither."""
 
 import tempfile
 from dataclasses import replace
@@ -29,6 +29,7 @@ def present_as_plain_test(
     file = replace(
         file,
         ir=replace(file.ir, project=project, dialect_origins={}),
+        inner_origins=[],
         pipeline=file.pipeline.with_steps(*(replace(s, origin=None) for s in file.pipeline.steps)),
     )
     lesser = [Setup(trust=setup.trust)]

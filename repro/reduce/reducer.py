@@ -4,7 +4,7 @@ import logging
 import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import count, cycle
 from pathlib import Path
 from typing import Literal
@@ -62,7 +62,7 @@ class Reduction(ShownAsMessage):
     """For invalid IR or a hang: the rewrite or the patterns behind it, in the reduced case."""
     taken_from: str | None = None
     """If the result's pass is one that another pass ran: the way to it, and the step."""
-    _seconds: float = 0.0
+    _seconds: float = field(default=0.0, compare=False)
 
     def __str__(self) -> str:
         before = f"{plural(self.ops_before, 'op')} and {plural(self.steps_before, 'step')}"

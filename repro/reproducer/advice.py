@@ -39,8 +39,17 @@ def needed_flags(file: ReproducerFile) -> list[str]:
     return without_table_flags(flags)
 
 
-def replay_advice(file: ReproducerFile, name: str, own_tool: Sequence[str] | None = None) -> str:
-    """How to replay the file. `own_tool` is a project's own command to name, not `repro-opt`."""
+def replay_advice(
+    file: ReproducerFile,
+    name: str,
+    own_tool: Sequence[str] | None = None,
+    *,
+    elsewhere: bool = False,
+) -> str:
+    """How to replay the file. `own_tool` is a project's own command to name, not `repro-opt`.
+
+    A command that will be run `elsewhere` cannot count on this folder's `[tool.repro]`.
+    """
     if file.needs_tool():
         return tool_advice(file, name)
     if needs_unsaved_code(file):
@@ -48,20 +57,27 @@ def replay_advice(file: ReproducerFile, name: str, own_tool: Sequence[str] | Non
             f"repro.triage.replay({name!r}), in the notebook or program that defines its classes\n"
             "For a shell, copy those classes to a file and give that to --load"
         )
-    program, flags = (["repro-opt"], needed_flags(file)) if own_tool is None else (own_tool, [])
+    flags = file.load_flags() if elsewhere else needed_flags(file)
+    program, flags = (["repro-opt"], flags) if own_tool is None else (own_tool, [])
     # `needs_trust` is known only once the passes are built, so a file that was just read lacks it.
     trust = ["--trust"] if file.pipeline.needs_trust else []
     return shell_command([*program, "--run-reproducer", *flags, *trust, as_argument(name)])
 
 
-def tool_advice(file: ReproducerFile, name: str, command: str = "replay", *more: str) -> str:
-    """`more` are flags. If the user must find a tool first, a comment after the command says so."""
+def tool_flags(file: ReproducerFile) -> tuple[list[str], str | None]:
+    """The flags that run the file with its tool, and what the user must do first, if anything."""
     tool, caveat = (shlex.join(file.tool), None) if file.tool else tool_to_read(file.ir.skeleton)
     flags = [f"--tool={tool}"]
     if file.runner:
         flags.append(f"--runner={file.runner}")
     if file.is_miscompile:
         flags.append("--trust")
+    return flags, caveat
+
+
+def tool_advice(file: ReproducerFile, name: str, command: str = "replay", *more: str) -> str:
+    """`more` are flags. If the user must find a tool first, a comment after the command says so."""
+    flags, caveat = tool_flags(file)
     line = shell_command(["repro", command, *flags, as_argument(name), *more])
     return f"{line}\n# {caveat}" if caveat else line
 

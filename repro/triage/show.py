@@ -71,7 +71,8 @@ def _rows(file: ReproducerFile, size: dict[str, Any]) -> list[tuple[str, str]]:
     if decided := [step.name for step in steps if step.decisions is not None]:
         rows.append(("decisions", f"stored for {', '.join(decided)}"))
     versions = ", ".join(f"{name} {version}" for name, version in file.versions.items())
-    rows.append(("versions", one_line(versions) or "not recorded (MLIR's own format)"))
+    why_none = "a test" if file.is_test else "MLIR's own format"
+    rows.append(("versions", one_line(versions) or f"not recorded ({why_none})"))
     if file.tool:
         version = f" ({one_line(file.tool_version)})" if file.tool_version else ""
         rows.append(("tool", shell_command(file.tool) + version))
@@ -85,8 +86,10 @@ def _rows(file: ReproducerFile, size: dict[str, Any]) -> list[tuple[str, str]]:
     return [*rows, ("replay", _replay_command(file, file.name))]
 
 
-def _replay_command(file: ReproducerFile, name: str) -> str:
-    return (tool_advice if file.pipeline.from_mlir else replay_advice)(file, name)
+def _replay_command(file: ReproducerFile, name: str, *, elsewhere: bool = False) -> str:
+    if file.pipeline.from_mlir:
+        return tool_advice(file, name)
+    return replay_advice(file, name, elsewhere=elsewhere)
 
 
 def _as_data(file: ReproducerFile, size: dict[str, Any]) -> dict[str, Any]:
@@ -116,7 +119,7 @@ def _markdown(file: ReproducerFile, size: dict[str, Any], text: LongText) -> str
     parts = ["### Summary", fenced(labelled(_rows(file, size)[:-1], indent=""), "text")]
     if file.failure and file.failure.traceback:
         parts += ["### Traceback", fenced(printable(file.failure.traceback), "text")]
-    command = fenced(_replay_command(file, "reproducer.mlir"), "sh")
+    command = fenced(_replay_command(file, "reproducer.mlir", elsewhere=True), "sh")
     if text.size > _MOST_INLINE_CHARACTERS or text.skeleton.startswith(IN_BYTECODE):
         what = "too long to paste" if text.size > _MOST_INLINE_CHARACTERS else "bytecode"
         advice = f"The file is {what}. Attach it as `reproducer.mlir`, to be run with:"

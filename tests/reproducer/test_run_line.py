@@ -6,7 +6,7 @@ import pytest
 
 from repro import ReproError
 from repro.reproducer.reading import parse_reproducer
-from repro.triage import reduce, replay, show
+from repro.triage import reduce, replay, show, triage
 from support.tools import FUNCTIONS, ROOT, run
 
 
@@ -67,6 +67,13 @@ def test_a_run_line_chooses_nothing_that_is_imported_or_run(here):
     with pytest.raises(ReproError, match="name it with --tool"):
         replay(write("touch %s ran --pass-pipeline='builtin.module(cse)'"))
     assert not (here / "ran").exists()
+
+
+def test_triage_does_not_call_a_test_mended_if_it_ran_only_in_part(here):
+    write("xdsl-opt %s -p cse\n// RUN: xdsl-opt %s -p test-pass-failure")
+    found = triage(".")
+    assert not found.succeeding
+    assert "several pipelines" in found.unreadable[Path("t.mlir")]
 
 
 def test_unregistered_ops_need_their_flag_as_in_the_test(here):

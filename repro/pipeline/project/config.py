@@ -41,7 +41,6 @@ class Config(NamedTuple):
 def read_config() -> Config:
     """Raises `ReproError` if the table is wrong."""
     path = _nearest_pyproject()
-    # A fault in a pyproject.toml that does not mention us is not ours to report.
     if path is None or b"repro" not in (data := path.read_bytes()):
         return Config()
     import tomllib
@@ -49,6 +48,8 @@ def read_config() -> Config:
     try:
         tools: Any = tomllib.loads(data.decode()).get("tool")
     except ValueError as error:
+        if b"tool.repro" not in data:
+            return Config()  # It only depends on xdsl-repro, so its fault is not ours to report.
         raise ReproError(f"cannot look for [tool.repro] in {path}: {error}") from None
     if not isinstance(tools, dict) or (table := tools.get("repro")) is None:
         return Config()
@@ -60,7 +61,7 @@ def read_config() -> Config:
 
 
 def config_for_messages() -> Config:
-    """A message is no place to fail. The command that it prints will report a wrong table."""
+    """Ignores a wrong table, so that a message about a failure is still printed."""
     try:
         return read_config()
     except (ReproError, OSError):

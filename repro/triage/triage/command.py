@@ -85,7 +85,7 @@ def _triage(folder: Path, reduce_to: PathLike | None, template: Job, executor: E
     results = distribute(examine, paths, template, executor)
     by_signature: dict[str, _Members] = {}
     by_slow_pass: dict[str, _Members] = {}
-    succeeding, no_longer_slow, unreadable = [], [], {}
+    succeeding, no_longer_slow, unreadable = [], {}, {}
     for path in paths:
         if isinstance(result := results[path], str):
             unreadable[path] = result
@@ -98,7 +98,7 @@ def _triage(folder: Path, reduce_to: PathLike | None, template: Job, executor: E
         else:
             succeeding.append(path)
             if timing:
-                no_longer_slow.append(path)
+                no_longer_slow[path] = timing.total_seconds
     groups = [_group(members, template) for members in by_signature.values()]
     groups.sort(key=lambda group: (-len(group.files), group.signature))
     slow = [_slow_group(members, template) for members in by_slow_pass.values()]
@@ -117,7 +117,7 @@ def _triage(folder: Path, reduce_to: PathLike | None, template: Job, executor: E
         slow=tuple(slow),
         succeeding=tuple(succeeding),
         unreadable=unreadable,
-        _no_longer_slow=tuple(no_longer_slow),
+        _no_longer_slow=no_longer_slow,
         _advice=_advice(folder, sorted(set(filter(None, lacking))), template),
     )
 
@@ -164,23 +164,38 @@ def _command(name: str, operand: Path, words: Sequence[str], template: Job) -> s
         flags.append(f"--timeout={template.timeout:g}")
     if setup.trust:
         flags.append("--trust")
-    return shell_command(["repro", name, as_argument(str(operand)), *flags, *words])
+    return shell_command(
+        ["repro", name, as_argument(str(operand)), *dict.fromkeys([*flags, *words])]
+    )
 
 
 def _advice(folder: Path, lacking: list[tuple[str, ...]], template: Job) -> str:
-    """One command with all the flags that the files lack, or one for each driver that they need."""
+    """One command with all the flags that the files lack, or one for each driver and tool."""
     if not lacking:
         return ""
-    by_driver: dict[str, list[str]] = {}
+    for_xdsl: dict[str, list[str]] = {}
+    for_tools: dict[str, list[str]] = {}
     for flags in lacking:
-        by_driver.setdefault(flags[0] if flags[0].startswith("--driver=") else "", []).extend(flags)
-    # Files that need only loads can go with any driver.
-    loads = by_driver.pop("", [])
-    choices = [list(dict.fromkeys([*flags, *loads])) for flags in by_driver.values() or [[]]]
+        if flags[0].startswith("--tool="):
+            tool_and_runner = shell_command([flag for flag in flags if flag != "--trust"])
+            for_tools.setdefault(tool_and_runner, []).extend(flags)
+        else:
+            driver = flags[0] if flags[0].startswith("--driver=") else ""
+            for_xdsl.setdefault(driver, []).extend(flags)
+    # Files that name no driver can go with any.
+    common = for_xdsl.pop("", []) if len(for_xdsl) > 1 else []
+    choices = [[*flags, *common] for flags in for_xdsl.values()]
     rows = [("run", _command("triage", folder, flags, template)) for flags in choices]
-    if len(choices) == 1 and (lines := table_advice([*code_flags(template.setup), *choices[0]])):
-        rows.append(("or", lines))
-    return f"Some files need code that was not loaded:\n{labelled(rows)}"
+    # A tool takes the place of the driver and loads that this triage was given.
+    bare = template._replace(setup=Setup(trust=template.setup.trust))
+    rows += [("run", _command("triage", folder, flags, bare)) for flags in for_tools.values()]
+    if any("--trust" in flags for flags in lacking):
+        rows.append(("note", "--trust lets the files run programs; give it only for your own"))
+    elif len(choices) == 1:
+        flags = tuple(dict.fromkeys([*code_flags(template.setup), *choices[0]]))
+        if lines := table_advice(flags):
+            rows.append(("or", lines))
+    return f"Some files need flags that were not given:\n{labelled(rows)}"
 
 
 def _saved(
@@ -194,7 +209,7 @@ def _saved(
 
 
 def _save_reduced(text: str, folder: Path, number: int, stem: str) -> Path:
-    """Replace an earlier file of the same bug, but none that another triage wrote for another."""
+    """Overwrite an earlier result only if it is of the same bug, as triages may share `folder`."""
     from filelock import FileLock
 
     def is_same_bug(path: Path) -> bool:

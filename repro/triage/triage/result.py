@@ -2,7 +2,7 @@
 
 import json
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from repro.display import ShownAsMessage, labelled, one_line, plural, shorten
@@ -56,9 +56,10 @@ class Triage(ShownAsMessage):
     """Files that could not be read or run here, and why."""
     slow: tuple[SlowGroup, ...] = ()
     """The slowest first."""
-    _no_longer_slow: tuple[Path, ...] = ()
+    _no_longer_slow: dict[Path, float] = field(default_factory=dict)
+    """Those of `succeeding` that were kept for being slow, with their seconds now."""
     _advice: str = ""
-    """How to give triage the code that some files lack."""
+    """How to give triage the flags that some files lack."""
 
     def to_json(self) -> str:
         groups = [
@@ -76,11 +77,15 @@ class Triage(ShownAsMessage):
             rows = [("cause", bug.cause), *made_by_rows(bug.made_by), *bug.rows]
             title = f"{plural(count, 'file')}: {one_line(bug.signature)}"
             parts.append(f"{title}\n{labelled([*rows, ('next', bug.command)])}")
-        faster = dict.fromkeys(self._no_longer_slow)
-        fixed = [str(path) for path in self.succeeding if path not in faster]
-        parts.append(_listed("No longer failing", fixed))
-        parts.append(_listed("No longer slow", list(map(str, faster))))
+        fixed = [str(path) for path in self.succeeding if path not in self._no_longer_slow]
+        faster = [f"{path} ({seconds:.3g} s)" for path, seconds in self._no_longer_slow.items()]
+        parts += [_listed("No longer failing", fixed), _listed("No longer slow", faster)]
         return "\n\n".join(filter(None, [*parts, _unreadable(self), self._advice, _totals(self)]))
+
+
+def is_clean(triage: Triage) -> bool:
+    """For `--exit-code`. A file that succeeded without its driver may still fail with it."""
+    return not (triage.groups or triage.unreadable or triage._advice)
 
 
 def summarise(triage: Triage, path: PathLike) -> None:

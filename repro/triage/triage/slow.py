@@ -28,8 +28,9 @@ def slow_limit(file: ReproducerFile) -> float | None:
     if file.failure is not None or not file.pipeline.steps:
         return None
     if file.slower_than is not None:
-        # `slower_than` also counts verification, so the passes alone may never have exceeded it.
-        return then / 2 if 0 < then <= file.slower_than else file.slower_than
+        # Passes that barely exceeded `slower_than` may fall below it by chance. It also counts
+        # verification, so the passes alone may never have exceeded it.
+        return then / 2 if 0 < then < 1.25 * file.slower_than else file.slower_than
     # Before format 3, a file does not say whether `slower_than` or `always` kept it.
     if file.format_version in (1, 2) and then >= _LEAST_SECONDS_OF_AN_OLD_FILE:
         return then / 2

@@ -18,10 +18,11 @@ from repro.backends.attempt import attempt
 from repro.backends.backend import Backend
 from repro.backends.case import Case, Setup, default_timeout, parse_source
 from repro.backends.inner_passes import with_same_failure
-from repro.errors import MissingCodeError, ReproError
+from repro.errors import MissingCodeError, ReproError, UntrustedError
 from repro.limits import MAX_TRIAGE_SECONDS
 from repro.reduce.criteria import failure_criterion
 from repro.reduce.reducer import Reducer
+from repro.reproducer.advice import tool_flags, trust_for_tool
 from repro.reproducer.failure.model import Failure
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.reading import Source, read_file, read_source
@@ -68,7 +69,7 @@ class Examined(NamedTuple):
     problem: str | None = None
     """Why it could not be run."""
     lacks: tuple[str, ...] = ()
-    """The `--driver`, first, and the `--load`s that it needs and was not given."""
+    """The flags that it needs and was not given. A `--driver` or `--tool` is first."""
 
 
 def distribute(
@@ -132,9 +133,20 @@ def _examine(job: Job, setup: Setup) -> Examined:
         case = Case.of(file, backend, job.timeout)
         if (limit := slow_limit(file)) is not None and (timing := time_passes(case, limit)):
             return examined._replace(timing=timing)
-        return examined._replace(failure=case.replay().failure)
-    except MissingCodeError as error:
-        return examined._replace(problem=str(error), lacks=tuple(error.flags))
+        failure = case.replay().failure
+        if failure is None and file.is_test and file.remarks:
+            # What was left out of its RUN lines may be what fails.
+            return examined._replace(problem=f"it ran only in part: {'; '.join(file.remarks)}")
+        return examined._replace(failure=failure)
+    except ReproError as error:
+        lacks = examined.lacks
+        if not setup.tool and (file.needs_tool() or file.pipeline.from_mlir):
+            lacks = (*tool_flags(file)[0], *trust_for_tool(file))
+        elif isinstance(error, MissingCodeError):
+            lacks = tuple(error.flags)
+        elif isinstance(error, UntrustedError):
+            lacks = (*lacks, "--trust")
+        return examined._replace(problem=str(error), lacks=lacks)
 
 
 def code_flags(setup: Setup) -> list[str]:

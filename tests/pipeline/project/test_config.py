@@ -71,6 +71,19 @@ def test_the_lines_to_add_give_the_same_flags(subfolder):
     assert (without_table_flags(flags), table_advice(flags)) == ([], None)
 
 
+def test_a_broken_pyproject_with_no_table_stops_no_command(here):
+    (here / "pyproject.toml").write_text('dependencies = ["xdsl-repro", {{ more }}]')
+    capture("cse", "r.mlir", always=True)
+    assert replay("r.mlir").verdict == "succeeds"
+
+
+def test_a_bug_report_has_the_flags_that_the_table_gives(here):
+    table('load = ["mine"]')
+    (here / "t.mlir").write_text(f"// RUN: repro-opt %s -p mine --load=mine\n{FUNCTIONS}")
+    assert "--run-reproducer t.mlir" in show("t.mlir")
+    assert "--run-reproducer --load=mine reproducer.mlir" in show("t.mlir", format="markdown")
+
+
 def test_a_table_beside_a_reproducer_is_not_read(here):
     capture("cse", "theirs/r.mlir", always=True)
     table('load = ["absent.py"]', "theirs")

@@ -9,9 +9,10 @@ from pathlib import Path
 import pytest
 
 from repro import make_reproducer, read_reproducer
+from repro.ir.text.model import Project
 from repro.reproducer.reading import read_file
 from repro.reproducer.writing import format_reproducer
-from repro.triage import triage
+from repro.triage import make, triage
 from repro.triage.summary import Bug, append_summary
 from support.tools import capture, parse, run
 
@@ -80,7 +81,7 @@ def test_slow_files_are_grouped_by_their_slowest_pass_and_the_worst_is_first(nap
     assert (found.slow[1].seconds >= 0.2, found.slow[1].recorded_seconds) == (True, 2.0)
     assert found.slow[1].command == "repro profile kept/b.mlir --load=naps.py"
     assert [path.stem for path in found.succeeding] == ["always", "mended"]
-    assert "No longer slow:\n  kept/mended.mlir\n" in repr(found)
+    assert "No longer slow:\n  kept/mended.mlir (" in repr(found)
     assert "and took 2 s when recorded" in repr(found)
     assert [group["count"] for group in json.loads(found.to_json())["slow"]] == [1, 2]
 
@@ -118,6 +119,31 @@ def test_the_printed_command_covers_every_file_and_reaches_the_summary(here):
     assert "2 failing in 2 groups, 0 no longer failing, 0 unreadable" in summary
     assert summary.count("first broke ``` <b>") == summary.count("repro reduce cases/first") == 1
     assert "test_the_printed_command_covers" in summary
+
+
+def test_a_file_that_barely_exceeded_its_limit_is_not_mended_by_a_quicker_run(naps):
+    keep("kept/a.mlir", "naps{seconds=0.19}", slower_than=0.25, step_seconds=[0.26])
+    assert len(triage("kept", load=naps).slow) == 1
+
+
+@pytest.mark.slow
+def test_the_printed_commands_name_a_tool_and_trust(here, mlir_opt):
+    (here / "in.mlir").write_text("func.func @f() { return }")
+    failing = "--pass-pipeline=builtin.module(func.func(test-pass-failure))"
+    make([str(mlir_opt), "in.mlir", failing], "tool/r.mlir")
+    keep("trust/r.mlir", "mlir-opt{executable=false}")
+    for folder, flag in (("tool", "--tool="), ("trust", "--trust")):
+        command = str(triage(folder)).partition("run: ")[2].partition("\n")[0]
+        assert flag in command
+        assert "1 failing in 1 group" in run(*shlex.split(command)).stdout
+
+
+def test_a_file_that_succeeds_without_its_driver_is_not_known_to_be_mended(here):
+    capture("cse", path := Path("cases/r.mlir"), always=True)
+    file = read_file(path)
+    path.write_text(format_reproducer(replace(file, ir=replace(file.ir, project=Project("m:N")))))
+    result = run("repro", "triage", "cases", "--exit-code")
+    assert (result.returncode, "triage cases --driver=m:N" in result.stdout) == (1, True)
 
 
 def test_exit_code_is_0_only_if_nothing_fails(here):
