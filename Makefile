@@ -54,6 +54,7 @@ benchmark: $(VENV)/.development
 	$(BIN)/python benchmarks/patterns.py
 	$(BIN)/python benchmarks/dumper.py
 	$(BIN)/python benchmarks/any_program.py
+	$(BIN)/python benchmarks/start_up.py
 	$(BIN)/python benchmarks/bindings.py
 	$(BIN)/python benchmarks/reduction.py
 	$(BIN)/python benchmarks/rewrites.py
