@@ -2,9 +2,12 @@
 
 import contextlib
 import json
+import random
 import tempfile
 from pathlib import Path
 
+from xdsl.dialects import builtin as b
+from xdsl.dialects.test import TestOp
 from xdsl.parser import Parser
 
 from repro import make_reproducer, read_reproducer
@@ -74,7 +77,33 @@ def replay():
     )
 
 
-ROWS = {row.__name__: row for row in (load, corpus, replay)}
+def array():
+    def holding(name, attribute):
+        module = b.ModuleOp([TestOp(attributes={"numbers": attribute})])
+        make_reproducer("cse", module, path := folder / f"{name}.mlir")
+        return path
+
+    data = b.BytesAttr(random.Random(0).randbytes(4_000_000))
+    whole = holding("whole", b.DenseArrayBase(b.i32, data))
+    tenth = holding("tenth", b.DenseArrayBase(b.i32, b.BytesAttr(data.data[:400_000])))
+    constant = holding("dense", b.DenseIntOrFPElementsAttr(b.TensorType(b.i32, [10**6]), data))
+    compare_cpu(
+        "repro replay of a dense array of a million i32 / of a dense constant",
+        *(command(BIN / "repro", "replay", path) for path in (whole, constant)),
+        args.rounds,
+        None,
+    )
+    read_reproducer(tenth).load()  # Imports what loading needs.
+    compare_cpu(
+        "reading and loading that array / ten of a tenth of its size",
+        lambda: read_reproducer(whole).load(),
+        lambda: [read_reproducer(tenth).load() for _ in range(10)],
+        args.rounds,
+        1.3,
+    )
+
+
+ROWS = {row.__name__: row for row in (load, corpus, replay, array)}
 
 if __name__ == "__main__":
     parser = argument_parser(__doc__, ROWS, rounds=3)

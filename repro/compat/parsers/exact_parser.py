@@ -4,6 +4,7 @@ A string of valid UTF-8 is a string, a hexadecimal number among floats is a bit 
 resource keeps its blob however often it is loaded.
 """
 
+import json
 import math
 import re
 from collections.abc import Callable
@@ -34,6 +35,7 @@ from repro.system.long_text import LongText, bytes_of
 T = TypeVar("T")
 
 _HEX_LITERAL = re.compile(r'<\s*+"((?:0x(?:[0-9A-Fa-f]{2})*+)?)"\s*+>')
+_DECIMALS = re.compile(r":([-0-9, ]++)>")
 
 
 def _float_bytes(text: str, type: AnyFloat) -> bytes:
@@ -167,6 +169,8 @@ class ExactParser(FileParser):
         start = self.pos
         self.parse_punctuation("<")
         element_type = self.parse_attribute()
+        if (integers := self._parse_decimal_array(element_type)) is not None:
+            return integers
         if not isinstance(element_type, AnyFloat) or not self.parse_optional_punctuation(":"):
             self._resume_from(start)
             return super()._parse_builtin_densearray_attr()
@@ -176,6 +180,25 @@ class ExactParser(FileParser):
         self.parse_punctuation(">")
         data = b"".join(_float_bytes(span.text, element_type) for _, span in numbers)
         return DenseArrayBase(element_type, BytesAttr(data))
+
+    def _parse_decimal_array(self, type: Attribute) -> Attribute | None:
+        """Parse the `: 1, -2>` of an array of integers at once, and not a token at a time.
+
+        If a number is spelled another way, or xDSL would wrap or refuse it, consume nothing and
+        return None.
+        """
+        found = _DECIMALS.match(self._text, self.pos)
+        if found is None or not isinstance(type, IntegerType):
+            return None
+        try:
+            numbers = json.loads(f"[{found[1]}]")
+            ends = min(numbers), max(numbers)
+        except ValueError:
+            return None
+        if any(type.normalized_value(end) != end for end in ends):
+            return None
+        self._resume_from(found.end())
+        return DenseArrayBase(type, BytesAttr(type.pack(numbers)))
 
 
 def parse_attribute_alone(ctx: Context, text: str, aliases: dict[str, Attribute]) -> Attribute:
