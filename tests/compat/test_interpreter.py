@@ -11,6 +11,7 @@ from xdsl.interpreters.arith import ArithFunctions
 
 from repro import PassManager, ReproError
 from repro.compat.interpreter import scalars_are_attributes
+from support.tools import ROOT
 
 pytestmark = pytest.mark.each_xdsl
 
@@ -40,3 +41,33 @@ def test_the_interpreter_is_not_imported_unasked():
     imported = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "repro.cli.opt.session" in imported
     assert not {"xdsl.interpreters", "repro.interpreter.machine"} & set(imported)
+
+
+PROJECT = """
+import repro.interpreter.comparison
+from xdsl.dialects import tensor
+from xdsl.interpreter import InterpreterFunctions, impl, register_impls
+from xdsl.interpreters.shaped_array import ShapedArray
+from support.tools import parse
+
+@register_impls
+class Functions(InterpreterFunctions):
+    @impl(tensor.CollapseShapeOp)
+    def flatten_by_columns(self, interpreter, op, args):
+        assert isinstance(args[0], ShapedArray)
+        return (ShapedArray(args[0].transposed(0, 1).data_ptr, [4]),)
+
+text = '''func.func @f(%t: tensor<2x2xi32>) -> i32 {
+  %i = arith.constant 1 : index
+  %flat = tensor.collapse_shape %t [[0, 1]] : tensor<2x2xi32> into tensor<4xi32>
+  %r = tensor.extract %flat[%i] : tensor<4xi32>
+  func.return %r : i32
+}'''
+comparison = repro.interpreter.comparison.Comparison(parse(text)[1])
+found = comparison.advance(parse(text.replace("constant 1", "constant 2"))[1], 1)
+assert (int(found.after), int(found.before)) == found.input[0].elements[1:3]
+"""
+
+
+def test_a_project_that_is_imported_after_us_gets_and_gives_shaped_arrays():
+    subprocess.run([sys.executable, "-c", PROJECT], cwd=ROOT / "tests", check=True)
