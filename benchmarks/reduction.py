@@ -45,14 +45,13 @@ def corpus():
         times.append(reduce())
         ops.append(sum(1 for _ in read_reproducer("reduced.mlir").load()[1].walk()))
         before, after = (read_reproducer(f).failure for f in ("crash.mlir", "reduced.mlir"))
-        # An inner pass that was taken out has a signature of its own.
-        if after.pass_name != before.pass_name and after.type == before.type:
-            inner += 1
-        elif before.signature != after.signature:
+        # A signature begins with the pass's name, which changes if an inner pass was taken out.
+        if before.signature.partition(":")[2] != after.signature.partition(":")[2]:
             sys.exit(f"{case['file']}: {before.signature} became {after.signature}")
+        inner += after.pass_name != before.pass_name
     ninth = sorted(ops)[math.ceil(0.9 * len(ops)) - 1]
     print(
-        f"corpus: {len(ops) - inner} keep their signature, and {inner} end as an inner pass; "
+        f"corpus: all {len(ops)} keep their signature, {inner} under an inner pass's name; "
         f"median {statistics.median(ops)} ops, "
         f"nine in ten at most {ninth}, largest {max(ops)}; "
         f"median {statistics.median(times):.2f} s, longest {max(times):.1f} s"

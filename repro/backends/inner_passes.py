@@ -19,7 +19,6 @@ from repro.display import labelled, one_line, shorten
 from repro.errors import ReproError
 from repro.pipeline.model import Pipeline
 from repro.reproducer.failure.model import Failure, cause_of, way_through
-from repro.reproducer.failure.signature import message_shape
 from repro.reproducer.model import assemble
 from repro.run.inner_passes import InnerPass, KeptIR
 from repro.run.record import Record
@@ -27,13 +26,12 @@ from repro.run.record import Record
 _log = logging.getLogger("repro")
 
 _FRAME = re.compile(r'^  File ".*', re.MULTILINE)
-_LINES_COMPARED = 15
 _FOUND_AFTERWARDS = ("verify", "miscompile")
 """The kinds of failure that show only once the pass has returned."""
 
 
 def follow_stages(case: Case, load: Callable[[], EditableIR], kept: KeptIR) -> Attempt[object]:
-    """Go through the stages in a child, without verifying. See `inner_passes_of`."""
+    """Run the steps in a child, without verifying. `inner_passes_of` reads what it reported."""
 
     def go_through() -> Record | None:
         case.backend.inspector.report_inner_passes(case.pipeline, kept)
@@ -44,7 +42,7 @@ def follow_stages(case: Case, load: Callable[[], EditableIR], kept: KeptIR) -> A
 
 
 def changing_inner_passes(case: Case) -> list[InnerPass]:
-    """Those that changed the IR, or may have, for `with_same_output`."""
+    """The calls that changed the IR, and the first whose IR was not kept, to warn of it."""
     if not case.backend.inspector.sees_inner_passes:
         return []
     calls = inner_passes_of(follow_stages(case, case.load_here, "whole"))
@@ -98,7 +96,7 @@ def with_same_failure(case: Case, give_up_at: float = math.inf) -> Case:
             # Nothing verifies the IR between inner passes, so it need not be valid there.
             alone = alone.with_file(replace(alone.file, verify_each=False))
             now = attempt(alone, alone.replay_here).checked().failure
-        if now is not None and _is_same_inside(failure, now):
+        if now is not None and _is_same_inside(failure, call, now):
             if now.miscompile is None and cause_of(now) != cause_of(failure):
                 rows = [("in the step", cause_of(failure)), ("alone", cause_of(now))]
                 both = labelled([(label, shorten(cause, lines=4)) for label, cause in rows])
@@ -116,17 +114,17 @@ def with_same_failure(case: Case, give_up_at: float = math.inf) -> Case:
         followed = attempt(case, follow)
         if (failure := followed.failure) is None or compare(case.file, failure).verdict != "same":
             return case
-        # The file records no failure, so nobody else would know that this run had one.
+        # If the file records no failure and the next run succeeds, the reducer would say that the
+        # input never fails, although this run did.
         is_news = case.file.failure is None and failure.kind != "timeout"
         if is_news and attempt(case, case.replay_here).checked().failure is None:
             raise ReproError(
                 "the input does not reproduce reliably, so it cannot be reduced: it failed with "
                 f"{shorten(cause_of(failure), lines=1)} at first, but on a later run it succeeded"
             )
-        for call in inner_passes_of(followed):
-            is_suspect = call.after if failure.kind in _FOUND_AFTERWARDS else not call.has_returned
+        for call in _suspects(inner_passes_of(followed), failure):
             try:
-                if call.step == failure.step and is_suspect and (alone := checked(call, failure)):
+                if alone := checked(call, failure):
                     return alone
             except ReproError as error:
                 _say_why_not(case, call, error)
@@ -141,20 +139,30 @@ def _may_be_inside(failure: Failure | None) -> bool:
     return failure.kind in _FOUND_AFTERWARDS or len(applies) > 1
 
 
-def _is_same_inside(outer: Failure, alone: Failure) -> bool:
-    """Signatures cannot tell, as they hold the name and the frames of the outer pass."""
-    if outer.kind != alone.kind or outer.kind == "timeout":
-        return outer.kind == alone.kind
+def _suspects(calls: list[InnerPass], failure: Failure) -> list[InnerPass]:
+    """The calls that may be behind `failure`, each before the pass that called it."""
+    calls = [call for call in calls if call.step == failure.step]
+    if failure.kind in _FOUND_AFTERWARDS:
+        return [call for call in calls if call.after is not None]
+    if failure.kind != "exception":
+        return [call for call in calls if call.seconds is None]
+    # A pass may catch an inner pass's error and go on. So only the passes that the final error came
+    # out of count, and of each only the last call that raised.
+    last = {call.way: call for call in calls if not call.has_returned}
+    named = [call for way, call in last.items() if way[-1] in failure.inner_passes]
+    return sorted(named, key=lambda call: (-len(call.way), -call.number))
+
+
+def _is_same_inside(outer: Failure, call: InnerPass, alone: Failure) -> bool:
+    """The signature of `outer` holds the step's name, and may hold the frames of its pass."""
+    if outer.kind == "exception":
+        return alone.signature == call.signature
     if outer.miscompile and alone.miscompile:
         return outer.miscompile.function == alone.miscompile.function
-    if not all(frame in outer.traceback for frame in _FRAME.findall(alone.traceback)[-1:]):
-        return False
-    # The outer pass may have raised an error of its own from the inner one.
-    said = cause_of(outer).splitlines()
-    if alone.pass_name in outer.inner_passes:
-        said += outer.traceback.splitlines()
-    lines = cause_of(alone).splitlines()[:_LINES_COMPARED]
-    return set(map(message_shape, lines)) <= set(map(message_shape, said))
+    if outer.kind == "verify":
+        return outer.signature.partition(":verify:")[2] == alone.signature.partition(":verify:")[2]
+    is_at_same_line = _FRAME.findall(outer.traceback)[-1:] == _FRAME.findall(alone.traceback)[-1:]
+    return outer.type == alone.type and (is_at_same_line or outer.kind == "timeout")
 
 
 def _alone(case: Case, call: InnerPass, failure: Failure | None) -> Case:

@@ -20,6 +20,7 @@ from repro.pipeline.describe import describe
 from repro.pipeline.model import Pipeline, Step
 from repro.pipeline.options import pass_name
 from repro.pipeline.project.driver import project_of
+from repro.reproducer.failure.diagnose import diagnose_exception
 from repro.reproducer.failure.inner_passes import is_a_pass
 from repro.run.recording import ModuleSnapshot
 from repro.system.guard import Guard
@@ -35,6 +36,7 @@ class InnerPass:
     """One call of a pass by another pass."""
 
     number: int
+    """The calls of a run are numbered as they begin."""
     step: int
     way: tuple[str, ...]
     """The names of the passes from the one that the step's pass called down to this one."""
@@ -48,6 +50,8 @@ class InnerPass:
     has_returned: bool = False
     after: IRText | None = None
     """None unless it returned, and had changed the IR."""
+    signature: str | None = None
+    """Of the error that it raised, as a run of this pass alone would record it."""
 
 
 class InnerPassReporter:
@@ -108,6 +112,12 @@ class InnerPassReporter:
             with self._inside(pass_):
                 yield
             call = replace(call, has_returned=True)
+        except BaseException as error:
+            if call.before is not None:
+                with self._off_the_clock(), Guard("diagnose an inner pass's error"):
+                    found, _ = diagnose_exception(error, "exception", 0, way[-1], pass_, module)
+                    call = replace(call, signature=found.failure.signature)
+            raise
         finally:
             call = replace(call, seconds=perf_counter() - began)
             if call.has_returned and call.before is not None:

@@ -43,6 +43,8 @@ class Leaf(ModulePass):
         for sub in subtractions(op):
             if self.how == "raise" or (self.how == "raise-if-primed" and PRIMED):
                 raise IndexError("no room")
+            if self.how == "raise-either":
+                raise IndexError("no room\nin the hall" if PRIMED else "no room")
             if self.how == "segfault":
                 ctypes.string_at(0)
             if self.how in ("hang", "slow"):
@@ -99,6 +101,53 @@ class Subclass(Leaf):
 
     def apply(self, ctx, op):
         super().apply(ctx, op)
+
+
+@dataclass(frozen=True)
+class Tries(ModulePass):
+    """Bears the errors of a first pass."""
+
+    name = "tries"
+
+    then: str
+
+    def apply(self, ctx, op):
+        try:
+            Leaf("raise").apply(ctx, op)
+        except IndexError as error:
+            first = error
+        if self.then == "itself":
+            raise IndexError("no room")
+        try:
+            Subclass("raise").apply(ctx, op)
+        except IndexError as error:
+            raise error from first
+
+
+@dataclass(frozen=True)
+class Parent(ModulePass):
+    name = "parent"
+
+    def apply(self, ctx, op):
+        ctypes.string_at(0)
+
+
+class Heir(Parent):
+    name = "heir"
+
+
+class CallsHeir(ModulePass):
+    name = "calls-heir"
+
+    def apply(self, ctx, op):
+        Heir().apply(ctx, op)
+
+
+class CallsBase(Leaf):
+    name = "calls-base"
+
+    def apply(self, ctx, op):
+        Leaf.apply(self, ctx, op)
 
 
 def swapped(ctx, module):
@@ -172,10 +221,32 @@ def test_reduce_takes_out_the_pass_that_changes_a_result(here):
     assert str(reduce("r.mlir", "out.mlir").pipeline) == "builtin.module(leaf{how=swap})"
 
 
-def test_reduce_stays_outside_a_pass_that_does_not_fail_alone(record, caplog):
-    result = reduce(record([Wrapper(("raise-if-primed",))], IR), "out.mlir")
+def test_an_error_that_was_caught_is_not_taken_for_the_failure(here, caplog):
+    make_reproducer([Tries("itself")], parse(IR)[1], path := "r.mlir")
+    assert reduce(path, "out.mlir").pipeline.steps[0].name == "tries"
+    assert "leaf" not in caplog.text
+
+
+def test_the_pass_that_was_tried_after_another_is_the_one_that_failed(record):
+    path = record([Tries("another")], IR)
+    assert read_reproducer(path).failure.inner_passes == ("subclass",)
+    assert reduce(path, "out.mlir").pipeline.steps[0].name == "subclass"
+
+
+@pytest.mark.parametrize("pass_", [CallsHeir(), CallsBase("segfault")])
+def test_a_crash_is_not_put_down_to_a_base_class(pass_, here):
+    make_reproducer([pass_], parse(IR)[1], "r.mlir")
+    failure = replay("r.mlir").observed
+    assert (failure.kind, failure.inner_passes) == ("signal", ())
+
+
+@pytest.mark.parametrize(
+    ("how", "ending"), [("raise-if-primed", "succeeds"), ("raise-either", "fails with IndexError")]
+)
+def test_reduce_stays_outside_a_pass_that_does_not_fail_alike_alone(how, ending, record, caplog):
+    result = reduce(record([Wrapper((how,))], IR), "out.mlir")
     assert result.pipeline.steps[0].name == "wrapper"
-    assert "cannot take the pass 'leaf' out of wrapper > middle: alone it succeeds" in caplog.text
+    assert f"cannot take the pass 'leaf' out of wrapper > middle: alone it {ending}" in caplog.text
 
 
 @pytest.mark.parametrize("trust", [False, True])
