@@ -44,6 +44,11 @@ class Blame:
         return [row for row in rows if row[1]]
 
 
+def moments_of(blame: Blame) -> tuple[int, int] | None:
+    """For the trace. `Blame` is public, so a field of this name would have to stay for good."""
+    return blame._moments
+
+
 def blame_for_death(death: Death) -> Blame | None:
     """From the stack of a process that crashed, or that hung where no Python could run."""
     from repro.reproducer.failure.sites import sites_in_dump

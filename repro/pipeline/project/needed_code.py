@@ -25,6 +25,7 @@ from repro.system.origins import (
 
 # An indented import may never be run, so it does not count.
 _IMPORT = re.compile(r"^(?:import ([\w.]+)|from ([\w.]+) import ([\w, ]*))", re.MULTILINE)
+_LONG_STRING = re.compile(r"(\"{3}|'{3}).*?\1", re.DOTALL)
 _OFFERS_MORE = re.compile(r"REPRO_REDUCTIONS|Universe\(")
 
 
@@ -89,7 +90,7 @@ def _all_imports(start: str, packages: set[str]) -> set[str]:
         found.add(name)
         waiting.append(name.rpartition(".")[0])
         package = getattr(sys.modules[name], "__package__", None)
-        for plain, source, members in _IMPORT.findall(_source(name)):
+        for plain, source, members in _IMPORT.findall(_LONG_STRING.sub("", _source(name))):
             with contextlib.suppress(ImportError):  # For a relative import outside a package.
                 base = importlib.util.resolve_name(plain or source, package)
                 waiting += [base, *(f"{base}.{each.strip()}" for each in members.split(","))]

@@ -13,7 +13,7 @@ from repro.backends.attempt import Attempt
 from repro.backends.case import Case, StageSummary
 from repro.ir.listing import Splice
 from repro.reproducer.failure.model import HARD_KINDS
-from repro.run.blame import Blame
+from repro.run.blame import Blame, moments_of
 from repro.run.record import Record
 from repro.run.rewrites.changes import (
     Edit,
@@ -148,7 +148,7 @@ class Tracer:
             noted = self._case.first_steps(step + 1).survey(self._ir, listeners, verify=False)
             self._rewrites[step] = [r for at, r in noted.reported(Logged) if at == step]
         around = [r.moments for r in self._rewrites[step] if r.number in numbers]
-        return {moment for pair in (*around, blame._moments or ()) for moment in pair}
+        return {moment for pair in (*around, moments_of(blame) or ()) for moment in pair}
 
     def _has_died(self) -> bool:
         return self.record.failure is not None and self.record.failure.kind in HARD_KINDS
@@ -159,7 +159,7 @@ class Tracer:
         by_moments = {edit.moments: edit for edit in listed.reported(Edit) if edit.step == step}
         spots = {spot.moment: spot for spot in listed.reported(Spot) if spot.step == step}
         listed_to = whole.listed_to if whole else max((last for _, last in by_moments), default=0)
-        good, bad = (blame and blame._moments) or (0, 0)
+        good, bad = (blame and moments_of(blame)) or (0, 0)
         timeline: list[tuple[int, Change]] = []
         for within, moment, seconds in self._totals[step].passes if step in self._totals else ():
             nested = Change(kind="pass", title=within[-1], within=within[:-1], seconds=seconds)

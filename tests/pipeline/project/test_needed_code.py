@@ -77,3 +77,16 @@ def test_from_repro_run_to_a_case_of_the_inner_pass(fault, flags, here):
     reduced = run(*command)
     assert (reduced.returncode, reduced.stderr) == (0, "")
     assert 'pipeline: "builtin.module(late)"' in (here / "reduced.mlir").read_text()
+
+
+@pytest.mark.parametrize(
+    ("text", "needless"), [("import second", 1), ('"""Use it so:\nimport second\n"""', 0)]
+)
+def test_an_import_in_a_docstring_saves_no_load(text, needless, here):
+    (here / "first.py").write_text(text)
+    (here / "second.py").write_text("")
+    script = (
+        "import first, second; from repro.pipeline.project.needed_code import imported_by_others; "
+        "print(len(imported_by_others((), ('first.py', 'second.py'))))"
+    )
+    assert run(BIN / "python", "-c", script).stdout == f"{needless}\n"
