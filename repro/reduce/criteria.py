@@ -251,8 +251,8 @@ class ChangedResult(SameFailure):
 class ChangedOutput(SameFailure):
     """The passes still change what a native `main` prints. Its backend keeps it defined."""
 
-    # Outlining loses `main`. The ops that can be run need their operands, and the tool puts back
-    # the properties that they can do without.
+    # Outlining deletes `main`. An op that can be run is invalid without one of its operands or a
+    # required property, and the tool fills in again each property that has a default.
     skipped = (outline_ops, drop_values, drop_attributes)
 
     def stand_ins(self, module: ModuleOp) -> Sequence[str]:

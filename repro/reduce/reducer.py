@@ -205,7 +205,8 @@ class Reducer:
             if stopped != "interrupt":
                 self._show("confirming the result", search)
                 file = self._present(self._case.with_file(file), confirmer, as_test=as_test)
-                if keeper.best is not None:
+                # To name the pattern at a tool's hang takes many seconds, so only `replay` does.
+                if keeper.best is not None and not (file.tool and _is_hang(search)):
                     blame = self._case.with_file(file).blame(keeper.best.record)
             elif not keeper.can_rewrite_output:
                 write_output(file_text(file), self._output)
@@ -375,7 +376,8 @@ class Reducer:
 
 def _warn_of_another_cause(first: Failure | None, last: Failure | None) -> None:
     """A signature leaves much of a message out, and only a person can tell if that mattered."""
-    if first is None or last is None or first.kind == "timeout":
+    # What a miscompiled program prints or returns is bound to change as it shrinks.
+    if first is None or last is None or first.kind in ("timeout", "miscompile"):
         return
     before, after = (cause_of(failure).split("\n") for failure in (first, last))
     if before != after:

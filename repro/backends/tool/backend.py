@@ -85,7 +85,8 @@ class ToolBackend(Backend["ToolIR"]):
         if isinstance(read := self._read(file), Record):
             return read
         if file.is_miscompile:
-            return self.compare_results(ToolIR(self, file, read), pipeline)
+            results = self.results(file, pipeline, None)
+            return self.compare_results(ToolIR(self, file, read), pipeline, results)
         runs = self.runs(file, file.ir, file.verify_each)
         return runs.find_failure(pipeline, may_use_threads=file.uses_threads)
 
@@ -126,10 +127,9 @@ class ToolBackend(Backend["ToolIR"]):
     ) -> PrintedResults:
         return PrintedResults(NativeRunner(self.program, self.runner, timeout), pipeline)
 
-    def compare_results(self, ir: "ToolIR", pipeline: Pipeline) -> Record:
+    def compare_results(self, ir: "ToolIR", pipeline: Pipeline, results: PrintedResults) -> Record:
         """Run the steps on `ir`. Raises `ReproError` if a change could have been missed."""
-        results, verify_each = self.results(ir.file, pipeline, None), ir.file.verify_each
-        stages = self.stages(ir, pipeline, verify_each)
+        stages = self.stages(ir, pipeline, ir.file.verify_each)
         try:
             if stage := first_change(ir, stages, pipeline, results.compare):
                 return stage.record
@@ -140,7 +140,7 @@ class ToolBackend(Backend["ToolIR"]):
                 raise
             flag = shell_command([f"--runner={ir.file.runner}"])
             raise ReproError(f"{error}\nIt was recorded with {flag}") from None
-        return Record(pipeline, verify_each)
+        return Record(pipeline, ir.file.verify_each)
 
     def notes(self, file: ReproducerFile, record: Record) -> list[str]:
         notes, name = [], self.program.name
@@ -291,10 +291,11 @@ class ToolIR(EditableIR):
         self, pipeline: Pipeline, *, must_verify: bool, results: ResultComparer | None = None
     ) -> Record | None:
         if self.file.is_miscompile:
-            text, seconds = self.write(), self._cpu_seconds
-            if must_verify and seconds and not self._runner().may_differ(text, pipeline, seconds):
+            backend, text, seconds = self._backend, self.write(), self._cpu_seconds
+            printed = backend.results(self.file, pipeline, None)
+            if must_verify and seconds and not printed.may_differ(text, seconds):
                 return None
-            return self._backend.compare_results(ToolIR(self._backend, self.file, text), pipeline)
+            return backend.compare_results(ToolIR(backend, self.file, text), pipeline, printed)
         runs = self._backend.runs(self.file, self.write(), self.file.verify_each)
         first = self._first
         if self.failed_reading:
@@ -326,13 +327,10 @@ class ToolIR(EditableIR):
         self._first = first
         self._backend.program.refused |= first.tool.refused
         if self.file.is_miscompile:
-            runner = self._runner()
+            runner = NativeRunner(self._backend.program, self._backend.runner, None)
             timed = attempt(lambda: runner.run_first(runner.lower(self.write())))
             self._cpu_seconds = timed.value[1] if timed.value else None
         return first.pipeline
-
-    def _runner(self) -> NativeRunner:
-        return NativeRunner(self._backend.program, self._backend.runner, None)
 
     def reproducer(self, record: Record, text: IRText, *, local: bool = False) -> ReproducerFile:
         way = self._first and self._first.tool

@@ -33,6 +33,8 @@ from repro.run.blame import Blame
 _LOG = "--log-actions-to"
 _COUNTER = "--mlir-debug-counter"
 _FIRST_TRIES = _COUNTER + "=apply-pattern-skip=0,apply-pattern-count={}"
+# The line at the end of a try, or the one at its start, which has `pattern: NAME (OP ...)`.
+# A name may itself hold brackets, as in `(anonymous namespace)::`.
 _LOGGED = re.compile(
     r"^\[thread [^\]\n]*+\] (?:completed `apply-pattern`|begins .*? Action `apply-pattern pattern: "
     r'(?P<pattern>.*?) \((?:%[^=\n]*+= )?"?(?P<op>[\w.$]++)(?![\w )]*+::))',
@@ -86,12 +88,15 @@ class _LastStep:
                 return None
 
         tries = self.log().tries
+        # A call on no IR, only to learn whether the tool takes the counter.
         self._program.call("", None, optional=[_FIRST_TRIES.format(0)])
         if lacking := self._lacking(_LOG, _COUNTER):
             return lacking
         if not tries or is_bad(0):
             return Blame(summary="none: the pass does this with no pattern, by itself or by a fold")
         good, bad = narrow(range(len(tries) + 1), is_bad)
+        if is_bad(bad) is False:  # `narrow` takes it for granted that all the tries are bad.
+            return Blame(summary="not known: the check held when the pass was run again")
         if bad > good + 1:
             summary = (
                 f"one of tries {good + 1:,} to {bad:,} of {len(tries):,}, or the pass's own code; "

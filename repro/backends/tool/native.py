@@ -43,7 +43,8 @@ _MAIN = re.compile(r"func @main\(\)(?: -> (\w+))?")
 # glibc fills fresh memory with the complement of such a byte, unless that memory comes from its
 # per-thread cache. One of the two fillings makes numbers positive, and the other negative.
 _FILLINGS = (0xA5, 0x3C)
-_FILL = "export GLIBC_TUNABLES=glibc.malloc.tcache_count=0 MALLOC_PERTURB_={}\n"
+_FILL = "export GLIBC_TUNABLES=glibc.malloc.tcache_count=0 MALLOC_PERTURB_={}"
+_MOST_OUTPUT_KIB = 32 << 10
 
 _ANY = "<any>"
 # A correct pass may change an address, the layout in `printMemref`'s header, and a NaN's sign.
@@ -53,8 +54,9 @@ _MAY_VARY = re.compile(
 )
 _SPECIAL_IN_A_CHECK = re.compile(r"\{|\[\[+|(?<=[A-Z])[:.]")
 _SLOWDOWN = 10
+"""How many times the input's CPU time a candidate of a reduction may use."""
 _PATIENCE = 3
-"""How much longer a program may run before we report it as endless, than before we pass it over."""
+"""A program is reported as endless only after this many times the limit for a candidate."""
 _NEXT_CHUNK = "// --- the same IR, for another pipeline"
 
 
@@ -99,16 +101,20 @@ class NativeRunner:
     def run(self, lowered: str, filling: int = 0, cpu_seconds: int | None = None) -> Outcome:
         """A program that uses up `cpu_seconds` is endless. A busy machine cannot cause that."""
         command = self._command or f"exec {shlex.join(self._default_command(lowered))}"
-        shell = Program(["sh", "-c", _FILL.format(_FILLINGS[filling]) + command], trust=True)
+        script = f"{_FILL.format(_FILLINGS[filling])}; ulimit -f {_MOST_OUTPUT_KIB}\n{command}"
+        # Without pipefail, a failure early in the user's pipe would look like a change of output.
+        shell = Program(["bash", "-o", "pipefail", "-c", script], trust=True)
         with deadline("@main had ended", cpu_seconds * _SLOWDOWN if cpu_seconds else self._timeout):
             call = shell.call(lowered, None, for_output=True, cpu_seconds=cpu_seconds)
         # A shell gives 128 and the signal's number for a program that a signal ended.
-        death = call.said.death(128 - call.returncode if call.returncode > 128 else call.returncode)
-        if death.signal_number in (signal.SIGKILL, signal.SIGXFSZ) and cpu_seconds:
+        status = call.returncode
+        death = call.said.death(128 - status if 128 < status < 128 + signal.NSIG else status)
+        if death.signal_number in (signal.SIGKILL, signal.SIGXFSZ):
             return Outcome("", "it meets the limit on time, memory or output", is_endless=True)
         if death.exit_code:
             raise ReproError(f"the runner ends with {death}: {shorten(call.said.text(), lines=2)}")
-        ending = f"it dies of {death}" if death.signal_number else None
+        # SIGPIPE only means that a command such as `head` had read enough.
+        ending = None if death.signal_number in (None, signal.SIGPIPE) else f"it dies of {death}"
         return Outcome(_MAY_VARY.sub(_mask, call.output), ending)
 
     def run_first(self, lowered: str) -> tuple[Outcome, int]:
@@ -117,14 +123,14 @@ class NativeRunner:
         took = sum(ended[2:4]) - sum(began[2:4])  # The user and system time of children.
         return outcome, max(1, round(_SLOWDOWN * took))
 
-    def may_differ(self, ir: IRText, pipeline: Pipeline, cpu_seconds: int) -> bool:
-        """A quick look, which turns most candidates of a reduction away in one to three calls.
+    def lower_both(self, ir: IRText, pipeline: Pipeline) -> tuple[str, str] | None:
+        """Lower `ir` both as it is and after `pipeline`. None if one call cannot do that.
 
-        Starting the tool costs more than its work, so one call lowers `ir` both as it is and after
-        `pipeline`. It takes a reproducer in each chunk of the input to give them two pipelines.
+        Starting the tool costs more than its work. So its input has two chunks, and each is a
+        reproducer, which is the only way to give them different pipelines.
         """
         if not self._lowers:
-            return True
+            return None
         lowering = self._lowering(with_checks=False).steps
         pipelines = (pipeline.with_steps(*steps, *lowering) for steps in ((), pipeline.steps))
         files = (ReproducerFile(ir, each, False, format_version=None) for each in pipelines)
@@ -132,12 +138,16 @@ class NativeRunner:
         flags = [f"--{flag}={_NEXT_CHUNK}" for flag in ("split-input-file", "output-split-marker")]
         with deadline("the IR had been lowered", self._timeout):
             call = self._program.call(text, None, ["--run-reproducer", *flags], for_output=True)
+        if call.returncode and call.said.refusals:
+            return None
         if call.returncode:
-            return bool(call.said.refusals)
+            raise ReproError(f"the IR cannot be lowered: {shorten(call.said.text(), lines=2)}")
         before, _, after = map(str.strip, call.output.partition(_NEXT_CHUNK))
-        if before == after or (original := self.run(before, cpu_seconds=cpu_seconds)).ending:
-            return False
-        return original != self.run(after, cpu_seconds=cpu_seconds)
+        return before, after
+
+    def lowering_passes(self) -> set[str]:
+        steps = self._lowering(with_checks=False).steps if self._lowers else ()
+        return {step.name for step in steps}
 
     def require_defined(self, ir: IRText, outcome: Outcome) -> None:
         """Raises `ReproError` if `outcome`, which `ir` gave, may be due to undefined behaviour."""
@@ -229,11 +239,24 @@ class PrintedResults(Results):
         self._last_run = self._cpu_seconds = 0
         self._gaps: dict[int, str] = {}
         """Why the IR could not be run, by the number of steps done."""
+        self._known: dict[int, Outcome] = {}
+        """What `may_differ` has run already, by the number of steps done."""
+
+    def may_differ(self, ir: IRText, cpu_seconds: int) -> bool:
+        """A quick look at both ends of the pipeline, which turns most candidates away."""
+        if (lowered := self._runner.lower_both(ir, self._pipeline)) is None:
+            return True
+        run = functools.partial(self._runner.run, cpu_seconds=cpu_seconds)
+        if lowered[0] == lowered[1] or (before := run(lowered[0])).ending:
+            return False
+        if not (after := run(lowered[1])).is_endless:  # Or else `compare` waits longer for it.
+            self._known, self._cpu_seconds = {0: before, len(self._pipeline): after}, cpu_seconds
+        return before != after
 
     def compare(self, ir: EditableIR, steps_done: int) -> None:
         text = ir.write()
         try:
-            outcome = self._outcome(text)
+            outcome = self._known.get(steps_done) or self._outcome(text)
         except ReproError as error:
             self._gaps[steps_done] = shorten(str(error), lines=3)
             if self._original is None and steps_done >= len(self._pipeline) - 1:
@@ -263,7 +286,10 @@ class PrintedResults(Results):
         if self._original is not None and not self._original[1].printed:
             return "@main prints nothing, so only a crash or a hang would have shown"
         gaps = map(self.gap, (len(self._pipeline), *self._gaps))
-        return next(filter(None, gaps), "@main prints the same throughout")
+        said = next(filter(None, gaps), "@main prints the same throughout")
+        if shared := self._runner.lowering_passes() & {step.name for step in self._pipeline.steps}:
+            said += f"\na bug in {', '.join(sorted(shared))} may not show: we lower with it too"
+        return said
 
     def gap(self, steps_done: int) -> str | None:
         """Why the IR could not be run at that point, if it could not."""

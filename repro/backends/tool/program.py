@@ -40,7 +40,6 @@ _FILE_IN_LOCATION = re.compile(
 _HOME = re.compile(r"(^|=)~(?=/)")
 _VERSION = re.compile(r"^.{0,200}\bversion:? v?\d.*", re.MULTILINE | re.IGNORECASE)
 _SECONDS_TO_ANSWER = 20
-_MOST_OUTPUT_BYTES = 32 << 20
 
 
 class Call(NamedTuple):
@@ -121,7 +120,7 @@ class Program:
 
         Those of the `optional` flags that the program refuses are left out, now and in later calls.
         `for_output` keeps the output, and leaves out the user's flags that would alter it.
-        The program is killed once it has used `cpu_seconds`, or has written 32 MiB to a file.
+        The program is killed once it has used `cpu_seconds`.
         """
         own = [word for word in self.words[1:] if not (for_output and SHAPES_OUTPUT.match(word))]
         if pipeline is not None:
@@ -134,8 +133,7 @@ class Program:
             optional = [*optional, *UNVERIFIED]
         start = self._start
         if cpu_seconds:
-            limits = f"ulimit -t {cpu_seconds}; ulimit -f {_MOST_OUTPUT_BYTES // 512}"
-            start = ["sh", "-c", f'{limits}; exec "$0" "$@"', *start]
+            start = ["sh", "-c", f'ulimit -t {cpu_seconds}; exec "$0" "$@"', *start]
         while True:
             ours = [flag for flag in optional if flag not in self.refused]
             call = self._call_once(data, [*start, *own, *flags, *ours], for_output, on_progress)

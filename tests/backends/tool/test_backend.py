@@ -133,6 +133,7 @@ def test_the_tool_reports_how_long_its_passes_took(crash, mlir_opt):
         reduce(crash, "out.mlir", tool=mlir_opt, slower_than=5)
 
 
+@pytest.mark.slow
 def test_a_hang_names_its_pass_and_has_no_stack_of_ours(mlir_opt, here):
     result = replay(
         reproducer(ENDLESS, "symbol-dce,cse,canonicalize,cse"), tool=mlir_opt, timeout=1.5

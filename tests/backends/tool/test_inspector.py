@@ -54,6 +54,12 @@ def test_a_conversion_that_cannot_stop_halfway(mlir_opt, here):
     assert [pattern.name for pattern in found.patterns] == ["IfLowering"]
 
 
+def test_a_check_that_fails_only_once_blames_no_pattern(mlir_opt, here):
+    check = script(f'! grep -q arith.select "$@" || ! mkdir {here}/failed')
+    found = blame(mlir_opt, "canonicalize", str(check))
+    assert (found.patterns, found.summary[:10]) == ((), "not known:")
+
+
 def test_a_crash_outside_any_pattern(mlir_opt, here):
     found = replay(reproducer(STUCK, "cse,func.func(affine-loop-unroll)"), tool=mlir_opt).blame
     assert found.summary == "none: no pattern was running"

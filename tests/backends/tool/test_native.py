@@ -127,6 +127,31 @@ def test_a_stage_that_cannot_be_run_is_stepped_over(made, mlir_opt):
         replay("r.mlir", tool=mlir_opt, runner="grep -o math.ceil", trust=True)
 
 
+@pytest.mark.parametrize(
+    "runner",
+    ["grep -o math.ceil | cat", "grep -o math.ceil || exit 255"],
+    ids=["early in a pipe", "with a status that is no signal's"],
+)
+def test_a_runner_that_fails_is_no_miscompile(runner, made):
+    result = made(program(PRINT_CEILING), EXPAND, runner=runner)
+    assert (result.failure, "after step 1 cannot be run" in str(result)) == (None, True)
+
+
+def test_a_pipe_that_stops_reading_has_not_crashed(made):
+    assert made(program(PRINT_CEILING), EXPAND, runner="yes | head -1").failure is None
+
+
+def test_the_limit_on_output_is_the_same_for_the_input(made):
+    with pytest.raises(ReproError, match="when the input runs, it meets the limit"):
+        made(program(PRINT_CEILING), EXPAND, runner="head -c 40000000 /dev/zero")
+
+
+def test_a_pass_that_also_lowers_the_input_is_not_cleared(made):
+    assert "a bug in lower-affine may not show" in str(
+        made(program(PRINT_CEILING), "--lower-affine")
+    )
+
+
 def test_tensors_are_lowered_and_addresses_are_ignored(made):
     body = """\
   %a = "tosa.const"() <{values = dense<[1.0, 2.0]> : tensor<2xf32>}> : () -> tensor<2xf32>
@@ -218,12 +243,14 @@ def test_check_lines_match_text_that_filecheck_would_act_on(mlir_opt, here):
 
 
 @pytest.mark.slow
-def test_a_reduction_stays_defined_and_gives_a_test_that_fails_until_the_fix(made, mlir_opt):
+def test_a_reduction_stays_defined_and_gives_a_test_that_fails_until_the_fix(
+    made, mlir_opt, caplog
+):
     then = "  %m = arith.muli %n, %three : index\n  vector.print %m : index\n"
     made(never_stores(then), "--cse", LICM)
     result = reduce("r.mlir", "t.mlir", tool=mlir_opt, trust=True, as_test=True, jobs=2)
     text = Path("t.mlir").read_text()
-    assert (len(result.pipeline), "arith.muli" in text) == (1, False)
+    assert (len(result.pipeline), "arith.muli" in text, caplog.text) == (1, False, "")
     # Without this store the outputs would still differ, by reading memory that was never set.
     assert "memref.store" in text
     assert "CHECK: expected string not found" in run_as_lit("t.mlir", mlir_opt).stderr
