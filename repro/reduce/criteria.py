@@ -77,7 +77,10 @@ class Criterion:
         raise NotImplementedError
 
     def widen(self, odd: Tried, try_input: Callable[[], Tried]) -> bool:
-        """For a run of the input that did not hold: whether its like will count from now on."""
+        """Accept `odd`, a run of the input that failed in another way, if the input only varies.
+
+        Returns whether it did so.
+        """
         return False
 
     def holds_safely(self, tried: Tried) -> bool:
@@ -116,7 +119,7 @@ class SameFailure(Criterion):
 
     def calibrate(self, file: ReproducerFile, try_input: Callable[[], Tried]) -> Tried:
         first = earliest = try_input()
-        if self.holds(first):  # The search has gone back to a case that it had before.
+        if self.holds(first):  # Only after a restart, when the failure is known already.
             return first
         replay = compare(file, first.failure)
         # The pass may word its error in several ways, of which the file records one.

@@ -195,7 +195,12 @@ class Reducer:
                     if stopped:
                         break
                 except UnsteadyError as error:
-                    if not self._go_back(search, str(error)):
+                    try:
+                        if not self._go_back(search, str(error), give_up_at):
+                            break
+                    except (KeyboardInterrupt, TimeoutError) as stop:
+                        stopped = "max-time" if isinstance(stop, TimeoutError) else "interrupt"
+                        _log.warning("the result may hold only now and then: on one run %s", error)
                         break
                 finally:
                     tries += search.tries
@@ -250,26 +255,23 @@ class Reducer:
             self._show("confirming the result", search)
             if why := lapse(search, self._criterion, self._criterion.confirmations):
                 raise UnsteadyError(why)
-        except KeyboardInterrupt:
+        except (KeyboardInterrupt, TimeoutError) as stop:
+            is_late = isinstance(stop, TimeoutError)
             if not self._is_checked:
-                raise
-            return "interrupt"
-        except TimeoutError:
-            if not self._is_checked:
-                raise ReproError(_OUT_OF_TIME) from None
+                raise (ReproError(_OUT_OF_TIME) if is_late else stop) from None
             if self._criterion.confirmations > _FEW_RUNS:
                 _log.warning("no time was left to check that the result does not hold by chance")
-            return "max-time"
+            return "max-time" if is_late else "interrupt"
         return None
 
-    def _go_back(self, search: Search, why: str) -> bool:
+    def _go_back(self, search: Search, why: str, give_up_at: float) -> bool:
         """Make the last steady case the one that is kept. Returns whether to search on from it."""
         criterion, keeper = self._criterion, self._keeper
 
         def reopen(best: Best) -> Search:
             case = self._case.with_file(keeper.file_of(search, best))
             ir = search.ir.reopened(case.file.ir)
-            return Search(case, ir, criterion, jobs=1, give_up_at=math.inf, on_try=lambda _: None)
+            return Search(case, ir, criterion, jobs=1, give_up_at=give_up_at, on_try=lambda _: None)
 
         self._show("looking for the last case that always holds", search)
         self._trail.add(search.best)
@@ -284,7 +286,11 @@ class Reducer:
             )
             return False
         keeper.go_back(search, steady)
-        if steady is not search.best:
+        if steady is search.best:
+            _log.warning(
+                "a case held in %d runs in a row, but on one before them %s", MANY_RUNS, why
+            )
+        else:
             _log.warning(
                 "a case of %s held only now and then: on one run %s\nWent back to one of %s, which "
                 "held in each of %d runs",

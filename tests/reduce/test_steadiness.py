@@ -79,6 +79,40 @@ def test_a_test_that_was_never_steady_is_reported(record, caplog):
     assert "and so does the input" in caplog.text
 
 
+def lapsing_once(shown):
+    """A test that wants an `arith.subi`, and objects to the first run that confirms the result."""
+
+    def test(module):
+        is_confirming = any("confirming" in line for line in shown)
+        return "arith.subi" in names_in(module) and not (is_confirming and count_run() == 1)
+
+    return test
+
+
+@pytest.mark.slow
+def test_a_single_lapse_of_the_result_is_reported(record, caplog):
+    shown = []
+    reduce(record("cse"), "out.mlir", test=lapsing_once(shown), on_progress=shown.append)
+    assert "but on one before them" in caplog.text
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("activity", "warning"), [("confirming", "by chance"), ("always holds", "now and then")]
+)
+def test_an_interrupt_does_not_hide_that_a_result_is_in_doubt(activity, warning, record, caplog):
+    shown = []
+
+    def interrupt(line):
+        shown.append(line)
+        if activity in line:
+            raise KeyboardInterrupt
+
+    result = reduce(record("cse"), "out.mlir", test=lapsing_once(shown), on_progress=interrupt)
+    assert (result.stopped, warning in caplog.text) == ("interrupt", True)
+    assert "arith.subi" in names_left()
+
+
 @pytest.mark.slow
 def test_a_failure_that_comes_to_be_chance_goes_back(reduce_moody):
     result = reduce_moody('("arith.muli" in names or runs % 2) and "no room"')

@@ -9,9 +9,10 @@ import functools
 import inspect
 import signal
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
 from subprocess import CalledProcessError
+from types import CodeType, FrameType, FunctionType
 from typing import NamedTuple
 
 from xdsl.ir import Operation
@@ -177,14 +178,18 @@ class _Identifier:
 
     def _shape(self, error: BaseException) -> str:
         if isinstance(error, BaseExceptionGroup):
-            return self._wording(error.message, ())
+            return self._wording(error.message, None)
         if any(site.is_ours() for site in sites_of(error)[-1:]):
             return message_shape(opening_clause(message_of(error)))
-        return self._wording(message_of(error), _literals(error))
+        return self._wording(message_of(error), error)
 
-    def _wording(self, message: str, literals: Collection[str]) -> str:
+    def _wording(self, message: str, error: BaseException | None) -> str:
+        frames = frames_of(error) if error is not None else []
+        frames = [frame for frame in frames if not is_our_file(frame.f_code.co_filename)][-6:]
+        literals = {x for frame in frames for x in frame.f_code.co_consts if isinstance(x, str)}
         if self._is_format_2:
             return message_shape(message, literals, self._ir_names)
+        literals.update(_strings_that_worded(message, frames))
         return "\n".join(wording(message, literals, self._ir_names))
 
     def _broken_traits(self, op: Operation) -> Iterator[str]:
@@ -193,7 +198,7 @@ class _Identifier:
             try:
                 trait.verify(op)
             except Exception as error:
-                shape = self._wording(str(error), _literals(error))
+                shape = self._wording(str(error), error)
                 yield f"{type(trait).__name__} {shape}"
 
     @functools.cached_property
@@ -223,8 +228,27 @@ def _looping_function(sites: list[Site]) -> str:
     return min((site.function for site in own_sites(loop) or loop), default="")
 
 
-def _literals(error: BaseException) -> set[str]:
-    """The strings in the code that raised `error`."""
-    codes = [frame.f_code for frame in frames_of(error)]
-    theirs = [code for code in codes if not is_our_file(code.co_filename)]
-    return {item for code in theirs[-6:] for item in code.co_consts if isinstance(item, str)}
+def _strings_that_worded(message: str, frames: Sequence[FrameType]) -> Iterator[str]:
+    """The strings in `frames`' code, and in each helper that wrote a part of `message`.
+
+    A helper that collects complaints has returned by the time that they are raised, so it is looked
+    for among the functions and methods of the module that raised.
+    """
+    for frame in frames:
+        yield from _strings_in(frame.f_code)
+    beside = list(frames[-1].f_globals.values()) if frames else []
+    methods = [each for cls in beside if issubclass(type(cls), type) for each in vars(cls).values()]
+    for function in beside + methods:
+        if type(function) is FunctionType and function.__globals__ is frames[-1].f_globals:
+            strings = list(_strings_in(function.__code__))
+            if any(" " in text and text in message for text in map(str.strip, strings)):
+                yield from strings
+
+
+def _strings_in(code: CodeType) -> Iterator[str]:
+    """With those of nested code, as a comprehension has code of its own only before Python 3.12."""
+    for item in code.co_consts:
+        if isinstance(item, CodeType):
+            yield from _strings_in(item)
+        elif isinstance(item, str):
+            yield item

@@ -58,8 +58,8 @@ class Failure:
     inner_passes: tuple[str, ...] = ()
     """If that pass runs others: those that were running, outermost first."""
     _format_2_digest: InitVar[str] = ""
-    """What format 2 would have ended the signature with. It is no field, so that it stays out of
-    JSON, files and comparisons. `dataclasses.replace` and pickle keep it all the same."""
+    """The digest that format 2 gave this failure, for comparing it with a file of that format.
+    An `InitVar` stays out of JSON, files and `==`, yet `dataclasses.replace` and pickle keep it."""
 
     def __post_init__(self, _format_2_digest: str) -> None:
         object.__setattr__(self, "_format_2_digest", _format_2_digest)

@@ -36,7 +36,7 @@ def crash_site(lines: Iterable[str]) -> list[str]:
     site: dict[str, None] = {}
     is_past_handler = False
     for address, line in frames:
-        # LLVM's signal handler comes first, and the system's code is what called it.
+        # The dump begins with LLVM's signal handler, which ends at the first frame of the system.
         if _SYSTEM_CODE.search(line):
             is_past_handler = True
         elif is_past_handler and len(site) < _TELLING_FRAMES:
