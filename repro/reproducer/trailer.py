@@ -11,7 +11,8 @@ from repro.system.long_text import Cutter, Hex, LongText, is_long_hex
 Group = dict[str, str | bool]
 Sections = dict[str, dict[str, Group]]
 
-_BLOCK_START = re.compile(rf"{STRING_OR_COMMENT}|(\{{-#)")
+# With no group in it, `re` can skip quickly to a character that may begin a match.
+_BLOCK_START = re.compile(rf"{STRING_OR_COMMENT}|\{{-#")
 _TOKEN = re.compile(rf"(?:\s++|//[^\n]*+)*+({STRING}|#-\}}|[\w$.+-]++|.|\Z)")
 _NAME = re.compile(r"[A-Za-z_][\w$.]*")
 _BOOLEANS = {"true": True, "false": False}
@@ -57,7 +58,7 @@ def split_trailers(source: str | LongText, name: str) -> tuple[LongText, Section
     pieces: list[str | LongText] = []
     whole = LongText.of(source)
     text, cuts, position = whole.skeleton, dict(whole.cuts), 0
-    while start := next((m for m in _BLOCK_START.finditer(text, position) if m[1]), None):
+    while start := next((m for m in _BLOCK_START.finditer(text, position) if m[0] == "{-#"), None):
         end = _BlockReader(text, cuts, name, start.end(), sections).read()
         # Keeping the line breaks keeps the line numbers in later messages right.
         pieces += [
