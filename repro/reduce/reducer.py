@@ -60,7 +60,7 @@ class Reduction(ShownAsMessage):
     """None if nothing more would go."""
     blame: Blame | None = None
     """For invalid IR or a hang: the rewrite or the patterns behind it, in the reduced case."""
-    taken_from: str | None = None
+    _taken_from: str | None = None
     """If the result's pass is one that another pass ran: the way to it, and the step."""
     _seconds: float = field(default=0.0, compare=False)
 
@@ -69,8 +69,8 @@ class Reduction(ShownAsMessage):
         after = f"{plural(self.ops, 'op')} and {plural(len(self.pipeline), 'step')}"
         title = f"{before} reduced to {after} in {self._seconds:.1f} s: {one_line(str(self.path))}"
         rows = self.blame.rows() if self.blame else []
-        if self.taken_from:
-            rows.insert(0, ("pass", f"'{self.pipeline.steps[0].name}', from {self.taken_from}"))
+        if self._taken_from:
+            rows.insert(0, ("pass", f"'{self.pipeline.steps[0].name}', from {self._taken_from}"))
         return f"{title}\n{labelled(rows)}" if rows else title
 
 

@@ -77,4 +77,4 @@ def reduce(
     if case is whole:
         return result
     ops, steps = whole.file.ir.ops or result.ops_before, len(whole.pipeline)
-    return replace(result, ops_before=ops, steps_before=steps, taken_from=case.file.narrowed_from)
+    return replace(result, ops_before=ops, steps_before=steps, _taken_from=case.file.narrowed_from)
