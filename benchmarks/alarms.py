@@ -135,7 +135,7 @@ def count_coverage(comparison, totals):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--corpus", type=Path, help="see docs/architecture.md")
+    parser.add_argument("--corpus", type=Path, help="see tests/README.md")
     parser.add_argument("--seeds", type=int, default=0, help="random functions for xDSL's passes")
     parser.add_argument("--mlir-seeds", type=int, default=0, help="sets of ten for MLIR's passes")
     parser.add_argument("--shaped-seeds", type=int, default=0, help="sets of five with arrays")

@@ -1,4 +1,4 @@
-"""What capture costs, as ratios to stock xDSL. docs/performance.md has the figures."""
+"""What capture costs, as ratios to stock xDSL. benchmarks/README.md has the figures."""
 
 import io
 import tempfile

@@ -1,4 +1,4 @@
-"""What the artifact dumper costs. docs/artifacts.md has the figures."""
+"""What the artifact dumper costs. benchmarks/README.md has the figures."""
 
 import tempfile
 from pathlib import Path

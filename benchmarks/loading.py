@@ -1,4 +1,4 @@
-"""How quickly a replay starts, as ratios to stock xDSL. docs/performance.md has the figures."""
+"""How quickly a replay starts, as ratios to stock xDSL. benchmarks/README.md has the figures."""
 
 import contextlib
 import json
@@ -107,7 +107,7 @@ ROWS = {row.__name__: row for row in (load, corpus, replay, array)}
 
 if __name__ == "__main__":
     parser = argument_parser(__doc__, ROWS, rounds=3)
-    parser.add_argument("--corpus", type=Path, help="real cases; see docs/architecture.md")
+    parser.add_argument("--corpus", type=Path, help="real cases; see tests/README.md")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

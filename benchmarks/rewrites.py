@@ -1,4 +1,4 @@
-"""What following rewrites costs, and the HTML page. docs/performance.md has the figures."""
+"""What following rewrites costs, and the HTML page. benchmarks/README.md has the figures."""
 
 import contextlib
 import gc
@@ -157,7 +157,7 @@ ROWS = {
 
 if __name__ == "__main__":
     parser = argument_parser(__doc__, ROWS)
-    parser.add_argument("--corpus", type=Path, help="see docs/architecture.md")
+    parser.add_argument("--corpus", type=Path, help="see tests/README.md")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

@@ -1,6 +1,6 @@
 """Time and memory for one input of ten times the size, against ten of the first size.
 
-Linear growth gives 1. docs/performance.md has the figures.
+Linear growth gives 1. benchmarks/README.md has the figures.
 """
 
 import logging

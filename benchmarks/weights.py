@@ -1,4 +1,4 @@
-"""What a model's weights cost in time and memory. docs/performance.md has the figures."""
+"""What a model's weights cost in time and memory. benchmarks/README.md has the figures."""
 
 import contextlib
 import os

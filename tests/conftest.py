@@ -26,7 +26,7 @@ settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--corpus", type=Path, help="a folder of real cases; see docs/architecture.md")
+    parser.addoption("--corpus", type=Path, help="a folder of real cases; see tests/README.md")
     parser.addoption(
         "--require-tools",
         action="store_true",
