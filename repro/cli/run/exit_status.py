@@ -17,7 +17,11 @@ from repro.system.guard import Guard
 
 
 class ExitWatcher:
-    """Judges by the instruction at which the main thread's outermost frame has stopped."""
+    """Judges by the instruction at which the main thread's outermost frame has stopped.
+
+    So if a function catches the `SystemExit` of `sys.exit(0)` and raises one of its own, the status
+    is still taken for 0.
+    """
 
     def __init__(self, spool: Spool) -> None:
         self._spool = spool
