@@ -19,6 +19,7 @@ from repro.cli.process import (
     warnings_as_messages,
 )
 from repro.errors import ReproError
+from repro.run.bindings.tool_name import opt_command, package_of
 from repro.system.child import can_fork, stop_ignoring_sigchld
 
 _CANNOT_REPLAY = 125
@@ -28,6 +29,8 @@ _RUNNER_HELP = "a shell command that runs the IR on its stdin (default: lower it
 def main() -> None:
     collect_garbage_rarely()
     stop_ignoring_sigchld()
+    if sys.argv[1:] and package_of(sys.argv[1]):
+        _become_tool(*sys.argv[1:])
     parser = _parser()
     is_replay = sys.argv[1:2] == ["replay"]
     try:
@@ -56,6 +59,16 @@ def main() -> None:
         traceback.print_exc()
         status = _CANNOT_REPLAY
     sys.exit(status)
+
+
+def _become_tool(tool: str, *flags: str) -> None:
+    """`repro python:PACKAGE FILE FLAG...` is how a RUN line calls MLIR's Python bindings."""
+    try:
+        command = opt_command(tool)
+        os.execv(command[0], [*command, *flags])
+    except (ReproError, OSError) as error:
+        say("repro", "error", cause_of_bad_input(error))
+        sys.exit(1)
 
 
 def _call_command(args: argparse.Namespace) -> int:
@@ -115,7 +128,7 @@ def _parser() -> argparse.ArgumentParser:
     def add_output(sub: Any, help: str, metavar: str = "FILE", **options: Any) -> None:
         sub.add_argument("-o", "--output", metavar=metavar, type=file_name, help=help, **options)
 
-    summary = "run a program, and leave a reproducer for each xDSL pass that fails in it"
+    summary = "run a program, and leave a reproducer for each pass that fails in it"
     run = subparsers.add_parser("run", help=summary, description=f"R{summary[1:]}.")
     run.set_defaults(run=_call_run)
     add_output(run, "the artifact folder (default: repros)", "DIR", default="repros")

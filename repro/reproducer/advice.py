@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import re
 import shlex
 from collections.abc import Iterator, Sequence
 
@@ -16,6 +17,8 @@ from repro.pipeline.tool_trust import text_for_tool
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.projects import tool_to_read
 from repro.system.origins import UNSAVED
+
+_PLAIN_WORD = re.compile(r"[\w@%+=:,./~-]+")
 
 _log = logging.getLogger("repro")
 
@@ -66,7 +69,9 @@ def replay_advice(
 
 def tool_flags(file: ReproducerFile) -> tuple[list[str], str | None]:
     """The flags that run the file with its tool, and what the user must do first, if anything."""
-    tool, caveat = (shlex.join(file.tool), None) if file.tool else tool_to_read(file.ir.skeleton)
+    # No shell reads these words, so `~` needs no quotes, which would be quoted again in a command.
+    words = [w if _PLAIN_WORD.fullmatch(w) else shlex.quote(w) for w in file.tool]
+    tool, caveat = (" ".join(words), None) if words else tool_to_read(file.ir.skeleton)
     flags = [f"--tool={tool}"]
     if file.runner:
         flags.append(f"--runner={file.runner}")

@@ -88,13 +88,16 @@ def read_test(ir: IRText, name: str) -> ReproducerFile | None:
     if command.others() and not is_tool:
         remarks.append(f"ignored in its RUN line: {one_line(shell_command(command.others()))}")
     verify_off = {"0", "false"} & set(command.values("verify-each"))
-    project = Project(next(iter(command.values("driver")), None), load=(*command.values("load"),))
+    driver, tool = next(iter(command.values("driver")), None), [command.program, *command.others()]
+    if driver and command.program.startswith("python:"):
+        driver, tool = None, [*tool, f"--driver={driver}"]
+    project = Project(driver, load=(*command.values("load"),))
     allows_unregistered = bool(command.values("allow-unregistered-dialect"))
     return ReproducerFile(
         replace(ir, allow_unregistered=allows_unregistered, project=project),
         Pipeline(steps, is_stored=True),
         verify_each=not (verify_off or command.values("disable-verify")),
-        tool=[command.program, *command.others()] if is_tool else [],
+        tool=tool if is_tool else [],
         format_version=None,
         name=name,
         is_test=True,
@@ -121,6 +124,8 @@ def _command(words: list[str]) -> _Command:
     program = next((word for word in rest if not _PREFIX.fullmatch(word)), "")
     flags = []
     for word in rest:
+        if program == "repro" and word.startswith("python:"):
+            program = word  # As `--tool` names MLIR's Python bindings.
         if word.startswith("-") and word != "-":
             name, has_value, value = word.lstrip("-").partition("=")
             name = _LONG_NAMES.get(name, name)

@@ -99,7 +99,7 @@ def make(
 def _make_otherwise(
     program: Program, words: list[str], output: PathLike, timeout: float, is_plain: bool
 ) -> Made:
-    """For a program that is no opt tool of MLIR's. Unless `is_plain`, more than a call is asked."""
+    """For a program that is no opt tool of MLIR's. `is_plain`: no pipe, and nothing to compare."""
     if XDSL_FLAG not in program.help and REPRODUCER_FLAG not in program.help:
         raise ReproError(
             f"{program.name} is no opt tool: by its --help, it takes neither a pass pipeline nor "

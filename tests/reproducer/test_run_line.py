@@ -103,6 +103,11 @@ def test_a_tools_test_runs_with_the_tool_that_the_user_names(here, mlir_opt):
     assert replay("t.mlir", tool=mlir_opt).observed.pass_name == "test-pass-failure"
 
 
+def test_a_test_for_python_bindings_names_them_as_its_tool():
+    file = read("repro python:circt --driver=a.py:f %s --pass-pipeline='builtin.module(cse)'")
+    assert (file.tool, file.ir.project.driver) == (["python:circt", "--driver=a.py:f"], None)
+
+
 @pytest.mark.slow
 def test_a_reduced_test_replays_and_reduces_again(here):
     reduce(write("xdsl-opt %s -p cse,test-pass-failure | filecheck %s"), "a.mlir", as_test=True)

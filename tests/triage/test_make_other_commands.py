@@ -45,6 +45,21 @@ def test_a_compiler_that_hangs(compiler):
     assert (failure.kind, failure.pass_name) == ("timeout", "canonicalize")
 
 
+@pytest.mark.slow
+def test_the_signal_that_stops_a_hang_is_not_reported_as_the_cause(compiler):
+    compiler.with_name("acme-opt").unlink()
+    assert made(compiler, ENDLESS, timeout=1).failure.kind == "timeout"
+    hangs_early = script(f'[ "$1" = --help ] && exec {compiler} --help\nexec sleep 60', "early")
+    with pytest.raises(ReproError, match="hangs outside its passes"):
+        made(hangs_early, FINE, timeout=0.2)
+
+
+def test_a_compiler_that_needs_an_output_is_given_one(compiler):
+    check = 'case " $* " in *" --help "* | *" -o "*) ;; *) exit 2 ;; esac'
+    strict = script(f'{check}\nexec {compiler} "$@"', "bin/acme-strict")
+    assert made(strict, STUCK, "-o", "program").failure.type == "SIGFPE"
+
+
 def test_a_compiler_with_no_opt_tool_still_gives_the_file(compiler, caplog):
     compiler.with_name("acme-opt").unlink()
     assert made(compiler, STUCK).failure is not None

@@ -34,7 +34,7 @@ from repro.pipeline.tool_trust import check_generic_print
 from repro.reproducer.failure.model import Diagnosis, failed_on_reading
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.writing import format_ir
-from repro.run.bindings.tool_name import OPT_MODULE, package_of
+from repro.run.bindings.tool_name import package_of
 from repro.run.events import Failed, PassEnded, ToolBegan, ToolPassBegan
 from repro.run.record import Record
 from repro.run.results import ResultComparer
@@ -168,7 +168,7 @@ class ToolBackend(Backend["ToolIR"]):
         flags = [flag for flag in flags if flag not in self.program.refused]
         pipeline = self.program.pipeline_flag(file.pipeline)
         package = package_of(program)
-        start = ["python", "-m", OPT_MODULE, package] if package else [os.path.basename(program)]
+        start = ["repro", f"python:{package}"] if package else [os.path.basename(program)]
         return [*start, *map(without_home, own), "%s", pipeline, *flags]
 
     def test_writer(self, file: ReproducerFile, timeout: float) -> Callable[[str], str]:

@@ -15,10 +15,12 @@ from repro.backends.tool.command_line import CommandLine, Recorder
 from repro.backends.tool.program import Program, environment
 from repro.display import shorten
 from repro.errors import ReproError
+from repro.reproducer.failure.diagnose import diagnose_death
 from repro.reproducer.failure.model import Failure
 from repro.reproducer.failure.tool_output import Transcript
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.reading import parse_reproducer
+from repro.system.death import Death
 from repro.system.spawn import spawn
 from repro.system.watchdog import Watchdog
 
@@ -31,7 +33,7 @@ _log = logging.getLogger("repro")
 
 
 def record_compiler(program: Program, timeout: float) -> tuple[ReproducerFile, Failure]:
-    """The file, and how the compiler failed. Only if its opt tool fails too, the file has that."""
+    """The file, and the failure to report. The file records one only if the opt tool fails too."""
     text, failure = _local_reproducer(program, timeout)
     file = parse_reproducer(text, f"the reproducer of {program.name}")
     if (tool := _opt_tool_of(program)) is None:
@@ -50,18 +52,20 @@ def record_compiler(program: Program, timeout: float) -> tuple[ReproducerFile, F
 
 
 def _local_reproducer(program: Program, timeout: float) -> tuple[str, Failure]:
-    said = Transcript()
+    said, hang = Transcript(), None
     with Watchdog() as watchdog:
         path = Path(watchdog.make_scratch(), "local.mlir")
         # Of a flag that is given twice, the last one counts.
         ours = [f"{REPRODUCER_FLAG}={path}", *_LOCAL]
-        command = [program.path, *without_output(program.words[1:]), *ours]
+        if (words := without_output(program.words[1:])) != program.words[1:]:
+            words += ["-o", str(path.with_name("output"))]  # It may refuse to run without one.
+        command = [program.path, *words, *ours]
         streams: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
         with spawn(command, watchdog, own_group=True, env=environment(), **streams) as compiler:
             try:
                 _, errors = compiler.communicate(timeout=timeout)
             except subprocess.TimeoutExpired:
-                _log.warning("%s gave no result in %g s, and was aborted", program.name, timeout)
+                hang = diagnose_death(None, None, Death(timed_out=True), timeout).failure
                 # MLIR takes this signal for a crash of the running pass, and writes the file.
                 os.killpg(compiler.pid, signal.SIGABRT)
                 try:
@@ -72,14 +76,16 @@ def _local_reproducer(program: Program, timeout: float) -> tuple[str, Failure]:
         said.feed(b"")
         if not compiler.returncode:
             raise ReproError(
-                f"the command succeeds, and {program.name} writes a reproducer only if a pass fails"
+                f"on one thread the command succeeds, and {program.name} writes a reproducer only "
+                "if a pass fails"
             )
         if not path.exists():
+            ending = "hangs" if hang else f"ended with {said.death(compiler.returncode)}"
             raise ReproError(
-                f"{program.name} ended with {said.death(compiler.returncode)} outside its passes, "
-                f"so it wrote no reproducer:\n{shorten(said.text(), lines=4)}"
+                f"{program.name} {ending} outside its passes, so it wrote no reproducer"
+                + ("" if hang else f":\n{shorten(said.text(), lines=4)}")
             )
-        return path.read_text(errors="replace"), said.failure(compiler.returncode)
+        return path.read_text(errors="replace"), hang or said.failure(compiler.returncode)
 
 
 def without_output(words: list[str]) -> list[str]:

@@ -7,7 +7,7 @@ from repro.cli.run.spool import SavedFile
 from repro.run.bindings import hook
 from repro.run.bindings.capture import BindingsRun, Wanted
 from repro.run.bindings.tool_name import own_python
-from repro.system.made_by import current_test, made_by
+from repro.system.made_by import current_test
 
 
 def start(member: Member) -> None:
@@ -23,7 +23,7 @@ class _Reporter(hook.Client):
         self._member, self.python = member, own_python(order.python)
 
     def follow(self, run: BindingsRun) -> Callable[[], None]:
-        member, maker, test = self._member, made_by(), current_test()
+        member, maker, test = self._member, run.made_by, current_test()
         ours = [target for target in run.targets if member.is_ours(target.path)]
         member.stack.keep_open()
         spooled = member.spool.new_run()

@@ -65,12 +65,12 @@ class Target:
 
 
 class BindingsRun:
-    """Made just before the passes begin, which puts the pending files on disk."""
+    """One call of `run`. Make it just before the passes begin: that writes the pending files."""
 
     def __init__(
         self, package: str, python: str, manager: Any, op: Any, wanted: Sequence[Wanted]
     ) -> None:
-        self._package, self._context, self._made_by = package, op.context, made_by()
+        self._package, self._context, self.made_by = package, op.context, made_by()
         self.tool = f"{python}:{package}"
         self.signature = ""
         """Of the failure, once the run has ended with one."""
@@ -80,19 +80,21 @@ class BindingsRun:
         self._keys: Group = {
             "format_version": "3",
             "allow_unregistered_dialect": op.context.allow_unregistered_dialects,
-            "made_by": self._made_by,
+            "made_by": self.made_by,
             "tool": dumps([without_home(self.tool)]),
             "version.xdsl_repro": __version__,
         }
-        # A replay puts any other op in a module, so `any` would come to mean that module.
+        # A replay wraps an op that is no module in one, and the anchor `any` would then match that
+        # module. So the anchor is given the op's name.
         name, (anchor, _, passes) = op.operation.name, str(manager).partition("(")
         self._pipeline = f"{name if anchor == 'any' else anchor}({passes}"
         self._text = None
         if name != "builtin.module":
             self._keys["missing"] = dumps([f"the ops around the {name} that the passes ran on"])
-        elif any(each.always for each in wanted) and op.operation.parent is None:
+        elif any(each.always for each in wanted) and _is_outermost(op):
+            # The file is sure to be kept, so the bytecode need not be read back afterwards.
             self._text = _generic(op)
-        self.targets = [Target(each, self._made_by) for each in wanted]
+        self.targets = [Target(each, self.made_by) for each in wanted]
         for target in self.targets:
             if target.path and target.wanted.write_ahead and not is_special(target.path):
                 with Guard("write ahead"):
@@ -155,6 +157,14 @@ class BindingsRun:
         run: Group = {"pipeline": self._pipeline, "disable_threading": False, "verify_each": True}
         groups = {"mlir_reproducer": run, "xdsl_repro": self._keys | keys}
         return format_trailer({"external_resources": groups})
+
+
+def _is_outermost(op: Any) -> bool:
+    """Only such an op is printed with the aliases and resources that it uses."""
+    try:
+        return op.operation.parent is None
+    except ValueError:  # The bindings' answer for an op that was parsed, built or cloned alone.
+        return True
 
 
 def _generic(op: Any) -> str:

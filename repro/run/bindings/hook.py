@@ -41,7 +41,7 @@ class _Finder:
             with Guard("look for MLIR's bindings"):
                 if importlib.util.find_spec(package + _LIBRARIES):
                     importlib.import_module(package + _LIBRARIES)
-                    wrap_imported()
+                    _wrap_imported()
 
 
 _finder = _Finder()
@@ -51,11 +51,11 @@ _wrapped: dict[Any, tuple[Any, Any]] = {}
 
 
 def add(client: Client, *, first: bool = False) -> None:
-    """The first client names the Python."""
+    """If there are several clients, files record the `python` of the first."""
     _clients.insert(0 if first else len(_clients), client)
     if _finder not in sys.meta_path:
         sys.meta_path.insert(0, _finder)
-    wrap_imported()
+    _wrap_imported()
 
 
 def remove(client: Client) -> None:
@@ -69,7 +69,7 @@ def remove(client: Client) -> None:
                 del _wrapped[cls]
 
 
-def wrap_imported() -> None:
+def _wrap_imported() -> None:
     for name in [name for name in list(sys.modules) if name.endswith(_EXTENSION)]:
         with Guard("wrap a PassManager"):
             if (cls := sys.modules[name].PassManager) not in _wrapped:
@@ -107,7 +107,7 @@ def _captured(package: str, method: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _wanted() -> list[Wanted]:
-    """Under `repro run`, a program that uses xDSL too has two clients for the one folder."""
+    """Each folder once: `repro run` adds a second client if the program uses xDSL too."""
     found: list[Wanted] = []
     for wanted in (client.wanted() for client in _clients):
         place = wanted.place

@@ -22,11 +22,6 @@ from typing import Any, NoReturn
 
 _REGISTERS_DIALECTS = re.compile(r"register_(\w+_)?dialects?")
 _REGISTERS_PASSES = re.compile(r"register_(\w+_)?passes")
-_IGNORED = (
-    "--mlir-print-ir-after-all",
-    "--mlir-print-skip-regions",
-    "--mlir-very-unsafe-disable-verifier-on-parsing",
-)
 _SWITCHES = (
     "--version",
     "--allow-unregistered-dialect",
@@ -35,6 +30,10 @@ _SWITCHES = (
     "--mlir-print-ir-before-all",
     "--mlir-print-op-generic",
     "--mlir-timing",
+    # These are accepted, and do nothing.
+    "--mlir-print-ir-after-all",
+    "--mlir-print-skip-regions",
+    "--mlir-very-unsafe-disable-verifier-on-parsing",
 )
 
 
@@ -68,7 +67,7 @@ def parse_bytes(ir: Any, data: bytes, context: Any) -> Any:
     if len(data) % mmap.PAGESIZE == 0:
         padding += mmap.PAGESIZE // 2
     with tempfile.TemporaryFile() as file:
-        # The producer's name, which may be any text, begins after five bytes.
+        # The padding goes in the producer's name, which is free text that begins after five bytes.
         file.writelines([data[:5], b" " * padding, memoryview(data)[5:]])
         file.seek(0)
         return ir.Module.parseFile(f"/dev/fd/{file.fileno()}", context)
@@ -136,9 +135,10 @@ def _steps(pipeline: str) -> Iterator[tuple[str, str]]:
 
 
 def _run(args: argparse.Namespace, ir: Any, manager_class: Any, module: Any) -> None:
-    """To tell which pass is running, it runs them one at a time, each between two dump headers.
+    """If IR dumps are asked for, it runs the passes one at a time, and prints only the headers.
 
-    The bindings' own dumps cost too much: older ones print the whole module for each function.
+    Our commands read from those which pass is running. The bindings' own dumps cost too much:
+    older ones print the whole module for each function.
     """
     try:
         managers = [("", manager_class.parse(args.pass_pipeline))]
@@ -173,12 +173,12 @@ def _stop(*lines: str) -> NoReturn:
 
 
 def _arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(allow_abbrev=False)
+    parser = argparse.ArgumentParser("repro", allow_abbrev=False)
     parser.add_argument("package")
     parser.add_argument("input", nargs="?", default="-")
     for flag in ("--pass-pipeline", "--driver", "--verify-each"):
         parser.add_argument(flag, metavar="<value>")
-    for flag in (*_SWITCHES, *_IGNORED):
+    for flag in _SWITCHES:
         parser.add_argument(flag, action="store_true")
     return parser.parse_intermixed_args()
 

@@ -9,7 +9,6 @@ import sys
 from repro.errors import ReproError
 
 _NAME = re.compile(r"((?:.*/)?python[\d.]*t?):([A-Za-z_]\w*(?:\.\w+)*)")
-OPT_MODULE = f"{__package__}.opt"
 
 
 def package_of(tool: str) -> str | None:
@@ -33,7 +32,10 @@ def opt_command(tool: str) -> list[str]:
 
 
 def own_python(commands_python: str) -> str:
-    """How a tool's name spells this Python, for our commands as `commands_python` runs them."""
+    """This Python in a tool's name: its path, unless `opt_command` would find it as `python`.
+
+    `commands_python` is the Python that runs the `repro` command.
+    """
     folders = [os.path.dirname(each or "") for each in (commands_python, shutil.which("python"))]
     own = os.path.normpath(sys.executable)
     return "python" if os.path.dirname(own) in folders else own

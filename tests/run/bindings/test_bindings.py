@@ -144,6 +144,20 @@ def test_a_success_is_kept_only_if_asked_for(flags, count, python):
     assert [read_file(path).ir.text.count("comb.add") for path in files()] == [2] * count
 
 
+def test_a_module_that_was_made_alone_is_kept(python):
+    Path("alone.py").write_text(PROGRAM.replace("ir.Module.parse", "ir.Operation.parse"))
+    run("repro", "run", "--always", "--", python, "alone.py", FINE, "builtin.module(cse)")
+    assert [read_file(path).ir.text.count("comb.add") for path in files()] == [2]
+
+
+def test_the_home_folder_is_neither_recorded_nor_quoted_twice(python, monkeypatch):
+    monkeypatch.setenv("HOME", str(python.parents[1]))
+    said = captured(python, CYCLE, "canonicalize").stderr
+    assert "repro reduce '--tool=~/bin/python:circt' " in said
+    assert str(python.parents[1]) not in files()[0].read_text()
+    assert replay(*files(), tool="~/bin/python:circt").verdict == "same"
+
+
 def test_a_run_on_an_inner_op_keeps_its_anchor(python, tool):
     captured(python, CYCLE, "any(canonicalize)")
     file = read_file(*files())
@@ -187,9 +201,10 @@ def test_bisect_and_profile(tool):
     assert "'cse'" in str(bisect(path, "step.mlir", tool=tool, check=check))
 
 
-def test_the_command_for_a_run_line_runs(python):
+def test_the_command_for_a_run_line_runs(tool):
     path = reproducer(CYCLE, "canonicalize")
-    command = ToolBackend(Program.of("python:circt")).test_command(read_file(path))
+    command = ToolBackend(Program.of(tool)).test_command(read_file(path))
+    assert command[:3] == ["repro", "python:circt", "%s"]
     assert run(*(path if word == "%s" else word for word in command)).returncode == -signal.SIGSEGV
 
 
