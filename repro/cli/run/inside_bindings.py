@@ -11,35 +11,31 @@ from repro.system.made_by import current_test
 
 
 def start(member: Member) -> None:
-    hook.add(_Reporter(member), first=True)
+    order = member.order
+    wanted = Wanted(member.dumper, order.always, True, order.slower_than)
+    client = hook.Client(lambda: wanted, lambda run: _follow(member, run), own_python(order.python))
+    hook.add(client, first=True)
 
 
-class _Reporter(hook.Client):
-    """Tells the spool of each run's pending file, and of the file that it leaves."""
+def _follow(member: Member, run: BindingsRun) -> Callable[[], None]:
+    """Tell the spool of the run's pending file now, and afterwards of the file that it leaves."""
+    maker, test = run.made_by, current_test()
+    ours = [target for target in run.targets if member.is_ours(target.path)]
+    member.stack.keep_open()
+    spooled = member.spool.new_run()
+    captures = [(str(t.pending.path), str(t.path), False) for t in ours if t.pending]
+    spooled.note(made_by=maker, test=test, tool=run.tool, captures=captures)
 
-    def __init__(self, member: Member) -> None:
-        order = member.order
-        super().__init__(lambda: Wanted(member.dumper, order.always, True, order.slower_than))
-        self._member, self.python = member, own_python(order.python)
+    def end() -> None:
+        spooled.path.unlink()
+        for target in ours:
+            if target.problem:
+                member.spool.add_problem(f"could not write {target.path}: {target.problem}")
+            elif target.is_saved:
+                path = str(target.path)
+                origin = member.exit_watcher.process, maker, test, spooled.began_at
+                member.spool.add_saved(SavedFile(path, False, run.signature, *origin))
+        if run.signature:
+            member.exit_watcher.watch()
 
-    def follow(self, run: BindingsRun) -> Callable[[], None]:
-        member, maker, test = self._member, run.made_by, current_test()
-        ours = [target for target in run.targets if member.is_ours(target.path)]
-        member.stack.keep_open()
-        spooled = member.spool.new_run()
-        captures = [(str(t.pending.path), str(t.path), False) for t in ours if t.pending]
-        spooled.note(made_by=maker, test=test, tool=run.tool, captures=captures)
-
-        def end() -> None:
-            spooled.path.unlink()
-            for target in ours:
-                if target.problem:
-                    member.spool.add_problem(f"could not write {target.path}: {target.problem}")
-                elif target.is_saved:
-                    path = str(target.path)
-                    origin = member.exit_watcher.process, maker, test, spooled.began_at
-                    member.spool.add_saved(SavedFile(path, False, run.signature, *origin))
-            if run.signature:
-                member.exit_watcher.watch()
-
-        return end
+    return end

@@ -8,7 +8,7 @@ import importlib
 import importlib.util
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from repro.artifacts.dumper import ArtifactDumper, shares_folder
 from repro.run.bindings.capture import BindingsRun, Wanted
@@ -18,18 +18,14 @@ _LIBRARIES = "._mlir_libs"
 _EXTENSION = f"{_LIBRARIES}._mlir.passmanager"
 
 
-class Client:
+class Client(NamedTuple):
     """One party that wants the runs captured: `capture_all`, or `repro run`."""
 
-    python = "python"
+    wanted: Callable[[], Wanted]
+    follow: Callable[[BindingsRun], Callable[[], None]]
+    """Called once the pending files are written. What it returns is called after the run."""
+    python: str = "python"
     """How `--tool` is to name this Python."""
-
-    def __init__(self, wanted: Callable[[], Wanted]) -> None:
-        self.wanted = wanted
-
-    def follow(self, run: BindingsRun) -> Callable[[], None]:
-        """Called once the pending files are written. What it returns is called after the run."""
-        return lambda: None
 
 
 class _Finder:

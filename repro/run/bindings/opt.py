@@ -206,9 +206,12 @@ def main() -> None:
     context.allow_unregistered_dialects |= args.allow_unregistered_dialect
     if args.mlir_disable_threading:
         context.enable_multithreading(False)
-    with context, open(0 if args.input == "-" else args.input, "rb") as stream:
+    with context:
         try:
-            module = parse_bytes(ir, stream.read(), context)
+            with open(0 if args.input == "-" else args.input, "rb") as stream:
+                module = parse_bytes(ir, stream.read(), context)
+        except OSError as error:
+            _stop(str(error))
         except ir.MLIRError as error:
             first, *rest = errors_of(error) or [str(error)]
             hint = "If a dialect is missing, give --driver a function that returns the context."

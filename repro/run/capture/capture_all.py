@@ -55,20 +55,19 @@ class _WrittenFiles:
             self.paths.append(event.path.absolute())
 
 
-class _BindingsClient(bindings.Client):
+def _bindings_client(
+    request_for_a_run: Callable[[], Request], paths: deque[Path]
+) -> bindings.Client:
     """Asks the same of MLIR's Python bindings, which cannot give a local reproducer."""
 
-    def __init__(self, request_for_a_run: Callable[[], Request], written: _WrittenFiles) -> None:
-        def wanted() -> Wanted:
-            place, mode = request_for_a_run()
-            return Wanted(place, mode.always, mode.write_ahead, mode.slower_than)
+    def wanted() -> Wanted:
+        place, mode = request_for_a_run()
+        return Wanted(place, mode.always, mode.write_ahead, mode.slower_than)
 
-        super().__init__(wanted)
-        self._written = written
-
-    def follow(self, run: BindingsRun) -> Callable[[], None]:
-        paths = self._written.paths
+    def follow(run: BindingsRun) -> Callable[[], None]:
         return lambda: paths.extend(t.path for t in run.targets if t.path and t.is_saved)
+
+    return bindings.Client(wanted, follow)
 
 
 class CaptureAll:
@@ -77,7 +76,7 @@ class CaptureAll:
     def __init__(self, request_for_a_run: Callable[[], Request]) -> None:
         self._request_for_a_run = request_for_a_run
         self._written = _WrittenFiles()
-        self._bindings = _BindingsClient(request_for_a_run, self._written)
+        self._bindings = _bindings_client(request_for_a_run, self._written.paths)
         with _lock:
             standing_requests.append(request_for_a_run)
             standing_instruments.append(self._written.instrument)

@@ -86,18 +86,24 @@ def files():
     return sorted(Path().glob("repros/*/*.mlir"))
 
 
-def test_a_crash_is_reduced_by_the_command_that_is_printed(python, tool):
+def test_a_crash_leaves_text_that_replays(python, tool):
     result = captured(python, CYCLE, "cse,canonicalize")
     assert result.returncode == -signal.SIGSEGV
-    [path] = files()
-    assert '"comb.mul"' in show(path, format="ir")
-    command = shlex.split(result.stderr.partition("next:")[2])
-    assert f"--tool={tool}" in command
-    assert run(*command).returncode == 0
+    assert f"repro reduce --tool={tool} " in result.stderr
+    assert '"comb.mul"' in show(*files(), format="ir")
+    replayed = replay(*files(), tool=tool)
+    assert (replayed.verdict, replayed.observed.pass_name) == ("same", "canonicalize")
+
+
+def test_a_failure_is_reduced_by_the_command_that_is_printed(python):
+    # The IR is tiny, since each candidate starts the tool again.
+    ir = "hw.module.extern @spare()\n%0 = builtin.unrealized_conversion_cast to i1"
+    said = captured(python, ir, "symbol-dce,export-verilog").stderr
+    assert run(*shlex.split(said.partition("next:")[2])).returncode == 0
     reduced = read_file("reduced.mlir")
-    assert (reduced.failure.pass_name, reduced.failure.type) == ("canonicalize", "SIGSEGV")
-    assert len(reduced.pipeline) == 1
-    assert "comb.mul" not in reduced.ir.text
+    assert [step.name for step in reduced.pipeline.steps] == ["export-verilog"]
+    assert reduced.failure.pass_name == "export-verilog"
+    assert "spare" not in reduced.ir.text
 
 
 def test_an_error_is_left_as_it_is_and_replays(python, tool):
@@ -205,6 +211,7 @@ def test_the_command_for_a_run_line_runs(tool):
     path = reproducer(CYCLE, "canonicalize")
     command = ToolBackend(Program.of(tool)).test_command(read_file(path))
     assert command[:3] == ["repro", "python:circt", "%s"]
+    assert run(*command).stderr == "[Errno 2] No such file or directory: '%s'\n"
     assert run(*(path if word == "%s" else word for word in command)).returncode == -signal.SIGSEGV
 
 
