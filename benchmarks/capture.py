@@ -44,12 +44,12 @@ def manager(pipeline=PIPELINE, verify_each=False, **mode):
     return pm
 
 
-def compare_runs(title, ours, theirs, target, functions=50, rounds=None):
-    """With the collector off: one full collection more or less is as large as what is measured."""
+def compare_runs(title, ours, theirs, target, functions=50, rounds=None, collect_garbage=False):
+    """One full collection more or less is as large as what is measured, so most rows have none."""
     for run in (ours, theirs):
         run(*parsed(text(1)))  # Imports what the run needs.
     sides = [partial(run, *workload(functions)) for run in (ours, theirs)]
-    compare_cpu(title, *sides, rounds or args.rounds, target, collect_garbage=False)
+    compare_cpu(title, *sides, rounds or args.rounds, target, collect_garbage=collect_garbage)
 
 
 def opt(program, source, *flags):
@@ -82,6 +82,13 @@ def modes():
         compare_runs(f"{name} mode / PassPipeline.apply", manager(**mode).run, stock.apply, target)
 
 
+def collector():
+    """Both sides begin just after a full collection, so neither meets one by chance."""
+    runs = manager(local=True).run, PassPipeline.parse_spec(get_all_passes(), PIPELINE).apply
+    title = "local mode / PassPipeline.apply, with the collector on"
+    compare_runs(title, *runs, 1.10, collect_garbage=True)
+
+
 def anchored():
     pipeline = "func.func(canonicalize,cse)"
     on, off = manager(pipeline, verify_each=True, local=True), PassManager(pipeline)
@@ -99,7 +106,7 @@ def writer():
     compare_runs("make_reproducer / generic Printer", ours, theirs, 0.30)
 
 
-ROWS = {row.__name__: row for row in (process, small, modes, anchored, writer)}
+ROWS = {row.__name__: row for row in (process, small, modes, collector, anchored, writer)}
 
 if __name__ == "__main__":
     args = argument_parser(__doc__, ROWS, rounds=3).parse_args()
