@@ -15,7 +15,8 @@ from repro.backends.watcher import Watcher
 from repro.errors import ReproError
 from repro.reproducer.failure.model import Failure
 from repro.run.record import Record
-from repro.system.child import Returned, fork_lock, stop_ignoring_sigchld
+from repro.system.child import Returned, fork_lock
+from repro.system.death import stop_ignoring_sigchld
 
 T = TypeVar("T", covariant=True)
 _Report = TypeVar("_Report")

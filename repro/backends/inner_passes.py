@@ -18,8 +18,8 @@ from repro.backends.replay import compare
 from repro.display import labelled, one_line, shorten
 from repro.errors import ReproError
 from repro.pipeline.model import Pipeline
+from repro.reproducer.assembly import assemble
 from repro.reproducer.failure.model import Failure, cause_of, way_through
-from repro.reproducer.model import assemble
 from repro.run.inner_passes import InnerPass, KeptIR
 from repro.run.record import Record
 

@@ -5,16 +5,12 @@ from typing import Literal
 
 from repro.display import ShownAsMessage, labelled, one_line, shorten
 from repro.pipeline.model import Pipeline
+from repro.reproducer.assembly import current_versions
 from repro.reproducer.failure import tool_format_1
-from repro.reproducer.failure.model import (
-    Failure,
-    cause_of,
-    failed_on_reading,
-    headline,
-    is_same_failure,
-)
+from repro.reproducer.failure.comparison import is_same_failure
+from repro.reproducer.failure.model import Failure, cause_of, failed_on_reading, headline
 from repro.reproducer.failure.signature import for_any_build, message_shape
-from repro.reproducer.model import ReproducerFile, current_versions
+from repro.reproducer.model import ReproducerFile
 from repro.run.bindings.tool_name import package_of
 from repro.run.blame import Blame
 

@@ -6,14 +6,15 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import repro.triage as tools
 from repro.cli.process import INTERRUPTED, say
 from repro.display import one_line, plural
 from repro.errors import ReproError
-from repro.triage.triage.result import is_clean, summarise
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
 
 
 def _running(args: argparse.Namespace) -> dict[str, Any]:
@@ -137,6 +138,8 @@ def trace(args: argparse.Namespace) -> int:
 
 
 def triage(args: argparse.Namespace) -> int:
+    from repro.triage.triage.result import is_clean, summarise
+
     with _dask_executor(args.scheduler) as executor:
         result = tools.triage(
             args.input,
@@ -152,7 +155,7 @@ def triage(args: argparse.Namespace) -> int:
 
 
 @contextlib.contextmanager
-def _dask_executor(address: str | None) -> Iterator[Executor | None]:
+def _dask_executor(address: str | None) -> Iterator["Executor | None"]:
     if address is None:
         yield None
         return

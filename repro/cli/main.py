@@ -7,8 +7,9 @@ import sys
 import traceback
 from typing import Any
 
+import repro.triage
 from repro._version import __version__
-from repro.cli import decisions
+from repro.cli import commands, decisions
 from repro.cli.opt.arguments import add_loading_arguments, file_name, seconds
 from repro.cli.process import (
     INTERRUPTED,
@@ -20,7 +21,7 @@ from repro.cli.process import (
 )
 from repro.errors import ReproError
 from repro.run.bindings.tool_name import opt_command, package_of
-from repro.system.child import can_fork, stop_ignoring_sigchld
+from repro.system.death import can_fork, stop_ignoring_sigchld
 
 _CANNOT_REPLAY = 125
 _RUNNER_HELP = "a shell command that runs the IR on its stdin (default: lower it for mlir-runner)"
@@ -72,9 +73,8 @@ def _become_tool(tool: str, *flags: str) -> None:
 
 
 def _call_command(args: argparse.Namespace) -> int:
-    # Imported only now, since `repro run` and `--help` need none of xDSL.
-    from repro.cli import commands
-
+    # This imports the command, so that the garbage collector passes over its modules too.
+    getattr(repro.triage, args.command)
     gc.freeze()
     status: int = getattr(commands, args.command)(args)
     return status

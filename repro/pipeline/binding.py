@@ -16,13 +16,12 @@ from repro.compat.passes import build_from_options, reads_its_own_options, ungua
 from repro.display import suggestion
 from repro.pipeline.anchors import StepAsPass
 from repro.pipeline.describe import describe
-from repro.pipeline.model import Option, Pipeline, PipelineError, Step
+from repro.pipeline.model import Option, Pipeline, PipelineError, Step, hyphenated
 from repro.pipeline.options import (
     COMPUTED,
     REQUIRED,
     Field,
     convert,
-    hyphenated,
     is_sequence_type,
     natural_values,
     option_fields,

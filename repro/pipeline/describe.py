@@ -14,16 +14,8 @@ from xdsl.transforms import get_all_passes
 
 from repro.compat.passes import declared_options, reads_its_own_options, unguarded
 from repro.ir.text import values
-from repro.pipeline.model import Option, Step
-from repro.pipeline.options import (
-    REQUIRED,
-    Field,
-    default_of,
-    hyphenated,
-    option_fields,
-    pass_name,
-    spell,
-)
+from repro.pipeline.model import Option, Step, hyphenated
+from repro.pipeline.options import REQUIRED, Field, default_of, option_fields, pass_name, spell
 from repro.pipeline.project.driver import EmitPass
 from repro.pipeline.stored_options import encode_option
 from repro.pipeline.trust import names_a_file, runs_a_target, starts_a_program

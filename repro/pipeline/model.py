@@ -2,15 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
-
-from xdsl.passes import ModulePass
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from repro.display import printable
 from repro.errors import ReproError
 
+if TYPE_CHECKING:
+    from xdsl.passes import ModulePass
+
 EMITTER = "repro-emit"
 """The name of the step that stands for `-t`."""
+
+
+def hyphenated(name: str) -> str:
+    return name.replace("_", "-")
 
 
 class TextPosition(NamedTuple):
@@ -67,7 +72,7 @@ class Step:
     """Whether the pass would open a file or start a program."""
     decisions: tuple[str, ...] | None = None
     """The lines that the pass's advisors wrote in the recorded run."""
-    pass_: ModulePass | None = None
+    pass_: "ModulePass | None" = None
     """None until `bind` has built the pass."""
     place: TextPosition | None = None
 

@@ -18,8 +18,9 @@ from typing import Any, Literal, NamedTuple
 from xdsl.passes import ModulePass
 
 from repro.ir.text.parts import Fingerprints
-from repro.pipeline.model import Option
+from repro.pipeline.model import Option, hyphenated
 from repro.pipeline.syntax import NAME_CHARACTERS, skip_value
+from repro.system.fields import type_choices
 from repro.system.literals import unquote
 
 REQUIRED = dataclasses.MISSING
@@ -41,10 +42,6 @@ class Field(NamedTuple):
     type: Any
     default: Any
     is_model: bool
-
-
-def hyphenated(name: str) -> str:
-    return name.replace("_", "-")
 
 
 def pass_name(cls: type[ModulePass]) -> str:
@@ -214,14 +211,6 @@ def _elements(option: Option) -> list[_Atom]:
 
 def _origin(declared: Any) -> Any:
     return typing.get_origin(declared) or declared
-
-
-def type_choices(declared: Any) -> list[Any]:
-    """The members of a union, also behind an alias, or else the type alone."""
-    declared = getattr(declared, "__value__", declared)
-    if _origin(declared) in (typing.Union, types.UnionType):
-        return [choice for part in typing.get_args(declared) for choice in type_choices(part)]
-    return [declared]
 
 
 def _convert_list(elements: list[_Atom], declared: Any) -> object:

@@ -4,7 +4,6 @@ import re
 from dataclasses import replace
 from typing import NoReturn
 
-from repro.ir.text import values
 from repro.limits import MAX_REGION_DEPTH
 from repro.pipeline.model import Option, PipelineError, Step, TextPosition
 from repro.system.literals import STRING
@@ -122,7 +121,7 @@ class _Parser:
         if name == "mlir-opt" and self._peek("["):
             inner = self._expect(_MLIR_OPT_PIPELINE, "an MLIR pipeline closed by ']'")[1:-1]
             flags = ("--mlir-print-op-generic", "--allow-unregistered-dialect", "-p")
-            arguments = values.encode((*flags, f"builtin.module({inner})"))
+            arguments = ["tuple", *flags, f"builtin.module({inner})"]  # As a file stores a tuple.
             return Step(anchor, name, exact={"arguments": arguments}, place=place)
         options = []
         if self._take("{"):

@@ -9,9 +9,8 @@ from dataclasses import replace
 
 from repro.display import one_line, shorten
 from repro.errors import ReproError, UntrustedError
-from repro.pipeline.model import Option, Pipeline, Step
-from repro.pipeline.options import hyphenated
-from repro.pipeline.trust import names_a_file, opens
+from repro.pipeline.file_options import FILE_NAME, FILE_OPTION, opens
+from repro.pipeline.model import Option, Pipeline, Step, hyphenated
 
 _NAME = re.compile(r"[\w.$:+-]++", re.ASCII)
 _WORD = re.compile(r"[\w.$:+@/~%*<>#!?^|&;\\-]++", re.ASCII)
@@ -88,7 +87,8 @@ def _may_name_a_file(option: str, value: str) -> bool:
     is_flag = _SCALAR.fullmatch(value) and not _ENDS_AS_FILE_OPTION.search(option)
     if is_flag or value in _EMPTY_VALUES:
         return False
-    return names_a_file(None, option, (value, *_WORD.findall(value)))
+    words = (value, *_WORD.findall(value))
+    return bool(re.search(FILE_OPTION, option)) or any(re.search(FILE_NAME, w) for w in words)
 
 
 class _ValueReader:

@@ -14,25 +14,18 @@ from xdsl.passes import ModulePass
 from repro.compat.passes import guarded
 from repro.display import shell_command
 from repro.errors import UntrustedError
-from repro.pipeline.model import EMITTER, Pipeline
-from repro.pipeline.options import hyphenated, option_fields, pass_name
+from repro.pipeline.file_options import FILE_NAME, FILE_OPTION, opens
+from repro.pipeline.model import EMITTER, Pipeline, hyphenated
+from repro.pipeline.options import option_fields, pass_name
 from repro.system.origins import is_from_xdsl
 
 _RUN_MLIR_OPT = ("mlir-opt", "apply-eqsat-pdl")
-_FILE_OPTION = re.compile(
-    r"(?<!pro)file|path|folder|directory|executable"
-    r"|(^|-)(dir|exe|command|cmd|url|uri|libs?|librar(y|ies)|plugin|toolkit)s?($|-)"
-)
 _MAYBE_FILE_OPTION = re.compile(r"model|program|script|tool|config|input|output|out|log|dump|to$")
-_FILE_NAME = re.compile(
-    r"[/\\]|^~|\.(mlir|mlirbc|pdll?|json|ya?ml|toml|txt|log|csv|py|sh|so|dll|dylib|bc|ll|o|bin"
-    r"|onnx|npy|npz|pb|pkl|pt|cfg|ini|dat|out|dot)$"
-)
 # Early releases of xDSL have a target that emulates the program, system calls included.
 _PLAIN_TARGET = re.compile(r"(?!riscemu)[\w.-]*")
 
 
-def names_a_file(cls: type[ModulePass] | None, option: str, value: object) -> bool:
+def names_a_file(cls: type[ModulePass], option: str, value: object) -> bool:
     """Exact for xDSL's passes. For others, a guess from the option's name, type and value."""
     return any(_is_file_name(cls, *part) for part in _parts(option, value))
 
@@ -59,22 +52,22 @@ def _parts(option: str, value: object) -> Iterator[tuple[str, object]]:
             queue += [(f"{option}-{hyphenated(key)}", getattr(part, key, None)) for key in keys]
 
 
-def _is_file_name(cls: type[ModulePass] | None, option: str, value: object) -> bool:
+def _is_file_name(cls: type[ModulePass], option: str, value: object) -> bool:
     if isinstance(value, PurePath):
         return True
-    if cls is not None and option.endswith("file") and _xdsl_declares(cls, option):
+    if option.endswith("file") and _xdsl_declares(cls, option):
         # Any value, as `open` takes a number for a file descriptor.
         return value is not None and not isinstance(value, tuple)
-    if cls is not None and is_from_xdsl(cls):
+    if is_from_xdsl(cls):
         return False
     if isinstance(value, bytes):
         value = value.decode(errors="replace")
     if not isinstance(value, str) or not value:
         return False
-    if _FILE_OPTION.search(option):
+    if re.search(FILE_OPTION, option):
         return True
-    return bool(_FILE_NAME.search(value)) and (
-        cls is None or bool(_MAYBE_FILE_OPTION.search(option)) or os.path.isfile(value)
+    return bool(re.search(FILE_NAME, value)) and (
+        bool(_MAYBE_FILE_OPTION.search(option)) or os.path.isfile(value)
     )
 
 
@@ -114,7 +107,3 @@ def vetted(cls: type[ModulePass], options: Mapping[str, object]) -> type[ModuleP
         if not (key in fields and fields[key].is_model) and names_a_file(cls, key, value):
             raise opens(name, key, value)
     return guarded(cls, vetted)
-
-
-def opens(pass_name: str, option: str, value: object) -> UntrustedError:
-    return UntrustedError(f"'{pass_name}' would open '{value}', named by its option '{option}'")

@@ -1,26 +1,18 @@
-"""The commands that we print for a file, and the errors and warnings when a flag is missing."""
+"""The commands that we print for a file."""
 
-import contextlib
-import logging
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from xdsl.context import Context
-
-from repro.display import one_line, shell_command
-from repro.errors import MissingCodeError, ReproError, UntrustedError
-from repro.pipeline.model import Pipeline, PipelineError
+from repro.display import shell_command
+from repro.errors import UntrustedError
 from repro.pipeline.project.config import config_for_messages, without_table_flags
-from repro.pipeline.project.driver import Driver, EmitPass
 from repro.pipeline.tool_trust import text_for_tool
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.projects import tool_to_read
 from repro.system.origins import UNSAVED
 
 _PLAIN_WORD = re.compile(r"[\w@%+=:,./~-]+")
-
-_log = logging.getLogger("repro")
 
 
 def as_argument(name: str) -> str:
@@ -105,67 +97,3 @@ def trust_for_tool(file: ReproducerFile) -> list[str]:
     except UntrustedError:
         return ["--trust"]
     return []
-
-
-def refuse_without_tool(file: ReproducerFile) -> None:
-    if file.needs_tool():
-        raise ReproError(
-            f"{file.name} records a run of an MLIR tool, for which xDSL's passes cannot stand in; "
-            f"name it with --tool, as in: {tool_advice(file, file.name)}"
-        )
-
-
-@contextlib.contextmanager
-def naming_all_flags(file: ReproducerFile, driver: Driver) -> Iterator[None]:
-    """Make a `MissingCodeError` from the block list every missing flag, not just the first.
-
-    If MLIR wrote a pipeline that xDSL cannot build, the error names the tool to use.
-    """
-    try:
-        yield
-    except MissingCodeError as error:
-        if error.flags:
-            loads = [f"--load={origin}" for origin in file.origins() if origin != UNSAVED]
-            error.flags = _lacking(file.load_flags(), driver) or _lacking(
-                [*loads, *error.flags], driver
-            )
-        raise
-    except PipelineError as error:
-        if not file.pipeline.from_mlir:
-            raise
-        raise PipelineError(f"{error}\nRun it with: {tool_advice(file, file.name)}") from None
-
-
-def require_targets(file: ReproducerFile, bound: Pipeline, driver: Driver) -> None:
-    """Raise if the driver lacks an output target, which would look like a failure of its step."""
-    for target in (step.pass_.target for step in bound.steps if isinstance(step.pass_, EmitPass)):
-        if not driver.has_target(str(target)):
-            if flags := _lacking(file.load_flags(), driver):
-                raise MissingCodeError(f"the target '{target}'", "", flags)
-            raise ReproError(f"unknown target '{target}': --driver adds those of your project")
-
-
-def warn_of_another_driver(file: ReproducerFile, driver: Driver) -> None:
-    """Warn if the file was recorded with a driver or context that this run lacks."""
-    project, flags = file.ir.project, _lacking(file.load_flags(), driver)
-    if project.context_class and type(driver.ctx) is Context:
-        recorded = f"in a context of the class {project.context_class}"
-    elif project.driver and driver.name is None:
-        recorded = f"with the driver {project.driver}"
-    else:
-        return
-    _log.warning(
-        "%s was recorded %s, which its passes may need: add %s",
-        *(file.name, one_line(recorded), shell_command(flags)),
-        extra={"flags": flags},
-    )
-
-
-def _lacking(flags: list[str], driver: Driver) -> list[str]:
-    """Those of `flags` that the user has not given."""
-    given = {f"--load={source}" for source in driver.loaded}
-    return [
-        flag
-        for flag in dict.fromkeys(flags)
-        if flag not in given and not (driver.name and flag.startswith("--driver="))
-    ]

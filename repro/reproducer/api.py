@@ -22,8 +22,9 @@ from repro.pipeline.binding import Passes, as_pipeline, bind
 from repro.pipeline.describe import models_named
 from repro.pipeline.model import Pipeline
 from repro.pipeline.project.driver import project_of
+from repro.reproducer.assembly import assemble
 from repro.reproducer.failure.model import Failure
-from repro.reproducer.model import ReproducerFile, assemble
+from repro.reproducer.model import ReproducerFile
 from repro.reproducer.writing import reproducer_text
 from repro.system.files import Destination, deliver, name_of
 from repro.system.made_by import made_by

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from typing import Annotated, Any
 
 from repro.errors import ReproError
-from repro.pipeline.options import type_choices
+from repro.system.fields import type_choices
 
 OUR_GROUP = "xdsl_repro"
 

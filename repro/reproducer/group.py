@@ -11,8 +11,7 @@ from dataclasses import replace
 from typing import Annotated, Any
 
 from repro.errors import ReproError
-from repro.ir.text.model import IRText, Notes, Project
-from repro.ir.text.values import OUR_ORIGIN
+from repro.ir.text.model import OUR_ORIGIN, IRText, Notes, Project
 from repro.pipeline.model import Pipeline, Step
 from repro.reproducer.entries import Count, Entries, entry_of
 from repro.reproducer.failure.model import Failure, Miscompile

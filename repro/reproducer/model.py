@@ -1,23 +1,20 @@
 """What a reproducer file holds."""
 
 import logging
-import sys
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
+from typing import TYPE_CHECKING
 
-from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp
-
-from repro._version import __version__
-from repro.compat.relied_on import xdsl_version
 from repro.ir.text.model import IRText
 from repro.pipeline.model import Pipeline
-from repro.pipeline.project.needed_code import imported_by_others
 from repro.reproducer.entries import Seconds
-from repro.reproducer.failure.model import Failure
-from repro.reproducer.failure.tool_format_1 import is_tool_hang
-from repro.system.guard import Guard
-from repro.system.origins import CLASSES_ONLY, UNSAVED, without_home
+from repro.reproducer.failure.model import Failure, is_tool_hang
+from repro.system.fields import Frozen
+from repro.system.origins import CLASSES_ONLY, UNSAVED
+
+if TYPE_CHECKING:
+    from xdsl.context import Context
+    from xdsl.dialects.builtin import ModuleOp
 
 FORMAT_VERSION = 3
 STORED_AS = "key"
@@ -33,8 +30,7 @@ def stored(key: str | None = None) -> dict[str, str | None]:
     return {STORED_AS: key}
 
 
-@dataclass(frozen=True)
-class ReproducerFile:
+class ReproducerFile(Frozen):
     """A reproducer in memory: its IR as text, its pipeline, and what happened when it ran."""
 
     ir: IRText
@@ -130,43 +126,9 @@ class ReproducerFile:
         flags = [f"--load={source}" for source in dict.fromkeys(sources) if source != UNSAVED]
         return [f"--driver={driver}", *flags] if driver else flags
 
-    def load(self, ctx: Context) -> ModuleOp:
+    def load(self, ctx: "Context") -> "ModuleOp":
         from repro.ir.text.loader import load_ir
 
         # MLIR's files do not say whether unregistered dialects were allowed, so allow them.
         lenient = replace(self.ir, allow_unregistered=True)
         return load_ir(ctx, self.ir if self.format_version or self.is_test else lenient, self.name)
-
-
-def assemble(
-    ir: IRText,
-    pipeline: Pipeline,
-    *,
-    verify_each: bool,
-    also_missing: Iterable[str] = (),
-    inner_origins: Iterable[str] = (),
-) -> ReproducerFile:
-    """A new file that records no run yet."""
-    phrases, project = list(ir.missing), ir.project
-    if project.context_class and not (project.driver or project.context_maker):
-        phrases.append(
-            f"the state of its context, a {project.context_class}. If the passes need that, "
-            "give --driver a function that builds one"
-        )
-    phrases += [phrase for step in pipeline.steps for phrase in step.missing]
-    missing = list(dict.fromkeys(map(without_home, [*phrases, *also_missing])))
-    file = ReproducerFile(ir, pipeline, verify_each, missing=missing, versions=current_versions())
-    file = file.with_inner_origins(inner_origins)
-    if project.driver is None and len(file.load_flags()) > 1:
-        with Guard("find the modules that others import"):
-            needless = imported_by_others(project.load, tuple(file.origins()))
-            file = replace(file, imported_anyway=list(needless))
-    return file
-
-
-def current_versions() -> dict[str, str]:
-    return {
-        "python": ".".join(map(str, sys.version_info[:3])),
-        "xdsl": xdsl_version(),
-        "xdsl_repro": __version__,
-    }

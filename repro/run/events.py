@@ -3,30 +3,30 @@
 An event holds no IR and no pass, so it can be pickled for a watching process.
 """
 
-from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from repro.pipeline.model import Pipeline
 from repro.reproducer.failure.model import Diagnosis
-from repro.run.blame import Blame
+from repro.system.fields import Frozen
+
+if TYPE_CHECKING:
+    from repro.run.blame import Blame
 
 
-class Event:
+class Event(Frozen):
     """An instrument may define events of its own, which the record passes over."""
 
 
-@dataclass(frozen=True)
 class RunBegan(Event):
     pipeline: Pipeline
     verify_each: bool
 
 
-@dataclass(frozen=True)
 class StepBegan(Event):
     step: int
 
 
-@dataclass(frozen=True)
 class AnchorEntered(Event):
     """The step's pass is about to run on one of the ops that its anchor matches."""
 
@@ -34,24 +34,20 @@ class AnchorEntered(Event):
     symbol: str | None
 
 
-@dataclass(frozen=True)
 class Decided(Event):
     line: str
 
 
-@dataclass(frozen=True)
 class PassEnded(Event):
     """The pass has returned, raised or died. Its output is not yet verified."""
 
     seconds: float
 
 
-@dataclass(frozen=True)
 class StepEnded(Event):
     """The pass's output has been accepted."""
 
 
-@dataclass(frozen=True)
 class ToolBegan(Event):
     """An outside tool does this run. The fields say how it was started."""
 
@@ -62,52 +58,44 @@ class ToolBegan(Event):
     """Our optional flags that it does not take."""
 
 
-@dataclass(frozen=True)
 class ToolPassBegan(StepBegan):
     name: str
     """Of the pass. It differs from the step's name if the step names a whole pipeline."""
 
 
-@dataclass(frozen=True)
 class ToolTimed(Event):
     """An outside tool ran the passes, so it had found its input valid."""
 
     seconds: float
 
 
-@dataclass(frozen=True)
 class NotStored(Event):
     """Something played a part in the run that no reproducer can hold."""
 
     phrase: str
 
 
-@dataclass(frozen=True)
 class InnerPassRan(Event):
     """The step's pass has called one of the user's passes, which a replay must be able to find."""
 
     origins: tuple[str, ...]
 
 
-@dataclass(frozen=True)
 class Blamed(Event):
     """The pass is failing or hanging, and this is what inside it is at fault."""
 
-    blame: Blame
+    blame: "Blame"
 
 
-@dataclass(frozen=True)
 class Failed(Event):
     diagnosis: Diagnosis
 
 
-@dataclass(frozen=True)
 class RunEnded(Event):
     refused: bool = False
     """The run stopped at something that needs `--trust`, so it neither failed nor succeeded."""
 
 
-@dataclass(frozen=True)
 class Saved(Event):
     """One attempt to write a reproducer. It follows `RunEnded`."""
 

@@ -1,14 +1,14 @@
 """The record of a run: what its events add up to, and the reproducer that is made from it."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import field, replace
+from typing import TYPE_CHECKING, Any
 
 from repro.ir.text.model import IRText
 from repro.pipeline.model import Pipeline
+from repro.reproducer.assembly import assemble
 from repro.reproducer.failure.model import Diagnosis, Failure
-from repro.reproducer.model import ReproducerFile, assemble
-from repro.run.blame import Blame
+from repro.reproducer.model import ReproducerFile
 from repro.run.events import (
     Blamed,
     Decided,
@@ -24,18 +24,20 @@ from repro.run.events import (
     ToolPassBegan,
     ToolTimed,
 )
+from repro.system.fields import Frozen
 from repro.system.origins import without_home
 
+if TYPE_CHECKING:
+    from repro.run.blame import Blame
 
-@dataclass(frozen=True)
+
 class InnerRunFailed(Event):
     """The pass ran a pass manager of its own, and fails because that run did."""
 
     record: "Record"
 
 
-@dataclass(frozen=True)
-class Record:
+class Record(Frozen):
     """All that is known of a run so far. Messages and reproducers are made from this alone."""
 
     pipeline: Pipeline
@@ -53,7 +55,7 @@ class Record:
     missing: Sequence[str] = ()
     inner_origins: Sequence[str] = ()
     diagnosis: Diagnosis | None = None
-    blame: Blame | None = None
+    blame: "Blame | None" = None
     inner: "Record | None" = None
     """If the failing pass ran a pass manager of its own, the record of that failed run."""
     saved: Sequence[Saved] = ()

@@ -19,6 +19,7 @@ from repro.display import shorten
 from repro.errors import UntrustedError
 from repro.ir.symbols import describe_op, symbol_name
 from repro.ir.text.model import IRText, KnownTexts, Project
+from repro.ir.text.writer import write_ir
 from repro.pipeline.anchors import matches
 from repro.pipeline.binding import redescribe
 from repro.pipeline.journal import Journal, current_journal
@@ -31,8 +32,8 @@ from repro.run import events
 from repro.run.events import Event
 from repro.run.pipeline_failure import PipelineFailure
 from repro.run.record import InnerRunFailed, Record
-from repro.run.results import MiscompileError
 from repro.system.guard import Guard
+from repro.system.late_import import import_late
 from repro.system.origins import without_home
 
 CALLBACK = "the pipeline's callback"
@@ -54,8 +55,6 @@ class ModuleSnapshot:
         self._ir: IRText | None = None
 
     def ir(self) -> IRText:
-        from repro.ir.text.writer import write_ir
-
         if self._ir is None:
             self._ir = write_ir(self._snapshot, self._blobs, self._known)
             self._ir.allow_unregistered |= self._allow_unregistered
@@ -246,8 +245,10 @@ class Recording:
 
     def _locate(self, error: BaseException, kind: str, step: Step | None) -> Diagnosis:
         """The failure, with the step and the op at which it arose."""
+        import_late("repro.reproducer.failure.diagnose", "repro.run.results")
         from repro.reproducer.failure.diagnose import diagnose_exception
         from repro.reproducer.failure.inner_passes import passes_in
+        from repro.run.results import MiscompileError
 
         index, target = self.index, self._target
         pass_name, pass_ = (step.name, step.pass_) if step else (None, None)

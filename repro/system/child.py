@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, NoReturn, Self
 
 from repro.errors import ReproError
-from repro.system.death import Death
+from repro.system.death import Death, can_fork
 from repro.system.message_pipe import MessagePipe
 from repro.system.stack_pipe import StackPipe
 from repro.system.watchdog import Watchdog
@@ -28,10 +28,6 @@ _POLL_SECONDS = 0.05
 
 fork_lock = threading.RLock()
 """Held while forking. Hold it while importing what children need, so none inherits half of it."""
-
-
-def can_fork() -> bool:
-    return hasattr(os, "fork")
 
 
 class Returned(NamedTuple):
@@ -186,18 +182,6 @@ class Child:
         finally:
             _flush_streams()
             os._exit(status)
-
-
-def stop_ignoring_sigchld() -> bool:
-    """Returns whether SIGCHLD was ignored. Call it only in a process that is ours, not a host's.
-
-    A process that ignores SIGCHLD, which it may inherit, cannot learn a child's exit status.
-    """
-    in_main_thread = threading.current_thread() is threading.main_thread()
-    if can_fork() and in_main_thread and signal.getsignal(signal.SIGCHLD) is signal.SIG_IGN:
-        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-        return True
-    return False
 
 
 @contextlib.contextmanager

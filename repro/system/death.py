@@ -1,6 +1,8 @@
-"""How a process ended that did not finish its work."""
+"""How a process ended that did not finish its work, and what it takes to learn that."""
 
+import os
 import signal
+import threading
 from typing import NamedTuple
 
 STOP_SIGNALS = [
@@ -43,3 +45,19 @@ class Death(NamedTuple):
             return f"exit status {self.exit_code}"
         names = (known.name for known in signal.Signals if known == self.signal_number)
         return next(names, f"signal {self.signal_number}")
+
+
+def can_fork() -> bool:
+    return hasattr(os, "fork")
+
+
+def stop_ignoring_sigchld() -> bool:
+    """Returns whether SIGCHLD was ignored. Call it only in a process that is ours, not a host's.
+
+    A process that ignores SIGCHLD, which it may inherit, cannot learn a child's exit status.
+    """
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    if can_fork() and in_main_thread and signal.getsignal(signal.SIGCHLD) is signal.SIG_IGN:
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        return True
+    return False

@@ -7,10 +7,11 @@ import os
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from itertools import chain
 from operator import itemgetter
 from typing import NamedTuple
+
+from repro.system.fields import Frozen
 
 SHORTEST_CUT = 1024
 """A literal of fewer characters stays in the text."""
@@ -25,8 +26,7 @@ Hex = str | bytes
 """What stands between the quotes of `"0x..."`: those characters, or the bytes that they spell."""
 
 
-@dataclass(frozen=True)
-class LongText:
+class LongText(Frozen):
     """A text in two parts: its long hexadecimal literals, and all the rest."""
 
     skeleton: str

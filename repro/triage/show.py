@@ -7,7 +7,6 @@ from typing import Any, Literal
 
 from repro.display import labelled, one_line, plural, printable, shell_command
 from repro.errors import ReproError
-from repro.ir.text.readable import for_stock_xdsl
 from repro.reproducer.advice import replay_advice, tool_advice
 from repro.reproducer.bytecode import IN_BYTECODE
 from repro.reproducer.failure.model import cause_of, headline
@@ -40,6 +39,9 @@ def show(path: PathLike, *, format: Literal["text", "json", "markdown", "ir"] = 
         case "markdown":
             return _markdown(file, size, text)
         case "ir":
+            # Only this format imports xDSL, as it depends on what the installed release can parse.
+            from repro.ir.text.readable import for_stock_xdsl
+
             if text.skeleton.startswith(IN_BYTECODE):
                 raise bytecode_error(name)
             return for_stock_xdsl(format_ir(file.ir))

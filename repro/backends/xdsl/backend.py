@@ -32,14 +32,14 @@ from repro.ir.text.writer import write_ir
 from repro.pipeline.binding import as_pipeline, bind
 from repro.pipeline.model import EMITTER, Pipeline
 from repro.pipeline.project.driver import Driver, load_driver, project_of
-from repro.reproducer.advice import (
+from repro.reproducer.advice import needed_flags
+from repro.reproducer.failure.model import HARD_KINDS
+from repro.reproducer.missing_flags import (
     naming_all_flags,
-    needed_flags,
     refuse_without_tool,
     require_targets,
     warn_of_another_driver,
 )
-from repro.reproducer.failure.model import HARD_KINDS
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.writing import format_ir
 from repro.run.record import Record

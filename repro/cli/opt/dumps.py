@@ -15,7 +15,7 @@ from repro.display import one_line, suggestion
 from repro.errors import ReproError
 from repro.ir.text.writer import write_ir
 from repro.limits import room_to_print
-from repro.pipeline.options import hyphenated
+from repro.pipeline.model import hyphenated
 from repro.run.events import Event, StepEnded
 from repro.run.hooks import PassEvent, PassInstrumentation, PipelineEvent
 from repro.run.recording import Instrument, RunView

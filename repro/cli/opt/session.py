@@ -31,15 +31,16 @@ from repro.errors import ReproError
 from repro.limits import parse_seconds
 from repro.pipeline.model import Pipeline
 from repro.pipeline.project.driver import Driver
-from repro.reproducer.advice import refuse_without_tool
-from repro.reproducer.failure.model import HARD_KINDS, is_same_failure
+from repro.reproducer.failure.comparison import is_same_failure
+from repro.reproducer.failure.model import HARD_KINDS
+from repro.reproducer.missing_flags import refuse_without_tool
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.reading import decode_long, parse_reproducer
 from repro.run.pipeline_failure import PipelineFailure, failure_message
 from repro.run.record import Record
 from repro.run.runner import Runner
-from repro.system.child import Send, can_fork
-from repro.system.death import Death
+from repro.system.child import Send
+from repro.system.death import Death, can_fork
 from repro.system.files import cannot_write, numbered, write_atomically
 from repro.system.literals import escape_controls
 from repro.system.long_text import LongText

@@ -19,8 +19,8 @@ from typing import Any, NamedTuple
 
 from repro.backends.watcher import Watcher
 from repro.run.record import Record
-from repro.system.child import Returned, Send, stop_ignoring_sigchld
-from repro.system.death import Death
+from repro.system.child import Returned, Send
+from repro.system.death import Death, stop_ignoring_sigchld
 from repro.system.spawn import forwarding_signals
 
 _FRAMES_OF_WATCHING = 20

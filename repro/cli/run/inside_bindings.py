@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from repro.cli.run.member import Member
 from repro.cli.run.spool import SavedFile
-from repro.run.bindings import hook
-from repro.run.bindings.capture import BindingsRun, Wanted
+from repro.run.bindings import Wanted, hook
+from repro.run.bindings.capture import BindingsRun
 from repro.run.bindings.tool_name import own_python
 from repro.system.made_by import current_test
 

@@ -2,12 +2,17 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from xdsl.ir import Attribute
-
-from repro.compat.contexts import Resources
 from repro.system.long_text import LongText
+
+if TYPE_CHECKING:
+    from xdsl.ir import Attribute
+
+    from repro.compat.contexts import Resources
+
+OUR_ORIGIN = "repro"
+"""In stored data, stands for the module of any class of ours, so that it is free to move."""
 
 
 @dataclass
@@ -47,7 +52,7 @@ class IRText:
     """A module's text, with its blobs, its notes, and what a reader must load first."""
 
     source: str | LongText
-    resources: Resources = field(default_factory=dict)
+    resources: "Resources" = field(default_factory=dict)
     notes: Notes | None = None
     """None for text that another program wrote."""
     dialect_origins: dict[str, list[str]] = field(default_factory=dict)

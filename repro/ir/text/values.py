@@ -21,11 +21,9 @@ from xdsl.passes import ModulePass
 
 from repro.display import shorten
 from repro.errors import ReproError
+from repro.ir.text.model import OUR_ORIGIN
 from repro.ir.text.parts import bottom_up, is_record
 from repro.system.origins import comes_from, imported_subclasses, missing_code, origin_of
-
-OUR_ORIGIN = "repro"
-"""Stands for the module of any class of ours, so that the class is free to move."""
 
 MOST_DECIMAL_BITS = 2000
 """Python may be set to refuse a decimal number of over 640 digits."""

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 from repro.display import one_line, suggestion
 from repro.errors import ReproError
+from repro.system.late_import import import_late
 from repro.system.origins import CLASSES_ONLY, names_a_file
 
 _KEYS = ("driver", "load")
@@ -43,6 +44,7 @@ def read_config() -> Config:
     path = _nearest_pyproject()
     if path is None or b"repro" not in (data := path.read_bytes()):
         return Config()
+    import_late("tomllib")  # For a message, after a pass has failed.
     import tomllib
 
     try:

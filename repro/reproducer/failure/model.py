@@ -1,11 +1,10 @@
 """How a run ended, as the file records it."""
 
 from collections.abc import Sequence
-from dataclasses import InitVar, dataclass, replace
+from dataclasses import InitVar, dataclass
 from typing import NamedTuple
 
 from repro.pipeline.model import EMITTER, Pipeline
-from repro.reproducer.failure.signature import for_any_build, with_digest
 
 HARD_KINDS = ("signal", "exit", "timeout", "died")
 """The kinds of failure after which no Python code runs."""
@@ -83,10 +82,9 @@ def cause_of(failure: Failure) -> str:
     return ": ".join(filter(None, (failure.type, failure.message)))
 
 
-def as_format_2(failure: Failure) -> Failure:
-    """A failure that was just seen, with the very signature that format 2 gave it."""
-    digest = vars(failure).get("_format_2_digest")
-    return replace(failure, signature=with_digest(failure.signature, digest)) if digest else failure
+def is_tool_hang(recorded: Failure) -> bool:
+    """Format 1 stored our stack for a tool's hang. Nothing else tells it from a hang in xDSL."""
+    return recorded.kind == "timeout" and '"repro/triage/tool_backend.py"' in recorded.traceback
 
 
 def failed_on_reading(failure: Failure) -> bool:
@@ -137,22 +135,3 @@ def headline(failure: Failure, pipeline: Pipeline) -> str:
 def way_through(passes: Sequence[str]) -> str:
     """`outer > inner`. A pass that calls itself can make the way very long."""
     return " > ".join(passes if len(passes) < 8 else [*passes[:3], "...", *passes[-3:]])
-
-
-def is_same_failure(recorded: Failure, observed: Failure) -> bool:
-    from repro.reproducer.failure import format_1
-
-    if for_any_build(recorded.signature) == for_any_build(observed.signature):
-        return True
-    observed = as_format_2(observed)
-    if recorded.signature == observed.signature:
-        return True
-    texts = [format_1.Texts(f.signature, f.message, f.traceback) for f in (recorded, observed)]
-    if format_1.is_same_bug(*texts) or format_1.is_same_crash_but_for_the_host(*texts):
-        return True
-    # A pending file says only "died", which fits any hard ending. An interrupt fits a timeout,
-    # because people press Ctrl-C on a pass that hangs.
-    stands_for = {"died": (*HARD_KINDS, "interrupt"), "interrupt": ("timeout",)}
-    return recorded.pass_name == observed.pass_name and observed.kind in stands_for.get(
-        recorded.kind, ()
-    )

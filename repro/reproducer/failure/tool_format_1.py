@@ -7,7 +7,7 @@ assertion or error anywhere in the output. With neither, it named the last pass 
 import re
 import signal
 
-from repro.reproducer.failure.model import Failure
+from repro.reproducer.failure.model import Failure, is_tool_hang
 from repro.reproducer.failure.signature import message_shape
 from repro.reproducer.failure.tool_output import last_pass_line
 from repro.system.spawn import OUT_OF_MEMORY
@@ -16,11 +16,6 @@ _LATER_SIGNATURE = re.compile(r":[0-9a-f]{10,12}(@\w+)?$")
 _OLD_CAUSE = re.compile(r"(?=(Assertion .*|LLVM ERROR: .*|UNREACHABLE executed.*|(?<=error: ).+))")
 _COMPARED_CHARACTERS = 120
 """A traceback's lines are cut short, so a message can be found there only by its beginning."""
-
-
-def is_tool_hang(recorded: Failure) -> bool:
-    """Format 1 stored our stack for a tool's hang. Nothing else tells it from a hang in xDSL."""
-    return recorded.kind == "timeout" and '"repro/triage/tool_backend.py"' in recorded.traceback
 
 
 def is_same_bug(recorded: Failure, observed: Failure) -> bool:

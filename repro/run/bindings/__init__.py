@@ -2,3 +2,19 @@
 
 This folder is used in programs that have no xDSL, so nothing in it imports that.
 """
+
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from repro.artifacts.dumper import ArtifactDumper
+    from repro.artifacts.transaction import Transaction
+    from repro.system.files import Destination
+
+
+class Wanted(NamedTuple):
+    """A place for reproducers, and which runs are kept there."""
+
+    place: "Destination | ArtifactDumper | Transaction"
+    always: bool
+    write_ahead: bool
+    slower_than: float | None

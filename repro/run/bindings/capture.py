@@ -11,7 +11,7 @@ import time
 from collections.abc import Sequence
 from importlib import import_module
 from json import dumps
-from typing import Any, NamedTuple
+from typing import Any
 
 from repro._version import __version__
 from repro.artifacts.dumper import ArtifactDumper, Slot
@@ -20,6 +20,7 @@ from repro.display import shorten
 from repro.reproducer.bytecode import with_trailer
 from repro.reproducer.failure.signature import message_shape, signature
 from repro.reproducer.trailer import Group, format_trailer
+from repro.run.bindings import Wanted
 from repro.run.bindings.opt import errors_of, parse_bytes, version_of
 from repro.system.files import (
     Destination,
@@ -36,15 +37,6 @@ from repro.system.made_by import as_file_name, made_by
 from repro.system.origins import without_home
 
 _log = logging.getLogger("repro")
-
-
-class Wanted(NamedTuple):
-    """A place for reproducers, and which runs are kept there."""
-
-    place: Destination | ArtifactDumper | Transaction
-    always: bool
-    write_ahead: bool
-    slower_than: float | None
 
 
 class Target:

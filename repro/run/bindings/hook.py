@@ -8,11 +8,14 @@ import importlib
 import importlib.util
 import sys
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from repro.artifacts.dumper import ArtifactDumper, shares_folder
-from repro.run.bindings.capture import BindingsRun, Wanted
+from repro.run.bindings import Wanted
 from repro.system.guard import Guard
+
+if TYPE_CHECKING:
+    from repro.run.bindings.capture import BindingsRun
 
 _LIBRARIES = "._mlir_libs"
 _EXTENSION = f"{_LIBRARIES}._mlir.passmanager"
@@ -22,7 +25,7 @@ class Client(NamedTuple):
     """One party that wants the runs captured: `capture_all`, or `repro run`."""
 
     wanted: Callable[[], Wanted]
-    follow: Callable[[BindingsRun], Callable[[], None]]
+    follow: Callable[["BindingsRun"], Callable[[], None]]
     """Called once the pending files are written. What it returns is called after the run."""
     python: str = "python"
     """How `--tool` is to name this Python."""
@@ -75,6 +78,9 @@ def _wrap_imported() -> None:
 
 
 def _captured(package: str, method: Callable[..., Any]) -> Callable[..., Any]:
+    # Imported only now, as most programs that are captured have no bindings.
+    from repro.run.bindings.capture import BindingsRun
+
     @functools.wraps(method)
     def run(manager: Any, *args: Any, **kwargs: Any) -> Any:
         captured, endings, failure = None, [], None

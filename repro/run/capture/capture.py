@@ -5,14 +5,13 @@ import logging
 import os
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from repro.artifacts.dumper import ArtifactDumper, Slot
 from repro.artifacts.transaction import Transaction
 from repro.ir.text.model import IRText
-from repro.reproducer.advice import replay_advice
 from repro.reproducer.writing import decision_line, origin_line, reproducer_text, step_line
 from repro.run.events import Decided, Event, InnerPassRan, RunBegan, RunEnded, Saved, StepBegan
 from repro.run.record import Record
@@ -27,6 +26,7 @@ from repro.system.files import (
     path_of,
 )
 from repro.system.guard import Guard
+from repro.system.late_import import import_late
 from repro.system.made_by import as_file_name, made_by
 
 _log = logging.getLogger("repro")
@@ -54,7 +54,6 @@ class CaptureTarget(NamedTuple):
     """The `slower_than` of a run that has succeeded, if it took longer than that."""
 
 
-@dataclass(frozen=True)
 class CaptureBegan(Event):
     """Tells a watcher where to write the reproducer if this process dies."""
 
@@ -184,7 +183,12 @@ def save(target: CaptureTarget, record: Record, get_ir: Callable[[bool], IRText 
     if (path := path_of(target.destination)) is None:
         return Saved(target.name, missing=tuple(file.missing))
     shown = _as_given(target.name, path)
-    replay = replay_advice(file, str(shown), target.mode.command)
+    replay = None
+    with Guard("say how to replay the file"):
+        import_late("repro.reproducer.advice")
+        from repro.reproducer.advice import replay_advice
+
+        replay = replay_advice(file, str(shown), target.mode.command)
     return Saved(str(shown), shown, None, replay, tuple(file.missing))
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from pathlib import Path
 from types import TracebackType
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -23,8 +23,8 @@ from repro.display import one_line, plural
 from repro.pipeline.binding import as_pipeline
 from repro.pipeline.journal import current_journal
 from repro.pipeline.project.driver import EmitPass
+from repro.run.bindings import Wanted
 from repro.run.bindings import hook as bindings
-from repro.run.bindings.capture import BindingsRun, Wanted
 from repro.run.capture.destinations import (
     Request,
     captures_for,
@@ -36,6 +36,9 @@ from repro.run.events import Event, Saved
 from repro.run.recording import CALLBACK, ModuleSnapshot, Recording, RunView
 from repro.system.files import Destination
 from repro.system.guard import Guard
+
+if TYPE_CHECKING:
+    from repro.run.bindings.capture import BindingsRun
 
 _lock = threading.RLock()
 _current_run: ContextVar["_HostRun | None"] = ContextVar("current_run", default=None)
@@ -64,7 +67,7 @@ def _bindings_client(
         place, mode = request_for_a_run()
         return Wanted(place, mode.always, mode.write_ahead, mode.slower_than)
 
-    def follow(run: BindingsRun) -> Callable[[], None]:
+    def follow(run: "BindingsRun") -> Callable[[], None]:
         return lambda: paths.extend(t.path for t in run.targets if t.path and t.is_saved)
 
     return bindings.Client(wanted, follow)

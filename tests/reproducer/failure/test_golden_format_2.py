@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from repro.reproducer.failure.model import as_format_2
+from repro.reproducer.failure.comparison import as_format_2
 from repro.triage import replay
 
 pytestmark = pytest.mark.each_python
