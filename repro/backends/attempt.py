@@ -9,7 +9,8 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Generic, Self, TypeVar
+from itertools import islice
+from typing import Any, Generic, Self, TypeVar
 
 from repro.backends.watcher import Watcher
 from repro.errors import ReproError
@@ -114,7 +115,12 @@ def _call_quietly(function: Callable[[], object], memory: int | None) -> tuple[o
         problem = error
     except Exception as error:
         problem = ReproError(f"{type(error).__name__}: {error}")
-    return value, problem, list(sys.modules)[modules:], list(linecache.cache)[sources:]
+    return value, problem, _keys_after(modules, sys.modules), _keys_after(sources, linecache.cache)
+
+
+def _keys_after(count: int, table: dict[str, Any]) -> list[str]:
+    """Touches no earlier key, which in a child would copy the page that the key is on."""
+    return list(islice(reversed(table), max(0, len(table) - count)))[::-1]
 
 
 def _limit_resources(memory: int | None) -> None:

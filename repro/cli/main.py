@@ -80,6 +80,16 @@ def _call_command(args: argparse.Namespace) -> int:
     return status
 
 
+def _call_reduce(args: argparse.Namespace) -> int:
+    if args.tool or not can_fork():
+        return _call_command(args)
+    from repro.reduce.new_process import starting_ahead
+
+    # The process that confirms the result imports xDSL while this one does.
+    with starting_ahead():
+        return _call_command(args)
+
+
 def _call_run(args: argparse.Namespace) -> int:
     if not can_fork():
         raise ReproError("`repro run` needs a POSIX system, such as Linux, macOS or WSL")
@@ -173,6 +183,7 @@ def _parser() -> argparse.ArgumentParser:
     command("replay", "say whether it fails as recorded (1), differently (125) or not at all (0)")
 
     reduce = command("reduce", "shrink the pipeline and the IR, keeping the failure")
+    reduce.set_defaults(run=_call_reduce)
     add_output(reduce, "always holds the best result so far", required=True)
     keep = reduce.add_mutually_exclusive_group().add_argument
     keep(

@@ -23,11 +23,12 @@ from repro.ir.symbols import walk
 from repro.ir.text.model import IRText
 from repro.ir.text.readable import for_stock_xdsl
 from repro.reduce.criteria import Criterion
+from repro.reduce.new_process import new_process
+from repro.reproducer.failure import diagnose  # noqa: F401  (Or each first child would import it.)
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.reading import parse_reproducer
 from repro.reproducer.writing import file_text, format_ir
 from repro.system.files import PathLike, path_of, write_output
-from repro.system.spawn import spawn
 
 _CANNOT_LOAD = 3
 _PIPE_BYTES = 16_000
@@ -43,6 +44,11 @@ class Confirmer:
         # The process starts now, so that its start-up is over by the time that it is needed.
         is_needed = criterion.can_be_pickled and not case.backend.runs_in_new_processes
         self._process = self._start() if is_needed else None
+        self._room_in_pipe = _PIPE_BYTES
+        if (file := case.file).failure and (step := file.failure.step) is not None:
+            # Of the input, only the pass that fails is sure to be in the result.
+            pipeline = file.pipeline.with_steps(*file.pipeline.steps[step : step + 1])
+            self.warm_up(replace(file, ir=IRText(""), pipeline=pipeline, failure=None))
 
     def __enter__(self) -> Self:
         return self
@@ -56,7 +62,8 @@ class Confirmer:
             return
         request = pickle.dumps((None, file, self._setup, self._criterion, self._timeout))
         # More than a pipe holds would make us wait for it.
-        if len(request) < _PIPE_BYTES and self._process.stdin:
+        if len(request) < self._room_in_pipe and self._process.stdin:
+            self._room_in_pipe -= len(request)
             with contextlib.suppress(OSError):
                 self._process.stdin.write(request)
                 self._process.stdin.flush()
@@ -83,17 +90,7 @@ class Confirmer:
         return (said.decode() or "the process died") if self._process.returncode else None
 
     def _start(self) -> subprocess.Popen[bytes]:
-        code = f"import sys; sys.path[:] = {sys.path!r}; from {__name__} import _main; _main()"
-        # It needs no watchdog, as it ends when its input does.
-        pipes: dict[str, Any] = {
-            "stdin": subprocess.PIPE,
-            "stdout": subprocess.PIPE,
-            "stderr": subprocess.DEVNULL,
-        }
-        process = spawn([sys.executable, "-c", code], None, own_group=True, **pipes)
-        # Closing its input fails if it has died with a request unread.
-        self._started.enter_context(contextlib.suppress(BrokenPipeError))
-        return self._started.enter_context(process)
+        return self._started.enter_context(new_process())
 
 
 def _objection(
@@ -109,7 +106,8 @@ def _objection(
     return None if holds(tried) else criterion.describe(tried)
 
 
-def _main() -> None:
+def answer_requests() -> None:
+    """All that the new process does."""
     backend = None
     while True:
         text, file, setup, criterion, timeout = pickle.load(sys.stdin.buffer)

@@ -27,6 +27,8 @@ class Problem(ABC):
     module: ModuleOp
     pipeline: Pipeline
     failing_step: int | None
+    failing_op: str | None = None
+    """The op that was being rewritten or verified, as `describe_op` gives it."""
 
     @abstractmethod
     def try_edits(self, edits: Iterable[Edit]) -> int | None:

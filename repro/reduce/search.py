@@ -267,6 +267,7 @@ class Search(Problem):
         self.ir, self.module = ir, ir.module
         self.pipeline = pipeline.with_decisions(record.decisions)
         self.failing_step = tried.failure.step if tried.failure else None
+        self.failing_op = record.diagnosis.op if record.diagnosis else None
         self._undominated = self._undominated and count_undominated_uses(ir.module)
         self.best = Best(ir.freeze(), record)
         self._criterion.accept(tried)

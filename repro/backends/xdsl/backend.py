@@ -51,7 +51,8 @@ from repro.run.runner import Runner, Settings
 from repro.system.child import fork_lock
 from repro.system.origins import portable_path
 
-_DIALECT_PREFIX = re.compile(r"\b([a-z]\w*)\.[a-z]")
+# With `\b` in front, `re` would try each digit of a long array, and not skip to the letters.
+_DIALECT_PREFIX = re.compile(r"([a-z](?<!\w.)\w*)\.[a-z]")
 
 
 class XdslBackend(Backend["XdslIR"]):

@@ -2,16 +2,26 @@
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import count
+from itertools import count, islice
 
 from xdsl.dialects.builtin import FunctionType, ModuleOp, StringAttr, UnregisteredOp
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Block, Operation, Region, SSAValue
 
 from repro.compat.links import replace_uses
-from repro.ir.symbols import children, op_name, signature_of, walk
+from repro.ir.symbols import (
+    ancestors,
+    children,
+    count_ops,
+    describe_op,
+    op_name,
+    signature_of,
+    walk,
+)
 from repro.reduce import surgery
 from repro.reduce.problem import Edit, Problem, edit_each_op, edit_in_chunks
+
+_MOST_SUSPECTS = 3
 
 
 def delete_ops(problem: Problem) -> None:
@@ -149,6 +159,27 @@ def outline_ops(problem: Problem) -> None:
             yield partial(_outline, module, body)
 
     edit_each_op(problem, edits)
+
+
+def outline_failing_op(problem: Problem) -> None:
+    """A short cut past the many tries of `delete_ops`: often the op that failed is enough alone.
+
+    Without locations, all ops of its name are suspects. An op outside any function is passed over,
+    as it may need none.
+    """
+    module = problem.module
+    suspects = (
+        op
+        for op in (walk(module) if problem.failing_op else ())
+        if describe_op(op) == problem.failing_op
+        and not surgery.is_terminator(op)
+        and any(map(signature_of, ancestors(op)))
+    )
+    problem.try_edits(
+        partial(_outline, module, [op])
+        for op in islice(suspects, _MOST_SUSPECTS)
+        if count_ops(module) > count_ops(op) + 3  # The module, a function and its return stay.
+    )
 
 
 def _outline(module: ModuleOp, body: list[Operation]) -> None:

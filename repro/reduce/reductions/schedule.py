@@ -23,6 +23,7 @@ def all_reductions(patterns: Sequence[RewritePattern]) -> list[tuple[str, Reduct
     return [
         ("dropping weights", attributes.drop_weights),
         ("dropping steps", steps.drop_steps),
+        ("trying the failing op alone", ops.outline_failing_op),
         ("deleting ops", ops.delete_ops),
         ("flattening control flow", blocks.flatten_regions),
         ("merging blocks", blocks.merge_blocks),

@@ -1,4 +1,4 @@
-from repro.reduce.reductions.ops import bypass_ops, delete_ops, unwrap_ops
+from repro.reduce.reductions.ops import bypass_ops, delete_ops, outline_failing_op, unwrap_ops
 from support.problem import FakeProblem
 from support.tools import FUNCTIONS
 
@@ -15,6 +15,25 @@ def test_a_function_that_is_still_called_loses_its_body():
     assert "func.func private @double(i32) -> i32 func.func @main" in FakeProblem(
         FUNCTIONS, "func.call"
     ).after(delete_ops)
+
+
+def test_the_op_that_failed_is_tried_alone_and_only_while_there_is_more():
+    problem = FakeProblem(FUNCTIONS, "arith.subi")
+    problem.failing_op = "arith.subi"
+    alone = problem.after(outline_failing_op)
+    assert alone == (
+        "func.func @f(%0: i32, %1: i32) -> i32 { %s = arith.subi %0, %1 : i32 "
+        "func.return %s : i32 }"
+    )
+    assert (problem.after(outline_failing_op), problem.tries) == (alone, 1)
+
+
+def test_few_ops_of_the_failing_name_are_tried_and_none_outside_a_function():
+    ops = '"test.op"() : () -> ()\n' * 9 + '"test.op"() {last} : () -> ()\n'
+    for text, tries in ((ops, 0), (f"func.func @f() {{ {ops} func.return }}", 3)):
+        problem = FakeProblem(text, "last")
+        problem.failing_op = "test.op"
+        assert (problem.after(outline_failing_op).count("test.op"), problem.tries) == (10, tries)
 
 
 def test_one_op_among_many_is_found_in_few_tries():

@@ -1,0 +1,51 @@
+"""Start the Python process that confirms a reduction. `confirm.py` has what it does.
+
+This module imports no xDSL, so that a command can start the process before its own imports.
+"""
+
+import contextlib
+import subprocess
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from repro.system.spawn import spawn
+
+_started_ahead: list[subprocess.Popen[bytes]] = []
+
+
+@contextlib.contextmanager
+def starting_ahead() -> Iterator[None]:
+    """Start a process now, for the first `new_process` in this block to take."""
+    with new_process() as process:
+        _started_ahead.append(process)
+        try:
+            yield
+        finally:
+            _started_ahead.clear()
+
+
+@contextlib.contextmanager
+def new_process() -> Iterator[subprocess.Popen[bytes]]:
+    """It needs no watchdog, as it ends when its input does."""
+    if _started_ahead:
+        yield _started_ahead.pop()
+        return
+    # Like our commands, it collects garbage rarely: nearly all that imports allocate stays alive.
+    code = (
+        f"import gc, sys; gc.set_threshold(50_000); sys.path[:] = {sys.path!r}; "
+        "from repro.reduce.confirm import answer_requests; answer_requests()"
+    )
+    pipes: dict[str, Any] = {
+        "stdin": subprocess.PIPE,
+        "stdout": subprocess.PIPE,
+        "stderr": subprocess.DEVNULL,
+    }
+    with spawn([sys.executable, "-c", code], None, own_group=True, **pipes) as process:
+        try:
+            yield process
+        finally:
+            # Closing its input fails if it has died with a request unread.
+            with contextlib.suppress(BrokenPipeError):
+                if process.stdin:
+                    process.stdin.close()
