@@ -32,16 +32,16 @@ class Cells:
     """One allocation. A list, not bytes as in xDSL, so that an element can be poison."""
 
     def __new__(cls, *args: Any, **keywords: Any) -> Any:
+        # A project's interpreter functions expect xDSL's class, which is slow to import.
         return object.__new__(with_base(cls, "xdsl.interpreters.utils.ptr", "TypedPtr"))
 
-    def __init__(self, items: list[Any], element_type: Attribute, is_memory: bool = False) -> None:
+    def __init__(self, items: list[Any], element_type: Attribute) -> None:
         self.items = items
         self.xtype = i64 if isinstance(element_type, IndexType) else element_type
         self.is_freed = False
         self.is_constant = False
         self.is_on_heap = True
-        self._number = next(_allocation_numbers) if is_memory else None
-        """None for a tensor or a vector, which never changes, so that nothing can race on it."""
+        self._number = next(_allocation_numbers)
 
     def __getitem__(self, index: int) -> Any:
         self._check(index, READ)
@@ -58,14 +58,13 @@ class Cells:
             raise Undefined("uses memory that was freed")
         if not 0 <= index < len(self.items):
             raise Undefined("is out of bounds")
-        if self._number is not None:
-            note_access((self._number, index), access)
+        note_access((self._number, index), access)
 
     def get_iter(self) -> Iterator[Any]:
         return iter(self.items)
 
     def copy(self) -> "Cells":
-        return Cells(self.items.copy(), self.xtype, self._number is not None)
+        return Cells(self.items.copy(), self.xtype)
 
 
 class Array:
@@ -223,10 +222,10 @@ def allocate(
     if max(length, prod(filter(None, shape))) > MAX_ELEMENTS:
         raise CannotRun(f"needs more than {MAX_ELEMENTS:,} elements")
     items = [UNINITIALISED] * length
-    cells = Cells(items, type.element_type, isinstance(type, MemRefType))
-    array = Array(cells, shape, strides, start)
+    array = Array(Cells(items, type.element_type), shape, strides, start)
     if elements is not None:
-        # Not `fill`, which would count as a write by the iteration that first names a global.
+        # A global is allocated when it is first used, which may be in a parallel loop. There,
+        # `fill` would count as a write, and so as a race with the iterations that read the global.
         for position, element in zip(array.positions(), elements, strict=True):
             items[position] = element
     return array

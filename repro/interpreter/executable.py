@@ -14,7 +14,7 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.interpreter import InterpreterFunctions, PythonValues
 from xdsl.ir import Block, Operation
-from xdsl.traits import CallableOpInterface, IsTerminator, Pure, SymbolTable
+from xdsl.traits import CallableOpInterface, IsTerminator, Pure, SymbolTable, is_side_effect_free
 
 from repro.compat.interpreter import callable_ops, external_names, op_implementations
 from repro.interpreter.arrays import is_array, is_shaped, poison_of
@@ -60,7 +60,12 @@ STANDARD_FUNCTIONS: list[type[InterpreterFunctions]] = [
 ]
 
 _PURE_OPS = {"arith.select", "affine.apply", "affine.min"} | shaped.PURE_OPS | vector.PURE_OPS
-"""Those that MLIR may run where the original did not, and whose functions can raise `Undefined`."""
+"""A pass may hoist these past their guards, so they give poison if they raise `Undefined`."""
+
+_POISONED_BY_ANY_OPERAND = {"affine.apply", "affine.min", "builtin.unrealized_conversion_cast"}
+
+_DECIDING_OPERANDS = {"scf.if": slice(1), "scf.for": slice(2), "affine.if": slice(None)}
+"""For ops that a pass may hoist with their regions: the operands that decide what is run."""
 
 
 def project_functions() -> list[type[InterpreterFunctions]]:
@@ -109,7 +114,8 @@ class Executable:
     def __init__(self, module: ModuleOp) -> None:
         self.module = module
         if added := project_functions():
-            # They may ask for an attribute's value. This import also makes arrays `ShapedArray`s.
+            # A project's functions may call `value_for_attribute`, which needs `BuiltinFunctions`.
+            # Once that is imported, each new `Array` is also a `ShapedArray`, as they expect.
             added.insert(0, importlib.import_module("xdsl.interpreters.builtin").BuiltinFunctions)
         # Later classes win, so a project's functions add ops and replace none.
         self.function_classes = [*added, *STANDARD_FUNCTIONS]
@@ -208,12 +214,15 @@ class Executable:
             return function(machine.functions[cls], machine, op, args)[0]
 
         action: Action = run
-        if cls not in STANDARD_FUNCTIONS and not SCALARS_ARE_ATTRIBUTES:
+        is_projects = cls not in STANDARD_FUNCTIONS
+        if is_projects and not SCALARS_ARE_ATTRIBUTES:
             action = _wrapping_results(op, action)
         if op.name in _PURE_OPS:
             action = _poison_if_misused(op, action)
-        is_strict = cls not in STANDARD_FUNCTIONS or cls is affine.AffineFunctions
-        if is_strict and not op.regions and (op.name in _PURE_OPS or op.has_trait(Pure)):
+        if op.name in _DECIDING_OPERANDS:
+            action = _poison_if_undecided(op, action)
+        is_projects_pure = is_projects and op.has_trait(Pure) and not op.regions
+        if is_projects_pure or op.name in _POISONED_BY_ANY_OPERAND:
             action = _passing_poison_on(op, action)
         if any(isinstance(value.type, TensorType | VectorType) for value in op.results):
             action = _making_arrays(op, action)
@@ -239,6 +248,17 @@ def _poison_if_misused(op: Operation, action: Action) -> Action:
             return action(machine, args)
         except Undefined as undefined:
             return [machine.misused(op, undefined)] * len(op.results)
+
+    return run
+
+
+def _poison_if_undecided(op: Operation, action: Action) -> Action:
+    deciding = _DECIDING_OPERANDS[op.name]
+
+    def run(machine: Machine, args: PythonValues) -> Any:
+        if (poison := first_poison(args[deciding])) is None or not is_side_effect_free(op):
+            return action(machine, args)
+        return [machine.misused(op, f"depends on poison ({poison.cause})")] * len(op.results)
 
     return run
 

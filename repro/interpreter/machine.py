@@ -6,6 +6,7 @@ import random
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple, Protocol, TypeVar
+from weakref import WeakValueDictionary
 
 from xdsl.dialects.builtin import ModuleOp, SymbolRefAttr
 from xdsl.interpreter import (
@@ -18,7 +19,7 @@ from xdsl.interpreter import (
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from repro.interpreter.arrays import Cells
-from repro.interpreter.races import Accesses, have_race
+from repro.interpreter.races import ParallelLoop, watching
 from repro.interpreter.scalars import FLOAT_FORMATS, boxer, fitter, unbox
 from repro.interpreter.stops import CannotRun, OutOfSteps, Poison, Stop, Undefined
 
@@ -88,7 +89,8 @@ class Machine(Interpreter):
         """See `misused`."""
         self.race: str | None = None
         """Says which parallel op had iterations that race, if any did."""
-        self.stack_memory: list[Cells] = []
+        self.stack_memory = WeakValueDictionary[int, Cells]()
+        """By `id`, and weak, so that a loop's allocas go as soon as no value refers to them."""
         self._code, self._frame, self._depth = code, _Frame(), 0
         self._random = None if noise is None else random.Random(noise.seed)
         self._sign = 0 if noise is None else noise.sign
@@ -112,9 +114,18 @@ class Machine(Interpreter):
         self.misuse = self.misuse or poison.cause
         return poison
 
-    def note_races(self, op: Operation, iterations: Iterable[Accesses]) -> None:
-        if self.race is None and have_race(iterations):
+    @contextmanager
+    def parallel_loop(self, op: Operation) -> Iterator[ParallelLoop]:
+        """Run the iterations of `op` inside this, to learn whether they race."""
+        with watching() as loop:
+            yield loop
+        if loop.has_race and self.race is None:
             self.race = f"{op.name} has iterations that race"
+
+    def print(self, *args: Any, **keywords: Any) -> None:
+        start = self.printed.tell()
+        super().print(*args, **keywords)
+        self.spend((self.printed.tell() - start) // 16)
 
     def blur(self, number: Any, type: Attribute) -> Any:
         """Note that the float `number` may be rounded otherwise. Under noise, move it a little."""
@@ -141,9 +152,9 @@ class Machine(Interpreter):
     @contextmanager
     def allocation_scope(self) -> Iterator[None]:
         """Free, on leaving, the memory that `memref.alloca` gave inside."""
-        outer, self.stack_memory = self.stack_memory, []
+        outer, self.stack_memory = self.stack_memory, WeakValueDictionary()
         yield
-        for cells in self.stack_memory:
+        for cells in self.stack_memory.values():
             cells.is_freed = True
         self.stack_memory = outer
 

@@ -84,6 +84,7 @@ def agree(ours, theirs, tolerance, is_near_one):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.each_xdsl
 @pytest.mark.parametrize(
     "text",

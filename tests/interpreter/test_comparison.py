@@ -3,11 +3,13 @@
 import math
 import random
 import subprocess
+import tracemalloc
 
 import pytest
 from xdsl.dialects.builtin import f16
 
 from repro.interpreter import comparison as comparison_module
+from repro.interpreter import races
 from repro.interpreter.comparison import Comparison
 from repro.interpreter.data import Datum, input_from_json, input_to_json, simpler_inputs
 from repro.interpreter.scalars import FLOAT_FORMATS, _round_to_format, fitter
@@ -87,6 +89,13 @@ SCALED = """%k = arith.constant dense<[15000.0, 15000.0, -15000.0]> : vector<3xf
 ALLOCA = '"memref.alloca"() <{operandSegmentSizes = array<i32: 0, 0>}> : () ->'
 FREED = f"%a = {ALLOCA} memref<i32>; memref.dealloc %a : memref<i32>; {ADD}"
 
+WIDE_SHIFT = "%s = arith.shli %x, %y : i32; %c = arith.cmpi slt, %s, %x : i32;"
+CHOICE = "%v = scf.if %c -> (i32) { scf.yield %x : i32 } else { scf.yield %y : i32 };"
+TENSOR_SUM = """%r = linalg.generic {{
+  indexing_maps = [affine_map<(a) -> (a)>, affine_map<(a) -> ()>], iterator_types = ["{}"]}}
+  ins(%m : tensor<4xi32>) outs(%s : tensor<i32>) {{
+  ^b(%e: i32, %o: i32): %t = arith.addi %e, %o : i32; linalg.yield %t : i32 }} -> tensor<i32>"""
+
 
 def loop(body):
     return f"%n = arith.constant 4 : index; scf.for %k = %i0 to %n step %i1 {{ {body} }}"
@@ -108,6 +117,17 @@ def reinterpreted(offset, stride):
 
 
 HARMLESS = {
+    "a hoisted choice on poison": (ADD, WIDE_SHIFT + CHOICE + ADD, {}),
+    "a hoisted loop up to poison": (
+        ADD,
+        WIDE_SHIFT + "%n = arith.andi %s, %1 : i32; scf.for %k = %0 to %n step %1 : i32 {};" + ADD,
+        {},
+    ),
+    "a choice on poison that becomes a branch": (
+        WIDE_SHIFT + CHOICE + ADD,
+        WIDE_SHIFT + "cf.cond_br %c, ^next, ^next; ^next:;" + ADD,
+        {},
+    ),
     "hoisted slices and casts": (
         ADD,
         SLICES + ADD,
@@ -232,6 +252,19 @@ HARMLESS = {
 }
 
 HARMFUL = {
+    "a side effect that poison decides": (
+        ADD,
+        WIDE_SHIFT + "%m = memref.alloc() : memref<i32>;"
+        "scf.if %c { memref.store %x, %m[] : memref<i32> };" + ADD,
+        {},
+        ("Undefined", "undefined: scf.if depends on poison"),
+    ),
+    "a reduction of a tensor marked parallel": (
+        TENSOR_SUM.format("reduction"),
+        TENSOR_SUM.format("parallel"),
+        {"arguments": "%m: tensor<4xi32>, %s: tensor<i32>", "result": "tensor<i32>"},
+        ("Undefined", "undefined: linalg.generic has iterations that race"),
+    ),
     "an ignored offset": (LOAD_VIEW, reinterpreted(0, "%d#3"), VIEWED, ("Undefined", "poison")),
     "an ignored stride": (LOAD_VIEW, reinterpreted("%d#1", 1), VIEWED, ("Undefined", "poison")),
     "strides that are taken to descend": (
@@ -470,13 +503,32 @@ def test_large_arguments_count_though_the_call_never_begins(calls, monkeypatch):
         "%v = vector.broadcast %x : i32 to vector<40000xi32>",
         "%a = memref.alloc() : memref<2xi32, strided<[40000]>>",
         "%t = tensor.empty() : tensor<40000xi32>",
+        f'printf.print_format "{"." * 40000}"',
     ],
+    ids=["vector", "memref", "tensor", "text"],
 )
-def test_the_size_of_an_array_counts_towards_the_budget(body, monkeypatch):
+def test_the_size_of_an_array_or_of_printed_text_counts_towards_the_budget(body, monkeypatch):
     monkeypatch.setattr(comparison_module, "STEPS_PER_CALL", 1000)
     monkeypatch.setattr(comparison_module, "_MAX_DRAWS", 3)
     text = function(f"{body}; {ADD}")
     assert "passes the step budget" in compare(text, text).skipped["@f"]
+
+
+def test_allocas_in_a_loop_are_not_all_kept():
+    body = f"scf.for %k = %i0 to %n step %i1 {{ %a = {ALLOCA} memref<50000xi32> }}"
+    text = function(f"%n = arith.constant 100 : index; {body}", "", "")
+    tracemalloc.start()
+    try:
+        assert compare(text, text).inputs == 1
+        assert tracemalloc.get_traced_memory()[1] < 20_000_000  # All of them take 40 MB.
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_race_is_found_in_a_loop_that_touches_too_much_to_watch(monkeypatch):
+    monkeypatch.setattr(races, "MAX_WATCHED", 2)
+    stages = (function(form(ADD_TO_SUM), **SUMMING) for form in (loop, parallel))
+    assert compare(*stages).after == "undefined: scf.parallel has iterations that race"
 
 
 def test_our_rounding_for_bf16_is_that_of_struct_when_tried_on_f16():

@@ -20,7 +20,6 @@ from xdsl.interpreter import (
 from repro.compat.interpreter import impl_if_present
 from repro.interpreter.dialects.arith import note_regrouping
 from repro.interpreter.machine import Machine, yield_operands
-from repro.interpreter.races import Accesses, recording
 from repro.interpreter.scalars import (
     FLOAT_FORMATS,
     INDEX_BITS,
@@ -100,12 +99,11 @@ def run_in_parallel(machine: Machine, op: Any, *bounds: Sequence[int]) -> list[P
     """What each iteration yields. `bounds` are the lower bounds, the upper bounds and the steps."""
     ranges = [iterations(machine, *axis) for axis in zip(*bounds, strict=True)]
     machine.expect(prod(map(len, ranges)))
-    yielded, accesses = [], list[Accesses]()
-    for point in machine.any_order(product(*ranges)):
-        accesses.append({})
-        with recording(accesses[-1]):
+    yielded = []
+    with machine.parallel_loop(op) as loop:
+        for point in machine.any_order(product(*ranges)):
+            loop.iteration = point
             yielded.append(machine.run_ssacfg_region(op.body, tuple(map(box_index, point))))
-    machine.note_races(op, accesses)
     return yielded
 
 

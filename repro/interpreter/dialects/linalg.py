@@ -3,7 +3,6 @@
 xDSL's own functions write every result to the first output, and convolve only one channel.
 """
 
-from collections import defaultdict
 from collections.abc import Sequence
 from itertools import product
 from math import prod
@@ -18,7 +17,6 @@ from repro.interpreter.arrays import as_array
 from repro.interpreter.dialects.arith import note_regrouping
 from repro.interpreter.dialects.control_flow import joining_op
 from repro.interpreter.machine import yield_operands
-from repro.interpreter.races import Accesses, recording
 from repro.interpreter.scalars import FLOAT_FORMATS, box_index, unbox
 from repro.interpreter.stops import Undefined
 
@@ -65,18 +63,19 @@ def _run_points(
     """Run the op's body once for each point of its iteration space."""
     body, parallel = op.regions[0], _parallel_loops(op, maps)
     types, is_shaped = body.block.arg_types, [isinstance(t, ShapedType) for t in op.operand_types]
-    # A reduction of floats may join its terms in any order.
+    # A reduction of floats may join its terms in any order. `joins` has the op that joins them for
+    # each such output, and `terms` has the terms of each element of those outputs.
     joins = {
         at: joining_op(body, at - inputs)
         for at in range(inputs, len(operands))
         if len(maps[at].results) < len(sizes) and types[at] in FLOAT_FORMATS
     }
     terms: dict[tuple[int, tuple[int, ...]], list[Any]] = {}
-    accesses = defaultdict[tuple[int, ...], Accesses](dict)
-    for point in product(*map(range, sizes)):
-        machine.set_data(LinalgFunctions, "point", point)
-        places = [map.eval(point, ()) for map in maps]
-        with recording(accesses[tuple(point[loop] for loop in parallel)]):
+    with machine.parallel_loop(op) as loop:
+        for point in product(*map(range, sizes)):
+            machine.set_data(LinalgFunctions, "point", point)
+            loop.iteration = [point[axis] for axis in parallel]
+            places = [map.eval(point, ()) for map in maps]
             scalars = [
                 operand.read(place) if shaped else operand
                 for operand, place, shaped in zip(operands, places, is_shaped, strict=True)
@@ -84,14 +83,12 @@ def _run_points(
             for at, result in enumerate(machine.run_ssacfg_region(body, scalars), inputs):
                 number = machine.blur(unbox(result), types[at]) if at in joins else unbox(result)
                 operands[at].store(places[at], number)
-        for at, join in joins.items():
-            if join is not None:
-                added = [value for value in join.operands if value is not body.block.args[at]]
-                so_far = terms.setdefault((at, tuple(places[at])), [unbox(scalars[at])])
-                so_far += map(unbox, machine.get_values(added))
+                if (join := joins.get(at)) is not None:
+                    added = [value for value in join.operands if value is not body.block.args[at]]
+                    so_far = terms.setdefault((at, tuple(places[at])), [unbox(scalars[at])])
+                    so_far += map(unbox, machine.get_values(added))
     for (at, _), numbers in terms.items():
         note_regrouping(machine, joins[at].name, types[at], numbers)
-    machine.note_races(op, accesses.values())
 
 
 @register_impls

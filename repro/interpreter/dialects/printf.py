@@ -10,11 +10,10 @@ from repro.interpreter.machine import first_poison
 from repro.interpreter.scalars import number_in
 
 
-def printable(machine: Any, value: Any) -> Any:
+def printable(value: Any) -> Any:
     """The number or numbers in `value`. To print poison is undefined behaviour."""
     if not is_shaped(value):
         return number_in(value)
-    machine.spend(value.size // 4)
     poison = first_poison(elements := value.data)
     return elements if poison is None else poison.value
 
@@ -27,20 +26,20 @@ class PrintfFunctions(InterpreterFunctions):
         first, *pieces = op.format_str.data.split("{}")
         machine.print(first, end="")
         for arg, piece in zip(args, pieces, strict=True):
-            machine.print(printable(machine, arg), piece, sep="", end="")
+            machine.print(printable(arg), piece, sep="", end="")
         return ()
 
     @impl(printf.PrintIntOp)
     def print_int(self, machine: Any, op: printf.PrintIntOp, args: PythonValues) -> PythonValues:
-        machine.print(printable(machine, args[0]), end="")
+        machine.print(printable(args[0]), end="")
         return ()
 
     @impl(printf.PrintCharOp)
     def print_char(self, machine: Any, op: printf.PrintCharOp, args: Any) -> PythonValues:
-        machine.print(chr(printable(machine, args[0]) & 0xFF), end="")
+        machine.print(chr(printable(args[0]) & 0xFF), end="")
         return ()
 
     @impl_external("putchar")
     def putchar(self, machine: Any, op: Any, args: PythonValues) -> PythonValues:
-        machine.print(chr(printable(machine, args[0]) & 0xFF), end="")
+        machine.print(chr(printable(args[0]) & 0xFF), end="")
         return args[: len(op.function_type.outputs)]

@@ -35,7 +35,7 @@ from repro.interpreter.arrays import (
 )
 from repro.interpreter.dialects.arith import ATOMIC_KINDS, combine, dense_array
 from repro.interpreter.machine import first_poison, yield_operands
-from repro.interpreter.races import ATOMIC, recording
+from repro.interpreter.races import atomically
 from repro.interpreter.scalars import box_index, boxer, integers, number_in, unbox
 from repro.interpreter.stops import CannotRun, Poison, Undefined
 
@@ -47,7 +47,7 @@ PURE_OPS |= {f"tensor.{name}" for name in _PURE_IN_TENSOR.split()}
 
 
 def _dim(self: Any, machine: Any, op: Any, args: PythonValues) -> PythonValues:
-    """MLIR takes this op to be pure only if its axis is known to exist."""
+    """A missing axis is undefined, not poison: MLIR hoists this op only if the axis must exist."""
     axis = number_in(args[1])
     if isinstance(args[0], Poison):
         return args[:1]
@@ -66,9 +66,10 @@ def _cast(self: Any, machine: Any, op: Any, args: PythonValues) -> PythonValues:
 
 
 def _strides_seen(machine: Any, array: Array, type: Any) -> list[int]:
-    """No address depends on the stride of a unit dimension, or on any of an empty memref.
+    """The strides that `memref.extract_strided_metadata` gives for `array`.
 
-    MLIR's ops and folders do not agree on those, so unless the type states one, it may be anything.
+    No address depends on the stride of a unit dimension, or on any stride of an empty memref, and
+    MLIR's ops and folders do not agree on them. So those vary under noise, unless `type` has them.
     """
     strides, stated = list(array.strides), stated_layout(type)
     for axis, size in enumerate(array.shape):
@@ -108,7 +109,7 @@ class MemRefFunctions(InterpreterFunctions):
     def alloca(self, machine: Any, op: memref.AllocaOp, args: PythonValues) -> PythonValues:
         array = self._allocate(machine, op, args)
         array.data_ptr.is_on_heap = False
-        machine.stack_memory.append(array.data_ptr)
+        machine.stack_memory[id(array.data_ptr)] = array.data_ptr
         return (array,)
 
     def _allocate(self, machine: Any, op: Any, args: PythonValues) -> Array:
@@ -155,7 +156,7 @@ class MemRefFunctions(InterpreterFunctions):
     @impl(memref.AtomicRMWOp)
     def atomic_rmw(self, machine: Any, op: memref.AtomicRMWOp, args: Any) -> PythonValues:
         array, index, type = as_array(args[1]), integers(args[2:]), op.results[0].type
-        with recording({}, as_kind=ATOMIC):
+        with atomically():
             old = array.load(index)
             array.store(index, combine(ATOMIC_KINDS[op.kind.value.data], type, old, unbox(args[0])))
         return (boxer(type)(old),)

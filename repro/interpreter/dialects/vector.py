@@ -101,5 +101,5 @@ class VectorFunctions(InterpreterFunctions):
 
     @impl(vector.PrintOp)
     def print_(self, machine: Any, op: vector.PrintOp, args: PythonValues) -> PythonValues:
-        machine.print(printable(machine, args[0]))
+        machine.print(printable(args[0]))
         return ()
