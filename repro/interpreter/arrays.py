@@ -60,6 +60,9 @@ class Cells:
             raise Undefined("is out of bounds")
         note_access((self._number, index), access)
 
+    def __repr__(self) -> str:
+        return f"Cells({self.items})"
+
     def get_iter(self) -> Iterator[Any]:
         return iter(self.items)
 

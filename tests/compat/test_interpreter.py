@@ -55,6 +55,7 @@ class Functions(InterpreterFunctions):
     @impl(tensor.CollapseShapeOp)
     def flatten_by_columns(self, interpreter, op, args):
         assert isinstance(args[0], ShapedArray)
+        assert str(args[0].data) in repr(args[0])
         return (ShapedArray(args[0].transposed(0, 1).data_ptr, [4]),)
 
 text = '''func.func @f(%t: tensor<2x2xi32>) -> i32 {

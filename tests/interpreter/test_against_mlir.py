@@ -122,6 +122,7 @@ def test_results_are_those_of_mlir_runner(mlir_opt, text):
     assert not wrong, "\n".join(wrong)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(12, 12 + len(MLIR_PIPELINES)))
 def test_mlirs_passes_raise_no_alarm_on_memrefs_tensors_and_vectors(mlir_opt, seed):
     """`benchmarks/alarms.py --shaped-seeds N` tries more programs."""

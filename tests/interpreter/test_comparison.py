@@ -117,6 +117,12 @@ def reinterpreted(offset, stride):
 
 
 HARMLESS = {
+    "a hoisted conversion of poison": (
+        ADD,
+        "%k = arith.constant 40 : i32; %s = arith.shli %x, %k : i32;"
+        f"%u = builtin.unrealized_conversion_cast %s : i32 to i64; {ADD}",
+        {},
+    ),
     "a hoisted choice on poison": (ADD, WIDE_SHIFT + CHOICE + ADD, {}),
     "a hoisted loop up to poison": (
         ADD,
