@@ -73,9 +73,11 @@ def _become_tool(tool: str, *flags: str) -> None:
 
 
 def _call_command(args: argparse.Namespace) -> int:
-    # This imports the command, so that the garbage collector passes over its modules too.
+    # This imports the command. Its modules stay alive, so the garbage collector need not walk them.
+    gc.disable()
     getattr(repro.triage, args.command)
     gc.freeze()
+    gc.enable()
     status: int = getattr(commands, args.command)(args)
     return status
 

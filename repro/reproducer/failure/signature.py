@@ -20,6 +20,7 @@ _VARYING = [
     (re.compile(r"0x[0-9a-fA-F]+\b|(?<![\w.])-?\d+(\.\d+)?(e[-+]?\d+)?|(?<=\dx)\d+"), "N"),
 ]
 _DIGESTS = re.compile(r":([0-9a-f]{12})(@[0-9a-f]{6})?$")
+_SPACES = re.compile(r"\s+")
 _WORD = re.compile(r"(?<![\w$.-])[\w$.-]*\w")
 
 
@@ -37,7 +38,7 @@ def signature(
     known = [*facts, *(code or ())]
     if known or code is not None:
         parts.append(_digest(known, 6) + (f"@{_digest(site, 3)}" if site else ""))
-    return re.sub(r"\s+", "-", ":".join(filter(None, parts)))
+    return _SPACES.sub("-", ":".join(filter(None, parts)))
 
 
 def for_any_build(signature: str) -> str:

@@ -24,6 +24,7 @@ _OUR_LIBRARY = os.path.dirname(errors.__file__) + os.sep
 # Our patches wrap passes and patterns. A failure is the same with and without their frames.
 _OUR_PATCHES = os.path.dirname(patches.__file__) + os.sep
 _PYTHON_LIBRARY = os.path.dirname(os.__file__)
+_NAMELESS_INNER = re.compile(r"\.<locals>\.<\w+>")
 _DUMPED_FRAME = re.compile(r'^  File "(.*)", line (\d+) in (.*)$', re.MULTILINE)
 _DUMPED_CHARACTER = re.compile(r"\\(?:x[0-9a-f]{2}|u[0-9a-f]{4}|U00[0-9a-f]{6})")
 
@@ -133,7 +134,7 @@ def _site(entry: TracebackType) -> Site:
     # There is one position for each two bytes of code.
     positions = itertools.islice(code.co_positions(), max(entry.tb_lasti, 0) // 2, None)
     first_line, _, column, _ = next(positions, (None,) * 4)
-    function = re.sub(r"\.<locals>\.<\w+>", "", code.co_qualname)
+    function = _NAMELESS_INNER.sub("", code.co_qualname)
     column = column if first_line == line else None
     return Site(code.co_filename, line, function, column, code.co_name == "<lambda>")
 
@@ -158,12 +159,21 @@ def statement_at(file: str, line: int, column: int | None, *, in_lambda: bool = 
     for tree, shift in _trees(lines, line):
         around = [
             node
-            for node in ast.walk(tree)
+            for node in _nodes(tree, with_expressions=in_lambda)
             if isinstance(node, kinds) and _covers(node, line - shift, column)
         ]
         if around:
             return " ".join(_words(around[-1]))
     return "".join(lines[line - 1 : line]).strip()
+
+
+def _nodes(tree: ast.AST, *, with_expressions: bool) -> list[ast.AST]:
+    """In the order of `ast.walk`. Most nodes are in expressions, which hold no statement."""
+    nodes = [tree]
+    for node in nodes:
+        if with_expressions or not isinstance(node, ast.expr):
+            nodes += ast.iter_child_nodes(node)
+    return nodes
 
 
 def _trees(lines: list[str], line: int) -> Iterator[tuple[ast.AST, int]]:

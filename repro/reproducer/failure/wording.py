@@ -9,6 +9,7 @@ _MOST_LINES = 2000
 _LONGEST_LINE = 1000
 
 _QUOTED = re.compile(r"""(?<!\w)(['"`])((?=[^\s'"`]*\w)[^\s'"`]+|!?[\w.]+<[^'`]*>)\1(?!\w)""")
+_QUOTED_NAME = re.compile(r'([%^@])"[^"]*"')
 # Names of ops, attributes and their classes belong to the compiler, and not to one input.
 _NAME_IN_CODE = re.compile(r"[a-z]\w*(\.[A-Za-z_]\w*)+|[A-Z]\w*(Op|Attr|Type)")
 # So do the names in Python's own messages.
@@ -56,7 +57,7 @@ def wording(
 
     def shape(line: str) -> str:
         # A symbol's name may be quoted too, and `message_shape` needs those quotes to find its end.
-        line = _QUOTED.sub(mask_quoted, re.sub(r'([%^@])"[^"]*"', r"\1", line[:_LONGEST_LINE]))
+        line = _QUOTED.sub(mask_quoted, _QUOTED_NAME.sub(r"\1", line[:_LONGEST_LINE]))
         return _PLURAL.sub(r"\1", _LIST.sub(r"\1", message_shape(line, fixed, ir_names)))
 
     def detail(line: str) -> str:
