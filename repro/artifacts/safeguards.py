@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from repro.system.descriptors import HeldFile
+from repro.system.log import warn
 
 _MOST_WAIT_SECONDS = 1.0
 _POLL_SECONDS = 0.002
@@ -45,12 +46,10 @@ class FaultLog:
     def report(self, action: str, subject: object, cause: Exception | str) -> None:
         # Logging can fail too: the host may be out of memory or of stack.
         with contextlib.suppress(Exception):
-            import logging
-
             kind = action, getattr(cause, "errno", None) or type(cause)
             count = self._counts[kind] = self._counts.get(kind, 0) + 1
             if str(count).rstrip("0") == "1":
-                logging.getLogger("repro").warning(
+                warn(
                     "cannot %s %s: %s%s",
                     action,
                     subject,

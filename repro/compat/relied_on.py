@@ -5,15 +5,16 @@ and not always exact, but a failure still leaves a file.
 """
 
 import functools
-import logging
 from collections.abc import Callable
 from importlib import import_module
-from importlib.metadata import version
+from importlib.metadata import distribution
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import Builtin, ModuleOp, UnrealizedConversionCastOp, i1
 from xdsl.ir import Block, Region
 from xdsl.pattern_rewriter import GreedyRewritePatternApplier, PatternRewriteWalker
+
+from repro.system.log import warn
 
 NAMES = {
     "Operation": "_operands _operand_uses _successors _successor_uses _next_op",
@@ -57,7 +58,7 @@ def what_is_missing() -> str | None:
         return None
     more = f" and {len(missing) - 3} more" if len(missing) > 3 else ""
     clause = f"xDSL {xdsl_version()} has no {', '.join(missing[:3])}{more}"
-    logging.getLogger("repro").warning(
+    warn(
         "%s, which xdsl-repro relies on. It will use xDSL's own printer and parser, "
         "so reproducers may be inexact. Look for a newer xdsl-repro.",
         clause,
@@ -68,7 +69,10 @@ def what_is_missing() -> str | None:
 @functools.cache
 def xdsl_version() -> str:
     """The installed release, for messages and records. Never choose behaviour by it."""
-    return version("xdsl")
+    # `importlib.metadata.version` would import an email parser, and run it on xDSL's whole README.
+    found = distribution("xdsl")
+    text = found.read_text("METADATA") or ""
+    return text.partition("\nVersion: ")[2].partition("\n")[0] or found.version
 
 
 def _sample_of(owner: str) -> object:

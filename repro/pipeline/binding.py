@@ -4,7 +4,6 @@
 checks both if they come from a stranger's file, and builds the pass.
 """
 
-import logging
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any, Protocol, TypeAlias
@@ -30,11 +29,11 @@ from repro.pipeline.options import (
 from repro.pipeline.stored_options import OptionDecoder
 from repro.pipeline.syntax import parse_pipeline
 from repro.pipeline.trust import vetted
+from repro.system.log import warn
 from repro.system.origins import comes_from, imported_subclasses, is_from_xdsl, missing_code
 
 PassFactories = Mapping[str, Callable[[], type[ModulePass]]]
 
-_log = logging.getLogger("repro")
 
 # Options of MLIR 22 that xDSL's pass of the same name lacks, and how their defaults are printed.
 _MLIR_DEFAULTS: dict[str, dict[str, tuple[str, ...]]] = {
@@ -173,7 +172,7 @@ class _Binder:
                 value = converted[key] + value
             converted[key] = value
         if dropped:
-            _log.warning(
+            warn(
                 "dropped options that only MLIR's '%s' has, all at their defaults: %s",
                 step.name,
                 ", ".join(dropped),

@@ -14,9 +14,8 @@ from xdsl.transforms import get_all_passes
 
 from repro.compat.passes import declared_options, reads_its_own_options, unguarded
 from repro.ir.text import values
-from repro.pipeline.model import Option, Step, hyphenated
+from repro.pipeline.model import EMITTER, Option, Step, hyphenated
 from repro.pipeline.options import REQUIRED, Field, default_of, option_fields, pass_name, spell
-from repro.pipeline.project.driver import EmitPass
 from repro.pipeline.stored_options import encode_option
 from repro.pipeline.trust import names_a_file, runs_a_target, starts_a_program
 from repro.system.guard import Guard
@@ -63,7 +62,8 @@ def _describe(pass_: ModulePass, anchor: tuple[str, ...]) -> Step:
     if hidden := _hidden_state(pass_):
         missing.append(f"the state of '{name}' that is not in its options: {', '.join(hidden)}")
     is_stock = is_from_xdsl(cls) and name in _stock_passes() and _stock_passes()[name]() is cls
-    origin = None if is_stock or cls is EmitPass else origin_of(cls)
+    is_emitter = name == EMITTER and cls.__module__.startswith("repro.")
+    origin = None if is_stock or is_emitter else origin_of(cls)
     return Step(
         anchor, name, tuple(options), exact, origin, tuple(missing), needs_trust, pass_=pass_
     )

@@ -21,7 +21,7 @@ from repro.ir.symbols import (
 from repro.pipeline.binding import Passes, as_pipeline, bind
 from repro.pipeline.describe import models_named
 from repro.pipeline.model import Pipeline
-from repro.pipeline.project.driver import project_of
+from repro.pipeline.project.running import project_of
 from repro.reproducer.assembly import assemble
 from repro.reproducer.failure.model import Failure
 from repro.reproducer.model import ReproducerFile

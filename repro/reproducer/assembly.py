@@ -8,9 +8,9 @@ from repro._version import __version__
 from repro.compat.relied_on import xdsl_version
 from repro.ir.text.model import IRText
 from repro.pipeline.model import Pipeline
-from repro.pipeline.project.needed_code import imported_by_others
 from repro.reproducer.model import ReproducerFile
 from repro.system.guard import Guard
+from repro.system.late_import import import_late
 from repro.system.origins import without_home
 
 
@@ -35,6 +35,9 @@ def assemble(
     file = file.with_inner_origins(inner_origins)
     if project.driver is None and len(file.load_flags()) > 1:
         with Guard("find the modules that others import"):
+            import_late("repro.pipeline.project.needed_code")
+            from repro.pipeline.project.needed_code import imported_by_others
+
             needless = imported_by_others(project.load, tuple(file.origins()))
             file = replace(file, imported_anyway=list(needless))
     return file

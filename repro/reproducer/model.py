@@ -1,6 +1,5 @@
 """What a reproducer file holds."""
 
-import logging
 from collections.abc import Iterable
 from dataclasses import field, replace
 from typing import TYPE_CHECKING
@@ -10,6 +9,7 @@ from repro.pipeline.model import Pipeline
 from repro.reproducer.entries import Seconds
 from repro.reproducer.failure.model import Failure, is_tool_hang
 from repro.system.fields import Frozen
+from repro.system.log import warn
 from repro.system.origins import CLASSES_ONLY, UNSAVED
 
 if TYPE_CHECKING:
@@ -18,8 +18,6 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 3
 STORED_AS = "key"
-
-_log = logging.getLogger("repro")
 
 
 def stored(key: str | None = None) -> dict[str, str | None]:
@@ -84,13 +82,13 @@ class ReproducerFile(Frozen):
         So a caller that `will_replay` it calls `warn_of_missing` if the failure does not.
         """
         for remark in self.remarks:
-            _log.warning("%s: %s", self.name, remark)
+            warn("%s: %s", self.name, remark)
         if not will_replay:
             self.warn_of_missing()
 
     def warn_of_missing(self) -> None:
         for phrase in self.missing:
-            _log.warning("%s lacks %s", self.name, phrase)
+            warn("%s lacks %s", self.name, phrase)
 
     def needs_tool(self) -> bool:
         """Whether an MLIR tool ran it. xDSL's passes of the same names cannot replay that."""

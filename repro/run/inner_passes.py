@@ -19,7 +19,7 @@ from repro.pipeline.anchors import matches
 from repro.pipeline.describe import describe
 from repro.pipeline.model import Pipeline, Step
 from repro.pipeline.options import pass_name
-from repro.pipeline.project.driver import project_of
+from repro.pipeline.project.running import project_of
 from repro.reproducer.failure.diagnose import diagnose_exception
 from repro.reproducer.failure.inner_passes import is_a_pass
 from repro.run.recording import ModuleSnapshot

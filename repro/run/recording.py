@@ -25,8 +25,7 @@ from repro.pipeline.binding import redescribe
 from repro.pipeline.journal import Journal, current_journal
 from repro.pipeline.model import Pipeline, Step
 from repro.pipeline.options import pass_name as name_of_pass
-from repro.pipeline.project.driver import project_of
-from repro.pipeline.project.needed_code import origins_for
+from repro.pipeline.project.running import project_of
 from repro.reproducer.failure.model import Diagnosis, Failure
 from repro.run import events
 from repro.run.events import Event
@@ -174,6 +173,9 @@ class Recording:
         if (cls := type(pass_)) not in self._inner_classes:
             self._inner_classes.add(cls)
             with Guard("find the code of an inner pass"):
+                import_late("repro.pipeline.project.needed_code")
+                from repro.pipeline.project.needed_code import origins_for
+
                 if origins := origins_for(cls):
                     self.emit(events.InnerPassRan(origins))
 

@@ -15,6 +15,8 @@ class Frozen:
     """
 
     def __init_subclass__(cls) -> None:
+        # For a class with no docstring, `dataclass` would take longer still to make one up.
+        cls.__doc__ = cls.__doc__ or cls.__name__
         dataclasses.dataclass(cls, eq=False, repr=False)
 
     def __setattr__(self, name: str, value: object) -> None:

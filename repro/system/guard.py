@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-import logging
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from types import TracebackType
@@ -10,8 +10,6 @@ from typing import Any, Generic, ParamSpec, TypeVar
 
 _Parameters = ParamSpec("_Parameters")
 _Value = TypeVar("_Value")
-
-_log = logging.getLogger("repro")
 
 
 class Guard:
@@ -31,8 +29,10 @@ class Guard:
     ) -> bool:
         if not isinstance(error, Exception):
             return False
-        try:  # noqa: SIM105, as `suppress` needs stack, and the host may be out of that.
-            _log.debug("cannot %s", self._action, exc_info=error)
+        try:  # Not `suppress`, which needs stack, as the host may be out of that.
+            # A program that has not imported `logging` has not asked for debug messages.
+            if logging := sys.modules.get("logging"):
+                logging.getLogger("repro").debug("cannot %s", self._action, exc_info=error)
         except Exception:
             pass
         return True

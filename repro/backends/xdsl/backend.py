@@ -31,7 +31,8 @@ from repro.ir.text.readable import custom_form, meaning
 from repro.ir.text.writer import write_ir
 from repro.pipeline.binding import as_pipeline, bind
 from repro.pipeline.model import EMITTER, Pipeline
-from repro.pipeline.project.driver import Driver, load_driver, project_of
+from repro.pipeline.project.driver import Driver, load_driver
+from repro.pipeline.project.running import project_of
 from repro.reproducer.advice import needed_flags
 from repro.reproducer.failure.model import HARD_KINDS
 from repro.reproducer.missing_flags import (

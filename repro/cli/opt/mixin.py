@@ -39,7 +39,8 @@ from repro.pipeline.anchors import StepAsPass
 from repro.pipeline.binding import as_pipeline, bind
 from repro.pipeline.journal import current_journal
 from repro.pipeline.project.config import Config, read_config
-from repro.pipeline.project.driver import Driver, load_driver, name_of
+from repro.pipeline.project.driver import Driver, load_driver
+from repro.pipeline.project.running import name_of
 from repro.reproducer.reading import decode, has_external_resources, parse_ir_alone, read_stream
 from repro.run.pipeline_failure import PipelineFailure
 from repro.system.guard import context_manager

@@ -3,7 +3,6 @@
 import faulthandler
 import fcntl
 import functools
-import logging
 import os
 import threading
 from pathlib import Path
@@ -11,7 +10,7 @@ from pathlib import Path
 from repro.artifacts.dumper import ArtifactDumper
 from repro.cli.run.exit_status import ExitWatcher
 from repro.cli.run.spool import TIME_IS_UP, Spool
-from repro.system import origins
+from repro.system import log, origins
 from repro.system.descriptors import Descriptor
 from repro.system.guard import Guard
 
@@ -24,8 +23,7 @@ class Member:
         self.order = order = spool.order()
         self.folder = folder = Path(order.artifact_folder)
         origins.name_files_from(Path(order.working_folder))
-        divert = functools.partial(_divert_our_warnings, spool, folder)
-        logging.getLogger("repro").addFilter(divert)
+        log.diversions.append(functools.partial(_divert_our_warnings, spool, folder))
         self.stack = _Stack(spool, bool(order.timeout))
         self.exit_watcher = ExitWatcher(spool)
         self.dumper = ArtifactDumper(folder, max_count=order.max_count, max_bytes=order.max_bytes)
@@ -35,16 +33,18 @@ class Member:
         return isinstance(place, Path) and place.absolute().is_relative_to(self.folder)
 
 
-def _divert_our_warnings(spool: Spool, folder: Path, record: logging.LogRecord) -> bool:
+def _divert_our_warnings(
+    spool: Spool, folder: Path, message: str, args: tuple[object, ...]
+) -> bool:
     """Keep warnings about our folder out of the program's output, for `repro run` to give."""
-    for subject in record.args or ():
+    for subject in args:
         if isinstance(subject, str | Path) and Path(subject).is_relative_to(folder):
             # The reports of runs and the listing already say what is wrong with a reproducer.
             if Path(subject).suffix != ".mlir":
                 with Guard("pass a warning on"):
-                    spool.add_problem(record.getMessage())
-            return False
-    return True
+                    spool.add_problem(message % args)
+            return True
+    return False
 
 
 class _Stack:

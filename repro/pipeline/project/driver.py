@@ -1,4 +1,4 @@
-"""A project's own driver: load the one that `--driver` names, and tell which one is running."""
+"""A project's own driver: load the one that `--driver` names."""
 
 import argparse
 import inspect
@@ -17,19 +17,15 @@ from xdsl.xdsl_opt_main import xDSLOptMain
 from repro.compat import driver as xdsl_driver
 from repro.compat.contexts import installed_universe, new_context
 from repro.errors import ReproError
-from repro.ir.text.model import Project
 from repro.pipeline.model import EMITTER
 from repro.pipeline.project.needed_code import module_name
+from repro.pipeline.project.running import DRIVER_OF_CONTEXT
 from repro.pipeline.project.user_code import (
     add_own_dialect,
     import_source,
     load_user_code,
     no_command_line,
 )
-from repro.system.origins import reference_to
-
-_DRIVER = "__repro_driver__"
-"""The attribute that holds the `Driver`, on a context that one of our commands owns."""
 
 
 @dataclass
@@ -51,7 +47,7 @@ class Driver:
     """Set by an `xDSLOptMain` that is printing its own output. `emit` then calls only this."""
 
     def __post_init__(self) -> None:
-        setattr(self.ctx, _DRIVER, self)
+        setattr(self.ctx, DRIVER_OF_CONTEXT, self)
         self.passes.setdefault(EMITTER, lambda: EmitPass)
 
     @property
@@ -160,41 +156,5 @@ class EmitPass(ModulePass):
 
 
 def driver_of(ctx: Context) -> Driver:
-    known: Driver | None = getattr(ctx, _DRIVER, None)
+    known: Driver | None = getattr(ctx, DRIVER_OF_CONTEXT, None)
     return known or Driver(ctx.clone(), {})
-
-
-def project_of(ctx: Context | None) -> Project:
-    """What a file must say of the program that runs passes in `ctx`."""
-    known: Driver | None = getattr(ctx, _DRIVER, None)
-    opt_main = None if known or ctx is None else xdsl_driver.running_tool(ctx)
-    driver = known.name if known else name_of(opt_main)
-    cls = Context if ctx is None else type(ctx)
-    return Project(
-        driver=driver,
-        context_class=None if cls is Context else reference_to(cls),
-        context_maker=None if cls is Context or driver else _maker_of(cls),
-        load=tuple(known.loaded) if known else (),
-        skips_attribute_checks=xdsl_driver.skips_attribute_checks(),
-    )
-
-
-def _maker_of(cls: type[Context]) -> str | None:
-    """The sole function that makes a `cls` from no arguments, in its module or in the main one."""
-    modules = filter(None, map(sys.modules.get, (cls.__module__, "__main__")))
-    makers = {
-        function
-        for module in modules
-        for function in list(vars(module).values())
-        if inspect.isfunction(function)
-        and function.__annotations__.get("return") in (cls, cls.__name__)
-        and function.__code__.co_argcount == len(function.__defaults__ or ())
-    }
-    return reference_to(makers.pop()) if len(makers) == 1 else None
-
-
-def name_of(opt_main: xDSLOptMain | None) -> str | None:
-    """What `--driver` takes for `opt_main`. None for xDSL's driver and ours, which need no flag."""
-    if opt_main is None or type(opt_main).__module__.startswith(("xdsl.", "repro.")):
-        return None
-    return reference_to(type(opt_main))

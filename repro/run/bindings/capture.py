@@ -6,7 +6,6 @@ ahead as bytecode, which is several times cheaper than text. It becomes text if 
 
 import contextlib
 import io
-import logging
 import time
 from collections.abc import Sequence
 from importlib import import_module
@@ -33,10 +32,9 @@ from repro.system.files import (
     write_atomically,
 )
 from repro.system.guard import Guard
+from repro.system.log import warn
 from repro.system.made_by import as_file_name, made_by
 from repro.system.origins import without_home
-
-_log = logging.getLogger("repro")
 
 
 class Target:
@@ -121,7 +119,7 @@ class BindingsRun:
                 self._save(target.destination, keys)
             except Exception as error:  # The pending file stays in its place.
                 name, target.problem = name_of(target.destination), os_cause(error)
-                _log.warning("could not write the reproducer to %s: %s", name, target.problem)
+                warn("could not write the reproducer to %s: %s", name, target.problem)
                 return
             target.is_saved = is_wanted
         if target.pending:

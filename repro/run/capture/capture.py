@@ -1,7 +1,6 @@
 """Capture: snapshots while the pipeline runs, and a reproducer when one is called for."""
 
 import contextlib
-import logging
 import os
 import time
 from collections.abc import Callable
@@ -27,9 +26,8 @@ from repro.system.files import (
 )
 from repro.system.guard import Guard
 from repro.system.late_import import import_late
+from repro.system.log import warn
 from repro.system.made_by import as_file_name, made_by
-
-_log = logging.getLogger("repro")
 
 
 class Mode(NamedTuple):
@@ -149,9 +147,9 @@ class Capture:
         if is_wanted and not failure:
             # A run that succeeded has no error message in which to say what is wrong with its file.
             if saved.problem is not None:
-                _log.warning("could not write the reproducer to %s: %s", saved.name, saved.problem)
+                warn("could not write the reproducer to %s: %s", saved.name, saved.problem)
             for phrase in saved.missing:
-                _log.warning("the reproducer at %s lacks %s", saved.name, phrase)
+                warn("the reproducer at %s lacks %s", saved.name, phrase)
         return saved if is_wanted else None
 
     def _is_slow(self) -> bool:

@@ -22,7 +22,6 @@ from repro.compat.patches import apply_hook
 from repro.display import one_line, plural
 from repro.pipeline.binding import as_pipeline
 from repro.pipeline.journal import current_journal
-from repro.pipeline.project.driver import EmitPass
 from repro.run.bindings import Wanted
 from repro.run.bindings import hook as bindings
 from repro.run.capture.destinations import (
@@ -36,6 +35,7 @@ from repro.run.events import Event, Saved
 from repro.run.recording import CALLBACK, ModuleSnapshot, Recording, RunView
 from repro.system.files import Destination
 from repro.system.guard import Guard
+from repro.system.late_import import import_late
 
 if TYPE_CHECKING:
     from repro.run.bindings.capture import BindingsRun
@@ -243,6 +243,9 @@ def _observe(applied: Any, arguments: tuple[Any, ...]) -> _Call | None:
             # Plain printing is not worth the cost of capture.
             if applied.args.target == "mlir":
                 return None
+            import_late("repro.pipeline.project.driver")
+            from repro.pipeline.project.driver import EmitPass
+
             applied, arguments = EmitPass(applied.args.target), (applied.ctx,)
         if module is not None:
             ctx = next((each for each in arguments if isinstance(each, Context)), None) or Context()

@@ -1,7 +1,6 @@
 """The captures of one run: those that the host asked for, and those that every run gets."""
 
 import functools
-import logging
 import os
 from collections.abc import Callable, Sequence
 
@@ -12,8 +11,7 @@ from repro.run.capture.capture import Capture, Mode
 from repro.run.recording import Instrument
 from repro.system.files import Destination
 from repro.system.guard import Guard
-
-_log = logging.getLogger("repro")
+from repro.system.log import warn
 
 Request = tuple[Destination | ArtifactDumper | Transaction, Mode]
 
@@ -81,5 +79,5 @@ def _dumper(folder: str, retain: str) -> ArtifactDumper:
     try:
         return ArtifactDumper(os.path.expanduser(folder), retain=retain)
     except ValueError as error:
-        _log.warning("XDSL_REPRO_RETAIN: %s; using 'errors'", error)
+        warn("XDSL_REPRO_RETAIN: %s; using 'errors'", error)
         return _dumper(folder, "errors")
