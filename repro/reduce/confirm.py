@@ -22,6 +22,7 @@ from repro.errors import ReproError
 from repro.ir.symbols import walk
 from repro.ir.text.model import IRText
 from repro.ir.text.readable import for_stock_xdsl
+from repro.pipeline.model import Pipeline
 from repro.reduce.criteria import Criterion
 from repro.reduce.new_process import new_process
 from repro.reproducer.failure import diagnose  # noqa: F401  (Or each first child would import it.)
@@ -115,6 +116,8 @@ def answer_requests() -> None:
             backend = backend or setup.backend()
             if text is None:
                 backend.prepare(file)
+                # Parsing an empty module imports the parsers.
+                backend.open(ReproducerFile(IRText("builtin.module {}"), Pipeline(())))
                 continue
             objection = _objection(text, file, backend, criterion, timeout)
             status = int(objection is not None)
