@@ -102,6 +102,7 @@ def test_replay(cell):
 
 
 @runnable
+@pytest.mark.slow
 def test_reduce(cell):
     result = reduce(cell.failing(), "out.mlir", tool=cell.tool)
     assert str(result.pipeline) == f"builtin.module({cell.bug.step})"
@@ -212,7 +213,7 @@ def test_trace(cell):
 
 @cells("text-tool")
 def test_trace_refuses_the_passes_of_a_tool(cell):
-    with pytest.raises(ReproError, match=r"no pass 'affine-loop-unroll'.*--tool"):
+    with pytest.raises(ReproError, match=r"(?s)no pass 'affine-loop-unroll'.*--tool"):
         trace(cell.failing())
 
 
@@ -239,8 +240,8 @@ def test_make(cell):
 
 
 @cells("text-xdsl")
-def test_make_refuses_xdsl_opt(cell):
+def test_make_from_xdsl_opt(cell):
     Path("in.mlir").write_text(cell.bug.ir)
-    with pytest.raises(ReproError, match="xdsl-opt does not take its command line"):
-        make([BIN / "xdsl-opt", "in.mlir", "-p", cell.bug.step], "out.mlir")
-    assert not Path("out.mlir").exists()
+    result = make([BIN / "xdsl-opt", "in.mlir", "-p", f"cse,{cell.bug.step}"], "out.mlir")
+    assert (result.failure.pass_name, result.failure.step) == (cell.bug.name, 1)
+    assert replay("out.mlir").verdict == "same"

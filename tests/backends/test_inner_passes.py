@@ -209,7 +209,7 @@ def test_reduce_ends_with_the_inner_pass_alone(how, way, record, caplog):
     result = reduce(path, "out.mlir")
     assert (str(result.pipeline), result.steps_before) == (f"builtin.module(leaf{{how={how}}})", 2)
     assert replay("out.mlir").verdict == "same"
-    assert "pass: 'leaf', from wrapper" in str(result)
+    assert "pass: 'leaf', from wrapper" in " ".join(str(result).split())
     assert "cannot take" not in caplog.text
     assert ("in the step: RuntimeError" in caplog.text) == (way == "rewords")
 

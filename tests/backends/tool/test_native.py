@@ -71,6 +71,7 @@ def printed_command(result, label):
     return shlex.split(line.partition(":")[2])
 
 
+@pytest.mark.slow
 def test_the_pass_is_named_and_a_stored_file_needs_trust(made, mlir_opt):
     result = made(program(PRINT_CEILING), "--cse", EXPAND, "--symbol-dce")
     assert str(result).startswith("pass 'math-expand-ops' (step 2 of 3) changed what @main prints")

@@ -73,6 +73,7 @@ def test_what_cannot_be_made_from_dumps(log, here):
 
 @pytest.mark.parametrize("flags", [[], ["--mlir-print-op-generic"]])
 @pytest.mark.parametrize("around", [["gpu.module"], ["builtin.module", "builtin.module"]])
+@pytest.mark.slow
 def test_the_whole_anchor_of_a_pass_that_ran_further_down(around, flags, log, mlir_opt, here):
     ir, pipeline = STUCK, UNROLL
     for number, op in enumerate(around):
