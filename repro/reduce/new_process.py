@@ -4,14 +4,13 @@ This module imports no xDSL, so that a command can start the process before its 
 """
 
 import contextlib
-import subprocess
 import sys
 from collections.abc import Iterator
-from typing import Any
+from subprocess import DEVNULL, PIPE, Popen
 
 from repro.system.spawn import spawn
 
-_started_ahead: list[subprocess.Popen[bytes]] = []
+_started_ahead: list[Popen[bytes]] = []
 
 
 @contextlib.contextmanager
@@ -26,7 +25,7 @@ def starting_ahead() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def new_process() -> Iterator[subprocess.Popen[bytes]]:
+def new_process() -> Iterator[Popen[bytes]]:
     """It needs no watchdog, as it ends when its input does."""
     if _started_ahead:
         yield _started_ahead.pop()
@@ -36,12 +35,8 @@ def new_process() -> Iterator[subprocess.Popen[bytes]]:
         f"import gc, sys; gc.set_threshold(50_000); sys.path[:] = {sys.path!r}; "
         "from repro.reduce.confirm import answer_requests; answer_requests()"
     )
-    pipes: dict[str, Any] = {
-        "stdin": subprocess.PIPE,
-        "stdout": subprocess.PIPE,
-        "stderr": subprocess.DEVNULL,
-    }
-    with spawn([sys.executable, "-c", code], None, own_group=True, **pipes) as process:
+    command = [sys.executable, "-c", code]
+    with spawn(command, None, own_group=True, stdin=PIPE, stdout=PIPE, stderr=DEVNULL) as process:
         try:
             yield process
         finally:

@@ -167,19 +167,13 @@ def outline_failing_op(problem: Problem) -> None:
     Without locations, all ops of its name are suspects. An op outside any function is passed over,
     as it may need none.
     """
-    module = problem.module
-    suspects = (
-        op
-        for op in (walk(module) if problem.failing_op else ())
-        if describe_op(op) == problem.failing_op
-        and not surgery.is_terminator(op)
-        and any(map(signature_of, ancestors(op)))
-    )
-    problem.try_edits(
-        partial(_outline, module, [op])
-        for op in islice(suspects, _MOST_SUSPECTS)
-        if count_ops(module) > count_ops(op) + 3  # The module, a function and its return stay.
-    )
+    module, name = problem.module, problem.failing_op
+    named = (op for op in walk(module) if describe_op(op) == name) if name else ()
+    inside = (op for op in named if any(map(signature_of, ancestors(op))))
+    suspects = islice((op for op in inside if not surgery.is_terminator(op)), _MOST_SUSPECTS)
+    # The module, a function and its return stay in any case.
+    gaining = (op for op in suspects if count_ops(module) > count_ops(op) + 3)
+    problem.try_edits(partial(_outline, module, [op]) for op in gaining)
 
 
 def _outline(module: ModuleOp, body: list[Operation]) -> None:

@@ -159,21 +159,12 @@ def statement_at(file: str, line: int, column: int | None, *, in_lambda: bool = 
     for tree, shift in _trees(lines, line):
         around = [
             node
-            for node in _nodes(tree, with_expressions=in_lambda)
+            for node in ast.walk(tree)
             if isinstance(node, kinds) and _covers(node, line - shift, column)
         ]
         if around:
             return " ".join(_words(around[-1]))
     return "".join(lines[line - 1 : line]).strip()
-
-
-def _nodes(tree: ast.AST, *, with_expressions: bool) -> list[ast.AST]:
-    """In the order of `ast.walk`. Most nodes are in expressions, which hold no statement."""
-    nodes = [tree]
-    for node in nodes:
-        if with_expressions or not isinstance(node, ast.expr):
-            nodes += ast.iter_child_nodes(node)
-    return nodes
 
 
 def _trees(lines: list[str], line: int) -> Iterator[tuple[ast.AST, int]]:
