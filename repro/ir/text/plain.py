@@ -16,6 +16,7 @@ from xdsl.dialects.builtin import (
     IntegerAttr,
     IntegerType,
     NoneAttr,
+    Signedness,
     StringAttr,
     i8,
     i16,
@@ -68,6 +69,11 @@ def plain_text(
     if type(attribute) is DenseArrayBase and attribute.elt_type in (i8, i16, i32, i64):
         items = ", ".join(map(str, attribute.get_values()))
         return f"array<{text_of(attribute.elt_type)}{': ' if items else ''}{items}>"
+    if type(attribute) is IndexType:
+        return "index"
+    if type(attribute) is IntegerType and attribute.signedness.data is Signedness.SIGNLESS:
+        width = attribute.width.data
+        return f"i{width}" if type(width) is int and 0 < width <= 64 else None
     if type(attribute) is IntegerAttr:
         return _integer(attribute, text_of)
     if type(attribute) in LOCATION_CLASSES:
