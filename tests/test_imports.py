@@ -99,6 +99,15 @@ def test_what_a_failure_needs_loads_whatever_the_pass_did(deed, here):
     assert "apply" in failure.traceback
 
 
+def test_children_are_still_reached_after_a_failure_has_imported_subprocess():
+    # The child gets an empty environment, as lit's tests do.
+    child = f"[sys.executable, '-c', {FAILING!r}, 'pass'], env={{}}"
+    then = f"finally:\n    import subprocess; subprocess.run({child})"
+    parent = FAILING.replace("host(200)", f"try:\n    host(200)\n{then}")
+    result = output(BIN / "repro", "run", "--always", "--", sys.executable, "-c", parent, "pass")
+    assert "2 reproducers" in result.stderr
+
+
 @pytest.mark.parametrize(
     ("arguments", "says"),
     [

@@ -25,7 +25,7 @@ from repro.ir.text.readable import for_stock_xdsl
 from repro.pipeline.model import Pipeline
 from repro.reduce.criteria import Criterion
 from repro.reduce.new_process import new_process
-from repro.reproducer.failure import diagnose  # noqa: F401  (Or each first child would import it.)
+from repro.reproducer.failure import diagnose  # noqa: F401  (Forked children inherit this import.)
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.reading import parse_reproducer
 from repro.reproducer.writing import file_text, format_ir
@@ -47,7 +47,7 @@ class Confirmer:
         self._process = self._start() if is_needed else None
         self._room_in_pipe = _PIPE_BYTES
         if (file := case.file).failure and (step := file.failure.step) is not None:
-            # Of the input, only the pass that fails is sure to be in the result.
+            # Only the failing pass is imported this early, as the search may drop the others.
             pipeline = file.pipeline.with_steps(*file.pipeline.steps[step : step + 1])
             self.warm_up(replace(file, ir=IRText(""), pipeline=pipeline, failure=None))
 

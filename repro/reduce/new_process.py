@@ -26,7 +26,10 @@ def starting_ahead() -> Iterator[None]:
 
 @contextlib.contextmanager
 def new_process() -> Iterator[Popen[bytes]]:
-    """It needs no watchdog, as it ends when its input does."""
+    """The process that was started ahead, or else a new one that ends with the block.
+
+    It needs no watchdog, as it ends when its input does.
+    """
     if _started_ahead:
         yield _started_ahead.pop()
         return

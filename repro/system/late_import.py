@@ -38,8 +38,11 @@ def import_late(*names: str) -> None:
 
 
 def _import(names: tuple[str, ...]) -> None:
+    finders, finder = list(sys.meta_path), _EarlierPath()
+    # Import hooks stay in front: that of `repro run` must see `subprocess` being imported.
+    finders.insert(finders.index(PathFinder) if PathFinder in finders else 0, finder)
     # Another thread may be going through the list of finders, so it is replaced and not changed.
-    sys.meta_path = [finder := _EarlierPath(), *sys.meta_path]
+    sys.meta_path = finders
     try:
         for name in names:
             import_module(name)
