@@ -112,6 +112,7 @@ def test_reduce(cell):
 
 
 @runnable
+@pytest.mark.slow
 def test_bisect(cell):
     result = bisect(cell.folding(), "out.mlir", check="grep -q arith.addi {}", tool=cell.tool)
     assert (result.step, result.pass_name) == (1, "canonicalize")
@@ -138,6 +139,7 @@ def test_profile_against(cell):
 
 @runnable
 @pytest.mark.each_python
+@pytest.mark.slow
 def test_triage(cell):
     failing = cell.failing("cases/a"), cell.failing("cases/b")
     folding = cell.folding("cases/c")
@@ -149,6 +151,7 @@ def test_triage(cell):
 
 
 @cells("bytecode-tool")
+@pytest.mark.slow
 def test_triage_reduces_bytecode_to_text(cell):
     cell.failing("cases/a")
     [group] = triage("cases", reduce_to="reduced", tool=cell.tool).groups
@@ -229,6 +232,7 @@ def test_commands_that_take_no_tool_refuse_bytecode(command, cell):
 
 
 @cells("text-tool", "bytecode-tool")
+@pytest.mark.slow
 def test_make(cell):
     Path("plain.mlir").write_text(FINE + cell.bug.ir)
     source = cell.in_this_form("plain.mlir", "in")

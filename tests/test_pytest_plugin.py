@@ -44,6 +44,7 @@ def pytest_run(*args):
 
 
 @pytest.mark.parametrize("workers", [[], ["-n", "2"]])
+@pytest.mark.slow
 def test_a_failing_test_leaves_its_reproducer(workers, here):
     (here / "test_mine.py").write_text(TESTS)
     report = pytest_run("--repro-dir=repros", *workers).stdout

@@ -102,6 +102,7 @@ def test_order_holds_past_four_digits():
 @example(text="..")
 @example(text="é" * 999)
 @settings(max_examples=30, deadline=None, database=None)
+@pytest.mark.slow
 def test_labels_stay_inside(tmp_path_factory, text):
     root = tmp_path_factory.mktemp("labels")
     with ArtifactDumper(root).transaction(text) as transaction:

@@ -214,6 +214,7 @@ def test_reduce_ends_with_the_inner_pass_alone(how, way, record, caplog):
     assert ("in the step: RuntimeError" in caplog.text) == (way == "rewords")
 
 
+@pytest.mark.slow
 def test_reduce_takes_out_the_pass_that_changes_a_result(here):
     manager = PassManager([Wrapper(("nothing", "swap"))], verify_results=True)
     manager.enable_reproducer("r.mlir")

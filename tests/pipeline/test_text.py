@@ -170,6 +170,7 @@ options = st.builds(
 
 
 @given(original=options)
+@pytest.mark.slow
 def test_any_option_survives_the_file(original, tmp_path):
     make_reproducer([original, "cse", original], parse("module {}")[1], tmp_path / "r.mlir")
     manager = PassManager(read_reproducer(tmp_path / "r.mlir").pipeline, trust=True)

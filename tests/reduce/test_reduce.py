@@ -46,6 +46,7 @@ def op_names(path="out.mlir"):
 
 
 @pytest.mark.parametrize("before", ["cse,licm", "convert-scf-to-cf,func.func(dce)"])
+@pytest.mark.slow
 def test_one_bad_op_ends_up_in_a_tidy_function(before, record):
     path = record(f"{before},func.func({BAD}),dce", LOOPS)
     original = path.read_text()
@@ -102,6 +103,7 @@ def test_deaths_and_hangs(how, here):
     assert replay("out.mlir").verdict == "same"
 
 
+@pytest.mark.slow
 def test_a_pending_file_is_narrowed(here):
     code = (
         "import support.tools as t, repro; m = repro.PassManager('cse,test-pass-crash{how=abort}')"
@@ -157,6 +159,7 @@ def test_large_constants_shrink(record):
     assert len(constant.value) <= 8
 
 
+@pytest.mark.slow
 def test_a_users_reduction_and_dialect(here):
     text = '%0 = "mint.strike"() <{motto = "In haste"}> : () -> !mint.coin\n' + FUNCTIONS
     flags = ["-p", "test-pass-crash{on=mint.strike}", "--crash-reproducer=r.mlir"]
@@ -182,6 +185,7 @@ def test_as_a_test(pipeline, program, record):
     assert re.search("RuntimeError|AssertionError", result.stderr)
 
 
+@pytest.mark.slow
 def test_an_input_that_does_not_reproduce_is_explained(record, here):
     with pytest.raises(ReproError, match="no failure to keep"):
         reduce(record("cse"), "out.mlir")
@@ -239,6 +243,7 @@ def test_a_pass_that_works_a_while_before_it_hangs_is_not_taken_for_hanging(max_
     assert "arith.subi" in op_names()
 
 
+@pytest.mark.slow
 def test_a_reduction_that_raises_is_reported_once(record, caplog):
     class Typo(passes.RewritePattern):
         def match_and_rewrite(self, op, rewriter):

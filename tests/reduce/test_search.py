@@ -59,6 +59,7 @@ def test_the_search_ends_though_reductions_grow_cycle_or_do_nothing(reduce_by):
 
 
 @pytest.mark.parametrize("jobs", [1, 3])
+@pytest.mark.slow
 def test_a_module_that_was_refused_is_not_run_again(jobs, reduce_by, here):
     def offer_thrice(problem):
         op = problem.module.body.block.first_op
@@ -85,6 +86,7 @@ def test_a_pattern_that_does_not_repeat_itself_is_an_error(record):
         reduce(path, "out.mlir", reductions=[Fickle()])
 
 
+@pytest.mark.slow
 def test_weights_go_before_anything_is_written(record, here):
     weights = f'dense<"0x{bytes(range(256)).hex() * 40}"> : tensor<10240xi8>'
     path = record(f"licm,{CRASH}", f'"test.op"() {{weights = {weights}}} : () -> ()')

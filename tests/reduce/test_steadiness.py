@@ -137,6 +137,7 @@ def test_the_detail_of_an_error_is_kept_and_a_change_of_words_is_shown(reduce_mo
     assert f"two products among {len(names_left())} ops" in result.stderr
 
 
+@pytest.mark.slow
 def test_a_steady_error_is_confirmed_in_few_runs_and_in_silence(record, caplog):
     shown = []
     result = reduce(record(passes.TwoBugs()), "out.mlir", on_progress=shown.append)

@@ -22,6 +22,7 @@ def trailer(passes):
     return format_trailer({"external_resources": {"mlir_reproducer": settings}})
 
 
+@pytest.mark.slow
 def test_the_latest_trailer_is_read_and_mlir_still_reads_the_ir(mlir_opt, here):
     def tool(data, *flags):
         return subprocess.check_output([mlir_opt, *flags], input=data)

@@ -54,6 +54,7 @@ def data_of(module):
 
 
 @pytest.mark.parametrize("rows", [2, 43])
+@pytest.mark.slow
 def test_constants_of_every_type(rows, mlir_opt, here):
     source = constants(list(filter(known_to_xdsl, ELEMENTS)), rows)
     assert all(f"x{name}>" in source for name in ("i1", "i24", "ui48", "f32"))
@@ -114,6 +115,7 @@ def test_hexadecimal_of_the_wrong_size_is_refused(here):
         read_reproducer("r.mlir").load()
 
 
+@pytest.mark.slow
 def test_every_pass_that_both_sides_have_takes_the_options_that_mlir_prints(mlir_opt, here):
     theirs = set(re.findall(r"(?m)^ {6}--([\w-]+)", through(mlir_opt, "", "--help")))
     shared = sorted(theirs & set(installed_universe().all_passes))

@@ -99,6 +99,7 @@ def test_real_mlir_opt_runs_our_file_whatever_its_strings(here, mlir_opt):
     assert read_reproducer("ours.mlir").failure.message == '0xnot hex "é" #-}\n// -----'
 
 
+@pytest.mark.slow
 def test_we_run_real_mlir_opts_crash_reproducer(here, mlir_opt):
     source = f"""
     func.func @places() -> (tensor<2xf32>, tensor<1xi8>) attributes {{note = "é\\22"}} {{
@@ -218,6 +219,7 @@ def test_a_huge_file_is_refused_unread(tmp_path):
         read_reproducer(tmp_path / "r.mlir")
 
 
+@pytest.mark.slow
 def test_regions_as_deep_as_the_limit(tmp_path):
     op = test.TestOp()
     for _ in range(249):

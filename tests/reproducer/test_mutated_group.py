@@ -77,6 +77,7 @@ def use(path):
 
 
 @pytest.mark.parametrize("seed", SEEDS, ids=lambda path: path.stem)
+@pytest.mark.slow
 def test_no_edit_of_the_group_gives_a_traceback(seed, tmp_path):
     load_user_code(str(TESTS / "reproducer/failure/golden/golden_passes.py"), context(), {})
     load_user_code("support.miscompiles", context(), {})

@@ -30,6 +30,7 @@ def compiler(mlir_opt):
     return script(f"{listing}\n{mlir_opt} '--pass-pipeline={passes}' \"$@\"", "bin/acme-compile")
 
 
+@pytest.mark.slow
 def test_a_compiler_gives_its_local_reproducer_and_the_tool_for_it(compiler):
     result = made(compiler, STUCK, "-o", "program")
     assert [step.name for step in result.pipeline.steps] == ["affine-loop-unroll"]
@@ -125,6 +126,7 @@ def test_a_run_line_allows_unregistered_ops_only_if_there_are_any(keeps_the_op, 
     assert ("--allow-unregistered-dialect" in text) == ("other.op" in text) == keeps_the_op
 
 
+@pytest.mark.slow
 def test_run_points_to_make_for_an_opt_tool(mlir_opt):
     Path("in.mlir").write_text(STUCK)
     said = run("repro", "run", "--", mlir_opt, "in.mlir", UNROLL).stderr

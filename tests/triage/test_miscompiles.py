@@ -172,6 +172,7 @@ def test_bisect_needs_no_check_and_names_the_rewrite(here):
 
 
 @pytest.mark.each_xdsl
+@pytest.mark.slow
 def test_reduce_keeps_it_runnable_and_shrinks_the_input(here):
     miscompile(["cse", StrengthReduce(), "dce"])
     result = reduce("r.mlir", "small.mlir", load=LOAD)
@@ -192,6 +193,7 @@ def test_triage_groups_and_reduces_a_change_to_memory(here):
 
 @pytest.mark.each_xdsl
 @pytest.mark.parametrize("flag", [f"--load={LOAD[0]}", f"--driver={LOAD[0]}:counting_context"])
+@pytest.mark.slow
 def test_a_projects_interpreter_functions_come_with_its_code(flag, here):
     failure = miscompile([LowerCount()], TWICE)
     assert ["miscompiles" in origin for origin in failure.failure.miscompile.load] == [True]
@@ -278,6 +280,7 @@ def test_a_python_test_that_cannot_work_is_refused(test, cause, here):
 
 
 @pytest.mark.parametrize(("test", "warns"), [("true", True), ("grep -q divsi", False)])
+@pytest.mark.slow
 def test_reduce_warns_of_a_test_that_holds_for_an_empty_module(test, warns, here, caplog):
     Path("in.mlir").write_text(HALVING)
     reduce("in.mlir", "small.mlir", test=test)

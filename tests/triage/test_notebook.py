@@ -3,10 +3,13 @@
 import json
 from html.parser import HTMLParser
 
+import pytest
+
 from repro import triage
 from support.tools import capture
 
 
+@pytest.mark.slow
 def test_each_result_is_shown_as_its_message(here):
     capture("cse,test-pass-failure", "cases/r.mlir")
     file = "cases/r.mlir"

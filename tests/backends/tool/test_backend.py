@@ -118,6 +118,7 @@ def test_a_tool_that_asserts(crash, mlir_opt, here):
     assert str(result.pipeline) == "builtin.module(canonicalize)"
 
 
+@pytest.mark.slow
 def test_real_crashes_with_no_message_are_told_apart_by_their_pass(mlir_opt, here):
     def signature(pipeline):
         ir = 'func.func @f() { "foo.bar"() ({}) : () -> () return }'

@@ -37,6 +37,7 @@ def blame(mlir_opt, passes, check):
     return bisect(reproducer(BRANCHES, passes), "out.mlir", check=check, tool=mlir_opt).blame
 
 
+@pytest.mark.slow
 def test_the_try_after_which_a_check_fails(mlir_opt, here):
     found = blame(mlir_opt, "cse,func.func(canonicalize)", "! grep -q arith.select")
     assert found.summary.endswith("ConvertTrivialIfToSelect on scf.if")
@@ -54,6 +55,7 @@ def test_a_conversion_that_cannot_stop_halfway(mlir_opt, here):
     assert [pattern.name for pattern in found.patterns] == ["IfLowering"]
 
 
+@pytest.mark.slow
 def test_a_check_that_fails_only_once_blames_no_pattern(mlir_opt, here):
     check = script(f'! grep -q arith.select "$@" || ! mkdir {here}/failed')
     found = blame(mlir_opt, "canonicalize", str(check))

@@ -196,10 +196,12 @@ def test_an_input_with_no_main_is_refused(made):
     ],
     ids=["crash", "hang"],
 )
+@pytest.mark.slow
 def test_a_program_that_dies_or_never_ends_after_the_pass(then, effect, made):
     assert made(never_stores(then), LICM).failure.type == effect
 
 
+@pytest.mark.slow
 def test_an_endless_input_meets_the_time_limit(made):
     with pytest.raises(ReproError, match="time ran out before @main had ended"):
         made(program(PRINT_CEILING), EXPAND, runner="sleep 100", timeout=2)

@@ -69,6 +69,7 @@ def test_plain_ir_is_read_with_the_faults_of_xdsl_opt(text, here):
     assert opt("in.mlir") == in_process(xDSLOptMain, "in.mlir")
 
 
+@pytest.mark.slow
 def test_a_failure_is_short_and_its_command_replays_it(here):
     flags = [
         "-p",
@@ -259,6 +260,7 @@ def test_a_project_keeps_its_own_pipeline_and_shrink():
     assert str(read_reproducer("r.mlir").pipeline) == "builtin.module(cse,call)"
 
 
+@pytest.mark.slow
 def test_a_closed_pipe_is_no_error_message(here):
     (here / "in.mlir").write_text("module {}\n" * 9000)
     result = run(
@@ -286,6 +288,7 @@ class Roll(ModulePass):
 """
 
 
+@pytest.mark.slow
 def test_watching_changes_nothing_for_a_pass_with_threads_and_a_seed(here):
     (here / "mine.py").write_text(SEEDED)
     outputs = []

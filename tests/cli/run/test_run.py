@@ -66,6 +66,7 @@ def next_command(said):
 
 
 @pytest.mark.each_xdsl
+@pytest.mark.slow
 def test_a_script_behaves_as_before_and_the_command_that_is_printed_works(here):
     (here / "compile.py").write_text(SCRIPT)
     (here / "in.mlir").write_text(FUNCTIONS)

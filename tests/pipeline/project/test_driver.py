@@ -31,6 +31,7 @@ def command_after(label, said):
     return shlex.split(said.rpartition(f"{label}:")[2].partition("\n")[0])
 
 
+@pytest.mark.slow
 def test_a_downstream_compiler_goes_from_repro_run_to_a_test_of_its_own(here):
     command = ["python", "-m", "tally.opt", SUMS, "-p", "cse,lower-tally,canonicalize"]
     said = run("repro", "run", "--", *command).stderr
@@ -112,6 +113,7 @@ def test_a_failure_in_the_target_is_part_of_the_run(flags, steps, here):
     assert replay("c.mlir").verdict == "same"
 
 
+@pytest.mark.slow
 def test_capture_all_has_the_target_too(here):
     (here / "in.mlir").write_text(FUNCTIONS)
     with capture_all("c.mlir"), pytest.raises(AssertionError):
@@ -167,6 +169,7 @@ def test_a_projects_target_replays_with_its_tool_and_is_asked_for_without(here):
         replay("c.mlir")
 
 
+@pytest.mark.slow
 def test_a_reduced_failure_in_the_target_has_the_flag_in_its_run_line(here):
     (here / "in.mlir").write_text(FUNCTIONS)
     in_process(ReproducerMixin, "in.mlir", "-p", "cse", "-t", "riscv-asm", "--crash-reproducer=c")

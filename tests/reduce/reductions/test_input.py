@@ -16,6 +16,7 @@ HALVING = """func.func @halve(%x: i32, %unused: i32) -> i32 {
 }"""
 
 
+@pytest.mark.slow
 def test_the_input_becomes_the_simplest_that_shows_the_miscompile(here, monkeypatch):
     manager = PassManager([miscompiles.StrengthReduce()], verify_results=True)
     manager.enable_reproducer("r.mlir")

@@ -133,6 +133,7 @@ def test_a_released_file_still_tells_bugs_apart(name, old, new, here):
     assert replay("r.mlir", load=[GOLDEN / "golden_passes.py"]).verdict == "different"
 
 
+@pytest.mark.slow
 def test_our_own_functions_and_files_do_not_count(here):
     """Replays with a copy of the library in which functions, files and folders have other names."""
     names = ["anchor-added-beside", "advice-feature-shape", "passes-failure", "passes-crash-abort"]

@@ -26,6 +26,7 @@ def test_a_released_file_fails_as_recorded(path, here):
 
 
 @pytest.mark.parametrize("path", OF_TOOLS, ids=lambda path: path.stem)
+@pytest.mark.slow
 def test_a_released_failure_of_a_tool_fails_as_recorded(path, mlir_opt):
     result = replay(path, tool=mlir_opt, trust=True)
     assert (result.recorded is not None, result.verdict) == (True, "same")

@@ -58,6 +58,7 @@ def test_names_numbers_addresses_and_paths_do_not_count():
     assert signature_of(passes.Call(bug)) == signature_of(["dce", passes.Call(bug)], renamed)
 
 
+@pytest.mark.slow
 def test_line_numbers_and_install_paths_do_not_count(here):
     (here / "moved").mkdir()
     shutil.copy(passes.PATH, here / "passes.py")

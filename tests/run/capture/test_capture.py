@@ -139,6 +139,7 @@ while True:
 
 @pytest.mark.parametrize("mode", ["{}", "dict(local=True)", "dict(always=True)"])
 @pytest.mark.parametrize("how", ["segfault", "abort", "exit", "kill"])
+@pytest.mark.slow
 def test_a_dead_host_leaves_a_pending_file(how, mode, here):
     (here / "r.mlir").write_text("older")
     pipeline = f"builtin.module(cse,test-pass-crash{{how={how}}},dce)"

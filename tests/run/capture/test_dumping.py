@@ -130,6 +130,7 @@ def test_eight_processes_of_four_threads_lose_tear_and_overwrite_nothing(here):
     assert all(found[name] == (None if began[name] == "dce" else "exception") for name in ended)
 
 
+@pytest.mark.slow
 def test_the_example_runtime(tmp_path):
     result = run("python", ROOT / "examples" / "runtime.py", tmp_path)
     assert result.returncode == 0, result.stderr

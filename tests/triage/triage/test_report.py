@@ -146,6 +146,7 @@ def test_a_file_that_succeeds_without_its_driver_is_not_known_to_be_mended(here)
     assert (result.returncode, "triage cases --driver=m:N" in result.stdout) == (1, True)
 
 
+@pytest.mark.slow
 def test_exit_code_is_0_only_if_nothing_fails(here):
     capture("cse", "cases/good.mlir", always=True)
     assert run("repro", "triage", "cases", "--exit-code").returncode == 0

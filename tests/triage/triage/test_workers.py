@@ -2,6 +2,8 @@ import multiprocessing
 import os
 from concurrent.futures import ProcessPoolExecutor
 
+import pytest
+
 from repro import make_reproducer
 from repro.triage import reduce, triage
 from support.tools import FUNCTIONS, parse
@@ -33,6 +35,7 @@ def test_a_worker_that_outlives_a_call_loads_edited_code_again(here):
     assert failing == [1, 0, 1]
 
 
+@pytest.mark.slow
 def test_tests_that_are_cut_short_leave_no_temporary_files(here, monkeypatch):
     (here / "tmp").mkdir()
     monkeypatch.setenv("TMPDIR", str(here / "tmp"))
