@@ -61,24 +61,25 @@ class Trial(Generic[T]):
         """`timeout` is for each run. `memory` is in bytes, and at most half of the machine's."""
         self._reports: list[object] = []
         self._watcher = Watcher(
-            lambda _: _call_quietly(function, memory),
+            lambda: _call_quietly(function, memory),
+            self._reports.append,
             timeout=timeout,
             idle_timeout=timeout and max(10 * timeout, _LEAST_SECONDS_BETWEEN_RUNS),
-            on_message=self._reports.append,
         )
 
     def wait(self, give_up_at: float = math.inf) -> Attempt[T]:
         """Raises `TimeoutError` at `give_up_at`, by `time.monotonic`."""
         with self._watcher as watcher:
-            ending = watcher.wait(give_up_at)
+            watcher.give_up_at = give_up_at
+            ending = watcher.follow()
         if isinstance(ending, Returned):
             value, problem, modules, sources = ending.value
             _load_for_later_children(modules, sources)
             record = value if isinstance(value, Record) else None
             return Attempt(value, record, problem, self._reports)
-        record = watcher.finish_run(ending)
-        problem = None if record else ReproError(watcher.explain(ending))
-        return Attempt(None, record, problem, self._reports)
+        if isinstance(finished := watcher.finish_run(ending), str):
+            return Attempt(problem=ReproError(finished), reports=self._reports)
+        return Attempt(record=finished, reports=self._reports)
 
     def abandon(self) -> None:
         self._watcher.close()

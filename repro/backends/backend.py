@@ -22,10 +22,8 @@ from repro.reproducer.failure.model import Diagnosis, Failure
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.reading import bytecode_error
 from repro.run.blame import Blame
-from repro.run.inner_passes import KeptIR
 from repro.run.record import Record
 from repro.run.results import MiscompileError, ResultComparer
-from repro.run.rewrites.pattern_times import PatternTimes
 from repro.run.rewrites.tracker import Listener
 
 FrozenIR = Callable[[], IRText]
@@ -153,51 +151,20 @@ def first_change(
     return None
 
 
-@dataclass(frozen=True, kw_only=True)
-class HotFunction:
-    function: str
-    calls: int
-    own_seconds: float
-    total_seconds: float
+class Inspector(ABC):
+    """Looks inside the last step of a pipeline, in attempts of its own."""
 
-
-class Inspector:
-    """Looks inside passes, in attempts of its own.
-
-    This base class is for a backend that cannot, and so finds nothing.
-    """
-
-    sees_inner_passes = False
-
-    def report_inner_passes(self, pipeline: Pipeline, kept: KeptIR) -> None:
-        """In a child: from now on, report an `InnerPass` for each pass that a step's pass calls."""
-
-    def blame_invalid_ir(
-        self, file: ReproducerFile, pipeline: Pipeline, timeout: float
-    ) -> Blame | None:
-        """The rewrite that brought in the error which the output of the last step has."""
-        return None
-
-    def blame_death(
+    @abstractmethod
+    def blame_failure(
         self, file: ReproducerFile, pipeline: Pipeline, failure: Failure, timeout: float
     ) -> Blame | None:
-        """The pattern in which the last step crashes or hangs, if its run could not tell."""
-        return None
+        """The rewrite or the pattern behind `failure`, if the run that failed could not tell."""
 
+    @abstractmethod
     def find_rewrite(
         self, file: ReproducerFile, pipeline: Pipeline, check: Check, timeout: float | None
     ) -> Blame | None:
         """The rewrite after which `check` first objects, as it does after the last step."""
-        return None
-
-    def time_patterns(
-        self, ir: EditableIR, pipeline: Pipeline, timeout: float
-    ) -> list[PatternTimes]:
-        return []
-
-    def hottest(self, ir: EditableIR, pipeline: Pipeline, timeout: float) -> list[HotFunction]:
-        """The functions in which the last step spends its time, the hottest first."""
-        return []
 
 
 IR = TypeVar("IR", bound=EditableIR)
@@ -206,9 +173,11 @@ IR = TypeVar("IR", bound=EditableIR)
 class Backend(ABC, Generic[IR]):
     """Runs pipelines. It keeps nothing from a file, so one backend serves any number of them."""
 
-    inspector = Inspector()
+    inspector: Inspector
     reductions: Sequence[RewritePattern] = ()
     """Those that the user's loaded code offers."""
+    has_python_passes = False
+    """Whether listeners and Python's profiler can see inside the passes."""
     runs_in_new_processes = False
     """Whether a run shares nothing with this process, so that one needs no second opinion."""
 
@@ -227,17 +196,16 @@ class Backend(ABC, Generic[IR]):
     def open(self, file: ReproducerFile) -> IR: ...
 
     @abstractmethod
-    def replay(self, file: ReproducerFile, pipeline: Pipeline, parse_seconds: float) -> Record:
+    def replay(
+        self, file: ReproducerFile, pipeline: Pipeline, parse_seconds: float, *listeners: Listener
+    ) -> Record:
         """Run the file from its text, as it asks to be run."""
 
     @abstractmethod
     def stages(
         self, ir: IR, pipeline: Pipeline, verify_each: bool, listeners: Sequence[Listener] = ()
     ) -> Iterator[Stage]:
-        """Run the steps on `ir` one at a time, up to and including one that fails.
-
-        The `listeners` follow the rewrites, where the backend can show those.
-        """
+        """Run the steps on `ir` one at a time, up to and including one that fails."""
 
     @abstractmethod
     def results(self, file: ReproducerFile, pipeline: Pipeline, timeout: float) -> Results:

@@ -139,9 +139,7 @@ class Case:
         if record.blame or failure is None or failure.step is None:
             return record.blame
         pipeline = self.first_steps(failure.step + 1).pipeline
-        if failure.kind == "verify":
-            return self.backend.inspector.blame_invalid_ir(self.file, pipeline, self.timeout)
-        return self.backend.inspector.blame_death(self.file, pipeline, failure, self.timeout)
+        return self.backend.inspector.blame_failure(self.file, pipeline, failure, self.timeout)
 
     def load(self, give_up_at: float = math.inf) -> EditableIR:
         """Parse the IR in this process, once for all the attempts that are then forked.
@@ -159,21 +157,20 @@ class Case:
         return ir
 
     def survey(
-        self,
-        ir: EditableIR,
-        listeners: Sequence[Listener] = (),
-        *,
-        verify: bool = True,
-        patience: float = 1,
+        self, ir: EditableIR | None, *listeners: Listener, verify: bool = True, patience: float = 1
     ) -> Attempt[Record]:
-        """Go through the stages in a child. It reports a `StageSummary` for each."""
+        """Go through the stages in a child, which parses the IR itself if it is given none.
+
+        It reports a `StageSummary` for each stage.
+        """
 
         def go_through() -> Record:
+            loaded = ir or self.load_here()
             record = Record(self.pipeline.without_passes(), self.file.verify_each)
-            for stage in self.stages(ir, listeners, verify=verify):
+            for stage in self.stages(loaded, listeners, verify=verify):
                 record = stage.record
                 if stage.failure is None:
-                    report(StageSummary(ir.count_ops(), stage.changed))
+                    report(StageSummary(loaded.count_ops(), stage.changed))
             return record
 
         return self.attempt(go_through, patience)
@@ -185,8 +182,8 @@ class Case:
             ir: EditableIR = self.backend.open(self.file)
         return ir
 
-    def replay_here(self) -> Record:
-        return self.backend.replay(self.file, self.pipeline, self._parse_seconds)
+    def replay_here(self, *listeners: Listener) -> Record:
+        return self.backend.replay(self.file, self.pipeline, self._parse_seconds, *listeners)
 
     def stages(
         self, ir: EditableIR, listeners: Sequence[Listener] = (), *, verify: bool = True

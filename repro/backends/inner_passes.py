@@ -8,44 +8,134 @@ import contextlib
 import logging
 import math
 import re
-from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from xdsl.dialects.builtin import ModuleOp
 
 from repro.backends.attempt import Attempt, Trial
-from repro.backends.backend import EditableIR
 from repro.backends.case import Case
 from repro.backends.replay import compare
+from repro.backends.watcher import deadline
 from repro.display import labelled, one_line, shorten
 from repro.errors import ReproError
-from repro.pipeline.model import Pipeline
+from repro.ir.symbols import ancestors, op_name
+from repro.ir.text.model import IRText, KnownTexts
+from repro.pipeline.anchors import matches
+from repro.pipeline.describe import describe
+from repro.pipeline.model import Pipeline, Step
+from repro.pipeline.project.running import project_of
 from repro.reproducer.assembly import assemble
+from repro.reproducer.failure.diagnose import diagnose_exception
 from repro.reproducer.failure.model import Failure, cause_of, way_through
-from repro.run.inner_passes import InnerPass, KeptIR
 from repro.run.record import Record
+from repro.run.recording import ModuleSnapshot
+from repro.run.rewrites.tracker import Listener, Scope, Tracker
+from repro.system.guard import Guard
 
 _log = logging.getLogger("repro")
 
 _FRAME = re.compile(r'^  File ".*', re.MULTILINE)
 _FOUND_AFTERWARDS = ("verify", "miscompile")
 """The kinds of failure that show only once the pass has returned."""
+_MOST_WITH_IR = 500
 
 
-def follow_stages(case: Case, load: Callable[[], EditableIR], kept: KeptIR) -> Attempt[object]:
-    """Run the steps in a child, without verifying. `inner_passes_of` reads what it reported."""
+@dataclass(frozen=True)
+class InnerPass:
+    """One call of a pass by another pass."""
 
-    def go_through() -> Record | None:
-        case.backend.inspector.report_inner_passes(case.pipeline, kept)
-        records = [stage.record for stage in case.stages(load(), verify=False)]
-        return records[-1] if records else None
+    number: int
+    """The calls of a run are numbered as they begin."""
+    step: int
+    way: tuple[str, ...]
+    """The names of the passes from the one that the step's pass called down to this one."""
+    alone: Step | None = None
+    """The step that makes the same call on `before`."""
+    before: IRText | None = None
+    is_whole: bool = False
+    """Whether `before` is all of the run's IR, and not a part of it or a scratch module."""
+    seconds: float | None = None
+    """With the passes that it called. None if the process died in it."""
+    has_returned: bool = False
+    after: IRText | None = None
+    """None unless it returned, and had changed the IR."""
+    signature: str | None = None
+    """Of the error that it raised, as a run of this pass alone would record it."""
 
-    return case.attempt(go_through)
+
+class InnerPassLog(Listener):
+    """Reports each `InnerPass` as it begins, as the process may die in it, and again as it ends."""
+
+    needs = "passes"
+
+    def __init__(self, pipeline: Pipeline, kept: Literal["none", "own", "whole"]) -> None:
+        """The IR `kept` of a call: none, the module that it is given, or if possible the run's."""
+        self._pipeline, self._kept, self._count = pipeline, kept, 0
+        self._running: dict[Scope, tuple[InnerPass, ModuleOp | None]] = {}
+        self._known_texts = KnownTexts()
+        self._latest: ModuleSnapshot | None = None
+
+    def entered(self, tracker: Tracker, scope: Scope) -> None:
+        step, outermost = self._pipeline.steps[tracker.step], tracker.scopes[0]
+        if scope.kind != "pass" or scope is outermost or outermost.subject is not step.pass_:
+            return
+        self._count += 1
+        call, module = InnerPass(self._count, tracker.step, tracker.within()), None
+        if self._kept != "none" and self._count <= _MOST_WITH_IR:
+            module = next((each for each in scope.arguments if isinstance(each, ModuleOp)), None)
+        if module is not None:
+            self._ctx, given_to_step = outermost.arguments
+            root = None if step.anchor else given_to_step
+            module, anchor = _as_anchored(module, root if self._kept == "whole" else None)
+            alone = replace(describe(scope.subject, anchor), pass_=None)
+            call = replace(call, alone=alone, before=self._text(module), is_whole=module is root)
+        self._running[scope] = call, module
+        tracker.report(call)
+
+    def left(self, tracker: Tracker, scope: Scope, error: BaseException | None) -> None:
+        if scope not in self._running:
+            return
+        call, module = self._running.pop(scope)
+        call = replace(call, seconds=scope.seconds(), has_returned=error is None)
+        if module is not None and call.before is not None:
+            if error is not None:
+                with _off_the_clock(), Guard("diagnose an inner pass's error"):
+                    name, pass_ = call.way[-1], scope.subject
+                    found, _ = diagnose_exception(error, "exception", 0, name, pass_, module)
+                    call = replace(call, signature=found.failure.signature)
+            elif (after := self._text(module)) is not call.before:
+                call = replace(call, after=after)
+        tracker.report(call)
+
+    def _text(self, module: ModuleOp) -> IRText | None:
+        """The same object for as long as the IR is unchanged."""
+        with _off_the_clock(), Guard("write an inner pass's IR"):
+            now = ModuleSnapshot(self._ctx, module, project_of(self._ctx), self._known_texts)
+            if self._latest is None or not now.same_as(self._latest):
+                self._latest = now
+            return self._latest.ir()
+        return None
+
+
+def _off_the_clock() -> contextlib.AbstractContextManager[None]:
+    return deadline("the IR of an inner pass had been written", math.inf)
+
+
+def _as_anchored(module: ModuleOp, root: ModuleOp | None) -> tuple[ModuleOp, tuple[str, ...]]:
+    """`root` and the anchor that picks just `module` from it, or else `module` and no anchor."""
+    path = [module, *ancestors(module)][::-1]
+    anchor = tuple(map(op_name, path[1:]))
+    if root is not None and path[0] is root and matches(anchor, root) == [module]:
+        return root, anchor
+    return module, ()
 
 
 def changing_inner_passes(case: Case) -> list[InnerPass]:
     """The calls that changed the IR, and the first whose IR was not kept, to warn of it."""
-    if not case.backend.inspector.sees_inner_passes:
+    if not case.backend.has_python_passes:
         return []
-    calls = inner_passes_of(follow_stages(case, case.load_here, "whole"))
+    calls = inner_passes_of(case.survey(None, InnerPassLog(case.pipeline, "whole"), verify=False))
     lost = [call for call in calls if call.before is None]
     return [call for call in calls if call.after is not None] + lost[:1]
 
@@ -60,42 +150,38 @@ def inner_passes_of(followed: Attempt[object]) -> list[InnerPass]:
 def with_same_output(case: Case, call: InnerPass) -> Case | None:
     """The case of a pass that changed the IR. None also if its input or output is not valid."""
 
-    def run(alone: Case) -> str | None:
+    def stays_valid(alone: Case) -> bool:
         ir, verifies = alone.load_here(), case.file.verify_each
         was_valid = not verifies or ir.verifies()
         output = ir.output_of(alone.pipeline)
         if output is None or call.after is None or output.text != call.after.text:
             raise ReproError("alone it does not give the same IR")
-        return None if was_valid and (not verifies or ir.verifies()) else "invalid"
+        return was_valid and (not verifies or ir.verifies())
 
     try:
         alone = _alone(case, call, case.file.failure if case.file.is_miscompile else None)
-        tried = alone.attempt(lambda: run(alone))
+        tried = alone.attempt(lambda: stays_valid(alone))
         if tried.record is not None:
             raise ReproError("alone it does not end well")
     except ReproError as error:
         _say_why_not(case, call, error)
         return None
-    return None if tried.value else alone
+    return alone if tried.value else None
 
 
 def with_same_failure(case: Case, give_up_at: float = math.inf) -> Case:
     """The case of the innermost pass that alone fails as `case` does, or else `case` itself."""
 
-    def attempt(tried: Case, function: Callable[[], Record]) -> Attempt[Record]:
-        return Trial(function, tried.timeout).wait(give_up_at)
-
-    def follow() -> Record:
-        case.backend.inspector.report_inner_passes(case.pipeline, "own")
-        return case.replay_here()
+    def replay(tried: Case, *listeners: Listener) -> Attempt[Record]:
+        return Trial(lambda: tried.replay_here(*listeners), tried.timeout).wait(give_up_at)
 
     def checked(call: InnerPass, failure: Failure) -> Case | None:
         alone = _alone(case, call, failure)
-        now = attempt(alone, alone.replay_here).checked().failure
+        now = replay(alone).checked().failure
         if now and now.kind == "input" and failure.kind not in _FOUND_AFTERWARDS:
             # Nothing verifies the IR between inner passes, so it need not be valid there.
             alone = alone.with_file(replace(alone.file, verify_each=False))
-            now = attempt(alone, alone.replay_here).checked().failure
+            now = replay(alone).checked().failure
         if now is not None and _is_same_inside(failure, call, now):
             if now.miscompile is None and cause_of(now) != cause_of(failure):
                 rows = [("in the step", cause_of(failure)), ("alone", cause_of(now))]
@@ -108,16 +194,16 @@ def with_same_failure(case: Case, give_up_at: float = math.inf) -> Case:
             raise ReproError(f"alone it {ending}")
         return None
 
-    if not case.backend.inspector.sees_inner_passes or not _may_be_inside(case.file.failure):
+    if not case.backend.has_python_passes or not _may_be_inside(case.file.failure):
         return case
     with contextlib.suppress(TimeoutError):
-        followed = attempt(case, follow)
+        followed = replay(case, InnerPassLog(case.pipeline, "own"))
         if (failure := followed.failure) is None or compare(case.file, failure).verdict != "same":
             return case
         # If the file records no failure and the next run succeeds, the reducer would say that the
         # input never fails, although this run did.
         is_news = case.file.failure is None and failure.kind != "timeout"
-        if is_news and attempt(case, case.replay_here).checked().failure is None:
+        if is_news and replay(case).checked().failure is None:
             raise ReproError(
                 "the input does not reproduce reliably, so it cannot be reduced: it failed with "
                 f"{shorten(cause_of(failure), lines=1)} at first, but on a later run it succeeded"

@@ -1,6 +1,8 @@
-"""`repro`'s commands: each calls one function of `repro.triage` and prints what it returns."""
+"""`repro`'s commands: each calls one function of `repro.triage` and prints what it returns.
 
-import argparse
+Each is given its operand as `path`, and its flags by the names that the function has for them.
+"""
+
 import contextlib
 import os
 import signal
@@ -17,11 +19,6 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 
-def _running(args: argparse.Namespace) -> dict[str, Any]:
-    names = ("load", "trust", "timeout", "tool", "runner")
-    return {"driver": args.repro_driver} | {n: getattr(args, n) for n in names if n in args}
-
-
 def _print_beside(result: object, output: str) -> None:
     """On standard output, unless the command's file goes there."""
     if output == "-":
@@ -36,57 +33,41 @@ def _print_message(result: object) -> None:
     print(str(result).encode(encoding, "backslashreplace").decode(encoding))
 
 
-def show(args: argparse.Namespace) -> int:
-    sys.stdout.write(tools.show(args.input, format=args.format or "text"))
+def show(path: str, format: Any) -> int:
+    sys.stdout.write(tools.show(path, format=format or "text"))
     return 0
 
 
-def extract(args: argparse.Namespace) -> int:
-    for path in tools.extract(args.input, args.output):
-        if args.output != "-":
-            print(one_line(str(path)))
+def extract(path: str, output: str) -> int:
+    for written in tools.extract(path, output):
+        if output != "-":
+            print(one_line(str(written)))
     return 0
 
 
-def make(args: argparse.Namespace) -> int:
-    words = args.words[args.words[:1] == ["--"] :]
-    result = tools.make(
-        words,
-        args.output,
-        timeout=args.timeout,
-        verify_results=args.verify_results,
-        runner=args.runner,
-    )
-    _print_beside(result, args.output)
+def make(words: list[str], **options: Any) -> int:
+    command = words[1:] if words[:1] == ["--"] else words
+    _print_beside(tools.make(command, **options), options["output"])
     return 0
 
 
-def replay(args: argparse.Namespace) -> int:
-    result = tools.replay(args.input, **_running(args))
+def replay(**options: Any) -> int:
+    result = tools.replay(**options)
     _print_message(result)
     return result.exit_code
 
 
-def reduce(args: argparse.Namespace) -> int:
+def reduce(jobs: int | None, **options: Any) -> int:
     # A job runner's SIGTERM deserves the clean stop that Ctrl-C gets.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
+    jobs = jobs or min(os.cpu_count() or 1, 8)
     with _progress_line() as on_progress:
-        result = tools.reduce(
-            args.input,
-            args.output,
-            test=args.test,
-            slower_than=args.slower_than,
-            as_test=args.as_test,
-            jobs=args.jobs or min(os.cpu_count() or 1, 8),
-            max_time=args.max_time,
-            on_progress=on_progress,
-            **_running(args),
-        )
+        result = tools.reduce(jobs=jobs, on_progress=on_progress, **options)
     if result.stopped:
         why = "interrupted" if result.stopped == "interrupt" else "out of time"
         say("repro", "note", f"{why}; this is the best so far, and can be reduced further")
-    _print_beside(result, args.output)
+    _print_beside(result, options["output"])
     return INTERRUPTED if result.stopped == "interrupt" else 0
 
 
@@ -105,53 +86,39 @@ def _progress_line() -> Iterator[Callable[[str], None] | None]:
         yield lambda line: live.update(Text(line), refresh=True)
 
 
-def bisect(args: argparse.Namespace) -> int:
-    result = tools.bisect(args.input, args.output, check=args.check, **_running(args))
-    _print_beside(result, args.output)
+def bisect(**options: Any) -> int:
+    _print_beside(tools.bisect(**options), options["output"])
     return 0
 
 
-def profile(args: argparse.Namespace) -> int:
-    result = tools.profile(
-        args.input,
-        repeats=args.repeats,
-        against=args.against,
-        trace=args.trace,
-        step=args.step and args.step - 1,
-        output=args.output,
-        **_running(args),
-    )
-    print(result.to_json() if args.json else result)
+def profile(json: bool, step: int | None, **options: Any) -> int:
+    result = tools.profile(step=step and step - 1, **options)
+    print(result.to_json() if json else result)
     return 0
 
 
-def trace(args: argparse.Namespace) -> int:
-    result = tools.trace(args.input, diff=args.diff, html=args.html, **_running(args))
-    if args.json:
-        print(result.to_json())
-    elif args.html is None:
-        _print_message(result)
-    elif args.html != "-":
+def trace(json: bool, html: str | None, **options: Any) -> int:
+    result = tools.trace(html=html, **options)
+    if json or html is None:
+        _print_message(result.to_json() if json else result)
+    elif html != "-":
         rewrites = plural(sum(step.rewrites for step in result.steps), "rewrite")
-        print(f"{plural(len(result.steps), 'step')} and {rewrites}: {one_line(args.html)}")
+        print(f"{plural(len(result.steps), 'step')} and {rewrites}: {one_line(html)}")
     return 0
 
 
-def triage(args: argparse.Namespace) -> int:
-    from repro.triage.triage.result import is_clean, summarise
+def triage(
+    path: str, reduce: bool, output: str, json: bool, exit_code: bool, **options: Any
+) -> int:
+    from repro.triage.triage import is_clean, summarise
 
-    with _dask_executor(args.scheduler) as executor:
-        result = tools.triage(
-            args.input,
-            reduce_to=args.output if args.reduce else None,
-            executor=executor,
-            jobs=args.jobs,
-            **_running(args),
-        )
-    _print_message(result.to_json() if args.json else result)
-    if args.summary:
-        summarise(result, args.summary)
-    return 1 if args.exit_code and not is_clean(result) else 0
+    summary, reduce_to = options.pop("summary"), output if reduce else None
+    with _dask_executor(options.pop("scheduler")) as executor:
+        result = tools.triage(path, reduce_to=reduce_to, executor=executor, **options)
+    _print_message(result.to_json() if json else result)
+    if summary:
+        summarise(result, summary)
+    return 1 if exit_code and not is_clean(result) else 0
 
 
 @contextlib.contextmanager

@@ -10,7 +10,7 @@ from typing import Any
 import repro.triage
 from repro._version import __version__
 from repro.cli import commands, decisions
-from repro.cli.opt.arguments import add_loading_arguments, file_name, seconds
+from repro.cli.opt.arguments import add_loading_arguments, add_timeout, file_name, seconds
 from repro.cli.process import (
     INTERRUPTED,
     cause_of_bad_input,
@@ -78,7 +78,10 @@ def _call_command(args: argparse.Namespace) -> int:
     getattr(repro.triage, args.command)
     gc.freeze()
     gc.enable()
-    status: int = getattr(commands, args.command)(args)
+    options = {name: value for name, value in vars(args).items() if name not in ("command", "run")}
+    if "repro_driver" in options:
+        options["driver"] = options.pop("repro_driver")
+    status: int = getattr(commands, args.command)(**options)
     return status
 
 
@@ -119,22 +122,20 @@ def _parser() -> argparse.ArgumentParser:
             name, help=summary, description=f"{summary[0].upper()}{summary[1:]}."
         )
         sub.set_defaults(run=_call_command)
-        sub.add_argument(
-            "input", metavar=operand, help=None if operand == "DIR" else "or - for stdin"
-        )
+        add = sub.add_argument
+        add("path", metavar=operand, help=None if operand == "DIR" else "or - for stdin")
         if runs:
-            add_loading_arguments(sub.add_argument)
-            limit = "how long one run may take before it counts as a hang"
-            sub.add_argument("--timeout", metavar="SECONDS", type=seconds, help=limit)
+            add_loading_arguments(add)
+            add_timeout(add, "how long one run may take before it counts as a hang")
         if name in ("replay", "reduce", "bisect", "profile", "triage"):
             tool = "run the pipeline with mlir-opt, or a program like it, and these flags"
-            sub.add_argument("--tool", metavar="'EXE ARGS'", help=tool)
+            add("--tool", metavar="'EXE ARGS'", help=tool)
         if name in ("replay", "reduce", "bisect", "triage"):
-            sub.add_argument("--runner", metavar="CMD", help=f"with --tool, {_RUNNER_HELP}")
+            add("--runner", metavar="CMD", help=f"with --tool, {_RUNNER_HELP}")
         if name in ("reduce", "triage"):
             most = ", at most 8" if name == "reduce" else ""
             jobs = f"how many processes run at once (default: one a core{most})"
-            sub.add_argument("-j", "--jobs", metavar="N", type=_count, help=jobs)
+            add("-j", "--jobs", metavar="N", type=_count, help=jobs)
         return sub
 
     def add_output(sub: Any, help: str, metavar: str = "FILE", **options: Any) -> None:
@@ -147,8 +148,7 @@ def _parser() -> argparse.ArgumentParser:
     add = run.add_argument
     add("--local", action="store_true", help="keep only the failing pass of a pipeline")
     add("--always", action="store_true", help="keep the runs that succeed too")
-    limit = "stop a process in which one pass or pipeline takes longer than this"
-    add("--timeout", metavar="SECONDS", type=seconds, help=limit)
+    add_timeout(add, "stop a process in which one pass or pipeline takes longer than this")
     slow = "keep the runs whose passes take longer than this too"
     add("--slower-than", metavar="SECONDS", type=seconds, help=slow)
     add("--max-count", metavar="N", type=_count, help="drop the oldest files beyond this many")
@@ -157,15 +157,13 @@ def _parser() -> argparse.ArgumentParser:
     add("program", nargs=argparse.REMAINDER, metavar="-- PROGRAM ...")
 
     show = command("show", "print the pipeline, failure, versions and size", runs=False)
-    formats = show.add_mutually_exclusive_group()
+    add = show.add_mutually_exclusive_group().add_argument
     for name, summary in (
         ("json", "for scripts"),
         ("markdown", "a bug report, ready to paste"),
         ("ir", "the IR alone, for stock xdsl-opt"),
     ):
-        formats.add_argument(
-            f"--{name}", dest="format", action="store_const", const=name, help=summary
-        )
+        add(f"--{name}", dest="format", action="store_const", const=name, help=summary)
 
     extract = command("extract", "take reproducers out of a pasted log", "LOG", runs=False)
     add_output(extract, "numbered, if there are several", required=True)
@@ -175,8 +173,7 @@ def _parser() -> argparse.ArgumentParser:
     make = subparsers.add_parser("make", help=summary, description=summary, usage=usage)
     make.set_defaults(run=_call_command)
     add_output(make, "for the reproducer", required=True)
-    limit = "how long the tool may take before it counts as a hang (60)"
-    make.add_argument("--timeout", metavar="SECONDS", type=seconds, help=limit)
+    add_timeout(make.add_argument, "how long the tool may take before it counts as a hang (60)")
     compare = "run @main after each step, and fail if what it prints changes"
     make.add_argument("--verify-results", action="store_true", help=compare)
     make.add_argument("--runner", metavar="CMD", help=_RUNNER_HELP)
@@ -188,24 +185,21 @@ def _parser() -> argparse.ArgumentParser:
     reduce.set_defaults(run=_call_reduce)
     add_output(reduce, "always holds the best result so far", required=True)
     keep = reduce.add_mutually_exclusive_group().add_argument
-    keep(
-        "--test", metavar="CMD", help="keep what this shell command exits 0 on; it gets a file name"
-    )
+    test = "keep what this shell command exits 0 on; it gets a file name"
+    keep("--test", metavar="CMD", help=test)
     keep("--slower-than", metavar="SECONDS", type=seconds, help="keep the passes this slow")
     add = reduce.add_argument
     add("--as-test", action="store_true", help="write a RUN line in place of the trailer")
     add("--max-time", metavar="SECONDS", type=seconds, help="then stop with the best so far")
 
-    bisect = command(
-        "bisect", "find the first step and rewrite after which a check on the IR fails"
-    )
+    summary = "find the first step and rewrite after which a check on the IR fails"
+    bisect = command("bisect", summary)
     check = "a shell command that exits 0 on good IR; it gets a file name"
     bisect.add_argument("--check", metavar="CMD", help=f"{check} (default: compare results)")
     add_output(bisect, "for that step's local reproducer", required=True)
 
-    profile = command(
-        "profile", "time each step and pattern, and find the hottest functions of the slowest"
-    )
+    summary = "time each step and pattern, and find the hottest functions of the slowest"
+    profile = command("profile", summary)
     add = profile.add_argument
     add("--repeats", metavar="N", type=_count, default=3, help="runs to take the median of (3)")
     add("--json", action="store_true", help="for scripts, and for a later --against")
@@ -214,9 +208,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--step", metavar="N", type=_count, help="the step for -o, as the table numbers it")
     add_output(profile, "write the local reproducer of --step, or of the slowest step")
 
-    add = command(
-        "trace", "list each step and each rewrite, up to any failure or hang"
-    ).add_argument
+    trace = command("trace", "list each step and each rewrite, up to any failure or hang")
+    add = trace.add_argument
     add("--diff", action="store_true", help="show what each one changed")
     add("--json", action="store_true", help="for scripts")
     add("--html", metavar="FILE", type=file_name, help="write one page to browse, with the diffs")

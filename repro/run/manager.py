@@ -8,11 +8,13 @@ from xdsl.passes import PassPipeline
 
 from repro.artifacts.dumper import ArtifactDumper
 from repro.artifacts.transaction import Transaction
+from repro.compat.interpreter import require_interpreter
 from repro.pipeline.binding import Passes, as_pipeline, bind
 from repro.pipeline.model import Pipeline
 from repro.run.capture.destinations import Request, captures_for, checked_request
 from repro.run.hooks import PassInstrumentation
 from repro.run.pipeline_failure import PipelineFailure, failure_message
+from repro.run.results import ResultComparer
 from repro.run.runner import Runner, Settings
 from repro.system.files import Destination
 
@@ -49,8 +51,6 @@ class PassManager:
         )
         self._verifies_results = verify_results
         if verify_results:
-            from repro.compat.interpreter import require_interpreter
-
             require_interpreter()
         self._hooks: list[PassInstrumentation] = []
         self._requests: list[Request] = []
@@ -82,11 +82,7 @@ class PassManager:
         """Change `module` in place. Raises `PipelineFailure` at the first failure."""
         if not isinstance(module, ModuleOp):
             raise TypeError(f"run(ctx, module) needs a ModuleOp, not {type(module).__name__}")
-        results = None
-        if self._verifies_results:
-            from repro.run.results import ResultComparer
-
-            results = ResultComparer(self.pipeline)
+        results = ResultComparer(self.pipeline) if self._verifies_results else None
         captures = captures_for(self._requests)
         runner = Runner(self._settings, ctx, module, self._hooks, captures, results)
         try:

@@ -22,6 +22,11 @@ from repro.pipeline.model import Pipeline
 from repro.reproducer.failure.model import Failure, Miscompile
 from repro.reproducer.failure.signature import signature
 
+if TYPE_CHECKING:
+    from repro.interpreter.comparison import Comparison
+
+_log = logging.getLogger("repro")
+
 
 class MiscompileError(Exception):
     """A function no longer does what it did. It is the `__cause__` of the `PipelineFailure`."""
@@ -45,12 +50,6 @@ class MiscompileError(Exception):
             signature=signature(pass_name, "miscompile", self.effect),
             miscompile=self.miscompile,
         )
-
-
-if TYPE_CHECKING:
-    from repro.interpreter.comparison import Comparison
-
-_log = logging.getLogger("repro")
 
 
 def load_interpreter() -> None:

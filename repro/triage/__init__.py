@@ -9,16 +9,14 @@ if TYPE_CHECKING:
     from repro.triage.bisect import bisect
     from repro.triage.extract import extract
     from repro.triage.make import make
-    from repro.triage.profile.command import profile
+    from repro.triage.profile import profile
     from repro.triage.reduce import reduce
     from repro.triage.replay import replay
     from repro.triage.show import show
-    from repro.triage.trace.command import trace
-    from repro.triage.triage.command import triage
+    from repro.triage.trace import trace
+    from repro.triage.triage import triage
 
 __all__ = ["bisect", "extract", "make", "profile", "reduce", "replay", "show", "trace", "triage"]
-
-_IN_FOLDERS = ("profile", "trace", "triage")
 
 
 class _Package(ModuleType):
@@ -27,8 +25,7 @@ class _Package(ModuleType):
     def __getattr__(self, name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
-        home = f"{__name__}.{name}.command" if name in _IN_FOLDERS else f"{__name__}.{name}"
-        return vars(self).setdefault(name, getattr(import_module(home), name))
+        return vars(self).setdefault(name, getattr(import_module(f"{__name__}.{name}"), name))
 
     def __setattr__(self, name: str, value: object) -> None:
         # Python stores each submodule here as it is imported, which would hide its function.

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from repro.backends.attempt import attempt
 from repro.backends.backend import Check, EditableIR, first_change
 from repro.backends.case import Case, Setup
-from repro.backends.inner_passes import changing_inner_passes, with_same_output
+from repro.backends.inner_passes import InnerPass, changing_inner_passes, with_same_output
 from repro.backends.watcher import deadline
 from repro.display import ShownAsMessage, labelled, one_line
 from repro.errors import ReproError
@@ -21,7 +21,6 @@ from repro.reproducer.failure.model import Failure, way_through
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.writing import format_reproducer
 from repro.run.blame import Blame
-from repro.run.inner_passes import InnerPass
 from repro.run.pipeline_failure import failure_message
 from repro.run.record import Record
 from repro.system.files import PathLike, refuse_to_overwrite, write_output

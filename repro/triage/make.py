@@ -77,7 +77,7 @@ def make(
     calls = [with_response_files(words[1:]) for words in calls]
     if XDSL_FLAG in program.help or not takes_pipeline(program, calls[0]):
         is_plain = len(calls) == 1 and not (rest_of_pipe or verify_results or runner)
-        return _make_otherwise(program, calls[0], output, timeout, is_plain)
+        return _made(*_record_other(program, calls[0], output, timeout, is_plain), output)
     line = join_calls(program.name, [read_command_line(program, words) for words in calls])
     refuse_to_overwrite(line.input, output)
     file = Recorder(program.name, line, timeout).record(*read_bytes(line.input))
@@ -91,14 +91,12 @@ def make(
             file = backend.signed(replace(file, failure=found))
     elif file.failure is None and rest_of_pipe:
         _log.warning("the rest of the pipe was not run; --verify-results compares what it prints")
-    write_output(format_reproducer(file), output)
-    rows += _rows(file, os.fspath(output), file.failure)
-    return Made(path=Path(output), pipeline=file.pipeline, failure=file.failure, _rows=rows)
+    return _made(file, file.failure, output, *rows)
 
 
-def _make_otherwise(
+def _record_other(
     program: Program, words: list[str], output: PathLike, timeout: float, is_plain: bool
-) -> Made:
+) -> tuple[ReproducerFile, Failure | None]:
     """For a program that is no opt tool of MLIR's. `is_plain`: no pipe, and nothing to compare."""
     if XDSL_FLAG not in program.help and REPRODUCER_FLAG not in program.help:
         raise ReproError(
@@ -112,15 +110,10 @@ def _make_otherwise(
         )
     for word in without_output(words):
         refuse_to_overwrite(word, output)
-    failure: Failure | None
-    if XDSL_FLAG in program.help:
-        file = record_xdsl_command([program.path, *words], timeout)
-        failure = file.failure
-    else:
-        file, failure = record_compiler(Program([program.name, *words], trust=True), timeout)
-    write_output(format_reproducer(file), output)
-    rows = _rows(file, os.fspath(output), failure)
-    return Made(path=Path(output), pipeline=file.pipeline, failure=failure, _rows=rows)
+    if XDSL_FLAG not in program.help:
+        return record_compiler(Program([program.name, *words], trust=True), timeout)
+    file = record_xdsl_command([program.path, *words], timeout)
+    return file, file.failure
 
 
 def _split(command: str | Sequence[PathLike]) -> tuple[list[list[str]], str | None]:
@@ -148,6 +141,14 @@ def _compare_results(case: Case) -> Failure | str:
     if compared.failure is None or compared.failure.miscompile is None:
         raise ReproError(f"when the steps run one at a time, {failure_message(compared.record)}")
     return compared.failure
+
+
+def _made(
+    file: ReproducerFile, failure: Failure | None, output: PathLike, *first_rows: tuple[str, str]
+) -> Made:
+    write_output(format_reproducer(file), output)
+    rows = [*first_rows, *_rows(file, os.fspath(output), failure)]
+    return Made(path=Path(output), pipeline=file.pipeline, failure=failure, _rows=rows)
 
 
 def _rows(file: ReproducerFile, name: str, failure: Failure | None) -> list[tuple[str, str]]:

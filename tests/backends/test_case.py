@@ -4,6 +4,7 @@ import os
 import signal
 import time
 from dataclasses import replace
+from importlib import import_module
 
 import pytest
 
@@ -12,7 +13,7 @@ from repro.backends.attempt import attempt
 from repro.backends.case import Case, Setup, StageSummary
 from repro.backends.watcher import deadline, report
 from repro.reproducer.model import ReproducerFile
-from repro.triage import bisect
+from repro.triage import bisect, profile
 from support.tools import FUNCTIONS
 
 
@@ -79,8 +80,7 @@ def test_with_only_a_time_to_give_up_at_parsing_may_take_until_then(record, monk
 
 
 def test_the_hottest_functions_leave_out_our_own_reports_to_the_watcher(record, monkeypatch):
-    monkeypatch.setattr("repro.backends.xdsl.inspector._HOTTEST", None)
-    case = Case.open(record("cse"), Setup(), None)
-    names = [hot.function for hot in case.backend.inspector.hottest(case.load(), case.pipeline, 60)]
+    monkeypatch.setattr(import_module("repro.triage.profile"), "_MOST_FUNCTIONS", None)
+    names = [hot.function for hot in profile(record("cse"), repeats=1).hottest]
     assert "<built-in method builtins.isinstance>" in names
     assert "<built-in method posix.write>" not in names

@@ -372,7 +372,7 @@ def test_parsing_gets_at_least_five_seconds_in_repro_opt_too(here):
 
 @pytest.mark.parametrize("group", [{"timeout": 10**8}, {"step_seconds": [10**8]}])
 def test_a_recorded_time_cannot_hold_triage(group, here, monkeypatch):
-    monkeypatch.setattr(import_module("repro.triage.triage.workers"), "MAX_TRIAGE_SECONDS", 0.2)
+    monkeypatch.setattr(import_module("repro.triage.workers"), "MAX_TRIAGE_SECONDS", 0.2)
     write("misbehave{how=spin_natively}", **group)
     with ThreadPoolExecutor(1) as executor:
         [found] = triage(here, load=[passes.__name__], executor=executor).groups

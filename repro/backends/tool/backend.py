@@ -81,7 +81,9 @@ class ToolBackend(Backend["ToolIR"]):
             raise ReproError(f"{self.program.name} reads the IR, but cannot print it")
         return ToolIR(self, file, self._unverified(file, read.record, limit), read.record)
 
-    def replay(self, file: ReproducerFile, pipeline: Pipeline, parse_seconds: float) -> Record:
+    def replay(
+        self, file: ReproducerFile, pipeline: Pipeline, parse_seconds: float, *listeners: Listener
+    ) -> Record:
         if isinstance(read := self._read(file), Record):
             return read
         if file.is_miscompile:

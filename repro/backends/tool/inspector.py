@@ -193,7 +193,7 @@ class ToolInspector(Inspector):
     ) -> Blame | None:
         return self._study(file, pipeline, timeout, lambda step: step.find_rewrite(check))
 
-    def blame_death(
+    def blame_failure(
         self, file: ReproducerFile, pipeline: Pipeline, failure: Failure, timeout: float
     ) -> Blame | None:
         if failure.kind == "timeout":

@@ -13,11 +13,9 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import PassPipeline
 
-from repro.backends.backend import Backend, EditableIR, FrozenIR, Stage
-from repro.backends.relay import Relay
-from repro.backends.watcher import PARSING, deadline, report
-from repro.backends.xdsl.inspector import XdslInspector
-from repro.backends.xdsl.results import InterpretedResults
+from repro.backends.backend import Backend, Check, EditableIR, FrozenIR, Results, Stage
+from repro.backends.watcher import PARSING, Relay, deadline, report
+from repro.backends.xdsl.blame import XdslInspector
 from repro.compat.contexts import current_blobs
 from repro.compat.driver import attribute_checks_skipped
 from repro.compat.parsers.file_parser import FileParser
@@ -45,8 +43,8 @@ from repro.reproducer.model import ReproducerFile
 from repro.reproducer.writing import format_ir
 from repro.run.record import Record
 from repro.run.recording import Instrument
-from repro.run.results import ResultComparer, lead_of, load_interpreter
-from repro.run.rewrites.loops import PATIENCE_WITH_A_LOOP, LoopWatch, RaiseWatch
+from repro.run.results import MiscompileError, ResultComparer, lead_of, load_interpreter
+from repro.run.rewrites.loops import LoopWatch, RaiseWatch
 from repro.run.rewrites.tracker import Listener, Tracker
 from repro.run.runner import Runner, Settings
 from repro.system.child import fork_lock
@@ -59,9 +57,11 @@ _DIALECT_PREFIX = re.compile(r"([a-z](?<!\w.)\w*)\.[a-z]")
 class XdslBackend(Backend["XdslIR"]):
     """Runs passes in this Python, in the context of the user's driver or else of xDSL's own."""
 
+    has_python_passes = True
+
     def __init__(self, driver: Driver, trust: bool) -> None:
         self.driver, self.trust = driver, trust
-        self.inspector = XdslInspector(self, driver.ctx)
+        self.inspector = XdslInspector(self)
         self.reductions = [
             reduction
             for module in driver.modules
@@ -101,15 +101,17 @@ class XdslBackend(Backend["XdslIR"]):
     def open(self, file: ReproducerFile) -> "XdslIR":
         return XdslIR(self, file)
 
-    def replay(self, file: ReproducerFile, pipeline: Pipeline, parse_seconds: float) -> Record:
+    def replay(
+        self, file: ReproducerFile, pipeline: Pipeline, parse_seconds: float, *listeners: Listener
+    ) -> Record:
         with deadline(PARSING, parse_seconds):
             ir = self.open(file)
         if not file.is_miscompile:
-            listeners = [LoopWatch(PATIENCE_WITH_A_LOOP), RaiseWatch()]
-            return ir.advance(ir.runner(pipeline, file.verify_each, listeners))
+            watches = [*listeners, LoopWatch(), RaiseWatch()]
+            return ir.advance(ir.runner(pipeline, file.verify_each, watches))
         # Plain IR is to be a test, whose RUN line has no room for the stored input.
         results = ResultComparer(pipeline, None if file.is_plain_ir else lead_of(file.failure))
-        record = ir.advance(ir.runner(pipeline, file.verify_each, results=results))
+        record = ir.advance(ir.runner(pipeline, file.verify_each, listeners, results))
         if record.failure is None and file.failure is not None:
             results.require_compared(file.failure)
         return record
@@ -134,10 +136,8 @@ class XdslBackend(Backend["XdslIR"]):
             after = Snapshot(ir.module)
             yield Stage(record, partial(ir.text_of, before), changed=not after.same_as(before))
 
-    def results(
-        self, file: ReproducerFile, pipeline: Pipeline, timeout: float
-    ) -> InterpretedResults:
-        return InterpretedResults(file, pipeline)
+    def results(self, file: ReproducerFile, pipeline: Pipeline, timeout: float) -> Results:
+        return _InterpretedResults(file, pipeline)
 
     def test_command(self, file: ReproducerFile) -> list[str]:
         # Plain IR does not say where its dialects are, so the test must load each of them.
@@ -228,7 +228,7 @@ class XdslIR(EditableIR):
             backend.bind(pipeline), verify_each, backend.trust, lenient_decisions=lenient
         )
         trackers: list[Instrument] = [Tracker(listeners, report)] if listeners else []
-        return Runner(settings, self._ctx, self.module, (), [*trackers, Relay(report)], results)
+        return Runner(settings, self._ctx, self.module, (), [*trackers, Relay()], results)
 
     def advance(self, runner: Runner, until: int | None = None) -> Record:
         """As `Runner.run`, but a failure of the pipeline is in the record, and is not raised."""
@@ -244,6 +244,36 @@ class XdslIR(EditableIR):
 
     def _as_recorded(self) -> contextlib.AbstractContextManager[None]:
         return attribute_checks_skipped(self.file.ir.project.skips_attribute_checks)
+
+
+class _InterpretedResults(Results):
+    """Calls every function that it can, starting with the call that the file records."""
+
+    def __init__(self, file: ReproducerFile, pipeline: Pipeline) -> None:
+        self._comparer = ResultComparer(pipeline, lead_of(file.failure))
+
+    def compare(self, ir: EditableIR, steps_done: int) -> None:
+        self._comparer.verify(ir.module, steps_done)
+
+    def coverage(self) -> str:
+        return str(self._comparer.coverage())
+
+    def check_for(self, local: ReproducerFile) -> Check:
+        return partial(_changed_result, local)
+
+
+def _changed_result(local: ReproducerFile, ir: EditableIR) -> str | None:
+    lead = lead_of(local.failure)
+    assert local.failure is not None
+    assert lead is not None
+    comparer = ResultComparer(local.pipeline, lead._replace(only_function=True, only_inputs=True))
+    comparer.verify(ir.reopened(local.ir).module, 0)
+    try:
+        comparer.verify(ir.module, 1)
+    except MiscompileError as error:
+        return str(error)
+    comparer.require_compared(local.failure)
+    return None
 
 
 def _test_command(file: ReproducerFile, bound: Pipeline, driver: Driver) -> list[str]:

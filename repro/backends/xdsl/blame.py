@@ -3,29 +3,139 @@
 import traceback
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import cache, partial
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from xdsl.ir import Operation
 
-from repro.backends.backend import Check
-from repro.backends.xdsl.step_probe import StepProbe
+from repro.backends.attempt import Attempt, attempt
+from repro.backends.backend import Backend, Check, EditableIR, Inspector
 from repro.compat.frames import op_in_hand
+from repro.compat.patches.shortcuts import skip_diagnostic_dumps
 from repro.display import plural
 from repro.ir.dominance import count_undominated_uses
 from repro.ir.symbols import op_name, walk
 from repro.pipeline.anchors import loans
+from repro.pipeline.model import Pipeline
+from repro.reproducer.failure.model import Failure
 from repro.reproducer.failure.signature import message_shape
 from repro.reproducer.failure.sites import frames_of
+from repro.reproducer.model import ReproducerFile
 from repro.run.blame import Blame
-from repro.run.rewrites.tracker import Rewrite
+from repro.run.rewrites.changes import Edit, EditLog, RewriteLog, Totals
+from repro.run.rewrites.tracker import SLOWDOWN, Listener, Rewrite, StopRun, Tracker
+
+T = TypeVar("T")
 
 IsBad = Callable[[int], bool | None]
 """Of a moment. None if the IR cannot be judged there."""
 
 _LOOKS_AMONG_SKIPPED = 16
+_MOST_COPIES = 8
+_MOST_REWRITES = 1_000_000
+
+
+class XdslInspector(Inspector):
+    """Questions a `StepProbe` of the last step."""
+
+    def __init__(self, backend: Backend[Any]) -> None:
+        self._backend = backend
+
+    def blame_failure(
+        self, file: ReproducerFile, pipeline: Pipeline, failure: Failure, timeout: float
+    ) -> Blame | None:
+        if failure.kind != "verify":
+            return None
+        return self._study(file, pipeline, timeout, blame_invalid_ir)
+
+    def find_rewrite(
+        self, file: ReproducerFile, pipeline: Pipeline, check: Check, timeout: float | None
+    ) -> Blame | None:
+        return self._study(file, pipeline, timeout, partial(find_rewrite, check=check))
+
+    def _study(
+        self,
+        file: ReproducerFile,
+        pipeline: Pipeline,
+        timeout: float | None,
+        study: Callable[["StepProbe"], Blame | None],
+    ) -> Blame | None:
+        """Call `study` in a child that has run all steps but the last. None if that goes wrong."""
+        backend = self._backend
+
+        def run_and_study() -> Blame | None:
+            skip_diagnostic_dumps()
+            ir, before = backend.open(file), pipeline.with_steps(*pipeline.steps[:-1])
+            if any(stage.failure for stage in backend.stages(ir, before, False)):
+                return None
+            alone = pipeline.with_steps(pipeline.steps[-1])
+            return study(StepProbe(backend, ir, alone, timeout and SLOWDOWN * timeout))
+
+        return attempt(run_and_study).value
+
+
+class _Stopper(Listener):
+    def __init__(self, stop_at: int, look_at: int, look: Callable[[], object]) -> None:
+        self.pauses = {stop_at, look_at}
+        self._stop_at, self._look_at, self._look = stop_at, look_at, look
+
+    def paused(self, tracker: Tracker) -> None:
+        if tracker.moment == self._look_at:
+            self._look()
+        if tracker.moment == self._stop_at:
+            raise StopRun
+
+
+class StepProbe:
+    """Shows the IR at any moment of a step. Nothing is stored or undone to get there.
+
+    This process holds the IR as it is before the step. For each question a child runs the step
+    again, and stops it at the moment asked about.
+    """
+
+    def __init__(
+        self, backend: Backend[Any], ir: EditableIR, step: Pipeline, timeout: float | None
+    ) -> None:
+        self._backend, self._step, self._timeout = backend, step, timeout
+        self.ir, self.module = ir, ir.module
+        logged = self._follow(RewriteLog(_MOST_REWRITES))
+        self.rewrites = logged.reported(Rewrite)
+        self.end = max((totals.moments for totals in logged.reported(Totals)), default=0) + 1
+        """The moment after the step. The one before it is 0."""
+
+    def at(
+        self,
+        moment: int,
+        judge: Callable[[], T],
+        *,
+        earlier: tuple[int, Callable[[], object]] = (-1, lambda: None),
+    ) -> T | None:
+        """What `judge` says with the step stopped at `moment`, or None if the child dies.
+
+        `earlier` is a moment on the way there, and what to call at it.
+        """
+
+        def stop_and_judge() -> T:
+            if earlier[0] == 0:
+                earlier[1]()
+            if moment > 0:
+                self._run(_Stopper(moment, *earlier))
+            return judge()
+
+        return attempt(stop_and_judge, self._timeout).value
+
+    def edit(self, first: int, last: int) -> Edit | None:
+        """What changed between two moments, if anything did."""
+        stop_at = (0, last) if last < self.end else None
+        logged = self._follow(EditLog(self.module, {0: {first, last}}, stop_at=stop_at))
+        return next((edit for edit in logged.reported(Edit) if edit.moments[0] == first), None)
+
+    def _follow(self, listener: Listener) -> Attempt[None]:
+        return attempt(lambda: self._run(listener), self._timeout)
+
+    def _run(self, listener: Listener) -> None:
+        list(self._backend.stages(self.ir, self._step, False, [listener]))
 
 
 def find_rewrite(probe: StepProbe, check: Check) -> Blame:
@@ -87,41 +197,30 @@ def find_moments(probe: StepProbe, is_bad: IsBad, end: int) -> tuple[int, int]:
 
 
 def blame_between(probe: StepProbe, good: int, bad: int) -> Blame:
-    return replace(_describe_between(probe, good, bad), _moments=(good, bad))
-
-
-def _describe_between(probe: StepProbe, good: int, bad: int) -> Blame:
     edit, rewrites = probe.edit(good, bad), _rewrites_between(probe, good, bad)
-    diff, total = edit.diff if edit else "", len(probe.rewrites)
+    blame = partial(Blame, diff=edit.diff if edit else "", _moments=(good, bad))
+    total = len(probe.rewrites)
     if not rewrites:
         place = edit and edit.place
-        where = (
-            f"{place or 'outside the reported rewrites'}{_within(place.within if place else ())}"
-        )
+        where = f"{place}{_within(place.within)}" if place else "outside the reported rewrites"
         done = sum(rewrite.moments[1] <= good for rewrite in probe.rewrites)
         when = f"; after {done:,} of {plural(total, 'rewrite')}" if total else ""
         patterns = (place.pattern,) if place and place.pattern else ()
-        return Blame(
-            summary=f"{'' if patterns else 'none: '}{where}{when}", patterns=patterns, diff=diff
-        )
+        return blame(summary=f"{'' if patterns else 'none: '}{where}{when}", patterns=patterns)
     first, last = rewrites[0], rewrites[-1]
     numbers = first.number, last.number
     if first.moments == (good, bad):
         summary = f"number {first.number:,} of {total:,}, {first}{_within(first.within)}"
-        return Blame(summary=summary, patterns=(first.pattern,), rewrites=numbers, diff=diff)
+        return blame(summary=summary, patterns=(first.pattern,), rewrites=numbers)
     counts = dict(Counter(rewrite.pattern for rewrite in rewrites).most_common())
     suspects = f"one of numbers {first.number:,} to {last.number:,}"
     suspects = f"number {first.number:,}" if first is last else suspects
+    suspects += f" of {total:,}"
     if (first.moments[0], last.moments[1]) != (good, bad):
-        suspects += f" of {total:,}, or a change outside any pattern"
-    else:
-        suspects += f" of {total:,}"
-    return Blame(
-        summary=f"{suspects}; the IR in between does not verify or cannot be checked",
-        patterns=tuple(counts),
-        counts=tuple(counts.values()),
-        rewrites=numbers,
-        diff=diff,
+        suspects += ", or a change outside any pattern"
+    summary = f"{suspects}; the IR in between does not verify or cannot be checked"
+    return blame(
+        summary=summary, patterns=tuple(counts), counts=tuple(counts.values()), rewrites=numbers
     )
 
 
@@ -131,9 +230,6 @@ def _rewrites_between(probe: StepProbe, good: int, bad: int) -> list[Rewrite]:
 
 def _within(passes: Sequence[str]) -> str:
     return f", within {' > '.join(passes)}" if passes else ""
-
-
-_MOST_COPIES = 8
 
 
 class _Flaw(NamedTuple):
@@ -206,17 +302,14 @@ def _had_flaw(probe: StepProbe, flaw: _Flaw, suspect: _Suspect, moment: int) -> 
 
 
 def _replaced_flawed_op(probe: StepProbe, flaw: _Flaw, good: int, bad: int) -> int | None:
-    """The index at `good` of an op that had the flaw then, and is gone at `bad`."""
-    flawed: list[Operation] = []
+    """The position at `good` of an op that had the flaw then, and is gone at `bad`."""
+    flawed: dict[Operation, int | None] = {}
+
+    def note_flawed() -> None:
+        positions = {op: position for position, op in enumerate(walk(probe.module))}
+        flawed.update((op, positions.get(op)) for op in _flawed_ops(probe, flaw))
 
     def first_gone() -> int | None:
-        return next((n for n, op in enumerate(flawed) if not probe.module.is_ancestor(op)), None)
+        return next((flawed[op] for op in flawed if not probe.module.is_ancestor(op)), None)
 
-    nth = probe.at(bad, first_gone, earlier=(good, lambda: flawed.extend(_flawed_ops(probe, flaw))))
-    if nth is None:
-        return None
-    return probe.at(
-        good,
-        lambda: list(walk(probe.module)).index(flawed[nth]),
-        earlier=(good, lambda: flawed.extend(_flawed_ops(probe, flaw))),
-    )
+    return probe.at(bad, first_gone, earlier=(good, note_flawed))

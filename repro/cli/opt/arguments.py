@@ -5,6 +5,7 @@ import itertools
 import os
 import sys
 from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from repro.errors import ReproError
@@ -27,6 +28,10 @@ def file_name(text: str) -> str:
     if not text:
         raise argparse.ArgumentTypeError("the file name is empty")
     return text
+
+
+def add_timeout(add: Any, help: str) -> None:
+    add("--timeout", metavar="SECONDS", type=seconds, help=help)
 
 
 def add_loading_arguments(add: Any, taken: Collection[str] = ()) -> None:
@@ -58,18 +63,15 @@ def add_arguments(
 ) -> None:
     inherited = set(parser._option_string_actions)
     add = parser.add_argument_group("reproducers").add_argument
-    add(
+    add_file = partial(add, metavar="FILE", type=file_name)
+    add_file(
         "--crash-reproducer",
         "--mlir-pass-pipeline-crash-reproducer",
-        metavar="FILE",
-        type=file_name,
         help="if the pipeline fails, write its input and the pipeline to FILE ('-' for stdout)",
     )
-    add(
+    add_file(
         "--generate-reproducer",
         "--mlir-generate-reproducer",
-        metavar="FILE",
-        type=file_name,
         help="the same, whether or not the pipeline fails",
     )
     add(
@@ -86,18 +88,8 @@ def add_arguments(
     add("--run-reproducer", action="store_true", help="run the pipeline stored in the input")
     add_loading_arguments(add, inherited)
     parser.set_defaults(repro_driver=None)
-    add(
-        "--timeout",
-        metavar="SECONDS",
-        type=seconds,
-        help="stop the passes after this long, and exit with 124",
-    )
-    add(
-        "--decision-log",
-        metavar="FILE",
-        type=file_name,
-        help="stream the decisions of model-guided passes to FILE",
-    )
+    add_timeout(add, "stop the passes after this long, and exit with 124")
+    add_file("--decision-log", help="stream the decisions of model-guided passes to FILE")
     add("--pass-pipeline", dest="passes", metavar="PASSES", help="the same as -p")
     add("--traceback", action="store_true", help="on failure, print the full traceback and the IR")
     add(

@@ -7,7 +7,6 @@ import sys
 import time
 from collections.abc import Callable, Collection
 
-from xdsl.dialects.builtin import ModuleOp
 from xdsl.printer import Printer
 
 from repro.compat.snapshot import Snapshot
@@ -25,18 +24,14 @@ from repro.system.literals import escape_controls
 class IRPrinting(PassInstrumentation):
     """The `--mlir-print-ir-*` flags, printed as mlir-opt prints them."""
 
-    def __init__(
-        self,
-        *,
-        before: Callable[[str], bool],
-        after: Callable[[str], bool],
-        only_changes: bool,
-        only_failures: bool,
-        show: Callable[[ModuleOp], str],
-    ) -> None:
-        """`before` and `after` choose by pass name. `show` gives the text of valid IR."""
-        self._before, self._after, self._show = before, after, show
-        self._only_changes, self._only_failures = only_changes, only_failures
+    def __init__(self, args: argparse.Namespace, known: Collection[str]) -> None:
+        self._args = args
+        self._only_changes = args.mlir_print_ir_after_change
+        self._only_failures = args.mlir_print_ir_after_failure
+        implies_all = (self._only_changes or self._only_failures) and not args.mlir_print_ir_after
+        after_all = args.mlir_print_ir_after_all or implies_all
+        self._before = _chooser(args.mlir_print_ir_before, args.mlir_print_ir_before_all, known)
+        self._after = _chooser(args.mlir_print_ir_after, after_all, known)
 
     def before_pass(self, event: PassEvent) -> None:
         if self._before(_name(event)):
@@ -55,8 +50,11 @@ class IRPrinting(PassInstrumentation):
         text = None
         if event.error is None:
             # Custom printers assume valid IR, which --disable-verify does not promise.
-            with contextlib.suppress(Exception):
-                text = self._show(event.module)
+            with contextlib.suppress(Exception), room_to_print():
+                stream, generic = io.StringIO(), self._args.print_op_generic
+                printer = Printer(stream, generic, print_debuginfo=self._args.print_debuginfo)
+                printer.print_op(event.module)
+                text = stream.getvalue()
         text = text or write_ir(Snapshot(event.module), {}).text
         title = f"{when} {type(event.pass_).__name__}"
         if event.error is not None:
@@ -128,18 +126,8 @@ def hooks_for(
     found: list[PassInstrumentation] = []
     if args.print_between_passes and not has_callback:
         found.append(_PrintBetweenPasses())
-    modified = args.mlir_print_ir_after_change or args.mlir_print_ir_after_failure
-    after_all = args.mlir_print_ir_after_all or (modified and not args.mlir_print_ir_after)
-    before_all = args.mlir_print_ir_before_all
-    if after_all or before_all or args.mlir_print_ir_before or args.mlir_print_ir_after:
-        printing = IRPrinting(
-            before=_chooser(args.mlir_print_ir_before, before_all, known),
-            after=_chooser(args.mlir_print_ir_after, after_all, known),
-            only_changes=args.mlir_print_ir_after_change,
-            only_failures=args.mlir_print_ir_after_failure,
-            show=lambda module: _show(module, args),
-        )
-        found.append(printing)
+    if any(value for flag, value in vars(args).items() if flag.startswith("mlir_print_ir_")):
+        found.append(IRPrinting(args, known))
     if args.mlir_timing:
         found.append(Timing())
     return found
@@ -152,11 +140,3 @@ def _chooser(names: list[str], everything: bool, known: Collection[str]) -> Call
                 f"cannot print IR for the unknown pass '{name}'{suggestion(name, known)}"
             )
     return lambda name: everything or hyphenated(name) in map(hyphenated, names)
-
-
-def _show(module: ModuleOp, args: argparse.Namespace) -> str:
-    text = io.StringIO()
-    printer = Printer(text, args.print_op_generic, print_debuginfo=args.print_debuginfo)
-    with room_to_print():
-        printer.print_op(module)
-    return text.getvalue()

@@ -20,27 +20,34 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import PassPipeline
 from xdsl.xdsl_opt_main import xDSLOptMain
 
-from repro.backends.watcher import PARSING, deadline, out_of_time
-from repro.cli.opt.chunk_runs import ChunkRuns
+from repro.backends.watcher import PARSING, Deadline, Relay, deadline, report
+from repro.cli.opt.dumps import hooks_for, instruments_for
 from repro.cli.opt.watched import ForwardingStream, run_as_program
 from repro.cli.process import say
-from repro.compat.driver import attribute_checks_skipped
+from repro.compat.driver import attribute_checks_skipped, is_stock
 from repro.compat.frames import shows_the_module
 from repro.compat.snapshot import Snapshot
 from repro.errors import ReproError
+from repro.ir.text.writer import write_ir
 from repro.limits import parse_seconds
+from repro.pipeline.binding import as_pipeline, bind
 from repro.pipeline.model import Pipeline
-from repro.pipeline.project.driver import Driver
+from repro.pipeline.project.driver import Driver, EmitPass
 from repro.reproducer.failure.comparison import is_same_failure
 from repro.reproducer.failure.model import HARD_KINDS
 from repro.reproducer.missing_flags import refuse_without_tool
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.reading import decode_long, parse_reproducer
+from repro.run.capture.capture import Mode
+from repro.run.capture.destinations import Request, captures_for
 from repro.run.pipeline_failure import PipelineFailure, failure_message
 from repro.run.record import Record
-from repro.run.runner import Runner
-from repro.system.child import Send
-from repro.system.death import Death, can_fork
+from repro.run.recording import Instrument
+from repro.run.results import ResultComparer, lead_of
+from repro.run.rewrites.loops import LoopWatch
+from repro.run.rewrites.tracker import Tracker
+from repro.run.runner import Runner, Settings
+from repro.system.death import can_fork
 from repro.system.files import cannot_write, numbered, write_atomically
 from repro.system.literals import escape_controls
 from repro.system.long_text import LongText
@@ -52,20 +59,18 @@ class _ChunkFailedError(Exception):
     """The failure has been reported."""
 
 
-class _ChunksTaken(NamedTuple):
-    number: int
+class _News(NamedTuple):
+    """What the process that runs the chunks tells the one that will exit, which may be itself."""
 
-
-class _Output(NamedTuple):
-    text: str
-
-
-class _Status(NamedTuple):
-    code: Any
-    output_is_whole: bool
+    chunks_taken: int = 0
+    output: str = ""
+    status: Any = 0
+    output_is_whole: bool = True
 
 
 class Session:
+    """Runs each chunk as the flags and any stored file ask, and reports how that went."""
+
     def __init__(
         self, tool: xDSLOptMain, program: str, chunks: list[tuple[bytes, int]], extension: str
     ) -> None:
@@ -74,17 +79,19 @@ class Session:
         self._files: dict[int, ReproducerFile] = {}
         self._done = 0
         """How many chunks have been taken up."""
-        self._skip_one = self._has_failed = False
+        self._skip_one = self._has_failed = self._is_watched = False
         self._record = Record(Pipeline(()), verify_each=False)
         """Of the latest run."""
-        self._send: Send | None = None
+        self._replayed: tuple[ReproducerFile, Pipeline] | None = None
+        """For `--run-reproducer`: this chunk's file, and its pipeline with the passes built."""
+        self._runner: Runner | None = None
+        """Of this chunk's passes."""
         self._output: list[str] = []
         self._status: Any = 0
         self._output_is_whole = True
         self._log_path: str | None = None
         self._cleanup = contextlib.ExitStack()
         self._for_this_chunk = self._cleanup.enter_context(contextlib.ExitStack())
-        self._runs = ChunkRuns(self._args, program, None, None)
         self.driver: Driver | None = None
 
     def run(self, xdsl_loop: Callable[[], None]) -> Any:
@@ -116,9 +123,8 @@ class Session:
             return False
         self._for_this_chunk.close()
         self._done += 1
-        number = self._done if len(self._chunks) > 1 else None
-        self._runs = ChunkRuns(self._args, self._program, number, self._send)
-        self._tell(_ChunksTaken(self._done))
+        self._replayed = self._runner = None
+        self._tell(_News(chunks_taken=self._done))
         return True
 
     def output_stream(self) -> IO[str]:
@@ -132,7 +138,7 @@ class Session:
             if is_stdout:
                 sys.stdout.write(text)
             else:
-                self._tell(_Output(text))
+                self._tell(_News(output=text))
 
         return cast(IO[str], ForwardingStream(write))
 
@@ -151,7 +157,7 @@ class Session:
                 attribute_checks_skipped(file.ir.project.skips_attribute_checks)
             )
             backend = XdslBackend(self.driver, self._args.trust)
-            self._runs.replay(file, backend.build_passes(file))
+            self._replayed = file, backend.build_passes(file)
             return backend.open(file).module
 
     def _warn_unless_reproduced(self, file: ReproducerFile) -> None:
@@ -160,20 +166,58 @@ class Session:
             file.warn_of_missing()
 
     def apply(self, declared: PassPipeline, ctx: Context, module: ModuleOp) -> None:
-        runner = self._runs.of_passes(declared, self._tool.available_passes, ctx, module)
+        args = self._args
+        file, pipeline = self._replayed or (None, bind(as_pipeline(declared), trust=args.trust))
+        # xdsl-opt's callback only verifies and prints, and we do both ourselves.
+        callback = None if is_stock(declared.callback) or file else declared.callback
+        verify_each = not args.disable_verify and (file is None or file.verify_each)
+        hooks = hooks_for(args, self._tool.available_passes, has_callback=bool(callback))
+        instruments = instruments_for(args, has_callback=bool(callback))
+        instruments += self._capturing(keeps_success=True)
+        results = None
+        if args.verify_results or (file and file.is_miscompile):
+            results = ResultComparer(pipeline, lead_of(file.failure if file else None))
+        settings = Settings(pipeline, verify_each, args.trust, callback)
+        self._runner = Runner(settings, ctx, module, hooks, instruments, results)
         self._open_decision_log()
-        self._run(runner)
-        if (results := self._runs.results) is not None:
+        self._run(self._runner)
+        if results is not None:
             results.report(lambda text: self._say(text, "note"))
 
     def emit(
         self, ctx: Context, module: ModuleOp, emit: Callable[[], None], *, continues: bool
     ) -> None:
-        """Call `emit` as a step, so that it is captured."""
+        """Capture `emit` as one more step: of the latest run if it `continues` that, or alone."""
         assert self.driver is not None
         self.driver.on_emit = emit
         self._for_this_chunk.callback(setattr, self.driver, "on_emit", None)
-        self._run(self._runs.of_emitter(ctx, module, continues=continues))
+        [step] = as_pipeline(EmitPass(self._args.target)).steps
+        # What --generate-reproducer has written stays, unless there is a failure to add to it.
+        instruments = self._capturing(keeps_success=False)
+        if continues and self._runner is not None:
+            self._run(self._runner.followed_by(step, ctx, instruments))
+        else:
+            settings = Settings(Pipeline((step,)), verify_each=False, trust=True)
+            self._run(Runner(settings, ctx, module, (), instruments))
+
+    def _capturing(self, *, keeps_success: bool) -> list[Instrument]:
+        args = self._args
+        tool = ("python", sys.argv[0]) if self._program.endswith(".py") else (self._program,)
+        command = (*tool, *args.words_for_replay)
+        always = {args.crash_reproducer: False, args.generate_reproducer: keeps_success}
+        requests: list[Request] = [
+            (
+                numbered(path, self._done) if len(self._chunks) > 1 else path,
+                Mode(args.local_reproducer, always[path], command=command),
+            )
+            for path in filter(None, always)
+        ]
+        if not self._is_watched:
+            return captures_for(requests)
+        limit = args.timeout or (self._replayed[0].timeout if self._replayed else None)
+        report(Deadline(limit))
+        trackers = [Tracker([LoopWatch(patience=math.inf)], report)] if limit else []
+        return [*captures_for(requests), *trackers, Relay()]
 
     def _run(self, runner: Runner) -> None:
         try:
@@ -185,7 +229,7 @@ class Session:
         finally:
             self._record = runner.record() or self._record
         if any(saved.problem for saved in self._record.saved):
-            self._tell(_Status(1, output_is_whole=True))
+            self._tell(_News(status=1))
 
     def fail(self, error: BaseException, message: str) -> NoReturn:
         if self._args.traceback:
@@ -197,12 +241,9 @@ class Session:
     def fail_in_pipeline(self, failure: PipelineFailure, module: ModuleOp) -> NoReturn:
         cause = failure.__cause__ or failure
         if self._args.traceback and not shows_the_module(cause):
-            from repro.ir.text.writer import write_ir
-
             with contextlib.suppress(Exception):
-                cause.add_note(
-                    f"\nThe IR after the failure:\n{write_ir(Snapshot(module), {}).text}"
-                )
+                text = write_ir(Snapshot(module), {}).text
+                cause.add_note(f"\nThe IR after the failure:\n{text}")
         self.fail(cause, self._message(self._record))
 
     def mention_reproducers(self) -> None:
@@ -211,7 +252,7 @@ class Session:
                 say(self._program, "note", f"wrote a reproducer to {saved.name}")
             else:
                 _log.warning("could not write the reproducer to %s: %s", saved.name, saved.problem)
-                self._tell(_Status(int(bool(self._args.generate_reproducer)), output_is_whole=True))
+                self._tell(_News(status=1 if self._args.generate_reproducer else 0))
 
     def _run_chunks(self, xdsl_loop: Callable[[], None]) -> None:
         self._log_path = self._args.decision_log
@@ -220,10 +261,10 @@ class Session:
             self._log_path = numbered(self._log_path, self._done + 1)
         pid = os.getpid()
 
-        def report(status: Any) -> None:
+        def end_with(status: Any) -> None:
             if os.getpid() != pid:
                 sys.exit(status)  # This is a helper that a pass forked, and it ends alone.
-            self._tell(_Status(status, output_is_whole=False))
+            self._tell(_News(status=status, output_is_whole=False))
 
         try:
             while self._done < len(self._chunks):
@@ -231,9 +272,9 @@ class Session:
                     xdsl_loop()
                     return
                 except _ChunkFailedError:
-                    report(1)
+                    end_with(1)
         except SystemExit as stop:
-            report(stop.code)
+            end_with(stop.code)
         finally:
             # After a failure, a log that never began leaves the older one as it was.
             error = _ChunkFailedError() if self._has_failed else None
@@ -251,39 +292,31 @@ class Session:
             self._log_path = None
 
     def _run_watched(self, xdsl_loop: Callable[[], None]) -> None:
-        def work(send: Send) -> None:
-            self._send = send
+        def work() -> None:
+            self._is_watched = True
             self._run_chunks(xdsl_loop)
 
         while (ending := run_as_program(work, self._receive)) is not None:
-            death, record = ending
-            self._report(death, record)
-            if death.was_asked_to_stop or record is None or self._done == len(self._chunks):
+            death, finished = ending
+            self._status, self._output_is_whole = death.status or self._status, False
+            if isinstance(finished, str):
+                self._say(finished)
+                return
+            if self._args.traceback and finished.failure is not None:
+                sys.stderr.write(finished.failure.traceback + "\n")
+            self._say(self._message(finished))
+            if death.was_asked_to_stop or self._done == len(self._chunks):
                 return
 
-    def _report(self, death: Death, record: Record | None) -> None:
-        self._status, self._output_is_whole = death.status or self._status, False
-        if record is None or record.failure is None:
-            ended = f"ended by {death} while no pass was running"
-            self._say(out_of_time(PARSING) if death.timed_out else ended)
-            return
-        if self._args.traceback:
-            sys.stderr.write(record.failure.traceback + "\n")
-        self._say(self._message(record))
+    def _tell(self, news: _News) -> None:
+        (report if self._is_watched else self._receive)(news)
 
-    def _tell(self, message: object) -> None:
-        """To the process that will exit: this one, or the watcher."""
-        (self._send or self._receive)(message)
-
-    def _receive(self, message: object) -> None:
-        match message:
-            case _ChunksTaken(done):
-                self._done = done
-            case _Output(text):
-                self._output.append(text)
-            case _Status(status, output_is_whole):
-                self._status = self._status or status
-                self._output_is_whole &= output_is_whole
+    def _receive(self, news: object) -> None:
+        if isinstance(news, _News):
+            self._done = max(self._done, news.chunks_taken)
+            self._output.append(news.output)
+            self._status = self._status or news.status
+            self._output_is_whole &= news.output_is_whole
 
     def _wants_watching(self) -> bool:
         args = self._args

@@ -17,7 +17,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
-from repro.backends.watcher import Watcher
+from repro.backends.watcher import Watcher, report
 from repro.run.record import Record
 from repro.system.child import Returned, Send
 from repro.system.death import Death, stop_ignoring_sigchld
@@ -44,10 +44,8 @@ class _ForwardedText(NamedTuple):
     text: str
 
 
-def run_as_program(
-    work: Callable[[Send], None], on_message: Send
-) -> tuple[Death, Record | None] | None:
-    """None if `work` returned. Otherwise how the child died, and the run that it was in."""
+def run_as_program(work: Callable[[], None], on_message: Send) -> tuple[Death, Record | str] | None:
+    """None if `work` returned. Otherwise how the child died, and what `finish_run` says."""
 
     def receive(message: object) -> None:
         if isinstance(message, _ForwardedText):
@@ -62,9 +60,9 @@ def run_as_program(
         if ignores_sigchld := stop_ignoring_sigchld():
             watching.callback(signal.signal, signal.SIGCHLD, signal.SIG_IGN)
         program = partial(_be_program, work, ignores_sigchld)
-        watcher = watching.enter_context(Watcher(program, own_group=own_group, on_message=receive))
+        watcher = watching.enter_context(Watcher(program, receive, own_group=own_group))
         received = watching.enter_context(forwarding_signals(lambda _: watcher.stop()))
-        ending = watcher.wait()
+        ending = watcher.follow()
         if isinstance(ending, Returned):
             if not received:
                 return None
@@ -74,9 +72,9 @@ def run_as_program(
         return ending, watcher.finish_run(ending)
 
 
-def _be_program(work: Callable[[Send], None], ignores_sigchld: bool, send: Send) -> None:
+def _be_program(work: Callable[[], None], ignores_sigchld: bool) -> None:
     def forward(stream: str, text: str) -> None:
-        send(_ForwardedText(stream, text))
+        report(_ForwardedText(stream, text))
 
     for name in ("stdout", "stderr"):
         try:
@@ -89,7 +87,7 @@ def _be_program(work: Callable[[Send], None], ignores_sigchld: bool, send: Send)
     sys.setrecursionlimit(sys.getrecursionlimit() + _FRAMES_OF_WATCHING)
     _forget_exit_functions()
     try:
-        work(send)
+        work()
     finally:
         threading._shutdown()  # type: ignore[attr-defined]
         atexit._run_exitfuncs()

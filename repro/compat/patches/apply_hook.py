@@ -88,7 +88,7 @@ def _observed(cls: type, name: str, method: Method) -> Method:
         try:
             with (
                 (found and found.observe(self, (*args, *kwargs.values()))) or nothing,
-                (found and found.follow(self)) or nothing,
+                (found and found.follow(self, (*args, *kwargs.values()))) or nothing,
             ):
                 return method(self, *args, **kwargs)
         except BaseException as error:
@@ -104,7 +104,7 @@ class _Watchers:
     """Who is shown the calls."""
 
     observer: CallObserver | None = None
-    follower: Callable[[ModulePass], Around] | None = None
+    follower: CallObserver | None = None
 
     def observe(self, applied: Any, arguments: tuple[Any, ...]) -> Around:
         # A mixin that gives passes their `apply` may have other users too.
@@ -112,8 +112,9 @@ class _Watchers:
         observer = self.observer
         return observer(applied, arguments) if observer and is_ours else None
 
-    def follow(self, applied: object) -> Around:
-        return self.follower(applied) if self.follower and isinstance(applied, ModulePass) else None
+    def follow(self, applied: object, arguments: tuple[Any, ...]) -> Around:
+        is_pass = isinstance(applied, ModulePass)
+        return self.follower(applied, arguments) if self.follower and is_pass else None
 
 
 _EMIT = "output_resulting_program"
@@ -142,7 +143,7 @@ def uninstall() -> None:
         _patch.undo()
 
 
-def follow_passes(follower: Callable[[ModulePass], Around]) -> None:
+def follow_passes(follower: CallObserver) -> None:
     """Show `follower` each pass that is applied, for the rest of this process."""
     watchers.follower = follower
     _patch.wrap_in_subclasses(ModulePass, "apply")

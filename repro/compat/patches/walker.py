@@ -63,7 +63,9 @@ class Walk:
 class WalkObserver(Protocol):
     """Is told of passes, walks and rewrites. Each context manager is entered around the call."""
 
-    def in_pass(self, pass_: ModulePass) -> AbstractContextManager[object]: ...
+    def in_pass(
+        self, pass_: ModulePass, arguments: tuple[Any, ...]
+    ) -> AbstractContextManager[object]: ...
 
     def in_walk(self, walk: Walk) -> AbstractContextManager[object]: ...
 
@@ -84,13 +86,18 @@ _walk: Walk | None = None
 """The innermost walk that is under way."""
 
 
-def observe(observer: WalkObserver | None, *, each_pattern: bool = False) -> None:
+def observe(
+    observer: WalkObserver | None, *, walks: bool = False, each_pattern: bool = False
+) -> None:
     """Report this thread's work to `observer` from now on, or to nobody if it is None.
 
-    `each_pattern` wraps every pattern too, which makes some passes much slower.
+    Passes are always reported, and with `walks` also rewrites. `each_pattern` wraps every pattern
+    too, which makes some passes much slower.
     """
     global _observer, _each_pattern, _thread, _walk
-    _patch_walker_and_passes()
+    _patch_passes()
+    if walks:
+        _patch_walker()
     if each_pattern:
         _patch_patterns()
     _observer, _each_pattern, _thread, _walk = observer, each_pattern, get_ident(), None
@@ -131,7 +138,18 @@ class _ActionFlag:
 
 
 @functools.cache
-def _patch_walker_and_passes() -> None:
+def _patch_passes() -> None:
+    def in_pass(pass_: ModulePass, arguments: tuple[Any, ...]) -> Around:
+        if _observer is None or get_ident() != _thread:
+            return None
+        return _observer.in_pass(pass_, arguments)
+
+    follow_passes(in_pass)
+    os.register_at_fork(after_in_child=lambda: observe(None))
+
+
+@functools.cache
+def _patch_walker() -> None:
     stock_init, stock_walk = PatternRewriter.__init__, PatternRewriteWalker.rewrite_region
 
     def init(self: PatternRewriter, *args: Any, **kwargs: Any) -> None:
@@ -158,18 +176,11 @@ def _patch_walker_and_passes() -> None:
             finally:
                 _walk, self.post_walk_func = outer, post_walk
 
-    def in_pass(pass_: ModulePass) -> Around:
-        return (
-            _observer.in_pass(pass_) if _observer is not None and get_ident() == _thread else None
-        )
-
     rewriter_class: Any = PatternRewriter
     # On a release whose flag is not a plain field, passes run as they are and show no rewrites.
     if getattr(rewriter_class, "has_done_action", None) is False:
         rewriter_class.__init__, rewriter_class.has_done_action = init, _ActionFlag()
         PatternRewriteWalker.rewrite_region = rewrite_region  # type: ignore[method-assign]
-    follow_passes(in_pass)
-    os.register_at_fork(after_in_child=lambda: observe(None))
 
 
 @functools.cache

@@ -15,15 +15,10 @@ from repro.ir.listing import Listing, Splice, splices, unified
 from repro.ir.symbols import ancestors, is_isolated, op_name, symbol_around
 from repro.ir.symbols import walk as all_ops
 from repro.pipeline.anchors import loans, ops_of
-from repro.run.rewrites.tracker import Listener, Place, Rewrite, Scope, StopRun, Tracker
+from repro.run.rewrites.tracker import Listener, Place, Scope, StopRun, Tracker
 from repro.system.guard import Guard
 
 _SMALL_LISTING = 300
-
-
-class Logged(NamedTuple):
-    step: int
-    rewrite: Rewrite
 
 
 class Totals(NamedTuple):
@@ -52,9 +47,9 @@ class RewriteLog(Listener):
         assert walk.actor is not None
         self._totals.counts[walk.actor[0]] += 1
         if tracker.count <= self._most or tracker.count in self._also:
-            tracker.report(Logged(tracker.step, tracker.rewrite()))
+            tracker.report(tracker.rewrite())
 
-    def left(self, tracker: Tracker, scope: Scope) -> None:
+    def left(self, tracker: Tracker, scope: Scope, error: BaseException | None) -> None:
         if tracker.count <= self._most:
             self._totals.borders.extend((scope.moment, tracker.moment + 1))
             if scope.kind == "pass" and (within := tracker.within()):
@@ -96,9 +91,7 @@ class Spot(NamedTuple):
 
     step: int
     moment: int
-    within: tuple[str, ...]
-    op: str | None
-    symbol: str | None
+    place: Place
     line: int | None
     """The index of the op in the IR's lines at that moment."""
 
@@ -114,10 +107,9 @@ class EditLog(Listener):
         self,
         module: Operation,
         pauses: Mapping[int, Collection[int]],
-        *,
         stop_at: tuple[int, int] | None = None,
-        most_ops_read: float = math.inf,
         forced: Collection[tuple[int, int]] = (),
+        most_ops_read: float = math.inf,
     ) -> None:
         """`pauses` are by step. `stop_at` is a step and one of its pauses, as is each of `forced`.
 
@@ -138,8 +130,8 @@ class EditLog(Listener):
     def step_began(self, tracker: Tracker) -> None:
         self.pauses = self._pauses.get(tracker.step, ())
         self._before_step, self._moment, self._listed_to = self._lines, 0, math.inf
-        self._trying: tuple[str | None, str | None] = None, None
-        """The name and function of the walker's op at the last pause. It may since be erased."""
+        self._trying = Place()
+        """Names the op that the walker was at, at the last pause. It may since be erased."""
 
     def paused(self, tracker: Tracker) -> None:
         # If the IR is too broken to list, its changes go with those up to a later pause.
@@ -168,11 +160,11 @@ class EditLog(Listener):
                 tracker, tracker.moment, None if reads_all else earlier | self._touched
             )
         op = tracker.walk.op if tracker.walk else None
-        self._trying = (None, None) if op is None else (op_name(op), symbol_around(op))
+        self._trying = Place() if op is None else Place(op=op_name(op), symbol=symbol_around(op))
         if is_forced:
             line = None if op is None else self._listing.line_of(op, self._lines)
-            name, symbol = self._trying
-            tracker.report(Spot(tracker.step, self._moment, tracker.within(), name, symbol, line))
+            place = self._trying._replace(within=tracker.within())
+            tracker.report(Spot(tracker.step, self._moment, place, line))
 
     def pass_ended(self, tracker: Tracker) -> None:
         if self._stop_at is None or tracker.step < self._stop_at[0]:
@@ -208,7 +200,7 @@ class EditLog(Listener):
         if found := splices(old, new):
             place = tracker.place() if moment == self._moment + 1 else None
             if place and place.pattern:
-                place = place._replace(op=self._trying[0], symbol=self._trying[1])
+                place = place._replace(op=self._trying.op, symbol=self._trying.symbol)
             moments = self._moment, moment
             tracker.report(Edit(tracker.step, moments, place, found, unified(old, found)))
         self._lines, self._moment = new, moment

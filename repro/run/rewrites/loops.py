@@ -23,9 +23,8 @@ from repro.run.events import Blamed, Event
 from repro.run.rewrites.tracker import Listener, Scope, Tracker
 from repro.system.guard import Guard
 
-PATIENCE_WITH_A_LOOP = 0.5
+_PATIENCE = 0.5
 """Seconds for which IR must repeat to count as a hang, in case a global counter ends the loop."""
-
 _MATCHES_BEFORE_LOOKING = 3
 _STALLED_SECONDS_PER_OP = 50e-6
 """About ten times what reading the IR takes."""
@@ -124,13 +123,10 @@ class _RepeatFinder:
 class LoopWatch(Listener):
     """Reports the patterns behind a hang, when the watcher stops the run."""
 
-    needs_each_pattern = False
+    needs = "rewrites"
 
-    def __init__(self, patience: float | None = None) -> None:
-        """With `patience`, it also reports once the IR has repeated for that many seconds.
-
-        The watcher then waits no longer.
-        """
+    def __init__(self, patience: float = _PATIENCE) -> None:
+        """It also reports once the IR has repeated for `patience` seconds, which ends the wait."""
         self._patience = patience
 
     def step_began(self, tracker: Tracker) -> None:
@@ -169,13 +165,11 @@ class LoopWatch(Listener):
             self._count()
             fired = frozenset(each for each, latest in self._latest.items() if latest > earlier)
             finder.cycle = _Cycle((earlier + 1, number), fired, perf_counter())
-        if self._patience is None or self._has_reported:
-            return
-        if perf_counter() - finder.cycle.seen_at >= self._patience:
+        if not self._has_reported and perf_counter() - finder.cycle.seen_at >= self._patience:
             self._has_reported = True
             tracker.report(Blamed(self._repeating(finder.cycle)))
 
-    def left(self, tracker: Tracker, scope: Scope) -> None:
+    def left(self, tracker: Tracker, scope: Scope, error: BaseException | None) -> None:
         if scope.kind == "walk":
             self._finders.pop(scope.subject, None)
 
@@ -219,7 +213,7 @@ class LoopWatch(Listener):
 class RaiseWatch(Listener):
     """Names the pattern that the pass's error came out of."""
 
-    needs_each_pattern = False
+    needs = "rewrites"
 
     def pass_ended(self, tracker: Tracker) -> Event | None:
         # The runner ends a pass that raised while it is handling the error.
@@ -256,8 +250,7 @@ class LastScope(Listener):
     def entered(self, tracker: Tracker, scope: Scope) -> None:
         self._shared[0] = scope.moment
 
-    def left(self, tracker: Tracker, scope: Scope) -> None:
-        error = sys.exception()
+    def left(self, tracker: Tracker, scope: Scope, error: BaseException | None) -> None:
         # An error belongs to the first pattern that it comes out of. An outer one may catch it.
         if scope.kind == "pattern" and error is not None and error is not self._error:
             self._error, self._raised_in = error, scope.moment

@@ -50,7 +50,7 @@ class PatternTimer(Listener):
         assert walk.actor is not None
         self._tallies.setdefault(walk.actor[0], Tally()).successes += 1
 
-    def left(self, tracker: Tracker, scope: Scope) -> None:
+    def left(self, tracker: Tracker, scope: Scope, error: BaseException | None) -> None:
         self._add(tracker, len(tracker.scopes) - 1)
 
     def pass_ended(self, tracker: Tracker) -> None:

@@ -1,4 +1,4 @@
-"""Follow a run inside its passes: the one mechanism under loops, bisect, profile and trace.
+"""Follow a run inside its passes: the one mechanism under inner passes, blame, profile and trace.
 
 A *moment* is a point in a step at which a `Scope` begins or ends. They are numbered from 1.
 The same step on the same IR has the same moments, so one run can pause or stop at a moment that
@@ -18,6 +18,8 @@ from repro.compat.frames import Pattern, describe_pattern
 from repro.compat.patches import walker
 from repro.compat.patches.walker import Walk
 from repro.ir.symbols import op_name, symbol_name
+from repro.pipeline.options import pass_name
+from repro.reproducer.failure.inner_passes import is_a_pass
 from repro.run import events
 from repro.run.recording import RunView
 from repro.system.stack_pipe import before_stopping
@@ -36,6 +38,7 @@ def at_op(pattern: Pattern, op: str | None, symbol: str | None) -> str:
 
 
 class Rewrite(NamedTuple):
+    step: int
     number: int
     """From 1 within the step."""
     pattern: Pattern
@@ -55,7 +58,7 @@ class Rewrite(NamedTuple):
 class Place(NamedTuple):
     """What was running between one moment and the next."""
 
-    within: tuple[str, ...]
+    within: tuple[str, ...] = ()
     pattern: Pattern | None = None
     is_reported: bool = False
     """Whether the rewriter had been told of a change during that try."""
@@ -86,10 +89,10 @@ class Listener:
 
     Only one listener may have any.
     """
-    needs_each_pattern = True
-    """Whether each try of a pattern must be a scope, which costs too much to leave on."""
+    needs: Literal["passes", "rewrites", "patterns"] = "patterns"
+    """How closely to follow. "patterns" makes each try a scope, and costs too much to leave on."""
     hears_of_patterns = False
-    """Whether `entered` is called, and `left` also for the scope of each pattern."""
+    """Whether `entered` and `left` are also called for the scope of each pattern."""
 
     def attached(self, tracker: "Tracker") -> None:
         """Called once, before the run begins."""
@@ -104,7 +107,7 @@ class Listener:
 
     def entered(self, tracker: "Tracker", scope: "Scope") -> None: ...
 
-    def left(self, tracker: "Tracker", scope: "Scope") -> None: ...
+    def left(self, tracker: "Tracker", scope: "Scope", error: BaseException | None) -> None: ...
 
     def pass_ended(self, tracker: "Tracker") -> events.Event | None:
         """What it returns becomes the run's next event."""
@@ -116,10 +119,11 @@ class Listener:
 class Scope:
     """A pass, a walk, a walker's post-walk function or a pattern, while it runs."""
 
-    __slots__ = ("_tracker", "began", "inner_seconds", "kind", "moment", "subject")
+    __slots__ = ("_tracker", "arguments", "began", "inner_seconds", "kind", "moment", "subject")
 
-    def __init__(self, tracker: "Tracker", kind: _Kind, subject: Any) -> None:
-        self._tracker, self.kind, self.subject = tracker, kind, subject
+    def __init__(self, tracker: "Tracker", kind: _Kind, subject: Any, arguments: Any = ()) -> None:
+        """`arguments` are those of a pass's `apply`."""
+        self._tracker, self.kind, self.subject, self.arguments = tracker, kind, subject, arguments
         self.inner_seconds = 0.0
         """For a listener to add up the time of the scopes within this one."""
 
@@ -129,7 +133,7 @@ class Scope:
         if self.moment in tracker._pauses or tracker._is_stopped:
             tracker._pause()
         tracker.scopes.append(self)
-        for listener in tracker._hearing:
+        for listener in tracker._hearing if self.kind == "pattern" else tracker._listeners:
             listener.entered(tracker, self)
         self.began = perf_counter()
 
@@ -137,7 +141,7 @@ class Scope:
         tracker, walk = self._tracker, self._tracker.walk
         try:
             for listener in tracker._hearing if self.kind == "pattern" else tracker._listeners:
-                listener.left(tracker, self)
+                listener.left(tracker, self, error)
             tracker.moment += 1
             if walk is not None and walk.actor is not None and self.kind == "pattern":
                 start = max(self.moment, tracker._walk_ended)
@@ -154,9 +158,10 @@ class Scope:
 
     @property
     def name(self) -> str:
-        field = {"pass": "name", "post-walk": "__name__"}.get(self.kind, "")
-        name = getattr(self.subject, field, None)
-        return name if isinstance(name, str) else type(self.subject).__name__
+        """Of a pass or a post-walk function."""
+        if self.kind == "pass":
+            return pass_name(type(self.subject))
+        return getattr(self.subject, "__name__", type(self.subject).__name__)
 
 
 class Tracker:
@@ -168,7 +173,7 @@ class Tracker:
     def __init__(self, listeners: Sequence[Listener], report: Callable[[object], None]) -> None:
         """The listeners send what they find to the watcher through `report`."""
         self._listeners, self.report = listeners, report
-        self._each_pattern = any(listener.needs_each_pattern for listener in listeners)
+        self._needs = {listener.needs for listener in listeners}
         self._hearing = [listener for listener in listeners if listener.hears_of_patterns]
         self._stopping = contextlib.ExitStack()
         self._begin(0)
@@ -193,7 +198,8 @@ class Tracker:
             for listener in self._listeners:
                 listener.step_began(self)
                 self._pauses = listener.pauses or self._pauses
-            walker.observe(self, each_pattern=self._each_pattern)
+            needs = self._needs
+            walker.observe(self, walks=needs != {"passes"}, each_pattern="patterns" in needs)
         elif isinstance(event, events.PassEnded):
             walker.observe(None)
             self._stopping.close()
@@ -223,12 +229,12 @@ class Tracker:
         while symbol is None and parent is not None:
             symbol, parent = symbol_name(parent), parent.parent_op()
         moments = self._spans.get(walk, (self.moment, self.moment))
-        return Rewrite(
-            self.count, walk.actor[0], op_name(walk.op), symbol, self.within(), seconds, moments
-        )
+        pattern, op = walk.actor[0], op_name(walk.op)
+        return Rewrite(self.step, self.count, pattern, op, symbol, self.within(), seconds, moments)
 
-    def in_pass(self, pass_: ModulePass) -> _Context:
-        return _NO_SCOPE if self._is_innermost(pass_) else Scope(self, "pass", pass_)
+    def in_pass(self, pass_: ModulePass, arguments: tuple[Any, ...]) -> _Context:
+        is_new = is_a_pass(pass_) and not self._is_innermost(pass_)
+        return Scope(self, "pass", pass_, arguments) if is_new else _NO_SCOPE
 
     def in_pattern(self, pattern: RewritePattern) -> _Context:
         return _NO_SCOPE if self._is_innermost(pattern) else Scope(self, "pattern", pattern)

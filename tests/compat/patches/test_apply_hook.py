@@ -21,7 +21,7 @@ def apply_a_new_pass():
     Late().apply(Context(), ModuleOp([]))
 
 apply_hook.install(lambda applied, arguments: print("observed", applied.name))
-apply_hook.follow_passes(lambda applied: print("followed", applied.name))
+apply_hook.follow_passes(lambda applied, _: print("followed", applied.name))
 apply_a_new_pass()
 apply_hook.uninstall()
 apply_a_new_pass()

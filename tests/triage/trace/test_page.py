@@ -5,8 +5,7 @@ import shutil
 import pytest
 
 from repro import PassManager, PipelineFailure
-from repro.triage import trace
-from repro.triage.trace import tracer
+from repro.triage import trace, tracer
 from support import planted
 from support.browser import chromium
 from support.planted import IR, Composite, Planted

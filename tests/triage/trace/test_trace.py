@@ -12,9 +12,7 @@ from repro import PassManager, PipelineFailure, ReproError, make_reproducer
 from repro.ir.listing import Listing, unified
 from repro.ir.text.readable import meaning
 from repro.run.rewrites import changes
-from repro.triage import profile, trace
-from repro.triage.trace import tracer
-from repro.triage.trace.text import trace_text
+from repro.triage import profile, trace, tracer
 from support import planted
 from support.planted import IR, Composite, Folds, Planted
 from support.tools import parse, run
@@ -179,7 +177,7 @@ def test_it_says_when_the_recorded_failure_is_gone_or_is_another():
         path.write_text(recorded.replace("Raises", fault))
         result = trace(path, load=LOAD)
         assert result._notes[0].startswith("the recorded failure did not happen: pass 'planted'")
-        assert result._notes[0] in trace_text(result)
+        assert result._notes[0] in str(result)
 
 
 def listed_lines(*ops):

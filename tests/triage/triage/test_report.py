@@ -101,6 +101,7 @@ def test_a_reduced_slow_file_is_slow_in_the_same_pass(naps):
     [group] = triage("kept", load=naps, reduce_to="small").slow
     assert [step.name for step in read_file(group.reduced).pipeline.steps] == ["naps"]
     assert read_file(group.reduced).ir.ops <= 4
+    assert group.command == f"repro profile {group.reduced} --load=naps.py"
     assert [group.pass_name for group in triage("small", load=naps).slow] == ["naps"]
 
 
@@ -165,6 +166,7 @@ def test_triages_that_share_a_folder_replace_only_their_own_bug(here):
         group.signature for group in groups
     ]
     assert ("filelock" in sys.modules) == had_filelock
+    assert groups[0].command == f"repro replay {groups[0].reduced}"
 
 
 APPEND = """

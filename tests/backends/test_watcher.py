@@ -1,6 +1,6 @@
 import pickle
 
-from repro.backends.relay import Packer
+from repro.backends.watcher import Packer
 from repro.ir.text.model import IRText
 from repro.system.long_text import LongText
 

@@ -20,18 +20,19 @@ from repro.backends.case import Case, Setup, default_timeout, parse_source
 from repro.backends.inner_passes import with_same_failure
 from repro.errors import MissingCodeError, ReproError, UntrustedError
 from repro.limits import MAX_TRIAGE_SECONDS
-from repro.reduce.criteria import failure_criterion
+from repro.reduce.criteria import StaysSlow, Tried, failure_criterion
 from repro.reduce.reducer import Reducer
 from repro.reproducer.advice import tool_flags, trust_for_tool
 from repro.reproducer.failure.model import Failure
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.reading import Source, read_file, read_source
 from repro.reproducer.writing import format_reproducer
+from repro.run.record import Record
 from repro.system.origins import CLASSES_ONLY
 from repro.system.watchdog import scratch_folder
-from repro.triage.triage.slow import SamePassStaysSlow, Timing, slow_limit, time_passes
 
 _MOST_IN_FLIGHT = 256
+_LEAST_SECONDS_OF_AN_OLD_FILE = 0.5
 
 _Result = TypeVar("_Result")
 
@@ -57,17 +58,28 @@ class Job(NamedTuple):
         return Job(setup, code, timeout, _this_process())
 
 
-class Examined(NamedTuple):
-    """What became of a file that could be read."""
+class Timing(NamedTuple):
+    """How long a slow file takes, in its slowest pass and in all its passes."""
 
-    ops: int | None
-    size: int
-    made_by: str | None
+    pass_name: str
+    seconds: float
+    recorded_seconds: float | None
+    total_seconds: float
+    limit: float
+    """The file is still slow if `total_seconds` is above this."""
+
+
+class Examined(NamedTuple):
+    """What became of a file."""
+
+    ops: int | None = None
+    size: int = 0
+    made_by: str | None = None
     failure: Failure | None = None
     timing: Timing | None = None
     """If it was kept for being slow, and does not fail."""
     problem: str | None = None
-    """Why it could not be run."""
+    """Why it could not be read or run."""
     lacks: tuple[str, ...] = ()
     """The flags that it needs and was not given. A `--driver` or `--tool` is first."""
 
@@ -90,16 +102,12 @@ def distribute(
             except Exception as error:
                 results[path] = f"its worker failed: {type(error).__name__}: {error}"
 
-    def submit(path: Path) -> Future[Any]:
-        job = template._replace(source=read_source(path))
-        return executor.submit(function, job)
-
     for path in paths:
         try:
             sizes[path] = path.stat().st_size
             while running and sum(sizes[held] for held in (path, *running.values())) > most_bytes:
                 collect()
-            running[submit(path)] = path
+            running[executor.submit(function, template._replace(source=read_source(path)))] = path
         except (OSError, ReproError, RuntimeError) as error:
             results[path] = str(error)
         if len(running) >= _MOST_IN_FLIGHT:
@@ -123,15 +131,14 @@ def _examine(job: Job, setup: Setup) -> Examined:
     file = _with_time_limit(job, parse_source(job.source, backend))
     size = len(content) if isinstance(content, bytes) else content.size
     examined = Examined(file.ir.ops, size, file.made_by)
-    if not (setup.tool or setup.driver) and (
-        file.ir.project.driver or file.ir.project.context_class
-    ):
+    project = file.ir.project
+    if (project.driver or project.context_class) and not (setup.tool or setup.driver):
         # It may well run without its driver, but not as it was recorded.
         given = code_flags(job.setup)
         examined = examined._replace(lacks=tuple(f for f in file.load_flags() if f not in given))
     try:
         case = Case.of(file, backend, job.timeout)
-        if (limit := slow_limit(file)) is not None and (timing := time_passes(case, limit)):
+        if (limit := _slow_limit(file)) is not None and (timing := _time_passes(case, limit)):
             return examined._replace(timing=timing)
         failure = case.replay().failure
         if failure is None and file.is_test and file.remarks:
@@ -147,6 +154,35 @@ def _examine(job: Job, setup: Setup) -> Examined:
         elif isinstance(error, UntrustedError):
             lacks = (*lacks, "--trust")
         return examined._replace(problem=str(error), lacks=lacks)
+
+
+def _slow_limit(file: ReproducerFile) -> float | None:
+    """The seconds above which the file's passes are still slow. None if it is no slow run."""
+    then = sum(file.step_seconds)
+    if file.failure is not None or not file.pipeline.steps:
+        return None
+    if file.slower_than is not None:
+        # Passes that barely exceeded `slower_than` may fall below it by chance. It also counts
+        # verification, so the passes alone may never have exceeded it.
+        return then / 2 if 0 < then < 1.25 * file.slower_than else file.slower_than
+    # Before format 3, a file does not say whether `slower_than` or `always` kept it.
+    if file.format_version in (1, 2) and then >= _LEAST_SECONDS_OF_AN_OLD_FILE:
+        return then / 2
+    return None
+
+
+def _time_passes(case: Case, limit: float) -> Timing | None:
+    """None if the pipeline fails. Unlike a replay, this watches no pattern, which costs time."""
+    if (record := case.survey(None).record) is None or record.failure is not None:
+        return None
+    step, then = _slowest_step(record), case.file.step_seconds
+    return Timing(
+        pass_name=record.pipeline.steps[step].name,
+        seconds=record.seconds[step],
+        recorded_seconds=then[step] if len(then) == len(record.seconds) else None,
+        total_seconds=sum(record.seconds),
+        limit=limit,
+    )
 
 
 def code_flags(setup: Setup) -> list[str]:
@@ -165,7 +201,7 @@ def shrink(job: Job, timing: Timing | None = None) -> bytes | str:
         # miscompile says that results are to be compared.
         file = replace(file, failure=file.failure if file.is_miscompile else None)
         case = Case.of(file, backend, None).with_known_failure()
-        criterion = SamePassStaysSlow(timing) if timing else failure_criterion(case.file)
+        criterion = _SamePassStaysSlow(timing) if timing else failure_criterion(case.file)
         Reducer(case if timing else with_same_failure(case), setup, criterion, output).run()
         if timing:
             # So that a later triage takes it for a slow run too.
@@ -173,6 +209,23 @@ def shrink(job: Job, timing: Timing | None = None) -> bytes | str:
         return output.read_bytes()
 
     return _in_child(reduce)
+
+
+class _SamePassStaysSlow(StaysSlow):
+    """The passes still take longer than the limit, and the slowest is still the same pass."""
+
+    def __init__(self, timing: Timing) -> None:
+        super().__init__(timing.limit)
+        self._pass_name = timing.pass_name
+
+    def holds_safely(self, tried: Tried) -> bool:
+        if tried.record is None or not super().holds_safely(tried):
+            return False
+        return tried.record.pipeline.steps[_slowest_step(tried.record)].name == self._pass_name
+
+
+def _slowest_step(record: Record) -> int:
+    return max(range(len(record.seconds)), key=record.seconds.__getitem__, default=0)
 
 
 def _with_time_limit(job: Job, file: ReproducerFile) -> ReproducerFile:

@@ -7,6 +7,7 @@ IR also changed in between, a third looks at every moment there, to say what cha
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Literal
 
 from repro.backends.attempt import Attempt
@@ -15,18 +16,9 @@ from repro.ir.listing import Splice
 from repro.reproducer.failure.model import HARD_KINDS
 from repro.run.blame import Blame, moments_of
 from repro.run.record import Record
-from repro.run.rewrites.changes import (
-    Edit,
-    EditLog,
-    InputLines,
-    Logged,
-    RewriteLog,
-    Spot,
-    StepEdit,
-    Totals,
-)
-from repro.run.rewrites.loops import PATIENCE_WITH_A_LOOP, LastScope, LoopWatch, RaiseWatch
-from repro.run.rewrites.tracker import SLOWDOWN, Rewrite, at_op
+from repro.run.rewrites.changes import Edit, EditLog, InputLines, RewriteLog, Spot, StepEdit, Totals
+from repro.run.rewrites.loops import LastScope, LoopWatch, RaiseWatch
+from repro.run.rewrites.tracker import SLOWDOWN, Place, Rewrite, at_op
 
 MOST_REWRITES = 5_000
 """Of one step. The rest are only counted."""
@@ -36,10 +28,12 @@ _MOST_BLAMED = 20
 """This many rewrites of a blamed range have a row and a diff, whatever the limits above."""
 _ENDINGS = {"exception": "raised the error", "timeout": "never returned"}
 
+_Kind = Literal["rewrite", "unreported", "outside", "pass"]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Change:
-    kind: Literal["rewrite", "unreported", "outside", "pass"]
+    kind: _Kind
     """"unreported" is a pattern's change that is no whole rewrite; "pass" heads a nested pass."""
     title: str
     within: tuple[str, ...] = ()
@@ -84,16 +78,15 @@ class Tracer:
     def __init__(self, case: Case) -> None:
         self._case, self._ir = case, case.load()
         last = LastScope()
-        listeners = [RewriteLog(MOST_REWRITES), LoopWatch(PATIENCE_WITH_A_LOOP), RaiseWatch(), last]
-        noted = case.survey(self._ir, listeners)
+        noted = case.survey(self._ir, RewriteLog(MOST_REWRITES), LoopWatch(), RaiseWatch(), last)
         record = noted.record
         assert record is not None
         self.record = record
         self._summaries = noted.reported(StageSummary)
         self._totals = {totals.step: totals for totals in noted.reported(Totals)}
         self._rewrites: list[list[Rewrite]] = [[] for _ in record.seconds]
-        for step, rewrite in noted.reported(Logged):
-            self._rewrites[step].append(rewrite)
+        for rewrite in noted.reported(Rewrite):
+            self._rewrites[rewrite.step].append(rewrite)
         if record.blame is not None and record.blame.repeats and record.blame.rewrites:
             del self._rewrites[-1][record.blame.rewrites[1] :]
         self._fatal: tuple[int, int] | None = None
@@ -144,9 +137,9 @@ class Tracer:
         first, last = blame.rewrites or (1, 0)
         numbers = range(first, last + 1)[:_MOST_BLAMED]
         if numbers and numbers[-1] > MOST_REWRITES:
-            listeners = [RewriteLog(MOST_REWRITES, numbers), LoopWatch(PATIENCE_WITH_A_LOOP)]
-            noted = self._case.first_steps(step + 1).survey(self._ir, listeners, verify=False)
-            self._rewrites[step] = [r for at, r in noted.reported(Logged) if at == step]
+            listeners = [RewriteLog(MOST_REWRITES, numbers), LoopWatch()]
+            noted = self._case.first_steps(step + 1).survey(self._ir, *listeners, verify=False)
+            self._rewrites[step] = [r for r in noted.reported(Rewrite) if r.step == step]
         around = [r.moments for r in self._rewrites[step] if r.number in numbers]
         return {moment for pair in (*around, moments_of(blame) or ()) for moment in pair}
 
@@ -167,19 +160,11 @@ class Tracer:
         for rewrite in self._rewrites[step]:
             edit = by_moments.pop(rewrite.moments, None)
             is_known = rewrite.moments[1] <= listed_to or spots.keys() >= set(rewrite.moments)
-            change = Change(
-                kind="rewrite",
-                title=str(rewrite),
-                within=rewrite.within,
+            change = replace(
+                _change("rewrite", str(rewrite), rewrite, edit, is_known=is_known),
                 number=rewrite.number,
-                pattern=rewrite.pattern.name,
-                source=rewrite.pattern.source,
-                op=rewrite.op,
-                symbol=rewrite.symbol,
                 seconds=rewrite.seconds,
-                diff=(edit.diff if edit else "") if is_known else None,
                 _blamed=blame is not None and _is_blamed(rewrite, blame),
-                splices=edit.splices if edit else (),
             )
             timeline.append((rewrite.moments[0], change))
         if self._fatal and self._fatal[0] == step:
@@ -187,20 +172,11 @@ class Tracer:
             begun = by_moments.pop((moment, moment + 1), None)
             timeline.append((moment, self._fatal_try(spots.get(moment), begun)))
         for edit in by_moments.values():
-            pattern = edit.place and edit.place.pattern
-            change = Change(
-                kind="outside" if edit.place and not pattern else "unreported",
-                title=str(edit.place or self._vague_title(step, edit)),
-                within=edit.place.within if edit.place else (),
-                pattern=pattern.name if pattern else None,
-                source=pattern.source if pattern else None,
-                op=edit.place.op if edit.place else None,
-                symbol=edit.place.symbol if edit.place else None,
-                diff=edit.diff,
-                _blamed=good <= edit.moments[0] and edit.moments[1] <= bad,
-                splices=edit.splices,
-            )
-            timeline.append((edit.moments[0], change))
+            kind: _Kind = "outside" if edit.place and not edit.place.pattern else "unreported"
+            title = str(edit.place or self._vague_title(step, edit))
+            change = _change(kind, title, edit.place or Place(), edit)
+            is_blamed = good <= edit.moments[0] and edit.moments[1] <= bad
+            timeline.append((edit.moments[0], replace(change, _blamed=is_blamed)))
         return [change for _, change in sorted(timeline, key=lambda entry: entry[0])]
 
     def _fatal_try(self, spot: Spot | None, begun: Edit | None) -> Change:
@@ -208,21 +184,14 @@ class Tracer:
         blame, failure = self.record.blame, self.record.failure
         assert blame is not None
         assert failure is not None
-        pattern, spot = blame.patterns[0], spot or Spot(0, 0, (), None, None, None)
+        place = (spot.place if spot else Place())._replace(pattern=blame.patterns[0])
         ending = _ENDINGS.get(failure.kind, "ended the run")
-        return Change(
-            kind="unreported",
-            title=f"{at_op(pattern, spot.op, spot.symbol)}, which {ending}",
-            within=spot.within,
+        title = f"{at_op(blame.patterns[0], place.op, place.symbol)}, which {ending}"
+        return replace(
+            _change("unreported", title, place, begun),
             number=blame.rewrites[0] if blame.rewrites else None,
-            pattern=pattern.name,
-            source=pattern.source,
-            op=spot.op,
-            symbol=spot.symbol,
-            diff=begun.diff if begun else "",
             _blamed=True,
-            splices=begun.splices if begun else (),
-            _line=spot.line,
+            _line=spot.line if spot else None,
         )
 
     def _vague_title(self, step: int, edit: Edit) -> str:
@@ -254,18 +223,10 @@ class Tracer:
         unchanged = {n for n, summary in enumerate(self._summaries) if not summary.changed}
         for step, totals in self._totals.items():
             pauses[step].update(() if step in unchanged else totals.borders)
-
-        def list_at_pauses() -> Attempt[Record]:
-            log = EditLog(
-                self._ir.module,
-                pauses,
-                stop_at=stop_at,
-                most_ops_read=_MOST_OPS_READ,
-                forced=forced,
-            )
-            case = self._case.first_steps(steps)
-            return case.survey(self._ir, [log], verify=False, patience=SLOWDOWN)
-
+        # Each child gets a copy of this log, with the pauses as they are then.
+        log = EditLog(self._ir.module, pauses, stop_at, forced, most_ops_read=_MOST_OPS_READ)
+        case = self._case.first_steps(steps)
+        list_at_pauses = partial(case.survey, self._ir, log, verify=False, patience=SLOWDOWN)
         listed = list_at_pauses()
         spans = {(step, r.moments) for step, each in enumerate(self._rewrites) for r in each}
         left = _MOST_MOMENTS_TO_SEARCH
@@ -275,6 +236,23 @@ class Tracer:
                 pauses[edit.step].update(range(first, last))
                 left -= last - first
         return listed if left == _MOST_MOMENTS_TO_SEARCH else list_at_pauses()
+
+
+def _change(
+    kind: _Kind, title: str, at: Rewrite | Place, edit: Edit | None, *, is_known: bool = True
+) -> Change:
+    """Without an `edit`, the IR did not change there, if that `is_known`."""
+    return Change(
+        kind=kind,
+        title=title,
+        within=at.within,
+        pattern=at.pattern.name if at.pattern else None,
+        source=at.pattern.source if at.pattern else None,
+        op=at.op,
+        symbol=at.symbol,
+        diff=(edit.diff if edit else "") if is_known else None,
+        splices=edit.splices if edit else (),
+    )
 
 
 def _is_blamed(rewrite: Rewrite, blame: Blame) -> bool:

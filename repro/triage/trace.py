@@ -1,19 +1,28 @@
-"""A trace: as values, as text, and as one HTML page: `trace.html` with the data put into it."""
+"""`repro trace`: each step of a pipeline and each rewrite, as values, as text and as a page."""
 
-import html
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field, replace
+from html import escape
 from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
+from repro.backends.case import Case, Setup
+from repro.backends.replay import compare
 from repro.display import ShownAsMessage, one_line, plural, printable
-from repro.reproducer.failure.model import Failure
+from repro.errors import ReproError
+from repro.reproducer.failure.model import Failure, headline
 from repro.run.blame import Blame
+from repro.run.pipeline_failure import failure_message
+from repro.run.record import Record
+from repro.system.files import PathLike, refuse_to_overwrite, write_output
 from repro.system.origins import without_home
-from repro.triage.trace.tracer import Change, TracedStep
+from repro.triage.bisect import find_miscompile
+from repro.triage.tracer import Change, TracedStep, Tracer
 
 _ONLY_FOR_THE_PAGE = ("splices", "input")
+_DATA_MARK = '"the trace goes here"'
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -45,20 +54,76 @@ class Trace(ShownAsMessage):
         return json.dumps({"trace_version": 1, **data}, indent=2)
 
     def __str__(self) -> str:
-        return trace_text(self).removesuffix("\n")
+        lines = [line for step in self.steps for line in _step_lines(step)]
+        for paragraph in filter(None, (self.message, *map(printable, self._notes))):
+            lines += ["", paragraph] if lines else [paragraph]
+        return "\n".join(lines) or "the pipeline is empty"
 
     def _repr_html_(self) -> str:
         """The page, for a notebook. The frame keeps its script from the notebook and the kernel."""
-        page = html.escape(trace_page(self, "trace"))
+        page = escape(_page(self, "trace"))
         style = "width: 100%; height: 40em; border: 0"
         return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'
 
 
-def trace_text(trace: Trace) -> str:
-    lines = [line for step in trace.steps for line in _step_lines(step)]
-    for paragraph in filter(None, (trace.message, *map(printable, trace._notes))):
-        lines += ["", paragraph] if lines else [paragraph]
-    return "".join(f"{line}\n" for line in lines) or "the pipeline is empty\n"
+def trace(
+    path: PathLike,
+    *,
+    diff: bool = False,
+    html: PathLike | None = None,
+    driver: str | None = None,
+    load: Iterable[PathLike] = (),
+    trust: bool = False,
+    timeout: float | None = None,
+) -> Trace:
+    """With `diff`, each step and change has its diff. `html` receives a page, and implies `diff`.
+
+    A pipeline that fails or hangs is traced as far as it gets.
+    """
+    if html is not None:
+        refuse_to_overwrite(path, html)
+    case = Case.open(path, Setup.of(None, load, trust, driver), timeout)
+    tracer = Tracer(case)
+    record = replace(tracer.record, blame=case.blame(tracer.record))
+    records, notes, why_not = [record], [], ""
+    if case.file.is_miscompile:
+        try:
+            record = find_miscompile(case).record
+        except ReproError as error:
+            why_not = f"\n{error}" if record.failure is None else ""
+        else:
+            notes += [f"later, {_message(ended)}" for ended in records if ended.failure]
+            records.append(record)
+    recorded = case.file.failure
+    if recorded is not None and compare(case.file, record.failure).verdict != "same":
+        was = one_line(f"{headline(recorded, case.file.pipeline)} ({recorded.signature})")
+        notes.insert(0, f"the recorded failure did not happen: {was}{why_not}")
+    blames = {each.step: each.blame for each in records if each.blame and each.step is not None}
+    lines, steps = tracer.steps(blames)
+    result = Trace(
+        pipeline=str(tracer.record.pipeline),
+        steps=steps if diff or html is not None else tuple(s._without_diffs() for s in steps),
+        failure=record.failure,
+        blame=record.blame,
+        message=_message(record),
+        _notes=tuple(notes),
+        input=lines,
+        _steps_with_diffs=steps,
+    )
+    if html is not None:
+        write_output(_page(result, Path(case.file.name).name), html)
+    return result
+
+
+def _message(record: Record) -> str | None:
+    blame = record.blame
+    if (diagnosis := record.diagnosis) is None:
+        return None
+    if blame is not None and blame.patterns and diagnosis.failure.kind == "verify":
+        diagnosis = diagnosis._replace(place=None)  # That is only the pass's `apply`.
+    # The diff is among the step's changes.
+    blame = blame and replace(blame, diff="")
+    return failure_message(replace(record, diagnosis=diagnosis, blame=blame))
 
 
 def _step_lines(step: TracedStep) -> Iterator[str]:
@@ -93,10 +158,8 @@ def _ms(seconds: float) -> str:
     return f"{seconds * 1000:,.{2 if seconds < 0.001 else 1}f} ms"
 
 
-_DATA_MARK = '"the trace goes here"'
-
-
-def trace_page(trace: Trace, title: str) -> str:
+def _page(trace: Trace, title: str) -> str:
+    """`trace.html`, with the data put into it."""
     data = {
         "title": one_line(title),
         "message": trace.message and without_home(trace.message),

@@ -1,1 +1,0 @@
-"""`repro profile`: where a reproducer's pipeline spends its time."""

@@ -1,1 +1,0 @@
-"""`repro trace`: each step of a reproducer's pipeline, and each rewrite."""

@@ -1,1 +1,0 @@
-"""`repro triage`: replay a folder of reproducers, and group them by signature."""
