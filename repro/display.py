@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Callable, Iterable
 
 _NOT_PLAIN_ASCII = re.compile(r"[^\n\t -~]")
-_NOT_PLAIN_IN_QUOTES = re.compile(rb"[^ -~]|['\\!]")
+_NOT_PLAIN_IN_QUOTES = rb"[^ -~]|['\\!]"
 
 
 class ShownAsMessage:
@@ -47,7 +47,7 @@ def shell_command(words: Iterable[str]) -> str:
             return shlex.quote(word)
         data = word.encode(errors="backslashreplace")
         # Escape no more than we must: the user should be able to read a stranger's command.
-        escaped = _NOT_PLAIN_IN_QUOTES.sub(lambda found: b"\\x%02x" % ord(found[0]), data)
+        escaped = re.sub(_NOT_PLAIN_IN_QUOTES, lambda found: b"\\x%02x" % ord(found[0]), data)
         return f"$'{escaped.decode()}'"
 
     return " ".join(map(quote, words))

@@ -15,15 +15,14 @@ OF_A_SUCCESSFUL_RUN = """
 artifacts: caps dumper safeguards transaction transaction_folder
 cli.run: exit_status inside member spool
 cli:
-compat.parsers: exact_parser file_parser
 compat.patches: apply_hook
-compat: contexts dense_layout driver frames links passes relied_on snapshot stock
+compat: contexts dense_layout driver links passes relied_on snapshot stock
 ir.text: attribute_writer dense model parts plain references values writer
 ir: symbols
 pipeline.project: running
-pipeline: anchors binding describe file_options journal model options stored_options syntax trust
+pipeline: describe journal model options
 reproducer.failure: model
-reproducer: assembly entries group model trailer writing
+reproducer: assembly group model trailer writing
 run.bindings: hook
 run.capture: capture capture_all destinations
 run: events pipeline_failure record recording

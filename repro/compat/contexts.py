@@ -8,7 +8,7 @@ from typing import Any
 from xdsl.context import Context
 from xdsl.dialects import get_all_dialects
 from xdsl.dialects.builtin import Builtin, UnregisteredAttr, UnregisteredOp
-from xdsl.ir import Attribute, Dialect, Operation, TypeAttribute
+from xdsl.ir import Attribute, BuiltinAttribute, Dialect, Operation, TypeAttribute
 from xdsl.universe import Universe
 
 from repro.compat.relied_on import what_is_missing
@@ -20,6 +20,7 @@ Resources = dict[str, dict[str, str]]
 Definition = type[Operation] | type[Attribute]
 
 installed_universe = functools.cache(Universe.get_multiverse)
+_stock_dialects = functools.cache(get_all_dialects)
 
 
 def _context_with(dialects: Mapping[str, Callable[[], Dialect]]) -> Context:
@@ -36,7 +37,17 @@ def new_context() -> Context:
 
 def stock_context() -> Context:
     """A context with xDSL's own dialects only."""
-    return _context_with(get_all_dialects())
+    return _context_with(_stock_dialects())
+
+
+@functools.lru_cache(maxsize=4096)
+def is_stock_definition(cls: Definition) -> bool:
+    """Whether `stock_context` knows `cls`, found without the cost of loading its dialect."""
+    # `issubclass` would walk all the subclasses of these abstract classes to say no.
+    if BuiltinAttribute in cls.__mro__:
+        return UnregisteredAttr not in cls.__mro__
+    factory = _stock_dialects().get(cls.name.partition(".")[0])
+    return factory is not None and cls in (*factory().operations, *factory().attributes)
 
 
 def added_by(universe: Universe, kind: str) -> dict[str, Any]:

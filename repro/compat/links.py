@@ -13,6 +13,12 @@ from repro.compat.relied_on import what_is_missing
 UNREGISTERED_NAME = "op_name__"
 """The attribute in which an unregistered op keeps its name."""
 
+LOCATION_CLASSES: tuple[type, ...] = tuple(
+    getattr(builtin, name)
+    for name in ("UnknownLoc", "FileLineColLoc", "NameLoc", "CallSiteLoc", "FusedLoc")
+    if hasattr(builtin, name)
+)
+
 UNKNOWN_LOCATION: builtin.UnknownLoc = getattr(builtin, "UNKNOWN_LOC", builtin.UnknownLoc())
 
 

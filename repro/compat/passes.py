@@ -37,6 +37,7 @@ _SPEC_MODULE, _SPEC_CLASS, _OPTIONS = (
 Vet = Callable[[type[ModulePass], Mapping[str, object]], type[ModulePass]]
 """Given a pass class and its options, returns the class to build, or raises."""
 
+_RUN_MLIR_OPT = ("mlir-opt", "apply-eqsat-pdl")
 _INTERPRETER = "transform-interpreter"
 _PASS_TABLE = "get_all_passes"
 _GUARDS = "_repro_guards"
@@ -88,6 +89,10 @@ def _calls_back_at_the_ends() -> bool:
     calls: list[object] = []
     PassPipeline((), lambda *call: calls.append(call)).apply(Context(), ModuleOp([]))
     return bool(calls)
+
+
+def starts_a_program(cls: type[ModulePass]) -> bool:
+    return any(getattr(base, "name", None) in _RUN_MLIR_OPT for base in cls.__mro__)
 
 
 def guarded(cls: type[ModulePass], vet: Vet) -> type[ModulePass]:

@@ -1,12 +1,13 @@
 """Print and parse IR as xDSL's own tools do, and describe parse errors for our users."""
 
 import io
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import Builtin, ModuleOp
-from xdsl.ir import Operation
+from xdsl.ir import Attribute, Operation
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import ParseError
@@ -16,6 +17,10 @@ from repro.compat.contexts import Resources
 from repro.compat.relied_on import what_is_missing
 from repro.display import shorten
 from repro.system.literals import name_or_quoted, quote
+
+_ONLY_WORDS = r"(?!dense|array|loc|.*\b0[xX])[#!@]?[\w.+-]+(<[\w, ?]*>| : \w+)?"
+"""Such as `tensor<4xf32>` or `#arith.overflow<none>`. Our parser, which takes a while to import,
+differs from xDSL's only on strings, constants, locations and the names of blobs."""
 
 
 def parse_as_xdsl_opt(ctx: Context, text: str, name: str, implicit_module: bool = True) -> ModuleOp:
@@ -33,6 +38,23 @@ def parse_with_blobs(ctx: Context, text: str, name: str, resources: Resources) -
         entries = ", ".join(f"{name_or_quoted(key)}: {quote(blob)}" for key, blob in blobs.items())
         text += f"{{-# dialect_resources: {{ {dialect}: {{ {entries} }} }} #-}}\n"
     return Parser(ctx, text, name).parse_module()
+
+
+def parse_attribute_alone(
+    ctx: Context, text: str, aliases: dict[str, Attribute], *, may_name_blobs: bool
+) -> Attribute:
+    """Parse `text`, which must hold one attribute and nothing else, as a reproducer is read."""
+    if re.fullmatch(_ONLY_WORDS, text) and not may_name_blobs:
+        parser = Parser(ctx, text)
+    else:
+        from repro.compat.parsers.exact_parser import ExactParser
+
+        parser = ExactParser(ctx, text, "<attribute>", None)
+    parser.attribute_aliases = aliases
+    attribute = parser.parse_attribute()
+    if parser.pos != len(text):
+        parser.raise_error("text follows the attribute")
+    return attribute
 
 
 def print_generic(roots: Sequence[Operation]) -> str:

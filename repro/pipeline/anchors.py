@@ -30,7 +30,7 @@ from repro.ir.symbols import (
     walk,
 )
 from repro.ir.text.writer import write_ir
-from repro.pipeline.model import Step
+from repro.pipeline.model import HoldsStep, Step
 
 Symbols = list[tuple[str, dict[str, Attribute]]]
 
@@ -60,7 +60,7 @@ def ops_of(block: Block) -> list[Operation]:
 
 
 @dataclass(frozen=True)
-class StepAsPass(ModulePass):
+class StepAsPass(ModulePass, HoldsStep):
     """An anchored step in the form of a pass, so that xDSL's `PassPipeline` can hold it."""
 
     name = "anchored-step"

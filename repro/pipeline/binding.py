@@ -5,7 +5,6 @@ checks both if they come from a stranger's file, and builds the pass.
 """
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
 from typing import Any, Protocol, TypeAlias
 
 from xdsl.passes import ModulePass, PassPipeline
@@ -13,20 +12,10 @@ from xdsl.passes import ModulePass, PassPipeline
 from repro.compat.contexts import installed_universe
 from repro.compat.passes import build_from_options, reads_its_own_options, unguarded
 from repro.display import suggestion
-from repro.pipeline.anchors import StepAsPass
-from repro.pipeline.describe import describe
+from repro.pipeline.describe import described_with, pipeline_applied_by
 from repro.pipeline.model import Option, Pipeline, PipelineError, Step, hyphenated
-from repro.pipeline.options import (
-    COMPUTED,
-    REQUIRED,
-    Field,
-    convert,
-    is_sequence_type,
-    natural_values,
-    option_fields,
-    pass_name,
-)
-from repro.pipeline.stored_options import OptionDecoder
+from repro.pipeline.option_values import OptionDecoder, convert, is_sequence_type, natural_values
+from repro.pipeline.options import COMPUTED, REQUIRED, Field, option_fields, pass_name
 from repro.pipeline.syntax import parse_pipeline
 from repro.pipeline.trust import vetted
 from repro.system.log import warn
@@ -80,10 +69,8 @@ def as_pipeline(passes: Passes) -> Pipeline:
             return passes
         case str():
             return Pipeline(parse_pipeline(passes))
-        case StepAsPass():
-            return Pipeline((passes.step,))
         case ModulePass():
-            return Pipeline((describe(passes),))
+            return pipeline_applied_by(passes)
         case PassPipeline():
             return as_pipeline(passes.passes)
         case type() if issubclass(passes, ModulePass):
@@ -103,17 +90,6 @@ def bind(pipeline: Pipeline, known: PassFactories | None = None, *, trust: bool)
     return pipeline.with_steps(*map(binder.bind, pipeline.steps))
 
 
-def redescribe(pipeline: Pipeline) -> Pipeline:
-    """A bound pipeline as its passes are now: an earlier run may have changed their state."""
-    return pipeline.with_steps(
-        *(_described(step, step.pass_) for step in pipeline.steps if step.pass_ is not None)
-    )
-
-
-def _described(step: Step, pass_: ModulePass) -> Step:
-    return replace(describe(pass_, step.anchor), decisions=step.decisions)
-
-
 class _Binder:
     """Builds the passes of one pipeline, and those that are stored in their options."""
 
@@ -121,7 +97,7 @@ class _Binder:
         self._known, self._trusted, self._from_mlir = known, trusted, from_mlir
 
     def bind(self, step: Step) -> Step:
-        return step if step.pass_ is not None else _described(step, self._build(step))
+        return step if step.pass_ is not None else described_with(step, self._build(step))
 
     def _build(self, step: Step) -> ModulePass:
         cls = _find_pass(step, self._known, from_mlir=self._from_mlir)

@@ -9,19 +9,38 @@ import functools
 import json
 from typing import Any
 
-from xdsl.passes import ModulePass
+from xdsl.passes import ModulePass, PassPipeline
 from xdsl.transforms import get_all_passes
 
-from repro.compat.passes import declared_options, reads_its_own_options, unguarded
-from repro.ir.text import values
-from repro.pipeline.model import EMITTER, Option, Step, hyphenated
-from repro.pipeline.options import REQUIRED, Field, default_of, option_fields, pass_name, spell
-from repro.pipeline.stored_options import encode_option
-from repro.pipeline.trust import names_a_file, runs_a_target, starts_a_program
+from repro.compat.passes import declared_options, reads_its_own_options, starts_a_program, unguarded
+from repro.pipeline.model import EMITTER, HoldsStep, Option, Pipeline, Step, hyphenated
+from repro.pipeline.options import REQUIRED, Field, default_of, option_fields, pass_name
 from repro.system.guard import Guard
+from repro.system.late_import import import_late
 from repro.system.origins import is_from_xdsl, origin_of
 
+_Settings = dict[str, tuple[Field, Any]]
 _stock_passes = functools.cache(get_all_passes)
+
+
+def pipeline_applied_by(applied: ModulePass | PassPipeline) -> Pipeline:
+    if isinstance(applied, PassPipeline):
+        parts = map(pipeline_applied_by, applied.passes)
+        return Pipeline(tuple(step for part in parts for step in part.steps))
+    if not isinstance(applied, ModulePass):
+        raise TypeError(f"expected a pass, not {type(applied).__name__}")
+    return Pipeline((applied.step if isinstance(applied, HoldsStep) else describe(applied),))
+
+
+def redescribe(pipeline: Pipeline) -> Pipeline:
+    """A bound pipeline as its passes are now: an earlier run may have changed their state."""
+    return pipeline.with_steps(
+        *(described_with(step, step.pass_) for step in pipeline.steps if step.pass_ is not None)
+    )
+
+
+def described_with(step: Step, pass_: ModulePass) -> Step:
+    return dataclasses.replace(describe(pass_, step.anchor), decisions=step.decisions)
 
 
 def describe(pass_: ModulePass, anchor: tuple[str, ...] = ()) -> Step:
@@ -37,35 +56,48 @@ def describe(pass_: ModulePass, anchor: tuple[str, ...] = ()) -> Step:
 def _describe(pass_: ModulePass, anchor: tuple[str, ...]) -> Step:
     cls = unguarded(type(pass_))
     name = pass_name(cls)
+    is_stock = is_from_xdsl(cls) and name in _stock_passes() and _stock_passes()[name]() is cls
+    is_emitter = name == EMITTER and cls.__module__.startswith("repro.")
+    origin = None if is_stock or is_emitter else origin_of(cls)
+    step = Step(anchor, name, origin=origin, needs_trust=starts_a_program(cls), pass_=pass_)
+    if settings := _settings(pass_):
+        step = _with_options(step, cls, settings)
+    if hidden := _hidden_state(pass_):
+        phrase = f"the state of '{name}' that is not in its options: {', '.join(hidden)}"
+        step = dataclasses.replace(step, missing=(*step.missing, phrase))
+    return step
+
+
+def _with_options(step: Step, cls: type[ModulePass], settings: _Settings) -> Step:
+    # Many runs set no option, and so need none of this code.
+    import_late("repro.pipeline.option_values", "repro.pipeline.trust")
+    from repro.pipeline.option_values import encode_option, spell, why_not_stored
+    from repro.pipeline.trust import names_a_file, runs_a_target
+
     options, exact = [], {}
     missing: list[str] = []
-    needs_trust = starts_a_program(cls) or runs_a_target(name, vars(pass_))
+    needs_trust = step.needs_trust or runs_a_target(step.name, vars(step.pass_))
 
     def describe_inner(inner: Step) -> Step:
         nonlocal needs_trust
-        step = inner if inner.pass_ is None else _describe(inner.pass_, inner.anchor)
-        needs_trust |= step.needs_trust
-        missing.extend(step.missing)
-        return step
+        described = inner if inner.pass_ is None else _describe(inner.pass_, inner.anchor)
+        needs_trust |= described.needs_trust
+        missing.extend(described.missing)
+        return described
 
-    for key, (field, value) in _settings(pass_).items():
+    for key, (field, value) in settings.items():
         try:
             if (text := spell(value, field.type)) is not None:
                 options.append(Option(key, text))
             else:
                 exact[key] = encode_option(value, describe_inner)
         except Exception as error:
-            missing.append(f"the option '{key}' of '{name}', which {_why_not_stored(error)}")
+            missing.append(f"the option '{key}' of '{step.name}', which {why_not_stored(error)}")
         if not field.is_model and names_a_file(cls, key, value):
             needs_trust = True
-            missing.append(_contents_of(value, key, name))
-    if hidden := _hidden_state(pass_):
-        missing.append(f"the state of '{name}' that is not in its options: {', '.join(hidden)}")
-    is_stock = is_from_xdsl(cls) and name in _stock_passes() and _stock_passes()[name]() is cls
-    is_emitter = name == EMITTER and cls.__module__.startswith("repro.")
-    origin = None if is_stock or is_emitter else origin_of(cls)
-    return Step(
-        anchor, name, tuple(options), exact, origin, tuple(missing), needs_trust, pass_=pass_
+            missing.append(_contents_of(value, key, step.name))
+    return dataclasses.replace(
+        step, options=tuple(options), exact=exact, missing=tuple(missing), needs_trust=needs_trust
     )
 
 
@@ -79,20 +111,11 @@ def models_named(step: Step) -> list[str]:
     ]
 
 
-def _why_not_stored(error: Exception) -> str:
-    if isinstance(error, values.UnstorableError):
-        return f"holds {error}"
-    if isinstance(error, RecursionError):
-        return "holds a cycle"
-    # Another thread may be changing the value as we read it.
-    return f"could not be read ({type(error).__name__})"
-
-
 def _contents_of(file: object, option: str, pass_name: str) -> str:
     return f"the contents of '{file}', named by the option '{option}' of '{pass_name}'"
 
 
-def _settings(pass_: ModulePass) -> dict[str, tuple[Field, Any]]:
+def _settings(pass_: ModulePass) -> _Settings:
     """The options that differ from their defaults."""
     if reads_its_own_options(type(pass_)):
         scalars = tuple[str | int | float | bool, ...]
@@ -109,6 +132,10 @@ def _settings(pass_: ModulePass) -> dict[str, tuple[Field, Any]]:
 
 def _is_default(value: object, default: object) -> bool:
     """Compared as stored data, because `==`, `hash` and `repr` may be the user's code."""
+    if value is default or type(value) is not type(default):
+        return value is default
+    import_late("repro.pipeline.option_values")
+    from repro.pipeline.option_values import encode_option
 
     def stored(item: object) -> str:
         return json.dumps(encode_option(item, describe_inner))
@@ -116,13 +143,11 @@ def _is_default(value: object, default: object) -> bool:
     def describe_inner(inner: Step) -> Step:
         step = inner if inner.pass_ is None else _describe(inner.pass_, inner.anchor)
         if step.missing:
-            raise values.UnstorableError
+            raise ValueError("a pass in the value cannot be stored whole")
         return step
 
-    if value is default:
-        return True
-    with contextlib.suppress(Exception):  # `_describe` meets the same error, and reports it.
-        return type(value) is type(default) and stored(value) == stored(default)
+    with contextlib.suppress(Exception):  # `_with_options` meets the same error, and reports it.
+        return stored(value) == stored(default)
     return False
 
 

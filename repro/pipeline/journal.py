@@ -6,11 +6,11 @@ with no model-guided pass never imports `repro.decisions`.
 
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
-from dataclasses import dataclass
+
+from repro.system.fields import Frozen
 
 
-@dataclass(frozen=True, eq=False)
-class Journal:
+class Journal(Frozen):
     """Where one step's decisions come from, and where they go."""
 
     write: Callable[[str], None]
@@ -25,6 +25,9 @@ class Journal:
     """How many ops the step's pass runs on."""
     outer: "Journal | None" = None
     """If a pass runs a pipeline of its own, the journal of that pass's step."""
+
+    # Advisors keep their state for a step under its journal.
+    __eq__, __hash__ = object.__eq__, object.__hash__
 
 
 current_journal: ContextVar[Journal | None] = ContextVar("current_journal", default=None)

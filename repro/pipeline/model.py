@@ -1,14 +1,18 @@
 """A pipeline is a flat list of steps, each an anchor path and a pass."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from repro.display import printable
 from repro.errors import ReproError
+from repro.system.fields import Frozen
 
 if TYPE_CHECKING:
     from xdsl.passes import ModulePass
+
+NAME_CHARACTERS = r"\w.$:+@/-"
+"""Those that the name of a pass or an anchor may have in pipeline text."""
 
 EMITTER = "repro-emit"
 """The name of the step that stands for `-t`."""
@@ -54,8 +58,7 @@ class Option(NamedTuple):
         return self.name if self.value is None else f"{self.name}={self.value}"
 
 
-@dataclass(frozen=True, eq=False)
-class Step:
+class Step(Frozen):
     """One pass with its options, and the ops that it runs on."""
 
     anchor: tuple[str, ...]
@@ -76,6 +79,9 @@ class Step:
     """None until `bind` has built the pass."""
     place: TextPosition | None = None
 
+    # Two steps that read alike are still two places in a pipeline.
+    __eq__, __hash__ = object.__eq__, object.__hash__
+
     def __str__(self) -> str:
         return f"{self.name}{{{' '.join(map(str, self.options))}}}" if self.options else self.name
 
@@ -83,8 +89,13 @@ class Step:
         return "".join(f"{name}(" for name in self.anchor) + str(self) + ")" * len(self.anchor)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Pipeline:
+class HoldsStep:
+    """A pass that only stands for a step."""
+
+    step: Step
+
+
+class Pipeline(Frozen):
     """Passes and their anchors. Its `str` is MLIR's anchored text, its `len` counts the steps."""
 
     steps: tuple[Step, ...]

@@ -5,10 +5,8 @@ from dataclasses import replace
 from typing import NoReturn
 
 from repro.limits import MAX_REGION_DEPTH
-from repro.pipeline.model import Option, PipelineError, Step, TextPosition
+from repro.pipeline.model import NAME_CHARACTERS, Option, PipelineError, Step, TextPosition
 from repro.system.literals import STRING
-
-NAME_CHARACTERS = r"\w.$:+@/-"
 
 # MLIR prints a pass that has no name in pipelines as `unknown<C++ name>`.
 _NAME = re.compile(rf"unknown<(?:[^<>]++|<(?:[^<>]++|<[^<>]*+>)*+>)*+>|[{NAME_CHARACTERS}]+")

@@ -11,7 +11,7 @@ from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import Attribute
 from xdsl.passes import ModulePass
 
-from repro.compat.passes import guarded
+from repro.compat.passes import guarded, starts_a_program
 from repro.display import shell_command
 from repro.errors import UntrustedError
 from repro.pipeline.file_options import FILE_NAME, FILE_OPTION, opens
@@ -19,7 +19,6 @@ from repro.pipeline.model import EMITTER, Pipeline, hyphenated
 from repro.pipeline.options import option_fields, pass_name
 from repro.system.origins import is_from_xdsl
 
-_RUN_MLIR_OPT = ("mlir-opt", "apply-eqsat-pdl")
 _MAYBE_FILE_OPTION = re.compile(r"model|program|script|tool|config|input|output|out|log|dump|to$")
 # Early releases of xDSL have a target that emulates the program, system calls included.
 _PLAIN_TARGET = re.compile(r"(?!riscemu)[\w.-]*")
@@ -78,10 +77,6 @@ def _xdsl_declares(cls: type[ModulePass], option: str) -> bool:
         is_from_xdsl(base) and field in getattr(base, "__dataclass_fields__", ())
         for base in cls.__mro__
     )
-
-
-def starts_a_program(cls: type[ModulePass]) -> bool:
-    return any(getattr(base, "name", None) in _RUN_MLIR_OPT for base in cls.__mro__)
 
 
 def runs_a_target(name: str, options: Mapping[str, object]) -> bool:

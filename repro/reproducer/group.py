@@ -1,22 +1,28 @@
 """The trailer's `xdsl_repro` group, from a `ReproducerFile` and back.
 
 docs/file-format.md has every key. To add one, give `ReproducerFile` a field with
-`metadata=stored()`; nothing here changes.
+`metadata=stored()`; nothing here changes. MLIR has only strings and booleans there, so anything
+else is JSON in a string.
 """
 
 import dataclasses
+import json
+import types
+import typing
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Annotated, Any
 
 from repro.errors import ReproError
 from repro.ir.text.model import OUR_ORIGIN, IRText, Notes, Project
 from repro.pipeline.model import Pipeline, Step
-from repro.reproducer.entries import Count, Entries, entry_of
 from repro.reproducer.failure.model import Failure, Miscompile
-from repro.reproducer.model import FORMAT_VERSION, STORED_AS, ReproducerFile
+from repro.reproducer.model import FORMAT_VERSION, STORED_AS, Count, ReproducerFile
 from repro.reproducer.trailer import Group
+from repro.system.fields import type_choices
+
+OUR_GROUP = "xdsl_repro"
 
 _NOTE_SHAPES: dict[str, Any] = {
     "hints": dict[str, str],
@@ -34,6 +40,68 @@ _STORED_FIELDS = {
     for field in dataclasses.fields(ReproducerFile)
     if STORED_AS in field.metadata
 }
+
+
+def _entry_of(value: object) -> str | bool:
+    return value if isinstance(value, str | bool) else json.dumps(value, separators=(",", ":"))
+
+
+class _Entries:
+    """The group's values, each checked as it is read."""
+
+    def __init__(self, entries: Mapping[str, str | bool], file_name: str) -> None:
+        self._entries, self._file_name = entries, file_name
+
+    def keys_under(self, prefix: str) -> list[str]:
+        return [key for key in self._entries if key.startswith(prefix)]
+
+    def get(self, key: str, shape: Any, default: Any = None) -> Any:
+        """The value, if it fits the type `shape`. Otherwise `ReproError`."""
+        if (entry := self._entries.get(key)) is None:
+            return default
+        is_json = isinstance(entry, str) and not {str, bool} & set(type_choices(shape))
+        try:
+            value = json.loads(str(entry)) if is_json else entry
+        except (ValueError, RecursionError):
+            raise self.malformed(key, "it is not JSON") from None
+        if value is None or not _fits(value, shape):
+            raise self.malformed(key, f"it must be {_describe(shape)}")
+        return value
+
+    def malformed(self, key: str, why: str) -> ReproError:
+        return ReproError(
+            f"{self._file_name}: the value of '{key}' in {OUR_GROUP} is malformed: {why}"
+        )
+
+
+def _fits(value: Any, shape: Any) -> bool:
+    origin, parts = typing.get_origin(shape), typing.get_args(shape)
+    if len(type_choices(shape)) > 1:
+        return any(_fits(value, choice) for choice in parts)
+    if origin is Annotated:
+        number, least, greatest = parts
+        return _fits(value, number) and bool(least <= value <= greatest)
+    if origin is dict:
+        return type(value) is dict and all(_fits(item, parts[1]) for item in value.values())
+    if origin is list:
+        return type(value) is list and all(_fits(item, parts[0]) for item in value)
+    if origin is tuple:  # A list of a fixed length.
+        return type(value) is list and len(value) == len(parts) and all(map(_fits, value, parts))
+    return shape is Any or type(value) is shape or (shape is float and type(value) is int)
+
+
+def _describe(shape: Any) -> str:
+    origin, parts = typing.get_origin(shape), typing.get_args(shape)
+    if len(type_choices(shape)) > 1:
+        return " or ".join(_describe(choice) for choice in parts if choice is not types.NoneType)
+    if origin is Annotated:
+        return f"{_describe(parts[0])} from {parts[1]:,} to {parts[2]:,}"
+    if origin is tuple:
+        return f"a list of {' and '.join(map(_describe, parts))}"
+    if origin is not None:
+        return f"{'a list' if origin is list else 'an object'}, each item {_describe(parts[-1])}"
+    names = {str: "a string", bool: "true or false, without quotes", int: "an integer"}
+    return (names | {float: "a number"}).get(shape, "any value")
 
 
 def write_group(file: ReproducerFile) -> Group:
@@ -66,13 +134,13 @@ def write_group(file: ReproducerFile) -> Group:
     return {
         "format_version": str(FORMAT_VERSION),
         "allow_unregistered_dialect": file.ir.allow_unregistered,
-        **{key: entry_of(value) for key, value in values.items() if not _is_empty(value)},
+        **{key: _entry_of(value) for key, value in values.items() if not _is_empty(value)},
     }
 
 
 def read_ir_notes(ir: IRText, group: Group, name: str) -> IRText:
     """`ir` with what the group says about it: its notes, its dialects and its project."""
-    entries = Entries(group, name)
+    entries = _Entries(group, name)
     _read_version(entries, name)
     empty = vars(Notes())
     notes = {key: entries.get(f"ir.{key}", kind, empty[key]) for key, kind in _NOTE_SHAPES.items()}
@@ -94,7 +162,7 @@ def read_ir_notes(ir: IRText, group: Group, name: str) -> IRText:
 
 def read_group(file: ReproducerFile, group: Group) -> ReproducerFile:
     """`file` with all that the group says, each value checked for its type and range."""
-    entries = Entries(group, file.name)
+    entries = _Entries(group, file.name)
     version = _read_version(entries, file.name)
     failure = _read_failure(entries)
     steps = _read_steps(entries, file.pipeline.steps, version)
@@ -116,7 +184,7 @@ def read_group(file: ReproducerFile, group: Group) -> ReproducerFile:
     )
 
 
-def _read_version(entries: Entries, name: str) -> int:
+def _read_version(entries: _Entries, name: str) -> int:
     version: int = entries.get("format_version", Annotated[int, 1, 10**9], 1)
     if version > FORMAT_VERSION:
         writer = entries.get("version.xdsl_repro", str)
@@ -128,7 +196,7 @@ def _read_version(entries: Entries, name: str) -> int:
     return version
 
 
-def _read_steps(entries: Entries, steps: tuple[Step, ...], version: int) -> tuple[Step, ...]:
+def _read_steps(entries: _Entries, steps: tuple[Step, ...], version: int) -> tuple[Step, ...]:
     origins = entries.get("pass_origins", dict[str, str], {})
     options = entries.get("options", dict[str, dict[str, Any]], {})
     decisions = entries.get("decisions", dict[str, list[str]], {})
@@ -147,7 +215,7 @@ def _read_steps(entries: Entries, steps: tuple[Step, ...], version: int) -> tupl
     )
 
 
-def _read_failure(entries: Entries) -> Failure | None:
+def _read_failure(entries: _Entries) -> Failure | None:
     kind, signature = entries.get("failure.kind", str), entries.get("failure.signature", str)
     if kind is None or signature is None:
         return None
@@ -162,7 +230,7 @@ def _read_failure(entries: Entries) -> Failure | None:
     )
 
 
-def _read_miscompile(entries: Entries) -> Miscompile:
+def _read_miscompile(entries: _Entries) -> Miscompile:
     return Miscompile(
         **{name: entries.get(f"failure.{name}", str, "") for name in _MISCOMPILE_TEXTS},
         steps_blamed=entries.get("failure.steps_blamed", Annotated[int, 1, 10**9], 1),

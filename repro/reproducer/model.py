@@ -2,11 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import field, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 from repro.ir.text.model import IRText
 from repro.pipeline.model import Pipeline
-from repro.reproducer.entries import Seconds
 from repro.reproducer.failure.model import Failure, is_tool_hang
 from repro.system.fields import Frozen
 from repro.system.log import warn
@@ -18,6 +17,10 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 3
 STORED_AS = "key"
+
+Count = Annotated[int, 0, 10**15]
+Seconds = Annotated[float, 0, 10**9]
+"""A number is annotated with its least and greatest value."""
 
 
 def stored(key: str | None = None) -> dict[str, str | None]:

@@ -17,10 +17,9 @@ from repro.limits import MAX_FILE_BYTES
 from repro.pipeline.model import Pipeline, PipelineError
 from repro.pipeline.syntax import parse_stored_pipeline
 from repro.reproducer.bytecode import BYTECODE_MAGIC, IN_BYTECODE, trailer_in
-from repro.reproducer.entries import OUR_GROUP
 from repro.reproducer.failure.model import Failure
 from repro.reproducer.failure.signature import signature
-from repro.reproducer.group import read_group, read_ir_notes
+from repro.reproducer.group import OUR_GROUP, read_group, read_ir_notes
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.run_line import read_test
 from repro.reproducer.trailer import Group, split_trailers

@@ -12,9 +12,9 @@ Group = dict[str, str | bool]
 Sections = dict[str, dict[str, Group]]
 
 # With no group in it, `re` can skip quickly to a character that may begin a match.
-_BLOCK_START = re.compile(rf"{STRING_OR_COMMENT}|\{{-#")
-_TOKEN = re.compile(rf"(?:\s++|//[^\n]*+)*+({STRING}|#-\}}|[\w$.+-]++|.|\Z)")
-_NAME = re.compile(r"[A-Za-z_][\w$.]*")
+_BLOCK_START = rf"{STRING_OR_COMMENT}|\{{-#"
+_TOKEN = rf"(?:\s++|//[^\n]*+)*+({STRING}|#-\}}|[\w$.+-]++|.|\Z)"
+_NAME = r"[A-Za-z_][\w$.]*"
 _BOOLEANS = {"true": True, "false": False}
 _SECTIONS = ("dialect_resources", "external_resources")
 
@@ -58,7 +58,8 @@ def split_trailers(source: str | LongText, name: str) -> tuple[LongText, Section
     pieces: list[str | LongText] = []
     whole = LongText.of(source)
     text, cuts, position = whole.skeleton, dict(whole.cuts), 0
-    while start := next((m for m in _BLOCK_START.finditer(text, position) if m[0] == "{-#"), None):
+    starts = re.compile(_BLOCK_START).finditer
+    while start := next((m for m in starts(text, position) if m[0] == "{-#"), None):
         end = _BlockReader(text, cuts, name, start.end(), sections).read()
         # Keeping the line breaks keeps the line numbers in later messages right.
         pieces += [
@@ -77,7 +78,7 @@ class _BlockReader:
     ) -> None:
         self._text, self._cuts, self._name, self._sections = text, cuts, name, sections
         self._start = self._end = position
-        self._token = ""
+        self._token, self._match_token = "", re.compile(_TOKEN).match
         self._advance()
 
     def read(self) -> int:
@@ -106,7 +107,7 @@ class _BlockReader:
 
     def _entries(self, closer: str, read_value: Callable[[str], None]) -> None:
         while self._token != closer:
-            key = self._token if _NAME.fullmatch(self._token) else self._string()
+            key = self._token if re.fullmatch(_NAME, self._token) else self._string()
             self._advance()
             self._expect(":")
             read_value(key)
@@ -131,7 +132,7 @@ class _BlockReader:
         self._advance()
 
     def _advance(self) -> None:
-        found = _TOKEN.match(self._text, self._end)
+        found = self._match_token(self._text, self._end)
         assert found is not None
         self._token, (self._start, self._end) = found[1], found.span(1)
 

@@ -2,8 +2,7 @@
 
 from repro.ir.text.model import IRText
 from repro.pipeline.model import Pipeline
-from repro.reproducer.entries import OUR_GROUP
-from repro.reproducer.group import write_group
+from repro.reproducer.group import OUR_GROUP, write_group
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.trailer import Group, Sections, format_trailer
 from repro.system.literals import quote

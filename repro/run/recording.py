@@ -4,7 +4,6 @@ import os
 import time
 import traceback
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Protocol
 
 from xdsl.context import Context
@@ -20,11 +19,9 @@ from repro.errors import UntrustedError
 from repro.ir.symbols import describe_op, symbol_name
 from repro.ir.text.model import IRText, KnownTexts, Project
 from repro.ir.text.writer import write_ir
-from repro.pipeline.anchors import matches
-from repro.pipeline.binding import redescribe
+from repro.pipeline.describe import redescribe
 from repro.pipeline.journal import Journal, current_journal
 from repro.pipeline.model import Pipeline, Step
-from repro.pipeline.options import pass_name as name_of_pass
 from repro.pipeline.project.running import project_of
 from repro.reproducer.failure.model import Diagnosis, Failure
 from repro.run import events
@@ -242,44 +239,14 @@ class Recording:
             traceback.clear_frames(error.__traceback__)  # They still hold what used the memory up.
         diagnosis = None
         with Guard("diagnose the error"):
-            diagnosis = self._locate(error, kind, step)
+            import_late("repro.run.diagnosis")
+            from repro.reproducer.failure.inner_passes import passes_in
+            from repro.run.diagnosis import locate
+
+            diagnosis = locate(error, kind, self.index, step, self.module, self._target)
+            for inner in passes_in(error, step.pass_ if step else None):
+                self.inner_pass_runs(inner)
         self.emit(events.Failed(diagnosis or _bare_diagnosis(error, kind, self.index, step)))
-
-    def _locate(self, error: BaseException, kind: str, step: Step | None) -> Diagnosis:
-        """The failure, with the step and the op at which it arose."""
-        import_late("repro.reproducer.failure.diagnose", "repro.run.results")
-        from repro.reproducer.failure.diagnose import diagnose_exception
-        from repro.reproducer.failure.inner_passes import passes_in
-        from repro.run.results import MiscompileError
-
-        index, target = self.index, self._target
-        pass_name, pass_ = (step.name, step.pass_) if step else (None, None)
-        if isinstance(error, MiscompileError) and index is not None and step is not None:
-            symbol = error.miscompile.function.rpartition("@")[2] if step.anchor else None
-            return Diagnosis(error.failure(index, step.name), symbol=symbol)
-        if isinstance(error, PipelineFailure):
-            outer = replace(error.failure, step=index, pass_name=pass_name, kind=kind)
-            diagnosis = Diagnosis(replace(outer, signature=f"{pass_name}/{outer.signature}"))
-        else:
-            diagnosis, op = diagnose_exception(error, kind, index, pass_name, pass_, self.module)
-            if kind == "verify" and step is not None and step.anchor:
-                # The module is verified once, after the pass has run on every match.
-                anchors = matches(step.anchor, self.module)
-                around = (anchor for anchor in anchors if op and anchor.is_ancestor(op))
-                target = next(around, anchors[0] if len(anchors) == 1 else None)
-        inner = passes_in(error, pass_)
-        for each in inner:
-            self.inner_pass_runs(each)
-        names = [name_of_pass(type(each)) for each in inner]
-        if isinstance(error, PipelineFailure) and error.pass_name not in (None, *names):
-            # A pass that left invalid IR had returned by then, so it is in no traceback.
-            names += [str(error.pass_name), *error.failure.inner_passes]
-        failure = replace(diagnosis.failure, inner_passes=tuple(names))
-        diagnosis = diagnosis._replace(failure=failure)
-        if step is None or target is None:
-            return diagnosis
-        symbol = symbol_name(target) if step.anchor else None
-        return diagnosis._replace(target=describe_op(target), symbol=symbol)
 
 
 def _bare_diagnosis(

@@ -13,7 +13,7 @@ from xdsl.utils.exceptions import VerifyException
 from repro.compat.passes import Callback, with_ends
 from repro.errors import UntrustedError
 from repro.pipeline.anchors import apply_step, matches
-from repro.pipeline.binding import redescribe
+from repro.pipeline.describe import redescribe
 from repro.pipeline.model import EMITTER, Pipeline, Step
 from repro.run import events
 from repro.run.hooks import PassEvent, PassInstrumentation, PipelineEvent

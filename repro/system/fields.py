@@ -6,33 +6,52 @@ import typing
 from typing import Any
 
 
-@typing.dataclass_transform(frozen_default=True, field_specifiers=(dataclasses.field,))
-class Frozen:
-    """Each subclass is a dataclass whose fields are set once. It is compared by them.
+class _SharedMethods:
+    """Each subclass is a dataclass, compared by its fields, that is quick to define.
 
-    `@dataclass(frozen=True)` compiles six methods for each class, in every process that imports
-    it. This compiles only `__init__`, and so suits the classes that every captured run needs.
+    `@dataclass` compiles up to six methods for each class, in every process that imports it. These
+    classes share theirs, which suits those that every captured run needs.
     """
 
     def __init_subclass__(cls) -> None:
         # For a class with no docstring, `dataclass` would take longer still to make one up.
         cls.__doc__ = cls.__doc__ or cls.__name__
-        dataclasses.dataclass(cls, eq=False, repr=False)
+        dataclasses.dataclass(cls, init=False, eq=False, repr=False)
 
-    def __setattr__(self, name: str, value: object) -> None:
-        if name in self.__dict__:
-            raise dataclasses.FrozenInstanceError(f"cannot assign to field '{name}'")
-        self.__dict__[name] = value
+    def __init__(self, /, *args: object, **named: object) -> None:
+        fields, values = vars(type(self))["__dataclass_fields__"], vars(self)
+        for place, (name, field) in enumerate(fields.items()):
+            if place < len(args):
+                values[name] = args[place]
+            elif (value := named.pop(name, field.default)) is not dataclasses.MISSING:
+                values[name] = value
+            elif field.default_factory is not dataclasses.MISSING:
+                values[name] = field.default_factory()
+        if named or len(values) < len(fields) or len(args) > len(fields):
+            raise TypeError(f"{type(self).__name__} takes the fields {', '.join(fields)}")
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and vars(other) == vars(self)
 
-    def __hash__(self) -> int:
-        return hash(tuple(vars(self).values()))
-
     def __repr__(self) -> str:
         fields = ", ".join(f"{name}={value!r}" for name, value in vars(self).items())
         return f"{type(self).__name__}({fields})"
+
+
+@typing.dataclass_transform(field_specifiers=(dataclasses.field,))
+class Fields(_SharedMethods):
+    """The base of such a class whose fields may be changed."""
+
+
+@typing.dataclass_transform(frozen_default=True, field_specifiers=(dataclasses.field,))
+class Frozen(_SharedMethods):
+    """The base of such a class whose fields are set once."""
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise dataclasses.FrozenInstanceError(f"cannot assign to field '{name}'")
+
+    def __hash__(self) -> int:
+        return hash(tuple(vars(self).values()))
 
 
 def type_choices(declared: Any) -> list[Any]:

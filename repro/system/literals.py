@@ -15,7 +15,7 @@ SPLIT_MARKER = "// -----"
 _BARE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_$.]*")
 _SPELLINGS = [chr(byte) if 32 <= byte < 127 else f"\\{byte:02X}" for byte in range(256)]
 _SPELLINGS[ord('"')], _SPELLINGS[ord("\\")] = "\\22", "\\\\"
-_ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|.?)", re.DOTALL)
+_ESCAPE = rb"(?s)\\([0-9A-Fa-f]{2}|.?)"
 _NAMED_ESCAPES = {b"n": b"\n", b"t": b"\t", b'"': b'"', b"\\": b"\\"}
 
 
@@ -51,7 +51,7 @@ def unquote_bytes(literal: str) -> bytes:
             raise ValueError(f"unknown escape '{found[0].decode(errors='replace')}' in a string")
         return _NAMED_ESCAPES[found[1]]
 
-    return _ESCAPE.sub(unescape, literal[1:-1].encode())
+    return re.sub(_ESCAPE, unescape, literal[1:-1].encode())
 
 
 def unquote(literal: str) -> str:

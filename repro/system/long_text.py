@@ -19,7 +19,7 @@ SHORTEST_CUT = 1024
 CHUNK = 1 << 18
 
 # A dense constant, or a blob in the closing block.
-_LONG_LITERAL = re.compile(rf'"(?:(?<=dense<")|(?<=: "))(?=0x[0-9A-Fa-f]{{{SHORTEST_CUT}}})')
+_LONG_LITERAL = rf'"(?:(?<=dense<")|(?<=: "))(?=0x[0-9A-Fa-f]{{{SHORTEST_CUT}}})'
 _LONGEST_START = SHORTEST_CUT + len('dense<"0x')
 
 Hex = str | bytes
@@ -65,7 +65,7 @@ class LongText(Frozen):
 
         for chunk in chunks:
             text, position = text + chunk, 0
-            while found := _LONG_LITERAL.search(text, position):
+            while found := re.compile(_LONG_LITERAL).search(text, position):
                 parts.append(text[position : found.end()])
                 position = found.end()
                 literal = joined(up_to_quote())

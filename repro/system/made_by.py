@@ -14,7 +14,7 @@ CURRENT_TEST = "PYTEST_CURRENT_TEST"
 """pytest sets this variable to `TEST (PHASE)`, and a test's subprocesses inherit it."""
 
 _MOST_CHARACTERS = 300
-_OUTPUT_FLAG = re.compile(r"-o$|-.*(out|repro)")
+_OUTPUT_FLAG = r"-o$|-.*(out|repro)"
 
 
 def made_by() -> str:
@@ -55,6 +55,6 @@ def _input_file(arguments: tuple[str, ...]) -> str | None:
         if not before.startswith("-") or before == "--" or "=" in before:
             return word
     for before, word in files:
-        if word.endswith((".mlir", ".xdsl")) and not _OUTPUT_FLAG.match(before):
+        if word.endswith((".mlir", ".xdsl")) and not re.match(_OUTPUT_FLAG, before):
             return word
     return None

@@ -23,9 +23,9 @@ CLASSES_ONLY = ":classes"
 """Follows the name of a script that would do its work again if it were imported."""
 
 _base: Path | None = None
-_MAIN_GUARD = re.compile(r"^if .*__name__", re.MULTILINE)
-_READS_ARGUMENTS = re.compile(r"^\w.*(\bargv\[|\.parse_args\()", re.MULTILINE)
-_CLASS = re.compile(r"^[ \t]+class \w", re.MULTILINE)
+_MAIN_GUARD = r"(?m)^if .*__name__"
+_READS_ARGUMENTS = r"(?m)^\w.*(\bargv\[|\.parse_args\()"
+_CLASS = r"(?m)^[ \t]+class \w"
 
 
 def without_home(text: str) -> str:
@@ -93,8 +93,10 @@ def script_path(file: str) -> str:
 @functools.lru_cache(maxsize=8)
 def _can_be_imported(script: str) -> bool:
     """Whether importing would define its classes without doing its work or reading arguments."""
-    before, *guarded = _MAIN_GUARD.split("".join(linecache.getlines(script)))
-    return bool(guarded) and not (_READS_ARGUMENTS.search(before) or _CLASS.search(guarded[-1]))
+    before, *guarded = re.split(_MAIN_GUARD, "".join(linecache.getlines(script)))
+    return bool(guarded) and not (
+        re.search(_READS_ARGUMENTS, before) or re.search(_CLASS, guarded[-1])
+    )
 
 
 def reference_to(cls: type | FunctionType) -> str | None:

@@ -10,7 +10,6 @@ from xdsl.dialects import builtin as b
 from xdsl.dialects import test
 
 from repro import PassManager, ReproError, make_reproducer, read_reproducer
-from repro.compat.parsers import exact_parser
 from repro.ir.text import attribute_writer, writer
 from repro.triage import show
 from support.structure import structure
@@ -102,12 +101,12 @@ def test_mlir_reads_a_streamed_constant_as_we_do(tmp_path, mlir_opt):
     ids=lambda attribute: attribute.name,
 )
 def test_other_bulky_values_are_exact_without_being_parsed_back(attribute, tmp_path, monkeypatch):
-    def parse_small(ctx, text, aliases, parse=exact_parser.parse_attribute_alone):
+    def parse_small(ctx, text, aliases, parse=attribute_writer.parse_attribute_alone, **options):
         parsed.append(text)
-        return parse(ctx, text, aliases)
+        return parse(ctx, text, aliases, **options)
 
     parsed = []
-    monkeypatch.setattr(exact_parser, "parse_attribute_alone", parse_small)
+    monkeypatch.setattr(attribute_writer, "parse_attribute_alone", parse_small)
     assert structure(round_trip(holding(attribute), tmp_path)) == structure(holding(attribute))
     assert all(len(text) < 20 for text in parsed)
 

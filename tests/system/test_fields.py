@@ -22,3 +22,11 @@ def test_a_frozen_class_is_a_value():
     assert repr(point) == "Point(x=1, y=2)"
     with pytest.raises(dataclasses.FrozenInstanceError):
         point.y = 3
+
+
+@pytest.mark.parametrize(
+    ("args", "named"), [((), {}), ((1, 2, 3), {}), ((1,), {"x": 2}), ((1,), {"z": 2})]
+)
+def test_wrong_arguments_are_refused(args, named):
+    with pytest.raises(TypeError, match="Point takes the fields x, y"):
+        Point(*args, **named)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from repro.artifacts.dumper import ArtifactDumper
 from repro.cli.run.exit_status import ExitWatcher
-from repro.cli.run.spool import TIME_IS_UP, Spool
+from repro.cli.run.spool import Spool
 from repro.system import log, origins
 from repro.system.descriptors import Descriptor
 from repro.system.guard import Guard
@@ -24,7 +24,7 @@ class Member:
         self.folder = folder = Path(order.artifact_folder)
         origins.name_files_from(Path(order.working_folder))
         log.diversions.append(functools.partial(_divert_our_warnings, spool, folder))
-        self.stack = _Stack(spool, bool(order.timeout))
+        self.stack = _Stack(spool, order.stop_signal)
         self.exit_watcher = ExitWatcher(spool)
         self.dumper = ArtifactDumper(folder, max_count=order.max_count, max_bytes=order.max_bytes)
 
@@ -50,8 +50,8 @@ def _divert_our_warnings(
 class _Stack:
     """The file that `faulthandler` writes to. Its lock shows that this process lives."""
 
-    def __init__(self, spool: Spool, may_time_out: bool) -> None:
-        self._spool, self._may_time_out = spool, may_time_out
+    def __init__(self, spool: Spool, stop_signal: int | None) -> None:
+        self._spool, self._stop_signal = spool, stop_signal
         self._file: Descriptor | None = None
         self._has_enabled = False
         self._opening = threading.RLock()
@@ -71,8 +71,8 @@ class _Stack:
         if self._has_enabled or not faulthandler.is_enabled():
             faulthandler.enable(number)
             self._has_enabled = True
-        if self._may_time_out:
-            faulthandler.register(TIME_IS_UP, number, chain=True)
+        if self._stop_signal:
+            faulthandler.register(self._stop_signal, number, chain=True)
 
     def _reset_after_fork(self) -> None:
         self._opening = threading.RLock()

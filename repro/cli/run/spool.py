@@ -17,15 +17,11 @@ They may run another version of Python than we do, so nothing here is pickled.
 import fcntl
 import json
 import os
-import signal
 import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
-
-TIME_IS_UP = signal.SIGVTALRM
-"""Stops a process for `--timeout`. Hardly any program uses it, and it leaves no core dump."""
 
 
 class Order(NamedTuple):
@@ -41,6 +37,8 @@ class Order(NamedTuple):
     max_bytes: int | None = None
     python: str = sys.executable
     """The one that runs our commands."""
+    stop_signal: int | None = None
+    """What a process will be sent if a run in it passes the `timeout`."""
 
 
 class SavedFile(NamedTuple):

@@ -9,12 +9,13 @@ import subprocess
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from importlib.util import cache_from_source
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import repro
 from repro.cli.run import import_hooks, sitecustomize
-from repro.cli.run.spool import TIME_IS_UP, Order, SavedFile, Spool, SpooledRun
+from repro.cli.run.spool import Order, SavedFile, Spool, SpooledRun
 from repro.errors import ReproError
 from repro.system.death import Death
 from repro.system.files import os_cause, write_atomically
@@ -26,6 +27,8 @@ from repro.system.watchdog import Watchdog
 if TYPE_CHECKING:
     from repro.reproducer.model import ReproducerFile
 
+_TIME_IS_UP = signal.SIGVTALRM
+"""Stops a process for `--timeout`. Hardly any program uses it, and it leaves no core dump."""
 _POLL_SECONDS = 0.1
 _GRACE_SECONDS = 1.0
 _FATAL_ERRORS = {
@@ -84,9 +87,14 @@ def run_program(command: Sequence[str], order: Order) -> ProgramResult:
 def prepare_spool(folder: str, order: Order) -> Spool:
     """After this, each Python that has `folder` on its PYTHONPATH captures as `order` says."""
     spool = Spool(folder)
-    spool.write_order(order)
-    shutil.copy(sitecustomize.__file__, folder)
-    shutil.copy(import_hooks.__file__, f"{folder}/{sitecustomize.HOOKS}.py")
+    spool.write_order(order._replace(stop_signal=_TIME_IS_UP if order.timeout else None))
+    Path(folder, "__pycache__").mkdir(exist_ok=True)
+    for module, name in (sitecustomize, "sitecustomize"), (import_hooks, sitecustomize.HOOKS):
+        source = str(module.__file__)
+        copy = shutil.copy2(source, f"{folder}/{name}.py")
+        # With its bytecode, as under PYTHONDONTWRITEBYTECODE each process would compile it again.
+        with contextlib.suppress(OSError):
+            shutil.copy(cache_from_source(source), cache_from_source(copy))
     Path(folder, "package").symlink_to(Path(repro.__file__).parent)
     return spool
 
@@ -122,7 +130,7 @@ def _wait(
             if (now := time.monotonic()) > run.began_at + timeout and spool.is_alive(run.pid):
                 is_stuck = now > stopped_at.setdefault(run, now) + _GRACE_SECONDS
                 with contextlib.suppress(OSError):
-                    os.kill(run.pid, signal.SIGKILL if is_stuck else TIME_IS_UP)
+                    os.kill(run.pid, signal.SIGKILL if is_stuck else _TIME_IS_UP)
         with contextlib.suppress(subprocess.TimeoutExpired):
             program.wait(_POLL_SECONDS)
     program.wait()

@@ -199,12 +199,3 @@ class ExactParser(FileParser):
             return None
         self._resume_from(found.end())
         return DenseArrayBase(type, BytesAttr(type.pack(numbers)))
-
-
-def parse_attribute_alone(ctx: Context, text: str, aliases: dict[str, Attribute]) -> Attribute:
-    """Parse `text`, which must hold one attribute and nothing else."""
-    parser = ExactParser(ctx, text, "<attribute>", None)
-    parser.attribute_aliases = aliases
-    attribute = parser.parse_attribute()
-    parser._parse_token(MLIRTokenKind.EOF, "text follows the attribute")
-    return attribute

@@ -27,12 +27,6 @@ T = TypeVar("T")
 
 OPS_HAVE_LOCATIONS = hasattr(builtin.ModuleOp([]), "location")
 
-LOCATION_CLASSES: tuple[type, ...] = tuple(
-    getattr(builtin, name)
-    for name in ("UnknownLoc", "FileLineColLoc", "NameLoc", "CallSiteLoc", "FusedLoc")
-    if hasattr(builtin, name)
-)
-
 _DEEPEST_DROPPED_LOCATION = 16
 _REGIONS_PER_STACK = 16
 _LOCATION_ALIAS = re.compile(r"^[ \t]*(#[\w$.-]+)\s*=\s*(?=loc\b)", re.MULTILINE)

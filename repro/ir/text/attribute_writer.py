@@ -17,12 +17,12 @@ from xdsl.dialects.builtin import (
     DenseIntOrFPElementsAttr,
     UnregisteredAttr,
 )
-from xdsl.ir import Attribute, BuiltinAttribute, TypeAttribute
+from xdsl.ir import Attribute, TypeAttribute
 from xdsl.printer import Printer
 
-from repro.compat.contexts import Definition, define, namesake, stock_context
-from repro.compat.links import UNKNOWN_LOCATION
-from repro.compat.parsers.file_parser import LOCATION_CLASSES
+from repro.compat.contexts import Definition, define, is_stock_definition, stock_context
+from repro.compat.links import LOCATION_CLASSES, UNKNOWN_LOCATION
+from repro.compat.stock import parse_attribute_alone
 from repro.display import printable, shorten
 from repro.errors import ReproError
 from repro.ir.text import dense, values
@@ -40,9 +40,8 @@ _LONGEST_SURELY_SMALL = 40
 _LONGEST_TEXT_KEPT = 500
 _MOST_TEXTS_KEPT = 4096
 
-# Caches for the whole process: the classes that any xDSL tool knows, and what short texts parse to.
-_stock_classes: set[Definition] = set()
 _parsed_texts: dict[str, Attribute] = {}
+"""What short texts parse to, kept for the whole process."""
 
 
 def print_attribute(
@@ -190,18 +189,12 @@ class AttributeWriter:
 
     def note_class(self, cls: Definition) -> None:
         """Record where `cls` came from, unless any xDSL tool knows it."""
-        if cls in self._classes or cls in _stock_classes:
+        if cls in self._classes or (is_from_xdsl(cls) and is_stock_definition(cls)):
             return
         self._classes.add(cls)
         if issubclass(cls, UnregisteredAttr):
             self.has_unregistered = True
-        elif issubclass(cls, RawAttribute):
-            return
-        elif is_from_xdsl(cls) and (
-            issubclass(cls, BuiltinAttribute) or namesake(self._ctx, cls) is cls
-        ):
-            _stock_classes.add(cls)
-        else:
+        elif not issubclass(cls, RawAttribute):
             define(self._ctx, cls)
             origins = self.dialect_origins.setdefault(cls.name.partition(".")[0], [])
             if (origin := origin_of(cls)) not in origins:
@@ -322,10 +315,10 @@ class AttributeWriter:
             yield text
 
     def _parse(self, text: str) -> Attribute | None:
-        from repro.compat.parsers.exact_parser import parse_attribute_alone
-
         try:
-            parsed = parse_attribute_alone(self._ctx, text, self._aliased)
+            parsed = parse_attribute_alone(
+                self._ctx, text, self._aliased, may_name_blobs=bool(self.handles)
+            )
         except Exception:  # Any dialect's parser may be what is broken.
             return None
         if len(text) <= _LONGEST_TEXT_KEPT and not self._extents.is_unwieldy(parsed):

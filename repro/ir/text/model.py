@@ -1,9 +1,10 @@
 """IR as text, with all that it takes to get the same IR back."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from repro.system.fields import Fields
 from repro.system.long_text import LongText
 
 if TYPE_CHECKING:
@@ -15,8 +16,7 @@ OUR_ORIGIN = "repro"
 """In stored data, stands for the module of any class of ours, so that it is free to move."""
 
 
-@dataclass
-class Notes:
+class Notes(Fields):
     """What parsing the text would not give. Values and blocks go by their names in the text."""
 
     hints: dict[str, str] = field(default_factory=dict)
@@ -47,8 +47,7 @@ class Project(NamedTuple):
     skips_attribute_checks: bool = False
 
 
-@dataclass
-class IRText:
+class IRText(Fields):
     """A module's text, with its blobs, its notes, and what a reader must load first."""
 
     source: str | LongText

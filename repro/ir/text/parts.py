@@ -7,13 +7,13 @@ import dataclasses
 import struct
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from enum import Enum
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from immutabledict import immutabledict
 from xdsl.dialects.builtin import FileLineColLoc, IntegerAttr, IntegerType, UnregisteredAttr
 from xdsl.ir import Attribute, Data, ParametrizedAttribute
 
-from repro.compat.parsers.file_parser import LOCATION_CLASSES
+from repro.compat.links import LOCATION_CLASSES
 
 _DEEPEST = 40
 _LARGEST = 2000
@@ -33,10 +33,12 @@ def is_record(cls: type) -> bool:
 
 def parts_of(value: Any) -> Sequence[object]:
     """The values directly inside an attribute, a container or a record."""
-    if isinstance(value, Data):
+    # `isinstance` would walk all the subclasses of these abstract classes to say no.
+    bases = type(value).__mro__
+    if Data in bases:
         return (value.data,)
-    if isinstance(value, ParametrizedAttribute):
-        return value.parameters
+    if ParametrizedAttribute in bases:
+        return cast(ParametrizedAttribute, value).parameters
     if isinstance(value, tuple | list):
         return value
     if isinstance(value, dict | immutabledict):
@@ -99,7 +101,7 @@ class Extents:
                 for part in parts:
                     extent = known[id(part)]
                     size += extent.size
-                    own_size += 1 if isinstance(part, Attribute) else extent.own_size
+                    own_size += 1 if Attribute in type(part).__mro__ else extent.own_size
                     depth = max(depth, extent.depth)
                 if isinstance(value, bytes):
                     size += len(value) // _BYTES_PER_PART

@@ -5,6 +5,7 @@ from dataclasses import InitVar, dataclass
 from typing import NamedTuple
 
 from repro.pipeline.model import EMITTER, Pipeline
+from repro.system.fields import Frozen
 
 HARD_KINDS = ("signal", "exit", "timeout", "died")
 """The kinds of failure after which no Python code runs."""
@@ -13,8 +14,7 @@ READING = "reading"
 """Stands for the function in the signature of a tool that failed before any pass."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Miscompile:
+class Miscompile(Frozen):
     """A call whose result the passes changed. The texts are as messages show them."""
 
     function: str

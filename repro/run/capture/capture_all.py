@@ -17,10 +17,9 @@ from xdsl.xdsl_opt_main import xDSLOptMain
 from repro.artifacts.dumper import ArtifactDumper
 from repro.artifacts.transaction import Transaction
 from repro.compat.driver import is_stock, running_tool
-from repro.compat.frames import inside_the_verifier
 from repro.compat.patches import apply_hook
 from repro.display import one_line, plural
-from repro.pipeline.binding import as_pipeline
+from repro.pipeline.describe import pipeline_applied_by
 from repro.pipeline.journal import current_journal
 from repro.run.bindings import Wanted
 from repro.run.bindings import hook as bindings
@@ -144,7 +143,7 @@ class _HostRun:
         if callback is not None and not self._has_callback:
             # xdsl-opt's own callback changes nothing, and verifies unless it was told not to.
             self._verifies = (tool := running_tool(ctx)) is None or not tool.args.disable_verify
-        self._recording = Recording(as_pipeline(applied), ctx, module, captures_for(()))
+        self._recording = Recording(pipeline_applied_by(applied), ctx, module, captures_for(()))
         self._next_index = 0
         self._before_callback: ModuleSnapshot | None = None
 
@@ -191,6 +190,9 @@ class _HostRun:
             self._recording.host_code_ends(CALLBACK, self._before_callback)
 
     def _fail_in_callback(self, error: BaseException) -> None:
+        import_late("repro.compat.frames")
+        from repro.compat.frames import inside_the_verifier
+
         whole = error.__traceback__
         if (verifying := inside_the_verifier(whole)) is None:
             self._recording.fail(error, "exception", lacks=f"{CALLBACK}, which is what raised")
