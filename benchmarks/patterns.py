@@ -22,7 +22,7 @@ CATEGORIES = {"DIGIT": r"\d", "SPACE": r"\s", "WORD": r"\w"}
 BOUNDED = {
     ("repro.reproducer.failure.tool_output", "_DUMP_HEADER"): "the line is clipped first",
     ("repro.reproducer.failure.tool_output", "_FATAL"): "the line is clipped first",
-    ("repro.reproducer.logs.trailer_repair", "_LANDMARK"): "the search stops at an unclosed string",
+    ("repro.reproducer.logs.parts", "_STRING_OR_END"): "the search stops at an unclosed string",
 }
 METHODS = ("match", "fullmatch", "search", "sub", "subn", "findall", "finditer", "split")
 

@@ -6,7 +6,6 @@ from typing import Literal
 from repro.display import ShownAsMessage, labelled, one_line, shorten
 from repro.pipeline.model import Pipeline
 from repro.reproducer.assembly import current_versions
-from repro.reproducer.failure import tool_format_1
 from repro.reproducer.failure.comparison import is_same_failure
 from repro.reproducer.failure.model import Failure, cause_of, failed_on_reading, headline
 from repro.reproducer.failure.signature import for_any_build, message_shape
@@ -53,7 +52,6 @@ def compare(file: ReproducerFile, observed: Failure | None) -> Replay:
     is_same = observed and (
         file.failure is None
         or is_same_failure(file.failure, observed)
-        or tool_format_1.is_same_bug(file.failure, observed)
         or (file.tool and package_of(file.tool[0]) and _ends_alike(file.failure, observed))
     )
     notes = tuple(

@@ -10,8 +10,8 @@ from repro.pipeline.anchors import matches
 from repro.pipeline.model import Step
 from repro.pipeline.options import pass_name as name_of_pass
 from repro.reproducer.failure.diagnose import diagnose_exception
-from repro.reproducer.failure.inner_passes import passes_in
 from repro.reproducer.failure.model import Diagnosis
+from repro.reproducer.failure.sites import passes_in
 from repro.run.pipeline_failure import PipelineFailure
 from repro.run.results import MiscompileError
 

@@ -240,7 +240,7 @@ class Recording:
         diagnosis = None
         with Guard("diagnose the error"):
             import_late("repro.run.diagnosis")
-            from repro.reproducer.failure.inner_passes import passes_in
+            from repro.reproducer.failure.sites import passes_in
             from repro.run.diagnosis import locate
 
             diagnosis = locate(error, kind, self.index, step, self.module, self._target)

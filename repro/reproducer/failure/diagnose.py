@@ -4,13 +4,12 @@ Nothing here may depend on our own functions or source, which every release chan
 we raise is known by its class and by the opening clause of its message.
 """
 
-import contextlib
 import functools
 import inspect
 import signal
+import textwrap
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from copy import copy
+from collections.abc import Callable, Iterator, Sequence
 from subprocess import CalledProcessError
 from types import CodeType, FrameType, FunctionType
 from typing import NamedTuple
@@ -18,31 +17,39 @@ from typing import NamedTuple
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
-from repro.compat.frames import op_in_hand, was_verifying_a_trait
+from repro.compat.frames import emitted_message, op_in_hand, was_verifying_a_trait
 from repro.display import shorten
 from repro.ir.symbols import describe_op, op_name, symbol_name, walk
-from repro.reproducer.failure.child_process import failed_child
-from repro.reproducer.failure.error_text import members_of, message_of, stack_text, traceback_text
-from repro.reproducer.failure.inner_passes import pass_names_in_dump
 from repro.reproducer.failure.model import Diagnosis, Failure
-from repro.reproducer.failure.native_stack import crash_site
 from repro.reproducer.failure.signature import (
     format_2_digest,
     message_shape,
     opening_clause,
     signature,
+    wording,
 )
 from repro.reproducer.failure.sites import (
     Site,
     frames_of,
+    is_in_library,
     is_our_file,
     own_sites,
+    pass_names_in_dump,
     sites_in_dump,
     sites_of,
 )
-from repro.reproducer.failure.wording import wording
+from repro.reproducer.failure.tool_output import Transcript, crash_site
 from repro.system.death import Death
-from repro.system.origins import without_home
+from repro.system.origins import package_path, without_home
+
+_LONGEST_CHAIN = 5
+
+LED_TO = "\nwhich led to:\n\n"
+
+_MOST_FRAMES = 60
+_MOST_MEMBERS = 100
+_MOST_TRACEBACKS = 5
+"""Of an error and its causes, and of a group's members."""
 
 
 def diagnose_exception(
@@ -55,27 +62,29 @@ def diagnose_exception(
 ) -> tuple[Diagnosis, Operation | None]:
     """Also returns the op that was being rewritten or verified."""
     type_name = type(error).__name__
-    identifier, is_invalid_ir = _Identifier(module), kind != "exception"
-    function, facts, code = identifier.identify(error, is_invalid_ir)
-    old = identifier.identify_as_format_2(error, is_invalid_ir)
-    message, child = message_of(error), failed_child(error)
-    site = crash_site((child.said if child else message).split("\n"))
-    if child is not None:
-        facts = [*facts, child.ending, *wording(child.cause)]
+    ir_names, is_invalid_ir = functools.cache(lambda: _names_in(module)), kind != "exception"
+    function, facts, code = _Identifier(ir_names).identify(error, is_invalid_ir)
+    old = _Identifier(ir_names, is_format_2=True).identify(error, is_invalid_ir)
+    message = said = _message_of(error)
+    if child := _failed_child(error):
+        ending, cause, said = child
+        facts = [*facts, ending, *wording(cause)]
         # Format 1 is compared by the message's first line, so this must not become that line.
-        message = f"{message}\n{child}" if message.strip() else message
+        if message.strip():
+            message += ": ".join(filter(None, [f"\nthe child process ended with {ending}", cause]))
+    site = crash_site(said.split("\n"))
     failure = Failure(
         step=step,
         pass_name=pass_name,
         kind=kind,
         type=type_name,
         message=without_home(shorten(message, lines=50, width=2000)),
-        traceback=without_home(traceback_text(error)),
+        traceback=without_home(_traceback_text(error)),
         signature=signature(pass_name, kind, type_name, function, facts, code, site),
         _format_2_digest=format_2_digest(old.facts, old.code),
     )
     # The place to look at for a group is where its first member was raised.
-    first = [*members_of(error), error][0]
+    first = [*_members_of(error), error][0]
     own = own_sites(sites_of(first)) or own_sites(sites_of(error))
     place = _definition(pass_) if kind == "verify" or not own else own[0]
     op = op_in_hand(frames_of(first))
@@ -96,14 +105,16 @@ def diagnose_death(
     else:
         kind = "interrupt" if death.was_asked_to_stop else "signal"
         type_name, message = str(death), signal.strsignal(signal_number) or ""
-    identity = _identify_crash(sites) if kind == "signal" else Identity()
+    identity = Identity()
+    if kind == "signal" and (users := _users_sites(sites)):
+        identity = Identity(users[0].function, code=[users[0].statement()])
     failure = Failure(
         step=step,
         pass_name=pass_name,
         kind=kind,
         type=type_name,
         message=message,
-        traceback=without_home(stack_text("Stack", sites)) if sites else "",
+        traceback=without_home(_stack_text("Stack", sites)) if sites else "",
         signature=signature(pass_name, kind, type_name, *identity),
         inner_passes=pass_names_in_dump(sites),
         _format_2_digest=format_2_digest(identity.facts, identity.code),
@@ -117,7 +128,10 @@ def _definition(pass_: ModulePass | None) -> Site | None:
 
 
 class Identity(NamedTuple):
-    """The parts of a signature that tell one bug from another of the same type."""
+    """The parts of a signature that tell one bug from another of the same type.
+
+    An exception group's signature covers the `repr` of this, so its names must not change.
+    """
 
     function: str = ""
     facts: Sequence[str] = ()
@@ -125,24 +139,12 @@ class Identity(NamedTuple):
     """The statements that failed. None if the kind of failure takes no account of them."""
 
 
-def _identify_crash(sites: Sequence[Site]) -> Identity:
-    if own := _users_sites(sites):
-        return Identity(own[0].function, code=[own[0].statement()])
-    return Identity()
-
-
-class _Identifier:
+class _Identifier(NamedTuple):
     """Finds the `Identity` of an exception. Names from the module's IR are kept out of it."""
 
-    def __init__(self, module: Operation) -> None:
-        self._module = module
-        self._is_format_2 = False
-
-    def identify_as_format_2(self, error: BaseException, is_invalid_ir: bool) -> Identity:
-        """That format knew a message by its first line alone, with any quoted names in it."""
-        old = copy(self)
-        old._is_format_2 = True
-        return old.identify(error, is_invalid_ir)
+    ir_names: Callable[[], set[str]]
+    is_format_2: bool = False
+    """That format knew a message by its first line alone, with any quoted names in it."""
 
     def identify(self, error: BaseException, is_invalid_ir: bool) -> Identity:
         frames = frames_of(error)
@@ -168,10 +170,10 @@ class _Identifier:
             causes = _users_sites(sites_of(cause))
             facts += [type(cause).__name__, *(site.statement() for site in causes)]
             # A child's own error only spells out its command line, and `failed_child` knows more.
-            if not (self._is_format_2 or isinstance(cause, CalledProcessError)):
+            if not (self.is_format_2 or isinstance(cause, CalledProcessError)):
                 facts.append(self._shape(cause))
         # A group's members are a set here: their order and number are often down to timing.
-        members = members_of(error)
+        members = _members_of(error)
         facts += sorted({f"{type(each).__name__} {self._identify(each)}" for each in members})
         statements = [site.statement() for site in dict.fromkeys(telling)]
         return Identity(telling[0].function if telling else "", facts, statements)
@@ -179,18 +181,18 @@ class _Identifier:
     def _shape(self, error: BaseException) -> str:
         if isinstance(error, BaseExceptionGroup):
             return self._wording(error.message, None)
-        if any(site.is_ours() for site in sites_of(error)[-1:]):
-            return message_shape(opening_clause(message_of(error)))
-        return self._wording(message_of(error), error)
+        if _is_raised_by_us(error):
+            return message_shape(opening_clause(_message_of(error)))
+        return self._wording(_message_of(error), error)
 
     def _wording(self, message: str, error: BaseException | None) -> str:
         frames = frames_of(error) if error is not None else []
         frames = [frame for frame in frames if not is_our_file(frame.f_code.co_filename)][-6:]
         literals = {x for frame in frames for x in frame.f_code.co_consts if isinstance(x, str)}
-        if self._is_format_2:
-            return message_shape(message, literals, self._ir_names)
+        if self.is_format_2:
+            return message_shape(message, literals, self.ir_names())
         literals.update(_strings_that_worded(message, frames))
-        return "\n".join(wording(message, literals, self._ir_names))
+        return "\n".join(wording(message, literals, self.ir_names()))
 
     def _broken_traits(self, op: Operation) -> Iterator[str]:
         """Every trait that `op` breaks, as the one that xDSL reports varies between processes."""
@@ -198,22 +200,19 @@ class _Identifier:
             try:
                 trait.verify(op)
             except Exception as error:
-                shape = self._wording(str(error), error)
-                yield f"{type(trait).__name__} {shape}"
+                yield f"{type(trait).__name__} {self._wording(str(error), error)}"
 
-    @functools.cached_property
-    def _ir_names(self) -> set[str]:
-        def names() -> Iterator[str | None]:
-            for op in walk(self._module):
-                yield symbol_name(op)
-                yield from (result.name_hint for result in op.results)
-                for block in (block for region in op.regions for block in region.blocks):
-                    yield from (named.name_hint for named in (block, *block.args))
 
-        # The pass may have left the IR in any state.
-        with contextlib.suppress(Exception):
-            return set(filter(None, names()))
+def _names_in(module: Operation) -> set[str]:
+    names: list[str | None] = []
+    try:
+        for op in walk(module):
+            names += [symbol_name(op), *(result.name_hint for result in op.results)]
+            for block in (block for region in op.regions for block in region.blocks):
+                names += [named.name_hint for named in (block, *block.args)]
+    except Exception:  # The pass may have left the IR in any state.
         return set()
+    return set(filter(None, names))
 
 
 def _users_sites(sites: Sequence[Site]) -> list[Site]:
@@ -252,3 +251,110 @@ def _strings_in(code: CodeType) -> Iterator[str]:
             yield from _strings_in(item)
         elif isinstance(item, str):
             yield item
+
+
+def _failed_child(error: BaseException) -> tuple[str, str, str] | None:
+    """If the error is about a program that the pass ran: how that ended, why, and all it said.
+
+    The cause is its failed assertion or its first error, if it reports those as LLVM's tools do.
+    """
+    # An error of ours may come from a policy's program, which a replay does not run.
+    if _is_raised_by_us(error):
+        return None
+    link: BaseException | None = error
+    for _ in range(_LONGEST_CHAIN):
+        if link is None or isinstance(link, CalledProcessError):
+            break
+        link = link.__cause__ or _being_handled(link)
+    if not (isinstance(link, CalledProcessError) and isinstance(link.returncode, int)):
+        return None
+    said = link.stderr or link.output
+    data = said if isinstance(said, bytes) else str(said or "").encode(errors="replace")
+    transcript = Transcript()
+    transcript.feed(data)
+    transcript.feed(b"")
+    ending, cause = transcript.death(link.returncode), transcript.cause(link.returncode)
+    return str(ending), cause or "", data.decode(errors="replace")
+
+
+def _is_raised_by_us(error: BaseException) -> bool:
+    return any(site.is_ours() for site in sites_of(error)[-1:])
+
+
+def _being_handled(error: BaseException) -> BaseException | None:
+    """The error's context, unless it was the host that caught that, before it ran the pass."""
+    context = error.__context__
+    catchers = frames_of(context)[:1] if context is not None else []
+    return context if catchers and catchers[0] in frames_of(error) else None
+
+
+def _members_of(error: BaseException) -> list[BaseException]:
+    """The errors in an exception group, with the groups inside it opened too."""
+    found: list[BaseException] = []
+    stack: list[BaseException] = [error] if isinstance(error, BaseExceptionGroup) else []
+    while stack and len(found) < _MOST_MEMBERS:
+        if isinstance(item := stack.pop(), BaseExceptionGroup):
+            stack += reversed(item.exceptions)
+        else:
+            found.append(item)
+    return found
+
+
+def _message_of(error: BaseException) -> str:
+    """For a group, its own message and then a line for each member."""
+    message = _plain_message(error)
+    if (emitted := emitted_message(frames_of(error))) is not None:
+        message = emitted if message in emitted else f"{emitted}: {message}"
+    members = (f"{type(each).__name__}: {_message_of(each)}" for each in _members_of(error))
+    lines = dict.fromkeys(line.partition("\n")[0].removesuffix(": ") for line in members)
+    return "\n".join([message, *lines])
+
+
+def _traceback_text(error: BaseException) -> str:
+    """Without notes, in which xDSL keeps a dump of the whole module."""
+    members = list(dict.fromkeys(map(_chain_text, _members_of(error))))
+    return _chain_text(error) + "".join(
+        "\nwhich holds:\n\n" + textwrap.indent(text, "  | ", lambda line: True)
+        for text in members[:_MOST_TRACEBACKS]
+    )
+
+
+def _stack_text(title: str, sites: Sequence[Site]) -> str:
+    """Leaves out the frames of our library that only led to the user's code or to xDSL's."""
+    shown: list[Site] = []
+    has_met_their_code = False
+    for site in reversed(sites[-_MOST_FRAMES:]):
+        if not is_in_library(site.file):
+            has_met_their_code |= not site.is_pythons()
+        elif has_met_their_code:
+            continue
+        shown.append(site)
+    lines = [
+        f'  File "{package_path(site.file)}", line {site.line}, in {site.function}\n'
+        f"    {site.source()}\n"
+        for site in reversed(shown)
+    ]
+    return f"{title} (most recent call last):\n{''.join(lines)}"
+
+
+def _chain_text(error: BaseException) -> str:
+    chain = [error]
+    for link in chain:
+        earlier = link.__cause__ or (None if link.__suppress_context__ else link.__context__)
+        if earlier is not None and len(chain) < _MOST_TRACEBACKS:
+            chain.append(earlier)
+    parts = []
+    for link in reversed(chain):
+        # A group that only led to the error gets no tracebacks of its members, so it lists them.
+        lists_members = link is not error and isinstance(link, BaseExceptionGroup)
+        said = _message_of(link) if lists_members else _plain_message(link)
+        last_line = f"{type(link).__qualname__}: {shorten(said, lines=20, width=500)}\n"
+        parts.append(_stack_text("Traceback", sites_of(link)) + last_line)
+    return LED_TO.join(parts)
+
+
+def _plain_message(error: BaseException) -> str:
+    try:
+        return str(error)
+    except Exception:
+        return "<str() of the exception failed>"

@@ -1,4 +1,6 @@
-"""The places in Python code that a failure went through, and whose code each one is."""
+"""The places in Python code that a failure went through: whose code each one is, which statement
+stands there, and which passes they belong to. They come from a traceback or a dead process's stack.
+"""
 
 import ast
 import contextlib
@@ -8,8 +10,11 @@ import linecache
 import os
 import re
 from collections.abc import Iterator, Sequence
+from operator import is_not
 from types import FrameType, TracebackType
 from typing import NamedTuple
+
+from xdsl.passes import ModulePass
 
 from repro import errors
 from repro.compat import patches
@@ -27,6 +32,10 @@ _PYTHON_LIBRARY = os.path.dirname(os.__file__)
 _NAMELESS_INNER = re.compile(r"\.<locals>\.<\w+>")
 _DUMPED_FRAME = re.compile(r'^  File "(.*)", line (\d+) in (.*)$', re.MULTILINE)
 _DUMPED_CHARACTER = re.compile(r"\\(?:x[0-9a-f]{2}|u[0-9a-f]{4}|U00[0-9a-f]{6})")
+_DEF = re.compile(r"([ \t]*)(async\s+)?def\s")
+_BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases", "decorator_list")
+_NOT_MEANING = ("ctx", "kind", "type_comment")
+_CALLS_ITS_OWN_APPLY = re.compile(r"super\(|\bself\.apply\(|\.apply\(self,")
 
 
 class Site(NamedTuple):
@@ -42,13 +51,23 @@ class Site(NamedTuple):
         return linecache.getline(self.file, self.line).strip()
 
     def statement(self) -> str:
-        return statement_at(self.file, self.line, self.column, in_lambda=self.in_lambda)
+        """The statement here, without layout or comments. Empty if there is no source.
+
+        Of a statement that has a block, such as `if`, only the head is taken.
+        """
+        kinds = (ast.stmt, ast.Lambda) if self.in_lambda else (ast.stmt,)
+        for tree, shift in _trees(linecache.getlines(self.file), self.line):
+            around = [
+                node
+                for node in ast.walk(tree)
+                if isinstance(node, kinds) and _covers(node, self.line - shift, self.column)
+            ]
+            if around:
+                return " ".join(_words(around[-1]))
+        return self.source()
 
     def is_ours(self) -> bool:
         return is_our_file(self.file)
-
-    def is_in_our_library(self) -> bool:
-        return is_in_library(self.file)
 
     def is_pythons(self) -> bool:
         return self.file.startswith(_PYTHON_LIBRARY) and "-packages" not in self.file
@@ -58,7 +77,7 @@ class Site(NamedTuple):
         return (
             self.is_pythons()
             or self.file[:1] == "<"
-            or self.is_in_our_library()
+            or is_in_library(self.file)
             or is_shared_by_passes(package_path(self.file))
         )
 
@@ -95,7 +114,7 @@ def sites_in_dump(stack: str) -> list[Site]:
     # The frames outside the step are the host's or the command's, and a replay has other ones.
     unpatched = [site for site in sites if not _is_patch(site.file)]
     for count, (called, caller) in enumerate(itertools.pairwise(unpatched), 1):
-        if called.function == "apply" and caller.is_in_our_library():
+        if called.function == "apply" and is_in_library(caller.file):
             return unpatched[:count][::-1]
     # The host called the pass itself, or a decorator has given `apply` another name. The step
     # then begins at the outermost frame of the code with which we wrap or apply passes.
@@ -142,29 +161,6 @@ def _site(entry: TracebackType) -> Site:
 def _unescaped(text: str) -> str:
     """`faulthandler` writes a character that is not ASCII as an escape."""
     return _DUMPED_CHARACTER.sub(lambda found: chr(int(found[0][2:], 16)), text)
-
-
-_DEF = re.compile(r"([ \t]*)(async\s+)?def\s")
-_BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases", "decorator_list")
-_NOT_MEANING = ("ctx", "kind", "type_comment")
-
-
-def statement_at(file: str, line: int, column: int | None, *, in_lambda: bool = False) -> str:
-    """The statement there, without layout or comments. Empty if there is no source.
-
-    Of a statement that has a block, such as `if`, only the head is taken.
-    """
-    lines = linecache.getlines(file)
-    kinds = (ast.stmt, ast.Lambda) if in_lambda else (ast.stmt,)
-    for tree, shift in _trees(lines, line):
-        around = [
-            node
-            for node in ast.walk(tree)
-            if isinstance(node, kinds) and _covers(node, line - shift, column)
-        ]
-        if around:
-            return " ".join(_words(around[-1]))
-    return "".join(lines[line - 1 : line]).strip()
 
 
 def _trees(lines: list[str], line: int) -> Iterator[tuple[ast.AST, int]]:
@@ -225,3 +221,76 @@ def _words(root: ast.AST) -> Iterator[str]:
                 stack += item[::-1]
             case _:
                 yield str(item)
+
+
+def passes_in(error: BaseException, outer: ModulePass | None) -> list[ModulePass]:
+    """The passes other than `outer` that `error` came out of, outermost first.
+
+    A pass may catch an inner pass's error and raise its own from it, so causes count too.
+    """
+    chain, frames = [error], frames_of(error)
+    while (cause := chain[-1].__cause__) is not None and not any(cause is e for e in chain):
+        chain.append(cause)
+        earlier = frames_of(cause)
+        # If the frame that caught the cause went on to call another pass, that is what failed.
+        if earlier and earlier[0] in frames:
+            called_since = itertools.takewhile(
+                functools.partial(is_not, earlier[0]), reversed(frames)
+            )
+            if any(_pass_of(frame) is not None for frame in called_since):
+                break
+        frames += earlier
+    # By identity, as a pass that calls `super().apply` has several frames.
+    found = {id(each): each for each in map(_pass_of, frames) if each is not None}
+    return [each for each in found.values() if each is not outer]
+
+
+def _pass_of(frame: FrameType) -> ModulePass | None:
+    code = frame.f_code
+    if code.co_name != "apply" or not code.co_argcount:
+        return None
+    held = frame.f_locals.get(code.co_varnames[0])
+    return held if is_a_pass(held) else None
+
+
+def is_a_pass(applied: object) -> bool:
+    """False for a `PassPipeline` or an anchored step, which only hold passes."""
+    return issubclass(type(applied), ModulePass) and type(applied) is not anchors.StepAsPass
+
+
+def pass_names_in_dump(sites: Sequence[Site]) -> tuple[str, ...]:
+    """As `passes_in`, for the frames of a step.
+
+    A dump names no classes, so this reads the source. It leaves out a pass that it cannot name.
+    """
+    applies = [
+        site
+        for caller, site in zip([None, *sites], sites, strict=False)
+        if site.function == "apply"
+        and not site.file.endswith("xdsl/passes.py")
+        and not (caller and _CALLS_ITS_OWN_APPLY.search(caller.source()))
+    ]
+    return tuple(filter(None, map(_pass_name_at, dict.fromkeys(applies[1:]))))
+
+
+def _pass_name_at(site: Site) -> str | None:
+    tree = _parse("".join(linecache.getlines(site.file)))
+    classes = [node for node in ast.walk(tree) if isinstance(node, ast.ClassDef)] if tree else []
+    around = [each for each in classes if each.lineno <= site.line <= (each.end_lineno or 0)]
+    if not around:
+        return None
+    # Other classes may also have a `name` and an `apply`.
+    owner = around[-1]
+    if "pass" not in " ".join([owner.name, *map(ast.unparse, owner.bases)]).lower():
+        return None
+    # The pass that is running may be a subclass that inherits this `apply`, and has another name.
+    for heir in (each for each in classes if owner.name in map(ast.unparse, each.bases)):
+        if not any(isinstance(f, ast.FunctionDef) and f.name == "apply" for f in heir.body):
+            return None
+    for statement in owner.body:
+        match statement:
+            case ast.Assign([ast.Name("name")], ast.Constant(str(name))) | ast.AnnAssign(
+                ast.Name("name"), value=ast.Constant(str(name))
+            ):
+                return name
+    return None

@@ -6,14 +6,19 @@ reading logs. `Transcript` puts them together to follow a whole run.
 
 import re
 import signal
-from collections import deque
+from collections import Counter, deque
+from collections.abc import Iterable
 from typing import AnyStr, NamedTuple
 
 from repro.display import shorten
 from repro.reproducer.failure.model import READING, Failure
-from repro.reproducer.failure.native_stack import crash_site, is_frame
-from repro.reproducer.failure.signature import format_2_digest, message_shape, signature
-from repro.reproducer.failure.wording import wording
+from repro.reproducer.failure.signature import (
+    CRASH_BANNER,
+    format_2_digest,
+    message_shape,
+    signature,
+    wording,
+)
 from repro.system.death import Death
 from repro.system.origins import without_home
 from repro.system.spawn import OUT_OF_MEMORY
@@ -35,8 +40,8 @@ _FATAL = re.compile(
     r"|(LLVM ERROR: .*|UNREACHABLE executed.*|terminate called .*|  what\(\): .*"
     rf"|SUMMARY: \w+Sanitizer: .*|{OUT_OF_MEMORY}.*)"
 )
-_CRASH_BANNER = re.compile(r"PLEASE submit a bug report|Please report issues to|Stack dump")
-_CARET = re.compile(r"[ \t~]*+\^~*+$")
+# Under a diagnostic, MLIR echoes the line of source and then points into it.
+CARET = re.compile(r"[ \t~]*+\^~*+$")
 _OP_NAME = re.compile(r'(?:%[^=]*+= )?"([\w.$]++)"\(')
 _TIMING_RULE = f"==={'-' * 73}==="
 _TIMING_ROW = re.compile(r" *+([\d.]++) \( *+[\d.]++%\)  (?!(?:Parser|Output|Rest|Total)$)\S")
@@ -48,6 +53,18 @@ _REFUSAL = re.compile(
     r"|(?i:unknown|unrecognized|unsupported|unexpected|invalid|no such) (option|flag|argument)\W*--"
 )
 _FIRST_LINES, _LINES_FROM_CAUSE, _MOST_ERRORS, _MOST_FRAMES = 20, 60, 1000, 256
+
+# With a symbolizer a frame is `#4 0xADDRESS ...`, and without one it is `4 LIBRARY 0xADDRESS ...`.
+_FRAME = re.compile(r" *+#?\d++ ++(?:\S++ ++)??0x([0-9a-f]{8,16})\b")
+_SYSTEM_CODE = re.compile(
+    r"\b(libc[.-]|libpthread|libstdc\+\+|libc\+\+|libgcc|libsystem_|ld-musl|__restore_rt)"
+)
+# What called these says how the pass was run, or how deep in the IR it was, but not what is wrong.
+_SHARED_CALLER = re.compile(r"OpToOpPassAdaptor::run|mlir::detail::walk\b")
+
+_TELLING_FRAMES = 3
+_FRAMES_OF_AN_OVERFLOW = 200
+"""LLVM prints at most 256."""
 
 
 class DumpHeader(NamedTuple):
@@ -63,7 +80,7 @@ class DumpHeader(NamedTuple):
     """What the pass runs on, if the dump is of the whole module around that."""
 
 
-def clipped(line: AnyStr) -> AnyStr:
+def _clipped(line: AnyStr) -> AnyStr:
     """Only the two ends of a long line are looked at, which bounds the time that one takes."""
     half = _LONGEST_LINE // 2
     return line if len(line) <= _LONGEST_LINE else line[:half] + line[-half:]
@@ -71,7 +88,7 @@ def clipped(line: AnyStr) -> AnyStr:
 
 def dump_header(line: str) -> DumpHeader | None:
     """The header that `line` starts with, or None."""
-    if (found := _DUMP_HEADER.match(clipped(line))) is None:
+    if (found := _DUMP_HEADER.match(_clipped(line))) is None:
         return None
     tells_options = line[found.start(3) - 1] != "(" and len(line) <= _LONGEST_LINE
     options = (found[4] or "") if tells_options else None
@@ -80,13 +97,13 @@ def dump_header(line: str) -> DumpHeader | None:
 
 def diagnostic(line: str) -> tuple[str, str] | None:
     """The severity and the message, if `line` is one of MLIR's diagnostics."""
-    found = _DIAGNOSTIC.match(clipped(line))
+    found = _DIAGNOSTIC.match(_clipped(line))
     return found and (found[1], found[2])
 
 
 def last_words(line: str, previous: str = "") -> str | None:
     """What a program says as it gives up: a failed assertion, or the like."""
-    if (found := _FATAL.match(line := clipped(line))) is None:
+    if (found := _FATAL.match(line := _clipped(line))) is None:
         return None
     if found[1] and _DIAGNOSTIC.match(line, 0, found.start(1)):
         return None
@@ -94,15 +111,6 @@ def last_words(line: str, previous: str = "") -> str | None:
     # `llvm_unreachable` prints its message on a line of its own.
     is_explained = words.startswith("UNREACHABLE") and previous[:1].isalpha()
     return f"{previous.strip()}: {words}" if is_explained and not diagnostic(previous) else words
-
-
-def is_crash_banner(line: str) -> bool:
-    return bool(_CRASH_BANNER.match(line))
-
-
-def is_caret(line: str) -> bool:
-    """Under a diagnostic, MLIR echoes the line of source and then points into it."""
-    return bool(_CARET.match(line))
 
 
 def last_pass_line(pass_name: str) -> str:
@@ -150,9 +158,9 @@ class Transcript:
     def feed(self, data: bytes) -> None:
         """Read the next piece of standard error. Empty `data` marks its end."""
         *lines, rest = (self._unfinished + (data or b"\n\n")).split(b"\n")
-        self._unfinished = clipped(rest)
+        self._unfinished = _clipped(rest)
         for line in lines:
-            shown = clipped(line.replace(self._omit, b""))
+            shown = _clipped(line.replace(self._omit, b""))
             self._read(shown.decode(errors="replace").rstrip("\r"))
 
     def death(self, returncode: int) -> Death:
@@ -206,12 +214,12 @@ class Transcript:
 
     def _read(self, line: str) -> None:
         # A line is held back until the next one shows that it is no echo of the source.
-        if not is_caret(line):
+        if not CARET.match(line):
             self._interpret(self._held)
         self._held = ""
         if DUMP_MARK in line and (header := dump_header(line[line.index(DUMP_MARK) :])):
             self._follow(header.pass_name or "(unnamed)", header.is_before, header.has_failed)
-        elif self._in_dump and not (is_crash_banner(line) or last_words(line)):
+        elif self._in_dump and not (CRASH_BANNER.match(line) or last_words(line)):
             self._in_dump = bool(line)
             if self._pass_without_op and ((found := _OP_NAME.match(line)) or not line):
                 self.begun.append((self._pass_without_op, found and found[1]))
@@ -248,11 +256,11 @@ class Transcript:
         if words := last_words(line, self._previous):
             self._last_words = words
             self._keep_from_here()
-        elif is_crash_banner(line):
+        elif CRASH_BANNER.match(line):
             if not (self._has_crashed or self._last_words):
                 self._keep_from_here()
             self._has_crashed = True
-        elif self._has_crashed and is_frame(line):
+        elif self._has_crashed and _FRAME.match(line):
             if len(self._frames) < _MOST_FRAMES:
                 self._frames.append(line)
         elif severity == "error":
@@ -277,3 +285,29 @@ class Transcript:
 
     def _keep_from_here(self) -> None:
         self._from_cause, self._cause_at = list(self._recent), self._count - len(self._recent)
+
+
+def crash_site(lines: Iterable[str]) -> list[str]:
+    """The innermost frames of the program's own code, from the stack that LLVM prints as it dies.
+
+    Many frames have no symbol, and a library is loaded at another address in each run. That moves
+    it by whole pages, so a frame is known by the last three digits of its address, which hold for
+    one build only.
+    """
+    frames = [(found[1][-3:], line) for line in lines if (found := _FRAME.match(line))]
+    if len(frames) >= _FRAMES_OF_AN_OVERFLOW:
+        # The stack runs out anywhere in a recursion, so take the frames that repeat.
+        counts = Counter(address for address, _ in frames)
+        most = max(counts.values())
+        return sorted(address for address, count in counts.items() if 2 * count > most)
+    site: dict[str, None] = {}
+    is_past_handler = False
+    for address, line in frames:
+        # The dump begins with LLVM's signal handler, which ends at the first frame of the system.
+        if _SYSTEM_CODE.search(line):
+            is_past_handler = True
+        elif is_past_handler and len(site) < _TELLING_FRAMES:
+            if site and _SHARED_CALLER.search(line):
+                break
+            site[address] = None
+    return list(site)

@@ -5,17 +5,21 @@ import io
 import os
 import re
 import tempfile
-from bisect import bisect_right
-from collections.abc import Callable, Container, Iterable, Iterator
+from array import array
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import IO, NamedTuple, Self
+from typing import IO, Self
 
 from repro.errors import ReproError
 from repro.limits import MAX_FILE_BYTES
-from repro.reproducer.reading import parse_reproducer
-from repro.reproducer.writing import logged_line
-from repro.system.long_text import CHUNK
+from repro.reproducer.failure.tool_output import CARET, DUMP_MARK
 
+_LANDMARK = re.compile(r"\{-#\s*+(?:$|\w+_resources)|// configuration: ++--?pass-pipeline=")
+_MAY_BE_CLUE = re.compile(
+    r"error: |Assertion |LLVM ERROR: |UNREACHABLE|SUMMARY: |Pipeline failed while|Stack dump"
+    r"|Program arguments: "
+)
 _COLOUR = re.compile(r"\x1b\[[0-9;]*+[A-Za-z]")
 # Web pages indent with no-break spaces.
 _INDENT = re.compile(r"[ \xa0]*+")
@@ -34,13 +38,19 @@ class LogLines:
 
     def __init__(self, name: str) -> None:
         self.name = name
+        self.landmarks: dict[int, int] = {}
+        """For the index of each landmark, the column at which its trailer or header starts."""
+        self.headers = array("L")
+        """The indices of the lines that head an IR dump."""
+        self.clues = array("L")
+        """The indices of the lines that may say which pass failed, or why."""
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         self._blocks: list[tuple[int, int]] = []
         self._starts = [0]
         """The index of each block's first line. The last block is `_newest`, not yet stored."""
         self._newest: list[str] = []
         self._newest_size = 0
-        self._block = functools.lru_cache(maxsize=4)(self._read_block)
+        self._block = functools.lru_cache(maxsize=4)(lambda at: self._fetch(*at).split("\n"))
         self._secret = os.urandom(8).hex()
         self._mark = re.compile(rf"{self._secret}x(\d+)x(\d+)x")
 
@@ -55,11 +65,11 @@ class LogLines:
 
     def __getitem__(self, index: int) -> str:
         block = bisect_right(self._starts, index) - 1
-        lines = self._newest if block == len(self._blocks) else self._block(block)
+        lines = self._newest if block == len(self._blocks) else self._block(self._blocks[block])
         return lines[index - self._starts[block]]
 
-    def read(self, stream: IO[bytes]) -> Iterator[str]:
-        """Take in the log, and yield each line as it comes."""
+    def read(self, stream: IO[bytes]) -> None:
+        """Take in the log, and note the lines that matter."""
         text = io.TextIOWrapper(stream, "utf-8-sig", "replace")
         pieces: list[str] = []
         size = 0
@@ -70,9 +80,9 @@ class LogLines:
                     raise ReproError(f"{self.name} is larger than {most}, the limit")
                 pieces.append(self.shorten(_COLOUR.sub("", piece) if "\x1b" in piece else piece))
                 if piece[-1] == "\n":
-                    yield self._add("".join(pieces)[:-1])
+                    self._add("".join(pieces)[:-1])
                     pieces.clear()
-            yield self._add("".join(pieces))
+            self._add("".join(pieces))
         finally:
             text.detach()
 
@@ -80,12 +90,9 @@ class LogLines:
         """`text` with a mark in place of each long run of data."""
         return _DATA.sub(self._set_aside, text) if len(text) > 1024 else text
 
-    def is_shortened(self, text: str) -> bool:
-        return self._secret in text
-
     def expand(self, text: str) -> Iterator[str]:
         position = 0
-        for mark in self._mark.finditer(text) if self.is_shortened(text) else ():
+        for mark in self._mark.finditer(text) if self._secret in text else ():
             yield text[position : mark.start()]
             yield self._fetch(int(mark[1]), int(mark[2]))
             position = mark.end()
@@ -93,21 +100,26 @@ class LogLines:
 
     def _set_aside(self, run: re.Match[str]) -> str:
         data = run[0]
-        if self.is_shortened(data):
+        if self._secret in data:
             return data
         offset, size = self._store(data[_KEPT_OF_DATA:-_KEPT_OF_DATA])
         return f"{data[:_KEPT_OF_DATA]}{self._secret}x{offset}x{size}x{data[-_KEPT_OF_DATA:]}"
 
-    def _add(self, line: str) -> str:
+    def _add(self, line: str) -> None:
         if "\xa0" in line and (indent := _INDENT.match(line)):
             line = " " * indent.end() + line[indent.end() :]
+        if ("{-#" in line or "// configuration" in line) and (found := _LANDMARK.search(line)):
+            self.landmarks[len(self)] = found.start()
+        elif DUMP_MARK in line:
+            self.headers.append(len(self))
+        elif (":" in line or "UNREACHABLE" in line) and _MAY_BE_CLUE.search(line):
+            self.clues.append(len(self))
         self._newest.append(line)
         self._newest_size += len(line) + 1
         if self._newest_size > _PIECE:
             self._starts.append(len(self))
             self._blocks.append(self._store("\n".join(self._newest)))
             self._newest, self._newest_size = [], 0
-        return line
 
     def _store(self, text: str) -> tuple[int, int]:
         return self._file.seek(0, os.SEEK_END), self._file.write(text.encode())
@@ -115,9 +127,6 @@ class LogLines:
     def _fetch(self, offset: int, size: int) -> str:
         self._file.seek(offset)
         return self._file.read(size).decode()
-
-    def _read_block(self, number: int) -> list[str]:
-        return self._fetch(*self._blocks[number]).split("\n")
 
 
 # These never backtrack, so a line that does not match fails in linear time.
@@ -152,6 +161,7 @@ Numbered = tuple[int, str]
 # Otherwise a wrong guess at a prefix would cost a search of the whole log, for each reproducer.
 _MOST_LINES_OF_OTHERS = 2000
 _MOST_REPRODUCERS_OF_OTHERS = 4
+_MOST_LOOKED_AT = 200
 
 
 @dataclass(frozen=True)
@@ -161,8 +171,6 @@ class WriterLines:
     log: LogLines
     prefix: re.Pattern[str] | None
     """None if every line is the writer's as it stands."""
-    landmarks: Container[int]
-    """The lines that hold the start of a trailer, or an old reproducer's header."""
 
     def at(self, index: int) -> str | None:
         line = self.log[index]
@@ -185,47 +193,22 @@ class WriterLines:
                 lines = reproducers = 0
                 yield index, line
                 continue
-            lines, reproducers = lines + 1, reproducers + (index in self.landmarks)
+            lines, reproducers = lines + 1, reproducers + (index in self.log.landmarks)
             if lines > _MOST_LINES_OF_OTHERS and reproducers > _MOST_REPRODUCERS_OF_OTHERS:
                 return
 
+    def nearest(self, places: Sequence[int], span: range) -> Iterator[Numbered]:
+        """The writer's lines among the first `places` that `span` comes to, in either direction."""
+        low, high = (span.start, span.stop) if span.step > 0 else (span.stop + 1, span.start + 1)
+        within = range(bisect_left(places, low), bisect_left(places, high))[:: span.step]
+        for number in within[:_MOST_LOOKED_AT]:
+            if (line := self.at(places[number])) is not None:
+                yield places[number], line
 
-class Found(NamedTuple):
-    """A reproducer in a log. Its IR is read from the log again when it is written out."""
-
-    ir: Callable[[], Iterable[str]]
-    """Gives the lines of the IR."""
-    trailer: str
-    remarks: list[str]
-    logged: list[str]
-    """What the log says about the failure."""
-
-    def chunks(self, log: LogLines) -> Iterator[str]:
-        batch: list[str] = []
-        size = 0
-        for text in self._texts():
-            batch.append(text)
-            if (size := size + len(text)) > CHUNK:
-                yield from log.expand("".join(batch))
-                batch, size = [], 0
-        yield from log.expand("".join(batch))
-
-    def _texts(self) -> Iterator[str]:
-        """The file in pieces, without blank lines before or after the IR."""
-        blank_lines = None
-        for line in self.ir():
-            if line:
-                yield "\n" * (blank_lines or 0) + line + "\n"
-                blank_lines = 0
-            elif blank_lines is not None:
-                blank_lines += 1
-        yield self.trailer
-        yield from map(logged_line, self.logged)
-
-
-def records_a_failure(settings: str, log: LogLines) -> bool:
-    """Whether a trailer or an old header tells of a failure. Raises if it cannot be read."""
-    lines = settings.split("\n")
-    whole = (line if '"0x' in line else "".join(log.expand(line)) for line in lines)
-    file = parse_reproducer("module {}\n" + "\n".join(whole), "the reproducer")
-    return file.failure is not None or bool(file.logged)
+    def clues(self, span: range) -> list[Numbered]:
+        """Without the lines of source that a diagnostic quotes."""
+        return [
+            (at, line)
+            for at, line in self.nearest(self.log.clues, span)
+            if not (at + 1 < len(self.log) and CARET.match(self.at(at + 1) or ""))
+        ]

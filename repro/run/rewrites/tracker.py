@@ -19,7 +19,7 @@ from repro.compat.patches import walker
 from repro.compat.patches.walker import Walk
 from repro.ir.symbols import op_name, symbol_name
 from repro.pipeline.options import pass_name
-from repro.reproducer.failure.inner_passes import is_a_pass
+from repro.reproducer.failure.sites import is_a_pass
 from repro.run import events
 from repro.run.recording import RunView
 from repro.system.stack_pipe import before_stopping

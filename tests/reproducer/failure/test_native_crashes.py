@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from repro.reproducer.failure.native_stack import crash_site
+from repro.reproducer.failure.tool_output import crash_site
 from repro.triage import make, replay, triage
 from support import passes
 from support.mlir_cases import KILLS_VERIFIER, STUCK, reproducer, script

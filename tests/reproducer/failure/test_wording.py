@@ -1,7 +1,7 @@
 import pytest
 from xdsl.dialects.func import FuncOp
 
-from repro.reproducer.failure.wording import wording
+from repro.reproducer.failure.signature import wording
 from support import passes
 from support.tools import FUNCTIONS, capture, parse
 

@@ -1,13 +1,17 @@
-"""Find where IR begins and ends among the lines of a log, and check that none of it is lost."""
+"""Find a reproducer's two parts among the lines of a log: the IR, none of which may be lost, and
+the `{-# ... #-}` block, which is mended if a terminal has wrapped it or the log has cut it short.
+"""
 
 import re
-from collections import deque
-from collections.abc import Container, Iterable, Iterator
+from collections import Counter, deque
+from collections.abc import Callable, Container, Iterable, Iterator
+from itertools import chain, takewhile
 
 from repro.errors import ReproError
 from repro.reproducer.logs.lines import Numbered
 from repro.reproducer.reading import is_prose
-from repro.system.literals import STRING_OR_COMMENT
+from repro.reproducer.trailer import CutOffError, format_trailer, split_trailers
+from repro.system.literals import STRING, STRING_OR_COMMENT
 
 MODULE = re.compile(r'(?<![\w.("])(builtin\.)?module(?= *+[{@]| attributes)|"builtin\.module"\(')
 
@@ -20,6 +24,18 @@ _ELISION = re.compile(r"\s*+[\[(<]?(\.\.\.|\N{HORIZONTAL ELLIPSIS})")
 _IGNORED = re.compile(STRING_OR_COMMENT)
 _NOT_BRACKETS = re.compile(rf"{STRING_OR_COMMENT}|->|[<>]=")
 _MOST_LINES_OF_AN_ALIAS = 1000
+
+_STRING_OR_END = re.compile(rf'{STRING}|//.*+|(?P<end>#-\}})|(?P<unclosed>")')
+_PIPELINE = re.compile(r'\s*+"?pipeline"?\s*+:\s*+"')
+_ANCHORED = re.compile(rf"{_PIPELINE.pattern} *+builtin\.module\(")
+_BLOCK_LINE = re.compile(r'\s*+(#-\}|//|["},]|\{(?!-#)|[\w.]++\s*+:\s*+(["{]|true|false|$)|$)')
+_NEXT_OPTION = re.compile(r"[A-Za-z][\w-]*+=")
+_FENCES = ("```", "~~~")
+_PIECES_AT_ONCE = 1000
+_JOINED = "joined a string that was broken across lines"
+
+Shorten = Callable[[str], str]
+"""Puts short marks in place of the data in a long text: see `LogLines.shorten`."""
 
 
 def without_prose(lines: Iterable[Numbered]) -> Iterator[Numbered]:
@@ -56,7 +72,7 @@ def ir_start(backwards: Iterable[Numbered], landmarks: Container[int]) -> tuple[
                 break
             start = at, 0
             continue
-        if line.lstrip().startswith(("```", "~~~", "#-}")):
+        if line.lstrip().startswith((*_FENCES, "#-}")):
             break
         depth += depth_change(line)
         start = at, 0
@@ -142,3 +158,90 @@ def depth_change(line: str) -> int:
         return 0
     code = _IGNORED.sub("", line)
     return code.count("{") - code.count("}")
+
+
+def repair_trailer(lines: Iterator[str], shorten: Shorten, remarks: list[str]) -> str:
+    """The mended block that `lines` begin with. Each repair is noted in `remarks`."""
+    block, is_closed = _join_strings(lines, shorten, remarks)
+    text = "\n".join(block) + "\n"
+    try:
+        split_trailers(text, "the block")
+    except CutOffError as error:
+        groups = error.complete.get("external_resources", {})
+        if "pipeline" not in groups.get("mlir_reproducer", {}):
+            raise ReproError("the log is cut off before the end of the pipeline") from None
+        remarks.append("the closing block is cut off; kept the entries that were complete")
+        groups = {name: group for name, group in groups.items() if group}
+        return format_trailer(error.complete | {"external_resources": groups})
+    ours = takewhile(lambda line: is_closed and line.lstrip().startswith("// xdsl-repro:"), lines)
+    return "\n" + text + "".join(f"{line.strip()}\n" for line in ours)
+
+
+def _join_strings(
+    lines: Iterator[str], shorten: Shorten, remarks: list[str]
+) -> tuple[list[str], bool]:
+    """The lines of the block, each string on one, and whether its end was among them."""
+    block: list[str] = []
+    lines = takewhile(lambda line: not line.lstrip().startswith(_FENCES), lines)
+    for line in lines:
+        if block and not _BLOCK_LINE.match(line):
+            break
+        pieces = _pipeline_pieces(line, lines) if _PIPELINE.match(line) else chain([line], lines)
+        text, stop = _whole_line(pieces, shorten, remarks)
+        if stop == "unclosed" and _ANCHORED.match(text) and text.count("(") == text.count(")"):
+            text = text.rstrip() + '"'  # The pipeline lacks only its closing quote.
+        block.append(text)
+        if stop is not None:
+            return block, stop == "end"
+    return block, False
+
+
+def _whole_line(
+    pieces: Iterator[str], shorten: Shorten, remarks: list[str]
+) -> tuple[str, str | None]:
+    """One line of the block, which goes on over the `pieces` until its string is closed.
+
+    With it comes "end" if the block ends there, or "unclosed" if the pieces ran out in the string.
+    """
+    joined: list[str] = []
+    batch: list[str] = []
+    opening = ""  # Put before a piece to scan it: the open quote, and a split escape's backslash.
+    for piece in pieces:
+        if opening and _JOINED not in remarks:
+            remarks.append(_JOINED)
+        text = opening + piece
+        stop = next((found for found in _STRING_OR_END.finditer(text) if found.lastgroup), None)
+        if stop is None or stop["end"]:
+            last = text[len(opening) : stop and stop.end()]
+            return "".join([*joined, *batch, last]), stop and "end"
+        backslashes = len(text) - len(text.rstrip("\\"))
+        opening = '"' + "\\" * (backslashes % 2)
+        batch.append(piece)
+        if len(batch) == _PIECES_AT_ONCE:
+            joined.append(shorten("".join(batch)))
+            batch = []
+    return "".join(joined + batch), "unclosed"
+
+
+def _pipeline_pieces(piece: str, lines: Iterator[str]) -> Iterator[str]:
+    """The pipeline's line. Wrapping may have lost a space, which matters only between options."""
+    counts: Counter[str] = Counter()
+    head, last_word, has_value = "", "", False
+    yield piece
+    for line in lines:
+        counts.update(piece)
+        head = (head + piece[:1000]).lstrip()[:100]
+        *earlier, word = piece.replace("{", " ").rsplit(" ", 1)
+        last_word = (word if earlier else last_word + word)[-200:]
+        has_value = "=" in word or (has_value and not earlier)
+        piece, braces = line.lstrip(), counts["{"] - counts["}"]
+        if _ANCHORED.match(head) and counts["("] == counts[")"] and not piece.startswith('"'):
+            return  # Nothing can follow the bracket that closes the outer anchor.
+        if braces > 1 and re.match(r"\w\w", last_word[-1:] + piece[:1]):
+            raise ReproError(
+                "the pipeline is broken across lines inside an option's value, after "
+                f"'{last_word}', and there may have been a space there; join the lines by hand"
+            )
+        if braces == 1 and has_value and _NEXT_OPTION.match(piece):
+            piece = f" {piece}"
+        yield piece
