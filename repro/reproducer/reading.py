@@ -18,7 +18,6 @@ from repro.pipeline.model import Pipeline, PipelineError
 from repro.pipeline.syntax import parse_stored_pipeline
 from repro.reproducer.bytecode import BYTECODE_MAGIC, IN_BYTECODE, trailer_in
 from repro.reproducer.failure.model import Failure
-from repro.reproducer.failure.signature import signature
 from repro.reproducer.group import OUR_GROUP, read_group, read_ir_notes
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.run_line import read_test
@@ -26,8 +25,7 @@ from repro.reproducer.trailer import Group, split_trailers
 from repro.system.literals import STRING, STRING_OR_COMMENT, unquote
 from repro.system.long_text import CHUNK, LongText, joined
 
-OLD_HEADER = re.compile(r"""// configuration: +--?pass-pipeline=(['"])(.*)\1(.*)""")
-
+_OLD_HEADER = re.compile(r"""// configuration: +--?pass-pipeline=(['"])(.*)\1(.*)""")
 _OLD_VERIFY_OFF = re.compile(r"-verify-each=(false|0)|// note: verifyPasses=false")
 _PROGRESS_LINE = re.compile(
     rf"^// xdsl-repro: (?:running step (\d{{1,9}}) of .*|decision ({STRING})"
@@ -54,9 +52,7 @@ def read_source(path: str | os.PathLike[str]) -> Source:
         first = next(chunks, b"")
         if first.startswith(BYTECODE_MAGIC):
             return Source(b"".join([first, *chunks]), name)
-        return Source(
-            LongText.gather(_decoded(chain([first] if first else [], chunks), name)), name
-        )
+        return Source(LongText.gather(_decoded(chain([first], chunks), name)), name)
 
 
 def read_bytes(path: str | os.PathLike[str]) -> tuple[bytes, str]:
@@ -71,8 +67,8 @@ def read_stream(stream: IO[bytes], name: str) -> bytes:
     return data.getvalue()
 
 
-def decode(data: bytes, name: str, errors: str = "strict") -> str:
-    return joined(_decoded(_chunks(io.BytesIO(data), name), name, errors))
+def decode(data: bytes, name: str) -> str:
+    return joined(_decoded(_chunks(io.BytesIO(data), name), name))
 
 
 def decode_long(data: bytes, name: str) -> LongText:
@@ -113,11 +109,10 @@ def _chunks(stream: IO[bytes], name: str) -> Iterator[bytes]:
         yield chunk
 
 
-def _decoded(chunks: Iterable[bytes], name: str, errors: str = "strict") -> Iterator[str]:
-    """No chunk is empty."""
-    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder("utf-8-sig")(errors), True)
+def _decoded(chunks: Iterable[bytes], name: str) -> Iterator[str]:
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder("utf-8-sig")(), True)
     position = 0
-    for chunk in chain(chunks, [b""]):
+    for chunk in chain(filter(None, chunks), [b""]):
         if not position and chunk.startswith(BYTECODE_MAGIC):
             raise bytecode_error(name)
         position += len(chunk)
@@ -166,7 +161,7 @@ def parse_reproducer(
     ir, groups, tail = _split(source, name)
     text = LongText.of(source).skeleton
     settings = groups.get("mlir_reproducer", {})
-    if "pipeline" not in settings and (header := OLD_HEADER.search(text)):
+    if "pipeline" not in settings and (header := _OLD_HEADER.search(text)):
         verify_off = _OLD_VERIFY_OFF.search(text, header.end(2), header.end() + 40)
         settings = {"pipeline": header[2], "verify_each": not verify_off}
     pipeline_text, verify_each = settings.get("pipeline"), settings.get("verify_each", True)
@@ -190,7 +185,7 @@ def parse_reproducer(
     except PipelineError as error:
         raise ReproError(f"{name}: {error}") from None
     remarks = [f"ignored the unknown key '{key}'" for key in settings if key not in _MLIR_KEYS]
-    edges = (_start_of(ir.skeleton), _start_of(tail))
+    edges = [found[0] for part in (ir.skeleton, tail) if (found := _START.search(part))]
     if any(is_prose(edge) or edge.startswith("```") for edge in edges):
         remarks.append("there is text around the IR; if this is a log, use `repro extract`")
     file = ReproducerFile(
@@ -219,10 +214,6 @@ def _logged(tail: str) -> list[str]:
         return []
 
 
-def _start_of(text: str) -> str:
-    return found[0] if (found := _START.search(text)) else ""
-
-
 def _split(text: str | LongText, name: str) -> tuple[IRText, dict[str, Group], str]:
     ir_text, sections, tail = split_trailers(text, name)
     resources = {
@@ -237,6 +228,8 @@ def _with_progress(file: ReproducerFile, tail: str) -> ReproducerFile:
 
     A torn last line is skipped.
     """
+    from repro.reproducer.failure.signature import signature  # It is slow to load, for `show`.
+
     steps = list(file.pipeline.steps)
     running = None
     decisions: dict[int, list[str]] = {}
@@ -265,13 +258,9 @@ def _with_progress(file: ReproducerFile, tail: str) -> ReproducerFile:
         traceback="",
         signature=signature(pass_name, "died", ""),
     )
-    ir = replace(file.ir, source=_without_progress(file.ir.source, tail))
+    # Anything but comments after the trailer stays, as it may be IR that someone has added.
+    text = LongText.of(file.ir.source)
+    if _ONLY_COMMENTS.fullmatch(tail):
+        text = text.between(0, len(text.skeleton) - len(tail))
+    ir = replace(file.ir, source=text)
     return replace(file, ir=ir, pipeline=file.pipeline.with_steps(*steps), failure=failure)
-
-
-def _without_progress(source: str | LongText, tail: str) -> LongText:
-    """Anything but comments after the trailer stays, as it may be IR that someone has added."""
-    text = LongText.of(source)
-    return (
-        text.between(0, len(text.skeleton) - len(tail)) if _ONLY_COMMENTS.fullmatch(tail) else text
-    )

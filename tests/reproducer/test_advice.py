@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from repro import ReproError
-from repro.reproducer.projects import tool_to_read
+from repro.reproducer.advice import tool_to_read
 from repro.triage import replay, show
 from support.mlir_cases import FINE, reproducer
 
