@@ -10,7 +10,7 @@ import pytest
 from repro import PassManager, PipelineFailure, ReproError, read_reproducer
 from repro.backends.case import default_timeout
 from repro.backends.replay import compare
-from repro.pipeline.project.user_code import load_user_code
+from repro.pipeline.project.driver import load_user_code
 from repro.reproducer.reading import read_file
 from repro.reproducer.trailer import format_trailer, split_trailers
 from repro.reproducer.writing import format_reproducer

@@ -1,30 +1,46 @@
-"""A project's own driver: load the one that `--driver` names."""
+"""`--driver` and `--load`: import the user's code, and take its context, passes and dialects."""
 
 import argparse
+import contextlib
+import importlib
+import importlib.util
 import inspect
+import os
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, MutableMapping
 from dataclasses import dataclass, field
-from types import ModuleType
+from importlib.machinery import SourceFileLoader
+from pathlib import Path
+from types import CodeType, ModuleType
 from typing import Any
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Dialect
 from xdsl.passes import ModulePass
+from xdsl.universe import Universe
 from xdsl.xdsl_opt_main import xDSLOptMain
 
 from repro.compat import driver as xdsl_driver
-from repro.compat.contexts import installed_universe, new_context
+from repro.compat.contexts import (
+    added_by,
+    installed_universe,
+    new_context,
+    offer_dialect,
+    replace_dialect,
+)
 from repro.errors import ReproError
 from repro.pipeline.model import EMITTER
-from repro.pipeline.project.needed_code import module_name
+from repro.pipeline.options import pass_name
+from repro.pipeline.project.needed_code import definitions_in, module_name
 from repro.pipeline.project.running import DRIVER_OF_CONTEXT
-from repro.pipeline.project.user_code import (
-    add_own_dialect,
-    import_source,
-    load_user_code,
-    no_command_line,
+from repro.system.origins import (
+    CLASSES_ONLY,
+    LOADED_AS,
+    UNSAVED,
+    is_from_xdsl,
+    names_a_file,
+    script_path,
 )
 
 
@@ -37,12 +53,12 @@ class Driver:
     name: str | None = None
     opt_main: xDSLOptMain | None = None
     """The project's own command, unless `--driver` gave only a context."""
-    loaded: dict[str, ModuleType] = field(default_factory=dict)
-    """By the text that `--load` was given."""
     home: ModuleType | None = None
     """The module that `--driver` names."""
     requires_flags: bool = False
     """Whether `opt_main`, as a command, has flags of its own that must be given."""
+    loaded: dict[str, ModuleType] = field(default_factory=dict)
+    """By the text that `--load` was given."""
     on_emit: Callable[[], object] | None = None
     """Set by an `xDSLOptMain` that is printing its own output. `emit` then calls only this."""
 
@@ -64,7 +80,7 @@ class Driver:
         for name in filter(None, map(module_name, origins)):
             for item in list(vars(sys.modules[name]).values()):
                 if isinstance(item, Dialect):
-                    add_own_dialect(self.ctx, item)
+                    _add_own_dialect(self.ctx, item)
 
     def emit(self, module: ModuleOp, target: str) -> None:
         """Print `module` as `-t target` does."""
@@ -101,7 +117,7 @@ def load_driver(name: str | None) -> Driver:
         for part in member.split("."):
             found = getattr(found, part)
         is_opt_main = isinstance(found, type) and issubclass(found, xDSLOptMain)
-        with no_command_line(source):
+        with _no_command_line(source):
             made, requires_flags = _make_opt_main(found) if is_opt_main else (found(), False)
     except (Exception, SystemExit) as error:
         cause = f"{type(error).__name__}: {error}"
@@ -110,8 +126,7 @@ def load_driver(name: str | None) -> Driver:
             "If it needs arguments, give --driver a function that makes it and takes none."
         ) from error
     if isinstance(made, xDSLOptMain):
-        driver = Driver(made.ctx, made.available_passes, name, made, home=home)
-        driver.requires_flags = requires_flags
+        driver = Driver(made.ctx, made.available_passes, name, made, home, requires_flags)
     elif isinstance(made, Context):
         driver = Driver(made, dict(installed_universe().all_passes), name, home=home)
     else:
@@ -152,9 +167,95 @@ class EmitPass(ModulePass):
     target: str
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        driver_of(ctx).emit(op, self.target)
+        driver = getattr(ctx, DRIVER_OF_CONTEXT, None) or Driver(ctx.clone(), {})
+        driver.emit(op, self.target)
 
 
-def driver_of(ctx: Context) -> Driver:
-    known: Driver | None = getattr(ctx, DRIVER_OF_CONTEXT, None)
-    return known or Driver(ctx.clone(), {})
+def load_user_code(
+    source: str, ctx: Context, passes: MutableMapping[str, Callable[[], type[ModulePass]]]
+) -> ModuleType:
+    """Import `source`, and add its dialects to `ctx` and its passes to `passes`."""
+    module = import_source(source)
+    for item in list(vars(module).values()):
+        if isinstance(item, Universe):
+            passes.update(added_by(item, "passes"))
+            for name, factory in added_by(item, "dialects").items():
+                offer_dialect(ctx, name, factory)
+        elif isinstance(item, Dialect):
+            _add_own_dialect(ctx, item)
+        elif isinstance(item, type) and issubclass(item, ModulePass):
+            is_own = item.__module__ == module.__name__ or not is_from_xdsl(item)
+            if is_own and not inspect.isabstract(item):
+                passes[pass_name(item)] = _constant(item)
+    return module
+
+
+def _add_own_dialect(ctx: Context, dialect: Dialect) -> None:
+    """Does nothing for one of xDSL's dialects, which a user's module has only imported."""
+    if not all(map(is_from_xdsl, [*dialect.operations, *dialect.attributes])):
+        replace_dialect(ctx, dialect)
+
+
+def _constant(cls: type[ModulePass]) -> Callable[[], type[ModulePass]]:
+    return lambda: cls
+
+
+def import_source(source: str, needed: str | None = None) -> ModuleType:
+    """Import a module or a file. `needed` is defined even if only a script's classes are loaded."""
+    suffix = CLASSES_ONLY if source.endswith(CLASSES_ONLY) else ""
+    path = Path(os.path.expanduser(source.removesuffix(suffix)))
+    is_file = names_a_file(source)
+    if source == UNSAVED:
+        raise ReproError("--load cannot reach another program's __main__: give it a file")
+    # The commands that we print take --load from the reproducer, which could name itself there.
+    if is_file and path.suffix == ".mlir":
+        raise ReproError(f"cannot load '{source}': it is IR, not a Python file")
+    if is_file and not path.is_file():
+        raise ReproError(f"cannot load '{source}': no such file")
+    # The folder goes last, so that a script named repro.py or the like shadows nothing.
+    folder = os.path.abspath(path.parent if is_file else os.curdir)
+    if folder not in sys.path:
+        sys.path.append(folder)
+    try:
+        code = definitions_in(path.resolve(), needed) if suffix else None
+        with _no_command_line(str(path)):
+            module = (
+                _import_file(path.resolve(), code) if is_file else importlib.import_module(source)
+            )
+    except (Exception, SystemExit) as error:
+        raise ReproError(f"cannot load '{source}': {type(error).__name__}: {error}") from error
+    setattr(module, LOADED_AS, script_path(str(path)) + suffix if is_file else source)
+    return module
+
+
+@contextlib.contextmanager
+def _no_command_line(program: str) -> Iterator[None]:
+    """The user's code would take our arguments for its own, and might write to a file in them."""
+    ours, sys.argv = sys.argv, [program]
+    try:
+        yield
+    finally:
+        sys.argv = ours
+
+
+def _import_file(path: Path, code: CodeType | None) -> ModuleType:
+    name = path.stem
+    while name in sys.modules:
+        if getattr(sys.modules[name], "__file__", None) == str(path):
+            return sys.modules[name]
+        name += "_"
+    # A script need not end in .py.
+    loader = SourceFileLoader(name, str(path)) if code or not path.suffix else None
+    spec = importlib.util.spec_from_file_location(name, path, loader=loader)
+    if spec is None or spec.loader is None:
+        raise ImportError("not a Python file")
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    try:
+        if code:
+            exec(code, vars(module))
+        else:
+            spec.loader.exec_module(module)
+    except BaseException:
+        del sys.modules[name]
+        raise
+    return module

@@ -10,8 +10,7 @@ from xdsl.xdsl_opt_main import xDSLOptMain
 
 from repro import ReproError, capture_all, read_reproducer
 from repro.cli import ReproducerMixin
-from repro.pipeline.project.driver import EmitPass, load_driver
-from repro.pipeline.project.user_code import import_source
+from repro.pipeline.project.driver import EmitPass, import_source, load_driver
 from repro.triage import profile, reduce, replay, show
 from support.tools import BIN, FUNCTIONS, ROOT, in_process, parse, run
 

@@ -5,7 +5,7 @@ from types import ModuleType
 
 import pytest
 
-from repro.pipeline.project.user_code import import_source
+from repro.pipeline.project.driver import import_source
 from repro.system.origins import origin_of
 
 pytestmark = pytest.mark.usefixtures("here")
