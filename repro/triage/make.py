@@ -12,14 +12,16 @@ from repro.backends.case import Case
 from repro.backends.tool.backend import ToolBackend
 from repro.backends.tool.command_line import (
     NO_COMMAND,
+    REPRODUCER_FLAG,
     Recorder,
     join_calls,
     read_command_line,
+    record_compiler,
     split_pipe,
     takes_pipeline,
     with_response_files,
+    without_output,
 )
-from repro.backends.tool.compilers import REPRODUCER_FLAG, record_compiler, without_output
 from repro.backends.tool.program import Program
 from repro.backends.xdsl.opt_command import XDSL_FLAG, record_xdsl_command
 from repro.display import ShownAsMessage, labelled, one_line, shorten

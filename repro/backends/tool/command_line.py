@@ -1,31 +1,42 @@
-"""Read an MLIR tool's command line, and make a reproducer that does what it does."""
+"""Read the command line of an opt tool or a compiler, and make a reproducer that does the same."""
 
 import contextlib
 import logging
 import os
 import re
 import shutil
-from collections.abc import Iterator
+import signal
+import subprocess
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
+from typing import Any
 
 from repro.backends.attempt import attempt
 from repro.backends.tool.backend import ToolBackend
-from repro.backends.tool.program import SHAPES_OUTPUT, Call, Program, split_command
-from repro.backends.tool.runs import check_accepted, tool_run
+from repro.backends.tool.program import SHAPES_OUTPUT, Call, Program, environment, split_command
+from repro.backends.tool.runs import ALLOW_UNREGISTERED, ONE_THREAD, check_accepted, tool_run
 from repro.display import shorten
 from repro.errors import ReproError
 from repro.pipeline.model import Pipeline, PipelineError
 from repro.pipeline.syntax import parse_stored_pipeline
 from repro.reproducer.bytecode import BYTECODE_MAGIC, trailer_in
+from repro.reproducer.failure.diagnose import diagnose_death
 from repro.reproducer.failure.model import Failure, cause_of
+from repro.reproducer.failure.tool_output import Transcript
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.reading import decode, parse_ir_alone, parse_reproducer, read_bytes
+from repro.system.death import Death
 from repro.system.literals import SPLIT_MARKER
+from repro.system.spawn import spawn
+from repro.system.watchdog import Watchdog
 
 NO_COMMAND = "there is no command: give one after --, such as mlir-opt in.mlir --cse"
+REPRODUCER_FLAG = "--mlir-pass-pipeline-crash-reproducer"
 
 _SECONDS_ON_NO_INPUT = 20.0
+_SECONDS_TO_WRITE = 20
 _LISTED_PASS = re.compile(r"^ {6}--?([\w.-]++)", re.MULTILINE)
 _LISTED_WITH_VALUE = re.compile(r"^  --?([\w.-]++)[= ]<", re.MULTILINE)
 _LISTED_WITHOUT_VALUE = re.compile(r"^  --?([\w.-]++)  ", re.MULTILINE)
@@ -38,6 +49,16 @@ _INCIDENTAL = re.compile(
 )
 _QUOTED_OR_PIPE = re.compile(r"""'[^']*+'|"(?:\\.|[^"\\])*+"|\\.|\|\|?""", re.DOTALL)
 _OFF = ("0", "false", "False", "FALSE")
+_DUMPED_PIPELINE = re.compile(
+    r"^Pass Manager with \d+ passes:\n((?=\S)(?:(?!^Pass Manager with).)+?^\))$", re.M | re.S
+)
+_LINE_BREAK = re.compile(r"\n *+")
+_NO_VERIFIER, _RUN_REPRODUCER = "--verify-each=0", "--run-reproducer"
+# A file needs no such flag: its top op is put in a module, and its pipeline anchored there.
+_NO_IMPLICIT_MODULE = "--no-implicit-module"
+_SWITCHES = (ONE_THREAD, ALLOW_UNREGISTERED, _RUN_REPRODUCER, _NO_IMPLICIT_MODULE)
+
+_log = logging.getLogger("repro")
 
 
 @dataclass
@@ -51,13 +72,9 @@ class CommandLine:
     """Those that may change what the passes do."""
     output_flags: list[str] = field(default_factory=list)
     """Those that matter only if the failure is in printing."""
-    verify_each: bool = True
-    uses_threads: bool = True
-    allows_unregistered: bool = False
+    settings: set[str] = field(default_factory=set)
+    """Those for which a file has its own keys: `_NO_VERIFIER` and the `_SWITCHES` that are on."""
     split_marker: str | None = None
-    runs_reproducer: bool = False
-    lacks_implicit_module: bool = False
-    """A file needs no such flag: its top op is put in a module, and its pipeline anchored there."""
 
     def as_written(self) -> str:
         """The pipeline as its flags spell it. MLIR would also nest each pass under its op."""
@@ -69,34 +86,21 @@ class CommandLine:
             items.append(f"{name}{{{value}}}" if value else name)
         return f"builtin.module({','.join(items)})"
 
-    def settings(self) -> list[str]:
-        """The flags that the other fields stand for."""
-        wanted = {
-            "--verify-each=0": not self.verify_each,
-            "--mlir-disable-threading": not self.uses_threads,
-            "--allow-unregistered-dialect": self.allows_unregistered,
-            "--run-reproducer": self.runs_reproducer,
-            "--no-implicit-module": self.lacks_implicit_module,
-        }
-        return [flag for flag, is_wanted in wanted.items() if is_wanted]
-
 
 def split_pipe(text: str) -> tuple[list[list[str]], str | None]:
     """The words of each leading call of one program, and the rest of the pipe as it is written."""
     text = text.replace("\\\n", " ")
     bars = [found.start() for found in _QUOTED_OR_PIPE.finditer(text) if found[0] == "|"]
     calls: list[list[str]] = []
+    programs = set()
     for start, end in zip([0, *(bar + 1 for bar in bars)], [*bars, len(text)], strict=True):
         if not (words := split_command(text[start:end])):
             raise ReproError(NO_COMMAND)
-        if calls and _file_of(words[0]) != _file_of(calls[0][0]):
+        programs.add(os.path.realpath(shutil.which(os.path.expanduser(words[0])) or words[0]))
+        if len(programs) > 1:
             return calls, text[start:].strip()
         calls.append(words)
     return calls, None
-
-
-def _file_of(program: str) -> str:
-    return os.path.realpath(shutil.which(os.path.expanduser(program)) or program)
 
 
 def join_calls(program: str, lines: list[CommandLine]) -> CommandLine:
@@ -104,7 +108,8 @@ def join_calls(program: str, lines: list[CommandLine]) -> CommandLine:
     first, *others = lines
     if not others:
         return first
-    if any(line.input != "-" or line.runs_reproducer for line in others) or first.runs_reproducer:
+    later = {flag for line in others for flag in line.settings} - {_NO_IMPLICIT_MODULE}
+    if any(line.input != "-" for line in others) or _RUN_REPRODUCER in first.settings | later:
         raise ReproError(
             f"in a pipe, only the first call of {program} may name an input, "
             "and none may have --run-reproducer"
@@ -115,9 +120,7 @@ def join_calls(program: str, lines: list[CommandLine]) -> CommandLine:
         passes=[f"--pass-pipeline={Pipeline(tuple(steps))}"],
         flags=list(dict.fromkeys(flag for line in lines for flag in line.flags)),
         output_flags=lines[-1].output_flags,
-        verify_each=all(line.verify_each for line in lines),
-        uses_threads=all(line.uses_threads for line in lines),
-        allows_unregistered=any(line.allows_unregistered for line in lines),
+        settings=first.settings | later,
     )
 
 
@@ -169,26 +172,17 @@ def read_command_line(program: Program, words: list[str]) -> CommandLine:
         name, has_value, value = word.lstrip("-").partition("=")
         if name in take_values and not has_value:
             word = f"{word}={(value := next(rest, ''))}"
-        is_on = value not in _OFF
-        match name:
-            case "":
-                pass
-            case "no-implicit-module":
-                line.lacks_implicit_module = is_on
-            case "verify-each":
-                line.verify_each = is_on
-            case "mlir-disable-threading":
-                line.uses_threads = not is_on
-            case "allow-unregistered-dialect":
-                line.allows_unregistered = is_on
-            case "split-input-file":
-                line.split_marker = value or SPLIT_MARKER
-            case "run-reproducer":
-                line.runs_reproducer = is_on
-            case _ if name in passes:
-                line.passes.append(word)
-            case _ if not _INCIDENTAL.match(name):
-                (line.output_flags if SHAPES_OUTPUT.match(word) else line.flags).append(word)
+        if name == "verify-each" or f"--{name}" in _SWITCHES:
+            setting = _NO_VERIFIER if name == "verify-each" else f"--{name}"
+            line.settings.discard(setting)  # Of a flag that is given twice, the last one counts.
+            if (value in _OFF) == (setting == _NO_VERIFIER):
+                line.settings.add(setting)
+        elif name == "split-input-file":
+            line.split_marker = value or SPLIT_MARKER
+        elif name in passes:
+            line.passes.append(word)
+        elif name and not _INCIDENTAL.match(name):
+            (line.output_flags if SHAPES_OUTPUT.match(word) else line.flags).append(word)
     if len(inputs) > 1:
         raise ReproError(
             f"cannot tell which of {', '.join(map(repr, inputs))} is the input of {program.name}; "
@@ -196,14 +190,6 @@ def read_command_line(program: Program, words: list[str]) -> CommandLine:
         )
     line.input = inputs[0] if inputs else "-"
     return line
-
-
-_log = logging.getLogger("repro")
-
-_DUMPED_PIPELINE = re.compile(
-    r"^Pass Manager with \d+ passes:\n((?=\S)(?:(?!^Pass Manager with).)+?^\))$", re.M | re.S
-)
-_LINE_BREAK = re.compile(r"\n *+")
 
 
 class Recorder:
@@ -260,10 +246,10 @@ class Recorder:
 
     def _run_command(self, text: str) -> Call | None:
         line = self._line
-        flags = [*line.passes, *line.settings()]
+        flags = [*line.passes, *sorted(line.settings)]
 
         def run() -> Call:
-            with tool_run(Pipeline(()), line.verify_each):
+            with tool_run(Pipeline(()), _NO_VERIFIER not in line.settings):
                 return self._whole.call(text, None, flags)
 
         call = attempt(run, self._timeout).checked().value
@@ -272,15 +258,16 @@ class Recorder:
         return call
 
     def _candidates(self, text: str, name: str) -> Iterator[ReproducerFile]:
-        line = self._line
-        ir = replace(parse_ir_alone(text, name), allow_unregistered=line.allows_unregistered)
-        if line.runs_reproducer and not line.passes:
+        line, settings = self._line, self._line.settings
+        ir = replace(parse_ir_alone(text, name), allow_unregistered=ALLOW_UNREGISTERED in settings)
+        verify_each, uses_threads = _NO_VERIFIER not in settings, ONE_THREAD not in settings
+        pipelines: Iterable[Pipeline] = _pipelines(self._whole, line)
+        if _RUN_REPRODUCER in settings and not line.passes:
             stored = parse_reproducer(text, name)
-            uses_threads = stored.uses_threads and line.uses_threads
-            yield ReproducerFile(ir, stored.pipeline, stored.verify_each, uses_threads=uses_threads)
-            return
-        for pipeline in _pipelines(self._whole, line):
-            yield ReproducerFile(ir, pipeline, line.verify_each, uses_threads=line.uses_threads)
+            pipelines, verify_each = [stored.pipeline], stored.verify_each
+            uses_threads &= stored.uses_threads
+        for pipeline in pipelines:
+            yield ReproducerFile(ir, pipeline, verify_each, uses_threads=uses_threads)
 
     def _replayed(
         self, file: ReproducerFile, flags: list[str], truth: Call | None
@@ -299,20 +286,14 @@ class Recorder:
 def _pipelines(program: Program, line: CommandLine) -> Iterator[Pipeline]:
     """As the user wrote it if that is anchored, as it is shorter. Else as the tool dumps it."""
     written = line.as_written()
-    is_anchored = any(written in flag for flag in line.passes) or not line.passes
-    if not is_anchored and (dumped := _dumped_pipeline(program, line)):
-        with contextlib.suppress(PipelineError):
-            yield Pipeline(parse_stored_pipeline(dumped))
+    if line.passes and not any(written in flag for flag in line.passes):
+        # The tool dumps it once it has read its input, so it is given an empty one.
+        said = program.ask(*line.passes, "--dump-pass-pipeline", ONE_THREAD)
+        if dumped := _DUMPED_PIPELINE.search(said):
+            with contextlib.suppress(PipelineError):
+                yield Pipeline(parse_stored_pipeline(_LINE_BREAK.sub("", dumped[1])))
     # A dump may name passes that were never registered, which only their pipeline can add.
     yield Pipeline(parse_stored_pipeline(written))
-
-
-def _dumped_pipeline(program: Program, line: CommandLine) -> str | None:
-    """The tool dumps it once it has read its input, so it is given an empty one."""
-    flags = [*line.passes, "--dump-pass-pipeline", "--mlir-disable-threading"]
-    said = program.ask(*flags)
-    found = _DUMPED_PIPELINE.search(said)
-    return found and _LINE_BREAK.sub("", found[1])
 
 
 def _noted(file: ReproducerFile, notes: list[str]) -> ReproducerFile:
@@ -331,3 +312,86 @@ def _does_the_same(failure: Failure | None, command: Call | None) -> bool:
 
 def _describe(failure: Failure | None) -> str:
     return f"fails with {shorten(cause_of(failure), lines=1)}" if failure else "succeeds"
+
+
+def record_compiler(program: Program, timeout: float) -> tuple[ReproducerFile, Failure]:
+    """The file, and the failure to report. The file records one only if the opt tool fails too.
+
+    A compiler, such as `iree-compile`, takes no pipeline, but can write MLIR's own reproducer. Its
+    whole pipeline names passes that its opt tool lacks, so we ask for the local reproducer.
+    """
+    text, failure = _local_reproducer(program, timeout)
+    file = parse_reproducer(text, f"the reproducer of {program.name}")
+    if (tool := _opt_tool_of(program)) is None:
+        _log.warning("found no opt tool beside %s, so the file was not replayed", program.name)
+        return file, failure
+    line = CommandLine(settings={_RUN_REPRODUCER})
+    if any("allow-unregistered-dialect" in word for word in program.words):
+        line.settings.add(ALLOW_UNREGISTERED)
+    try:
+        recorded = Recorder(tool, line, timeout).record(text.encode(), file.name)
+    except ReproError as error:
+        _log.warning("the file does not replay: %s", error)
+        return file, failure
+    if recorded.failure is None:
+        _log.warning("%s does not fail on the file; it may need flags of %s", tool, program.name)
+    return recorded, recorded.failure or failure
+
+
+def _local_reproducer(program: Program, timeout: float) -> tuple[str, Failure]:
+    said, hang = Transcript(), None
+    with Watchdog() as watchdog:
+        path = Path(watchdog.make_scratch(), "local.mlir")
+        # Of a flag that is given twice, the last one counts.
+        ours = [f"{REPRODUCER_FLAG}={path}", "--mlir-pass-pipeline-local-reproducer", ONE_THREAD]
+        if (words := without_output(program.words[1:])) != program.words[1:]:
+            words += ["-o", str(path.with_name("output"))]  # It may refuse to run without one.
+        command = [program.path, *words, *ours]
+        streams: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+        with spawn(command, watchdog, own_group=True, env=environment(), **streams) as compiler:
+            try:
+                _, errors = compiler.communicate(timeout=timeout)
+            except subprocess.TimeoutExpired:
+                hang = diagnose_death(None, None, Death(timed_out=True), timeout).failure
+                # MLIR takes this signal for a crash of the running pass, and writes the file.
+                os.killpg(compiler.pid, signal.SIGABRT)
+                try:
+                    _, errors = compiler.communicate(timeout=_SECONDS_TO_WRITE)
+                except subprocess.TimeoutExpired:
+                    raise ReproError(f"{program.name} hangs, and writes no reproducer") from None
+        said.feed(errors)
+        said.feed(b"")
+        if not compiler.returncode:
+            raise ReproError(
+                f"on one thread the command succeeds, and {program.name} writes a reproducer only "
+                "if a pass fails"
+            )
+        if not path.exists():
+            ending = "hangs" if hang else f"ended with {said.death(compiler.returncode)}"
+            raise ReproError(
+                f"{program.name} {ending} outside its passes, so it wrote no reproducer"
+                + ("" if hang else f":\n{shorten(said.text(), lines=4)}")
+            )
+        return path.read_text(errors="replace"), hang or said.failure(compiler.returncode)
+
+
+def without_output(words: list[str]) -> list[str]:
+    """Without `-o FILE`, so that to make a reproducer overwrites nothing."""
+    kept, rest = [], iter(words)
+    for word in rest:
+        if word in ("-o", "--o"):
+            next(rest, None)
+        elif not word.startswith(("-o=", "--o=")):
+            kept.append(word)
+    return kept
+
+
+def _opt_tool_of(program: Program) -> str | None:
+    """`iree-opt` for `iree-compile`, from the same folder."""
+    folder, name = os.path.split(program.name)
+    while name:
+        tool = f"{name}-opt"
+        if shutil.which(os.path.join(os.path.dirname(program.path), tool)):
+            return os.path.join(folder, tool)
+        name = name.rpartition("-")[0]
+    return None
