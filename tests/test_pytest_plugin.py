@@ -161,3 +161,15 @@ def test_a_suite_that_replaces_popen_runs_as_before(here):
         "def test_second(): subprocess.Popen('absent')"
     )
     assert " 2 passed in " in pytest_run("--repro-dir=repros").stdout
+
+
+def test_a_lit_test_that_ran_only_in_part_does_not_pass(here):
+    (here / "pytest.ini").write_text("[pytest]\nrepro_regressions = bugs")
+    (here / "bugs").mkdir()
+    whole = "// RUN: xdsl-opt %s -p cse | filecheck %s\nbuiltin.module {}\n"
+    (here / "bugs/whole.mlir").write_text(whole)
+    (here / "bugs/part.mlir").write_text(f"{whole}// RUN: xdsl-opt %s -p test-pass-failure\n")
+    report = pytest_run().stdout
+    assert "1 failed, 1 passed" in report
+    assert "part.mlir ran only in part" in report
+    assert "several pipelines" in report

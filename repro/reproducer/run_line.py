@@ -4,7 +4,6 @@ import os
 import re
 import shlex
 from dataclasses import replace
-from typing import NamedTuple
 
 from repro.display import one_line, shell_command
 from repro.errors import ReproError
@@ -21,37 +20,40 @@ _LONG_NAMES = {"p": "passes", "t": "target"}
 _TAKE_VALUES = ("passes", "pass-pipeline", "target", "driver", "load", "o")
 # These change nothing that the passes do. A file cannot grant itself --trust.
 _INCIDENTAL = re.compile(
-    r"o|trust|(mlir-)?print-.*|split-input-file|mlir-disable-threading|(verify|parsing)-diagnostics"
+    r"trust|(mlir-)?print-.*|split-input-file|mlir-disable-threading|(verify|parsing)-diagnostics"
 )
-_UNDERSTOOD = (*_TAKE_VALUES, "allow-unregistered-dialect", "disable-verify", "verify-results")
+_SWITCHES = ("allow-unregistered-dialect", "disable-verify", "verify-results", "verify-each")
 _XDSL_PROGRAMS = ("xdsl-opt", "repro-opt")
 
 
-class _Flag(NamedTuple):
-    name: str
-    value: str
-    word: str
+class _Command:
+    """One command of a RUN line."""
 
-
-class _Command(NamedTuple):
-    program: str
-    flags: list[_Flag]
-    reads_the_test: bool
+    def __init__(self, words: list[str]) -> None:
+        self.reads_the_test = "%s" in words or "<%s" in words
+        self.others: list[str] = []
+        """The flags that we do not understand, and that may matter."""
+        self._flags: list[tuple[str, str]] = []
+        rest = (word.replace("%%", "%") for word in words)
+        program = next((word for word in rest if not _PREFIX.fullmatch(word)), "")
+        for word in rest:
+            if program == "repro" and word.startswith("python:"):
+                program = word  # As `--tool` names MLIR's Python bindings.
+            # `python -m` names the program, and is no flag of it.
+            if not word.startswith("-") or word == "-" or (word == "-m" and "python" in program):
+                continue
+            name, has_value, value = word.lstrip("-").partition("=")
+            name = _LONG_NAMES.get(name, name)
+            if name in _TAKE_VALUES and not has_value:
+                value = next(rest, "")
+            self._flags.append((name, value))
+            if name not in (*_TAKE_VALUES, *_SWITCHES) and not _INCIDENTAL.fullmatch(name):
+                self.others.append(word)
+        self.program = os.path.basename(program)
+        self.has_passes = bool(self.values("passes", "pass-pipeline", "target"))
 
     def values(self, *names: str) -> list[str]:
-        return [flag.value for flag in self.flags if flag.name in names]
-
-    def others(self) -> list[str]:
-        """The flags that we do not understand, and that may matter."""
-        return [
-            flag.word
-            for flag in self.flags
-            if flag.name not in (*_UNDERSTOOD, "verify-each")
-            and not _INCIDENTAL.fullmatch(flag.name)
-        ]
-
-    def has_passes(self) -> bool:
-        return bool(self.values("passes", "pass-pipeline", "target"))
+        return [value for name, value in self._flags if name in names]
 
 
 def read_test(ir: IRText, name: str) -> ReproducerFile | None:
@@ -59,8 +61,8 @@ def read_test(ir: IRText, name: str) -> ReproducerFile | None:
     commands = _commands(ir.skeleton, name)
     readers = [command for command in commands if command.reads_the_test]
     # `xdsl-opt %s` tests the parser and the verifier. Another program's flags may be passes.
-    plain = [each for each in readers if each.program in _XDSL_PROGRAMS and not each.others()]
-    if not (usable := [each for each in readers if each.has_passes()] or plain):
+    plain = [each for each in readers if each.program in _XDSL_PROGRAMS and not each.others]
+    if not (usable := [each for each in readers if each.has_passes] or plain):
         return None
     command = usable[0]
     if command.values("split-input-file") and SPLIT_MARKER in ir.skeleton:
@@ -83,12 +85,13 @@ def read_test(ir: IRText, name: str) -> ReproducerFile | None:
         for each in commands[2:]
     )
     remarks = []
-    if not checks_output and any(other.has_passes() for other in commands if other is not command):
+    others = [each for each in (readers if checks_output else commands) if each is not command]
+    if any(each.has_passes or (each.program.endswith("-opt") and each.others) for each in others):
         remarks.append("its RUN lines have several pipelines; only the first on the file is taken")
-    if command.others() and not is_tool:
-        remarks.append(f"ignored in its RUN line: {one_line(shell_command(command.others()))}")
+    if command.others and not is_tool:
+        remarks.append(f"ignored in its RUN line: {one_line(shell_command(command.others))}")
     verify_off = {"0", "false"} & set(command.values("verify-each"))
-    driver, tool = next(iter(command.values("driver")), None), [command.program, *command.others()]
+    driver, tool = next(iter(command.values("driver")), None), [command.program, *command.others]
     if driver and command.program.startswith("python:"):
         driver, tool = None, [*tool, f"--driver={driver}"]
     project = Project(driver, load=(*command.values("load"),))
@@ -115,23 +118,5 @@ def _commands(text: str, name: str) -> list[_Command]:
             shlex.split(line)
         except ValueError as error:
             raise ReproError(f"{name}: cannot split its RUN line into words: {error}") from None
-        commands += [_command(shlex.split(each)) for each in _COMMAND.findall(line)]
+        commands += [_Command(shlex.split(each)) for each in _COMMAND.findall(line)]
     return commands
-
-
-def _command(words: list[str]) -> _Command:
-    rest = iter(words)
-    program = next((word for word in rest if not _PREFIX.fullmatch(word)), "")
-    flags = []
-    for word in rest:
-        if program == "repro" and word.startswith("python:"):
-            program = word  # As `--tool` names MLIR's Python bindings.
-        if word.startswith("-") and word != "-":
-            name, has_value, value = word.lstrip("-").partition("=")
-            name = _LONG_NAMES.get(name, name)
-            if name in _TAKE_VALUES and not has_value:
-                value = next(rest, "")
-            # `python -m` names the program, and is no flag of it.
-            if not (word == "-m" and "python" in program):
-                flags.append(_Flag(name, value.replace("%%", "%"), word.replace("%%", "%")))
-    return _Command(os.path.basename(program), flags, "%s" in words or "<%s" in words)

@@ -42,6 +42,20 @@ def test_flags_become_settings_and_what_is_left_out_is_said():
     assert ["several pipelines" in file.remarks[0], file.remarks[1][-5:]] == [True, "--odd"]
 
 
+@pytest.mark.parametrize("other", ["xdsl-opt %s -p dce", "mlir-opt %s --canonicalize"])
+@pytest.mark.parametrize(
+    "first",
+    [
+        "xdsl-opt %s -p cse",
+        "mlir-opt %s --pass-pipeline='builtin.module(cse)' | mlir-runner"
+        " | FileCheck %s --allow-empty --implicit-check-not={{.}}",
+    ],
+)
+def test_any_other_run_line_that_may_run_passes_is_said(first, other):
+    assert read(first).remarks == []
+    assert "several pipelines" in read(first, other).remarks[0]
+
+
 @pytest.mark.parametrize(
     ("line", "complaint"),
     [
