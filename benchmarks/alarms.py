@@ -23,7 +23,7 @@ from repro.interpreter.behaviour import observe
 from repro.interpreter.comparison import Comparison
 from repro.interpreter.data import input_text
 from repro.interpreter.executable import Executable
-from repro.interpreter.stops import Poison
+from repro.interpreter.values import Poison
 from support.native import run_natively
 from support.random_programs import random_module
 from support.shaped_programs import MLIR_PIPELINES, compare_across, shaped_module

@@ -13,11 +13,16 @@ from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from typing import Any
 
-from xdsl.dialects import get_all_dialects
-from xdsl.dialects.builtin import FloatAttr, FloatData, IntAttr, IntegerAttr, ShapedType
+from xdsl.dialects.builtin import (
+    FloatAttr,
+    FloatData,
+    IntAttr,
+    IntegerAttr,
+    IntegerType,
+    ShapedType,
+)
 from xdsl.ir import Attribute, Operation
 from xdsl.ir.affine import AffineExpr, AffineMap
-from xdsl.traits import IsTerminator
 
 from repro.compat.relied_on import INTERPRETER_NAMES, xdsl_version
 from repro.errors import ReproError
@@ -53,20 +58,6 @@ def _subclass(cls: type, base: type) -> type:
     return cls if issubclass(cls, base) else type(cls.__name__, (cls, base), {})
 
 
-def impl_if_present(name: str) -> Callable[[Any], Any]:
-    """As xDSL's `impl` or `impl_terminator`, for an op that some releases lack or have moved."""
-    interpreter = importlib.import_module("xdsl.interpreter")
-    load = get_all_dialects().get(name.partition(".")[0])
-    for op in load().operations if load else ():
-        if op.name == name:
-            mark: Any = (
-                interpreter.impl_terminator if op.has_trait(IsTerminator) else interpreter.impl
-            )
-            decorator: Callable[[Any], Any] = mark(op)
-            return decorator
-    return lambda function: function
-
-
 def indexing_maps(op: Any) -> Sequence[AffineMap]:
     """Those of a structured `linalg` op. Older releases do not give them for every named op."""
     with suppress(AttributeError, NotImplementedError):
@@ -98,19 +89,19 @@ def external_names(functions: Any) -> list[str]:
     return [name for name, _ in functions._ext_impls()]
 
 
-def unchecked_integer(number: int, type: Attribute) -> Any:
-    """An `IntegerAttr` of a number that is known to fit. xDSL's checks cost more than most ops."""
-    data, attribute = object.__new__(IntAttr), object.__new__(IntegerAttr)
-    data.__dict__["data"] = number
-    fields = attribute.__dict__
-    fields["value"], fields["type"] = data, type
-    return attribute
+def unchecked_maker(type: Attribute) -> Callable[[Any], Any]:
+    """Makes an `IntegerAttr` or a `FloatAttr` of a number that is known to fit `type`.
 
+    xDSL's own checks cost more than most ops.
+    """
+    is_integer = isinstance(type, IntegerType)
+    data_class, attribute_class = (IntAttr, IntegerAttr) if is_integer else (FloatData, FloatAttr)
 
-def unchecked_float(number: float, type: Attribute) -> Any:
-    """A `FloatAttr` of a number that is already rounded to `type`."""
-    data, attribute = object.__new__(FloatData), object.__new__(FloatAttr)
-    data.__dict__["data"] = number
-    fields = attribute.__dict__
-    fields["value"], fields["type"] = data, type
-    return attribute
+    def make(number: Any) -> Any:
+        data, attribute = object.__new__(data_class), object.__new__(attribute_class)
+        data.__dict__["data"] = number
+        fields = attribute.__dict__
+        fields["value"], fields["type"] = data, type
+        return attribute
+
+    return make

@@ -1,11 +1,12 @@
-"""Memrefs, tensors and vectors that know their bounds, and which elements were never written."""
+"""Memrefs, tensors and vectors that notice bad accesses, races and elements never written."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
 from functools import cached_property
 from itertools import accumulate, count
 from math import prod
 from operator import mul
-from typing import Any, NamedTuple
+from typing import Any
 
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
@@ -19,13 +20,49 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Attribute
 
 from repro.compat.interpreter import with_base
-from repro.interpreter.races import READ, WRITE, note_access
-from repro.interpreter.scalars import boxer, integers, is_scalar
-from repro.interpreter.stops import UNINITIALISED, CannotRun, Poison, Undefined
+from repro.interpreter.values import (
+    CannotRun,
+    Poison,
+    Undefined,
+    boxer,
+    element_type,
+    is_scalar,
+    number_in,
+)
 
 MAX_ELEMENTS = 1 << 20
+MAX_WATCHED = 100_000
+"""A loop is watched on only the first so many elements that it touches, to bound our memory."""
 
+_READ, _WRITE, _ATOMIC = 1, 2, 4
+_UNINITIALISED = Poison("uninitialised memory")
 _allocation_numbers = count(1)
+
+
+class ParallelLoop:
+    """Finds races in one run of a parallel loop. Set `iteration` before each iteration begins."""
+
+    def __init__(self) -> None:
+        self.iteration: object = ()
+        self.has_race = False
+        self._touched: dict[tuple[int, int], tuple[object, int]] = {}
+        """The iteration that touched each element, or None if several did, and how, as bits."""
+
+    def note(self, element: tuple[int, int], access: int) -> None:
+        """`element` is the number of an allocation, and a position in it."""
+        if len(self._touched) == MAX_WATCHED and element not in self._touched:
+            return
+        owner, accesses = self._touched.get(element, (self.iteration, 0))
+        accesses |= access
+        if owner != self.iteration:
+            # Iterations may share an element only if all just read it, or all update it atomically.
+            owner = None
+            self.has_race |= accesses not in (_READ, _ATOMIC)
+        self._touched[element] = owner, accesses
+
+
+running_loops: ContextVar[tuple[ParallelLoop, ...]] = ContextVar("parallel loops", default=())
+_is_atomic = ContextVar("is atomic", default=False)
 
 
 class Cells:
@@ -35,20 +72,20 @@ class Cells:
         # A project's interpreter functions expect xDSL's class, which is slow to import.
         return object.__new__(with_base(cls, "xdsl.interpreters.utils.ptr", "TypedPtr"))
 
-    def __init__(self, items: list[Any], element_type: Attribute) -> None:
+    def __init__(self, items: list[Any], type: Attribute) -> None:
         self.items = items
-        self.xtype = i64 if isinstance(element_type, IndexType) else element_type
+        self.xtype = i64 if isinstance(type, IndexType) else type
         self.is_freed = False
         self.is_constant = False
         self.is_on_heap = True
         self._number = next(_allocation_numbers)
 
     def __getitem__(self, index: int) -> Any:
-        self._check(index, READ)
+        self._check(index, _READ)
         return self.items[index]
 
     def __setitem__(self, index: int, value: Any) -> None:
-        self._check(index, WRITE)
+        self._check(index, _WRITE)
         if self.is_constant:
             raise Undefined("writes to a constant")
         self.items[index] = value
@@ -58,7 +95,8 @@ class Cells:
             raise Undefined("uses memory that was freed")
         if not 0 <= index < len(self.items):
             raise Undefined("is out of bounds")
-        note_access((self._number, index), access)
+        for loop in running_loops.get():
+            loop.note((self._number, index), _ATOMIC if _is_atomic.get() else access)
 
     def __repr__(self) -> str:
         return f"Cells({self.items})"
@@ -128,6 +166,15 @@ class Array:
     def store(self, index: Sequence[int], number: Any) -> None:
         self._data[self.offset(index)] = number
 
+    def update_atomically(self, index: Sequence[int], function: Callable[[Any], Any]) -> Any:
+        """Replace the number at `index` by `function` of it, and return the old one."""
+        token = _is_atomic.set(True)
+        try:
+            self.store(index, function(old := self.load(index)))
+        finally:
+            _is_atomic.reset(token)
+        return old
+
     def read(self, index: Sequence[int]) -> Any:
         """The element at `index` as the interpreter's value. `load` gives the bare number."""
         return self._box(self._data[self.offset(index)])
@@ -142,26 +189,22 @@ def row_major(shape: Sequence[int]) -> list[int]:
     return list(accumulate(reversed(shape), mul, initial=1))[-2::-1] if shape else []
 
 
-class StatedLayout(NamedTuple):
-    """The offset and the strides that a memref type states. Each is None if it is dynamic."""
+def stated_layout(type: Any) -> list[int | None] | None:
+    """The offset and then the strides that a memref type states. Each is None if it is dynamic.
 
-    offset: int | None
-    strides: Sequence[int | None]
-
-
-def stated_layout(type: Any) -> StatedLayout | None:
-    """None if the type's layout is not strided, as an affine map is not."""
+    None if the type's layout is not strided, as an affine map is not.
+    """
     if isinstance(layout := type.layout, NoneAttr):
         shape = type.get_shape()
         inner = (shape[axis + 1 :] for axis in range(len(shape)))
-        return StatedLayout(0, [None if DYNAMIC_INDEX in sizes else prod(sizes) for sizes in inner])
+        return [0, *(None if DYNAMIC_INDEX in sizes else prod(sizes) for sizes in inner)]
     try:
         strides = layout.get_strides()
     except NotImplementedError:
         return None
     # In older releases, a project's own layout need not have an offset.
     offset = layout.get_offset() if hasattr(layout, "get_offset") else None
-    return None if strides is None else StatedLayout(offset, strides)
+    return None if strides is None else [offset, *strides]
 
 
 def has_layout(type: Any, array: Array) -> bool:
@@ -169,24 +212,19 @@ def has_layout(type: Any, array: Array) -> bool:
     if (stated := stated_layout(type)) is None or not array.size:
         return True
     # Code for the identity layout may work out even a dynamic stride from the sizes.
-    strides = row_major(array.shape) if isinstance(type.layout, NoneAttr) else stated.strides
+    strides = row_major(array.shape) if isinstance(type.layout, NoneAttr) else stated[1:]
     axes = zip(array.shape, strides, array.strides, strict=True)
-    return stated.offset in (None, array.start) and all(
+    return stated[0] in (None, array.start) and all(
         size == 1 or wanted in (None, stride) for size, wanted, stride in axes
     )
 
 
 def is_array(type: Attribute) -> bool:
     """Whether `type` is a memref, tensor or vector type that `Array` can hold."""
-    if isinstance(type, MemRefType):
-        if stated_layout(type) is None:
-            return False
-    elif isinstance(type, VectorType):
-        if type.get_num_scalable_dims():
-            return False
-    elif not isinstance(type, TensorType):
-        return False
-    return is_scalar(type.element_type)
+    is_strided = isinstance(type, MemRefType) and stated_layout(type) is not None
+    is_fixed_vector = isinstance(type, VectorType) and not type.get_num_scalable_dims()
+    is_known = is_strided or is_fixed_vector or isinstance(type, TensorType)
+    return is_known and is_scalar(element_type(type))
 
 
 def is_shaped(value: Any) -> bool:
@@ -224,7 +262,7 @@ def allocate(
     length = last + 1 if all(shape) else 0
     if max(length, prod(filter(None, shape))) > MAX_ELEMENTS:
         raise CannotRun(f"needs more than {MAX_ELEMENTS:,} elements")
-    items = [UNINITIALISED] * length
+    items = [_UNINITIALISED] * length
     array = Array(Cells(items, type.element_type), shape, strides, start)
     if elements is not None:
         # A global is allocated when it is first used, which may be in a parallel loop. There,
@@ -235,29 +273,33 @@ def allocate(
 
 
 def _densest_layout(type: Any, shape: Sequence[int]) -> list[int]:
-    strides = row_major(shape)
     if not isinstance(type, MemRefType) or isinstance(type.layout, NoneAttr):
-        return [0, *strides]
-    stated, extent = stated_layout(type), 1
+        return [0, *row_major(shape)]
+    stated, strides, extent = stated_layout(type), [], 1
     assert stated is not None
-    for axis in reversed(range(len(shape))):
-        strides[axis] = extent if (stride := stated.strides[axis]) is None else stride
-        extent = max(extent, strides[axis] * shape[axis])
-    return [stated.offset or 0, *strides]
+    for size, stride in zip(reversed(shape), reversed(stated[1:]), strict=True):
+        strides.append(extent if stride is None else stride)
+        extent = max(extent, strides[-1] * size)
+    return [stated[0] or 0, *reversed(strides)]
+
+
+def splat(type: Any, shape: Sequence[int], number: Any) -> Array:
+    """A new tensor or vector in which every element is `number`."""
+    array = allocate(type, shape)
+    array.data_ptr.items[:] = [number] * array.size
+    return array
 
 
 def poison_of(type: Any, poison: Poison) -> Array | Poison:
     """A poison vector, or tensor of known shape, is one in which every element is poison."""
     if isinstance(type, VectorType | TensorType) and is_array(type) and type.has_static_shape():
-        array = allocate(type, type.get_shape())
-        array.data_ptr.items[:] = [poison] * array.size
-        return array
+        return splat(type, type.get_shape(), poison)
     return poison
 
 
 def with_dynamic(static: Sequence[int], dynamic: Iterator[Any]) -> list[int]:
     """The sizes `static`, with each `?` replaced by the next value of `dynamic`."""
-    return [integers([next(dynamic)])[0] if size == DYNAMIC_INDEX else size for size in static]
+    return [number_in(next(dynamic)) if size == DYNAMIC_INDEX else size for size in static]
 
 
 def has_shape(type: Any, shape: Sequence[int]) -> bool:
@@ -265,33 +307,4 @@ def has_shape(type: Any, shape: Sequence[int]) -> bool:
     stated = type.get_shape()
     return len(stated) == len(shape) and all(
         wanted in (DYNAMIC_INDEX, size) for wanted, size in zip(stated, shape, strict=True)
-    )
-
-
-def offsets_sizes_strides(op: Any, dynamic: Sequence[Any]) -> list[list[int]]:
-    """Those three lists of a subview or slice op. `dynamic` has the values for each `?`."""
-    values = iter(dynamic)
-    stated = (op.static_offsets, op.static_sizes, op.static_strides)
-    return [with_dynamic(static.get_values(), values) for static in stated]
-
-
-def slice_of(source: Array, op: Any, dynamic: Sequence[Any], type: Any) -> Array:
-    """The view that a subview or a slice op names, less the unit dimensions that `type` drops."""
-    offsets, sizes, steps = offsets_sizes_strides(op, dynamic)
-    for offset, size, step, limit in zip(offsets, sizes, steps, source.shape, strict=True):
-        ends = (offset, offset + (size - 1) * step)
-        if size < 0 or (size and not all(0 <= end < limit for end in ends)):
-            raise Undefined("is out of bounds")
-    kept: list[int] = []
-    wanted = type.get_shape()
-    for axis, size in enumerate(op.static_sizes.get_values()):
-        if len(kept) < len(wanted) and (size != 1 or wanted[len(kept)] == 1):
-            kept.append(axis)
-    if len(wanted) == len(sizes):
-        kept = list(range(len(sizes)))
-    return Array(
-        source.data_ptr,
-        [sizes[axis] for axis in kept],
-        [source.strides[axis] * steps[axis] for axis in kept],
-        source.start + sum(map(mul, offsets, source.strides)),
     )

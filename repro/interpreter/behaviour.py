@@ -12,8 +12,18 @@ from repro.interpreter.arrays import allocate, as_array, is_shaped
 from repro.interpreter.data import Datum, Input
 from repro.interpreter.executable import Executable, call_types
 from repro.interpreter.machine import Machine, Noise
-from repro.interpreter.scalars import FLOAT_FORMATS, boxer, element_type, fitter, type_text, unbox
-from repro.interpreter.stops import CannotRun, Poison, Stop, Undefined
+from repro.interpreter.values import (
+    FLOAT_FORMATS,
+    CannotRun,
+    Poison,
+    Stop,
+    Undefined,
+    boxer,
+    element_type,
+    fitter,
+    type_text,
+    unbox,
+)
 
 _NOISES = [Noise(seed, sign) for seed in (0, 1) for sign in (1, -1)]
 _SPREADS_ALLOWED = 8

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain, islice
-from typing import Any, NamedTuple
+from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.ir import Operation
@@ -13,10 +13,9 @@ from xdsl.ir import Operation
 from repro.compat.snapshot import Snapshot
 from repro.interpreter.behaviour import Behaviour, contrast, observe, steps_to_pass, summary
 from repro.interpreter.data import Coverage, Difference, Input, Lead
-from repro.interpreter.executable import Executable, call_types, executables
+from repro.interpreter.executable import Executable, call_types, executables, least_steps
 from repro.interpreter.inputs import constants_in, fits, inputs_like, is_small, seeded_inputs
-from repro.interpreter.least_steps import least_steps
-from repro.interpreter.stops import OutOfSteps, Stop, Undefined
+from repro.interpreter.values import OutOfSteps, Stop, Undefined
 from repro.ir.symbols import symbol_name
 
 MAX_INPUTS = 100
@@ -30,39 +29,19 @@ _SLOWDOWN_ALLOWED = 100
 _NOT_PUBLIC = (StringAttr("private"), StringAttr("nested"))
 
 
-class ResultChange(NamedTuple):
-    """The fields of a `Difference` that a `Baseline` knows."""
-
-    input: Input
-    before: str
-    after: str
-    effect: str
-    cost: int
-
-
 class Baseline:
     """The inputs chosen for a function, and what its last good version did on each."""
 
-    def __init__(
-        self,
-        executable: Executable,
-        function: Operation,
-        inputs: Iterable[Input],
-        steps_per_call: int | None = None,
-    ) -> None:
-        self._limit = steps_per_call or STEPS_PER_CALL
+    def __init__(self, name: str, steps_per_call: int | None) -> None:
+        self._name, self._limit = name, steps_per_call or STEPS_PER_CALL
         self.cases: list[tuple[Input, Behaviour]] = []
         self.dropped: Counter[str] = Counter()
         """How many inputs were dropped for each reason."""
-        try:
-            if least_steps(executable, function) > self._limit:
-                raise OutOfSteps("its loops pass the step budget")
-            self._choose(executable, function, inputs)
-        except Stop as stop:
-            self.dropped[str(stop)] += 1
 
-    def _choose(self, executable: Executable, function: Operation, inputs: Iterable[Input]) -> None:
+    def choose(self, executable: Executable, function: Operation, inputs: Iterable[Input]) -> None:
         """Try `inputs`, and keep the useful ones until there are enough or the budget is spent."""
+        if least_steps(executable, function) > self._limit:
+            raise OutOfSteps("its loops pass the step budget")
         tried: set[str] = set()
         spent = wasted = longest = 0
         for input in islice(inputs, _MAX_DRAWS):
@@ -82,17 +61,12 @@ class Baseline:
                 wasted += max(seen.steps * seen.runs, steps_to_pass(input))
             if not isinstance(seen.stop, OutOfSteps) and (is_first or is_small(input)):
                 longest = max(longest, seen.steps)
-            is_enough = (
-                len(self.cases) >= MIN_INPUTS and max(spent, wasted // 4) > STEPS_PER_FUNCTION
-            )
-            if is_enough or len(self.cases) == MAX_INPUTS or spent + wasted > 1.5 * self._limit:
+            is_costly = max(spent, wasted // 4) > STEPS_PER_FUNCTION
+            enough = MIN_INPUTS if is_costly else MAX_INPUTS
+            if len(self.cases) >= enough or spent + wasted > 1.5 * self._limit:
                 return
 
-    def why_empty(self) -> str:
-        commonest = [f" ({reason})" for reason, _ in self.dropped.most_common(1)]
-        return "".join(["no input could be used", *commonest])
-
-    def check(self, executable: Executable, function: Operation) -> ResultChange | str | None:
+    def check(self, executable: Executable, function: Operation) -> Difference | str | None:
         """Run a new version of the function, and return the first change in its results.
 
         A string says why it cannot be compared. None means that it agrees, and is now the baseline.
@@ -106,25 +80,20 @@ class Baseline:
             factor = _SLOWDOWN_ALLOWED if may_be_endless else 10
             budget = min(factor * (before.steps + 1000), 10 * STEPS_PER_CALL)
             after = observe(executable, function, input, budget)
+            differs = partial(Difference, self._name, input, cost=before.steps)
             is_finished = after.stop is None and not after.is_erratic
             if is_finished and (found := contrast(before, after)) is not None:
                 effect = "Undefined" if found.is_poison else "WrongResult"
-                return ResultChange(input, found.before, found.after, effect, before.steps)
+                return differs(found.before, found.after, effect)
             if after.race is not None and before.race is None:
-                return ResultChange(
-                    input, summary(before), f"undefined: {after.race}", "Undefined", before.steps
-                )
+                return differs(summary(before), f"undefined: {after.race}", "Undefined")
             if after.is_erratic:
                 dropped["the result depends on the target"] += 1
             elif isinstance(after.stop, Undefined):
-                return ResultChange(
-                    input, summary(before), f"undefined: {after.stop}", "Undefined", before.steps
-                )
+                return differs(summary(before), f"undefined: {after.stop}", "Undefined")
             elif isinstance(after.stop, OutOfSteps) and may_be_endless:
                 took = f"{summary(before)}, in {before.steps:,} steps"
-                return ResultChange(
-                    input, took, f"does not end in {budget:,} steps", "Endless", before.steps
-                )
+                return differs(took, f"does not end in {budget:,} steps", "Endless")
             elif after.stop is not None:
                 dropped[str(after.stop)] += 1
             else:
@@ -238,9 +207,9 @@ class Comparison:
         if (baseline := self._baseline(name, history, signature)) is not None:
             last_good = history.baselines[signature][1]
             outcome = baseline.check(executable, function)
-            if isinstance(outcome, ResultChange):
+            if isinstance(outcome, Difference):
                 history.snapshot = None
-                return Difference(name, *outcome, last_good + 1, tuple(history.origins))
+                return outcome._replace(since=last_good + 1, origins=tuple(history.origins))
             if outcome is not None:
                 history.note_gap(stage, outcome)
                 return None
@@ -261,9 +230,14 @@ class Comparison:
             return earlier
         executable, function = earlier.functions[name]
         inputs = self._inputs(name, signature[0], executable.needs(function))
-        baseline = Baseline(executable, function, inputs, self._lead.steps_per_call)
+        baseline = Baseline(name, self._lead.steps_per_call)
+        try:
+            baseline.choose(executable, function, inputs)
+        except Stop as stop:
+            baseline.dropped[str(stop)] += 1
         if not baseline.cases:
-            history.note_gap(earlier.stage, baseline.why_empty())
+            commonest = "".join(f" ({reason})" for reason, _ in baseline.dropped.most_common(1))
+            history.note_gap(earlier.stage, f"no input could be used{commonest}")
             return None
         history.baselines[signature] = baseline, last_good
         return baseline
@@ -316,18 +290,12 @@ def _functions(module: ModuleOp) -> Iterator[tuple[str, Executable, Operation, l
     goes for one whose visibility is `nested`.
     """
     for prefix, executable in executables(module):
-        names = {
-            function: f"{prefix}@{symbol_name(function)}" for function in executable.functions()
-        }
-        private = {
-            function
-            for function in names
-            if function.get_attr_or_prop("sym_visibility") in _NOT_PUBLIC
-        }
+        names = {op: f"{prefix}@{symbol_name(op)}" for op in executable.functions()}
+        private = {op for op in names if op.get_attr_or_prop("sym_visibility") in _NOT_PUBLIC}
         callers: dict[Operation, list[str]] = {function: [] for function in names}
-        for function in names if private else ():
-            for needed in executable.needs(function)[1:] if function not in private else ():
-                if needed in private:
-                    callers[needed].append(names[function])
+        for function, name in names.items():
+            if private and function not in private:
+                for callee in private.intersection(executable.needs(function)):
+                    callers[callee].append(name)
         for function, name in names.items():
             yield name, executable, function, callers[function]

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from repro.display import plural
-from repro.interpreter.stops import Poison
+from repro.interpreter.values import Poison
 
 _SHOWN_ELEMENTS = 8
 _SHOWN_NAMES = 3
@@ -137,9 +137,8 @@ def _zeroed(datum: Datum) -> Iterator[tuple[Any, ...]]:
 
 def _with_smaller_numbers(datum: Datum) -> Iterator[tuple[Any, ...]]:
     elements = datum.elements
-    ones = tuple(type(number)(1) if _rank(number) > _rank(1) else number for number in elements)
     if len(elements) > 1 and any(_rank(number) > _rank(1) for number in elements):
-        yield ones
+        yield tuple(type(number)(1) if _rank(number) > _rank(1) else number for number in elements)
     for at, number in enumerate(elements):
         for smaller in _smaller_numbers(number, datum.type):
             yield (*elements[:at], smaller, *elements[at + 1 :])
@@ -182,9 +181,9 @@ class Difference(NamedTuple):
     """`WrongResult`, `Undefined` or `Endless`."""
     cost: int
     """The interpreter's steps for the call before the change."""
-    since: int
+    since: int = 0
     """The first stage that may be to blame. Any from there until the last could not be run."""
-    origins: tuple[str, ...]
+    origins: tuple[str, ...] = ()
     """What to `--load` for the project's own interpreter functions that the call needs."""
 
 
@@ -221,11 +220,11 @@ class Coverage:
         total = len(self.compared) + len(self.partly) + len(self.skipped)
         if not total:
             return "no results were compared: the module defines no function"
-        line = f"compared the results of {len(self.compared)} of {plural(total, 'function')}"
+        share = f"{len(self.compared)} of {plural(total, 'function')}"
+        line = f"compared the results of {share}"
         if self.is_empty:
-            line = f"no results were compared: 0 of {plural(total, 'function')}"
+            line = f"no results were compared: {share}"
         elif not self.inputs:
-            share = f"{len(self.compared)} of {plural(total, 'function')}"
             line = f"no results needed comparing: {share} did not change"
         if self.partly:
             line += f", and {len(self.partly)} more in part"

@@ -13,17 +13,18 @@ from xdsl.interpreter import PythonValues
 from xdsl.ir import Operation
 
 from repro.interpreter.arrays import allocate, as_array, is_shaped, poison_of
-from repro.interpreter.machine import Action, Machine, first_poison
-from repro.interpreter.scalars import (
+from repro.interpreter.machine import Action, Machine
+from repro.interpreter.values import (
     FLOAT_FORMATS,
     SCALARS_ARE_ATTRIBUTES,
+    Poison,
     bit_width,
     boxer,
     element_type,
+    first_poison,
     fitter,
     unbox,
 )
-from repro.interpreter.stops import Poison
 
 _REROUNDING_FLAGS = {"reassoc", "contract", "arcp", "afn"}
 
@@ -57,45 +58,38 @@ def with_width(function: Callable[..., Any], **traits: Any) -> Formula:
 
 def action_for(op: Operation, formula: Formula) -> Action:
     """The action that runs `op` by its formula, on scalars or on each element of arrays."""
-    compute = _on_numbers(op, formula)
+    function, compute = formula.for_op(op), _on_numbers(op, formula)
     if isinstance(op.results[0].type, ShapedType):
-        return partial(_on_arrays, op, compute)
-    boxers = [boxer(result.type) for result in op.results]
-    if len(boxers) == 1:
-        (box,) = boxers
+        return partial(_on_arrays, compute)
+    boxers = [boxer(type) for type in op.result_types]
+    box = boxers[0]
 
-        def general(machine: Machine, args: PythonValues) -> PythonValues:
-            return (box(compute(machine, list(map(unbox, args)))),)
-
-        if len(op.operands) != 2 or not _is_strict(op, formula):
-            return general
-        function = formula.for_op(op)
-
-        def binary(machine: Machine, args: PythonValues) -> PythonValues:
-            """As `general`, with fewer calls: such ops are most of any run."""
-            a, b = args
-            if a.__class__ is Poison or b.__class__ is Poison:
-                return general(machine, args)
-            if SCALARS_ARE_ATTRIBUTES:
-                a, b = a.value.data, b.value.data
-            return (box(function(a, b)),)
-
-        return binary
-
-    def several(machine: Machine, args: PythonValues) -> list[Any]:
+    def several(machine: Machine, op: Operation, args: PythonValues) -> list[Any]:
         numbers = _each(compute(machine, list(map(unbox, args))), len(boxers))
         return [box(number) for box, number in zip(boxers, numbers, strict=True)]
 
-    return several
+    def single(machine: Machine, op: Operation, args: PythonValues) -> PythonValues:
+        return (box(compute(machine, list(map(unbox, args)))),)
+
+    def binary(machine: Machine, op: Operation, args: PythonValues) -> PythonValues:
+        """As `single`, with fewer calls: such ops are most of any run."""
+        a, b = args
+        if a.__class__ is Poison or b.__class__ is Poison:
+            return single(machine, op, args)
+        if SCALARS_ARE_ATTRIBUTES:
+            a, b = a.value.data, b.value.data
+        return (box(function(a, b)),)
+
+    if len(boxers) > 1:
+        return several
+    return binary if len(op.operands) == 2 and _is_strict(op, formula) else single
 
 
 def _each(outcome: Any, count: int) -> Sequence[Any]:
     return outcome if isinstance(outcome, tuple) else [outcome] * count
 
 
-def _on_arrays(
-    op: Operation, compute: Callable[..., Any], machine: Machine, args: PythonValues
-) -> list[Any]:
+def _on_arrays(compute: Any, machine: Machine, op: Operation, args: PythonValues) -> list[Any]:
     arrays = [as_array(arg) for arg in args if is_shaped(arg)]
     if not arrays:
         return [first_poison(args)] * len(op.results)
@@ -133,7 +127,7 @@ def _on_numbers(op: Operation, formula: Formula) -> Callable[[Machine, Sequence[
         fitter(element_type(operand.type))  # Refuses a type that Python's numbers cannot hold.
     if formula.takes_poison:
         return lambda machine, numbers: function(*numbers)
-    loose = None if _is_strict(op, formula) else _Loose(op, formula, function, _fastmath_flags(op))
+    loose = None if _is_strict(op, formula) else _Loose(op, formula)
 
     def compute(machine: Machine, numbers: Sequence[Any]) -> Any:
         for number in numbers:
@@ -153,18 +147,16 @@ def _either_zero(machine: Machine, number: Any) -> Any:
 class _Loose:
     """Computes a float op that has more than one right answer, and tells the machine so."""
 
-    def __init__(
-        self, op: Operation, formula: Formula, function: Callable[..., Any], flags: set[str]
-    ) -> None:
-        self._name, self._formula, self._function, self._flags = op.name, formula, function, flags
+    def __init__(self, op: Operation, formula: Formula) -> None:
+        self._name, self._formula, self._flags = op.name, formula, _fastmath_flags(op)
+        self._function = formula.for_op(op)
         self._types = [element_type(value.type) for value in (*op.operands, op.results[0])]
-        self._may_regroup = formula.is_fused or bool(flags & _REROUNDING_FLAGS)
+        self._may_regroup = formula.is_fused or bool(self._flags & _REROUNDING_FLAGS)
 
     def compute(self, machine: Machine, operands: Sequence[Any]) -> Any:
         formula, types = self._formula, self._types
         if formula.is_erratic is not None and formula.is_erratic(*operands):
             machine.is_erratic = True
-        is_blurred = self._may_regroup or formula.is_approximate
         if self._may_regroup:
             operands = list(map(machine.blur, operands, types))
         if "nsz" in self._flags:
@@ -185,6 +177,7 @@ class _Loose:
         if formula.is_near_one:
             error = machine.blur(1.0, types[-1]) - 1
             result += error if error else -0.0
+        is_blurred = self._may_regroup or formula.is_approximate
         return machine.blur(result, types[-1]) if is_blurred else result
 
     def _leaves_normal_range(self, operands: Sequence[Any], result: Any) -> bool:

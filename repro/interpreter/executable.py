@@ -3,35 +3,38 @@
 import importlib
 import inspect
 from collections.abc import Iterator
+from functools import partial
+from math import prod
 from typing import Any
 
 from xdsl.dialects.builtin import (
+    IntegerAttr,
     ModuleOp,
+    ShapedType,
     SymbolRefAttr,
     TensorType,
-    UnrealizedConversionCastOp,
     VectorType,
 )
-from xdsl.interpreter import InterpreterFunctions, PythonValues
-from xdsl.ir import Block, Operation
+from xdsl.interpreter import InterpreterFunctions, PythonValues, Successor
+from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir.affine import AffineConstantExpr
 from xdsl.traits import CallableOpInterface, IsTerminator, Pure, SymbolTable, is_side_effect_free
 
-from repro.compat.interpreter import callable_ops, external_names, op_implementations
+from repro.compat.interpreter import callable_ops, external_names, indexing_maps, op_implementations
 from repro.interpreter.arrays import is_array, is_shaped, poison_of
-from repro.interpreter.dialects import (
-    affine,
-    arith,
-    control_flow,
-    linalg,
-    math,
-    printf,
-    shaped,
-    vector,
-)
+from repro.interpreter.dialects import arith, control_flow, linalg, shaped
 from repro.interpreter.elementwise import action_for
-from repro.interpreter.machine import Action, Machine, Plan, first_poison
-from repro.interpreter.scalars import SCALARS_ARE_ATTRIBUTES, boxer, is_scalar
-from repro.interpreter.stops import CannotRun, Poison, Stop, Undefined
+from repro.interpreter.machine import ACTIONS, Action, Machine, Plan
+from repro.interpreter.values import (
+    SCALARS_ARE_ATTRIBUTES,
+    CannotRun,
+    Poison,
+    Stop,
+    Undefined,
+    boxer,
+    first_poison,
+    is_scalar,
+)
 from repro.ir.symbols import (
     children,
     op_name,
@@ -43,49 +46,31 @@ from repro.ir.symbols import (
 )
 from repro.system.origins import imported_subclasses, is_from_xdsl, origin_of
 
-FORMULAS = arith.FORMULAS | math.FORMULAS | vector.FORMULAS
-
-STANDARD_FUNCTIONS: list[type[InterpreterFunctions]] = [
-    affine.AffineFunctions,
-    arith.ArithFunctions,
-    control_flow.CfFunctions,
-    control_flow.FuncFunctions,
-    control_flow.ScfFunctions,
-    control_flow.UbFunctions,
-    linalg.LinalgFunctions,
-    printf.PrintfFunctions,
-    shaped.MemRefFunctions,
-    shaped.TensorFunctions,
-    vector.VectorFunctions,
-]
-
-_PURE_OPS = {"arith.select", "affine.apply", "affine.min"} | shaped.PURE_OPS | vector.PURE_OPS
+_PURE_OPS = {"arith.select", "affine.apply", "affine.min"} | shaped.PURE_OPS
 """A pass may hoist these past their guards, so they give poison if they raise `Undefined`."""
 
-_POISONED_BY_ANY_OPERAND = {"affine.apply", "affine.min", "builtin.unrealized_conversion_cast"}
+_CAST = "builtin.unrealized_conversion_cast"
+_POISONED_BY_ANY_OPERAND = {"affine.apply", "affine.min", _CAST}
 
 _DECIDING_OPERANDS = {"scf.if": slice(1), "scf.for": slice(2), "affine.if": slice(None)}
 """For ops that a pass may hoist with their regions: the operands that decide what is run."""
 
 
-def project_functions() -> list[type[InterpreterFunctions]]:
-    """The imported classes of `InterpreterFunctions` that are neither xDSL's nor ours."""
-    return [
-        cls
-        for cls in imported_subclasses(InterpreterFunctions)
-        if cls not in STANDARD_FUNCTIONS and not is_from_xdsl(cls)
-        if _is_usable(cls)
-    ]
-
-
-def _is_usable(cls: type[InterpreterFunctions]) -> bool:
-    """Whether `cls` has registered its ops, and can be made with no arguments."""
+def _is_projects(cls: type[InterpreterFunctions]) -> bool:
+    """Whether `cls` is neither xDSL's nor ours, has registered its ops, and needs no arguments."""
+    if cls is control_flow.CallFunctions or is_from_xdsl(cls) or inspect.isabstract(cls):
+        return False
     try:
         op_implementations(cls)
         inspect.signature(cls).bind()
     except (ValueError, TypeError):
         return False
-    return not inspect.isabstract(cls)
+    return True
+
+
+def _is_ours(op: Operation) -> bool:
+    """Whether we run the op ourselves. A project's functions add ops, and replace none."""
+    return (op.name in ACTIONS or op.name in arith.FORMULAS) and is_from_xdsl(op.__class__)
 
 
 def is_function(op: Operation) -> bool:
@@ -113,12 +98,13 @@ class Executable:
 
     def __init__(self, module: ModuleOp) -> None:
         self.module = module
-        if added := project_functions():
+        self._projects = list(filter(_is_projects, imported_subclasses(InterpreterFunctions)))
+        self.function_classes: list[Any] = [*self._projects, control_flow.CallFunctions]
+        if self._projects:
             # A project's functions may call `value_for_attribute`, which needs `BuiltinFunctions`.
             # Once that is imported, each new `Array` is also a `ShapedArray`, as they expect.
-            added.insert(0, importlib.import_module("xdsl.interpreters.builtin").BuiltinFunctions)
-        # Later classes win, so a project's functions add ops and replace none.
-        self.function_classes = [*added, *STANDARD_FUNCTIONS]
+            builtin = importlib.import_module("xdsl.interpreters.builtin")
+            self.function_classes.insert(0, builtin.BuiltinFunctions)
         self._implementations = {
             op_class: (cls, function)
             for cls in self.function_classes
@@ -170,23 +156,18 @@ class Executable:
 
     def origins(self, function: Operation) -> tuple[str, ...]:
         """What to `--load` for the project's own interpreter functions that `function` needs."""
-        if len(self.function_classes) == len(STANDARD_FUNCTIONS):
+        if not self._projects:
             return ()
-        ops = [op for needed in self.needs(function) for op in walk(needed)]
+        ops = [op for needed in self.needs(function) for op in walk(needed) if not _is_ours(op)]
         classes, names = {op.__class__ for op in ops}, set(map(symbol_name, ops))
         used = {self._implementations[op][0] for op in classes & set(self._implementations)}
-        return tuple(
-            dict.fromkeys(
-                origin_of(cls)
-                for cls in project_functions()
-                if cls in used or names.intersection(external_names(cls))
-            )
-        )
+        used.update(cls for cls in self._projects if names.intersection(external_names(cls)))
+        return tuple(dict.fromkeys(origin_of(cls) for cls in self._projects if cls in used))
 
     def can_run(self, op: Operation) -> bool:
-        if isinstance(op, UnrealizedConversionCastOp) and len(op.operands) != len(op.results):
+        if op.name == _CAST and len(op.operands) != len(op.results):
             return False
-        return op.__class__ in FORMULAS or op.__class__ in self._implementations
+        return _is_ours(op) or op.__class__ in self._implementations
 
     def plan(self, block: Block) -> Plan:
         """The actions that run the ops of `block`, chosen once for all runs."""
@@ -195,104 +176,83 @@ class Executable:
             for op in block.ops:
                 ends = op.has_trait(IsTerminator, value_if_unregistered=False)
                 results = None if ends else list(map(id, op.results))
-                plan.ops.append((op, self._action(op, ends), list(map(id, op.operands)), results))
+                plan.ops.append((op, self.action(op), list(map(id, op.operands)), results))
         return plan
 
-    def _action(self, op: Operation, is_terminator: bool) -> Action:
-        if op.__class__ in FORMULAS:
-            try:
-                return action_for(op, FORMULAS[op.__class__])
-            except Stop as stop:
-                return _refusal(str(stop))
+    def action(self, op: Operation) -> Action:
         if not self.can_run(op):
-            return _refusal("is not known to the interpreter")
-        cls, function = self._implementations[op.__class__]
-        if is_terminator:
-            return lambda machine, args: function(machine.functions[cls], machine, op, args)[1]
-
-        def run(machine: Machine, args: PythonValues) -> Any:
-            return function(machine.functions[cls], machine, op, args)[0]
-
-        action: Action = run
-        is_projects = cls not in STANDARD_FUNCTIONS
-        if is_projects and not SCALARS_ARE_ATTRIBUTES:
-            action = _wrapping_results(op, action)
+            return partial(_refuse, "is not known to the interpreter")
+        if not _is_ours(op):
+            action = _projects_action(op, *self._implementations[op.__class__])
+        elif op.name in arith.FORMULAS:
+            try:
+                return action_for(op, arith.FORMULAS[op.name])
+            except Stop as stop:
+                return partial(_refuse, str(stop))
+        else:
+            action = ACTIONS[op.name]
         if op.name in _PURE_OPS:
-            action = _poison_if_misused(op, action)
+            action = partial(_poison_if_misused, action)
         if op.name in _DECIDING_OPERANDS:
-            action = _poison_if_undecided(op, action)
-        is_projects_pure = is_projects and op.has_trait(Pure) and not op.regions
-        if is_projects_pure or op.name in _POISONED_BY_ANY_OPERAND:
-            action = _passing_poison_on(op, action)
-        if any(isinstance(value.type, TensorType | VectorType) for value in op.results):
-            action = _making_arrays(op, action)
+            action = partial(_poison_if_undecided, action)
+        if op.name in _POISONED_BY_ANY_OPERAND:
+            action = partial(_passing_poison_on, action)
+        if any(isinstance(type, TensorType | VectorType) for type in op.result_types):
+            action = partial(_making_arrays, action)
         return action
 
 
-def _wrapping_results(op: Operation, action: Action) -> Action:
-    """Where scalars are Python numbers, a project's function need not fit them to their types."""
+def _projects_action(op: Operation, cls: type[InterpreterFunctions], function: Any) -> Action:
+    # Where scalars are Python numbers, a project's function need not fit them to their types.
     boxers = [boxer(type) if is_scalar(type) else None for type in op.result_types]
 
-    def run(machine: Machine, args: PythonValues) -> Any:
-        pairs = zip(boxers, action(machine, args), strict=True)
-        return [
-            box(value) if box and isinstance(value, int | float) else value for box, value in pairs
-        ]
+    def run(machine: Machine, op: Operation, args: PythonValues) -> Any:
+        results, end = function(machine.functions[cls], machine, op, args)
+        if end is not None:
+            return end if isinstance(end, Successor) else end.values
+        if SCALARS_ARE_ATTRIBUTES:
+            return results
+        pairs = zip(boxers, results, strict=True)
+        return [box(each) if box and isinstance(each, int | float) else each for box, each in pairs]
 
-    return run
-
-
-def _poison_if_misused(op: Operation, action: Action) -> Action:
-    def run(machine: Machine, args: PythonValues) -> Any:
-        try:
-            return action(machine, args)
-        except Undefined as undefined:
-            return [machine.misused(op, undefined)] * len(op.results)
-
-    return run
+    is_pure = op.has_trait(Pure) and not op.regions and not op.has_trait(IsTerminator)
+    return partial(_passing_poison_on, run) if is_pure else run
 
 
-def _poison_if_undecided(op: Operation, action: Action) -> Action:
-    deciding = _DECIDING_OPERANDS[op.name]
-
-    def run(machine: Machine, args: PythonValues) -> Any:
-        if (poison := first_poison(args[deciding])) is None or not is_side_effect_free(op):
-            return action(machine, args)
-        return [machine.misused(op, f"depends on poison ({poison.cause})")] * len(op.results)
-
-    return run
+def _poison_if_misused(action: Action, machine: Machine, op: Operation, args: PythonValues) -> Any:
+    try:
+        return action(machine, op, args)
+    except Undefined as undefined:
+        return [machine.misused(op, undefined)] * len(op.results)
 
 
-def _passing_poison_on(op: Operation, action: Action) -> Action:
-    def run(machine: Machine, args: PythonValues) -> Any:
-        poison = first_poison(args)
-        return action(machine, args) if poison is None else [poison] * len(op.results)
+def _poison_if_undecided(action: Action, machine: Machine, op: Operation, args: Any) -> Any:
+    poison = first_poison(args[_DECIDING_OPERANDS[op.name]])
+    if poison is None or not is_side_effect_free(op):
+        return action(machine, op, args)
+    return [machine.misused(op, f"depends on poison ({poison.cause})")] * len(op.results)
 
-    return run
+
+def _passing_poison_on(action: Action, machine: Machine, op: Operation, args: PythonValues) -> Any:
+    poison = first_poison(args)
+    return action(machine, op, args) if poison is None else [poison] * len(op.results)
 
 
-def _making_arrays(op: Operation, action: Action) -> Action:
+def _making_arrays(action: Action, machine: Machine, op: Operation, args: PythonValues) -> Any:
     """For an op that gives tensors or vectors: spread poison over them, and pay for their size."""
+    results: list[Any] = [
+        poison_of(type, value) if isinstance(value, Poison) else value
+        for type, value in zip(op.result_types, action(machine, op, args), strict=True)
+    ]
     # These only hand on an array that has been paid for.
-    is_free = op.name in ("tensor.cast", "func.call") or op.name.startswith(("scf.", "affine.for"))
-
-    def run(machine: Machine, args: PythonValues) -> Any:
-        results: list[Any] = [
-            poison_of(type, value) if isinstance(value, Poison) else value
-            for type, value in zip(op.result_types, action(machine, args), strict=True)
-        ]
-        if not is_free:
-            machine.spend(sum(value.size for value in results if is_shaped(value)) // 8)
-        return results
-
-    return run
+    if not op.name.startswith(("tensor.cast", "func.call", "scf.", "affine.for")):
+        for array in filter(is_shaped, results):
+            machine.hold(array, array.size // 8)
+    return results
 
 
-def _refusal(reason: str) -> Action:
-    def refuse(machine: Machine, args: PythonValues) -> Any:
-        raise CannotRun(reason)
-
-    return refuse
+def _refuse(reason: str, machine: Machine, op: Operation, args: PythonValues) -> Any:
+    raise CannotRun(reason)
 
 
 def executables(module: ModuleOp, prefix: str = "") -> Iterator[tuple[str, Executable]]:
@@ -303,3 +263,63 @@ def executables(module: ModuleOp, prefix: str = "") -> Iterator[tuple[str, Execu
     )
     for number, table in enumerate(tables):
         yield from executables(table, f"{prefix}@{symbol_name(table) or number}::")  # type: ignore[arg-type]
+
+
+def least_steps(executable: Executable, function: Operation) -> int:
+    """The fewest steps that a call can take, as far as loops with constant bounds show.
+
+    Counts only entry blocks, and only the regions that are sure to run.
+    """
+    known: dict[Operation, int] = {}
+
+    def inside(op: Any) -> int:
+        if op not in known:
+            known[op] = 0  # What a recursive call counts for.
+            entry = op.regions[0].first_block
+            known[op] = sum(map(steps_of, entry.ops)) if entry else 0
+        return known[op]
+
+    def steps_of(op: Any) -> int:
+        try:
+            if op.name == "func.call":
+                return 1 + inside(executable.lookup(op.callee))
+            return 1 + (trips * inside(op) if op.regions and (trips := _trips(op)) else 0)
+        except Exception:  # The IR may be invalid. Running the call will say what is wrong.
+            return 1
+
+    return inside(function)
+
+
+def _trips(op: Any) -> int:
+    """How often a loop runs its body. 0 if that is not known, or if `op` is no loop."""
+    if op.name == "scf.for":
+        return _count(*map(_constant, (op.lb, op.ub, op.step)))
+    if op.name == "scf.parallel":
+        axes = zip(op.lowerBound, op.upperBound, op.step, strict=True)
+        return prod(_count(*map(_constant, axis)) for axis in axes)
+    if op.name == "affine.for":
+        bounds = (*op.lowerBoundMap.data.results, *op.upperBoundMap.data.results)
+        if len(bounds) == 2 and all(isinstance(bound, AffineConstantExpr) for bound in bounds):
+            return _count(bounds[0].value, bounds[1].value, op.step.value.data)
+    if op.name.startswith("linalg."):
+        shapes = [t.get_shape() if isinstance(t, ShapedType) else () for t in op.operand_types]
+        if all(size >= 0 for shape in shapes for size in shape):
+            return prod(linalg.loop_sizes(indexing_maps(op), shapes))
+    return 0
+
+
+def _count(lower: int | None, upper: int | None, step: int | None) -> int:
+    if lower is None or upper is None or step is None or step <= 0:
+        return 0
+    return max(0, -((lower - upper) // step))
+
+
+def _constant(value: SSAValue) -> int | None:
+    op: Any = value.owner
+    name = op.name if isinstance(op, Operation) else None
+    if name == "arith.constant" and isinstance(op.value, IntegerAttr):
+        return int(op.value.value.data)
+    if name in ("memref.dim", "tensor.dim") and isinstance(op.source.type, ShapedType):
+        size = dict[int | None, int](enumerate(op.source.type.get_shape())).get(_constant(op.index))
+        return size if size is not None and size >= 0 else None
+    return None

@@ -19,8 +19,14 @@ from xdsl.ir import Operation
 
 from repro.interpreter.arrays import MAX_ELEMENTS, has_shape, stated_layout
 from repro.interpreter.data import Datum, Input
-from repro.interpreter.scalars import FLOAT_FORMATS, bit_width, element_type, fitter, type_text
-from repro.interpreter.stops import CannotRun
+from repro.interpreter.values import (
+    FLOAT_FORMATS,
+    CannotRun,
+    bit_width,
+    element_type,
+    fitter,
+    type_text,
+)
 from repro.ir.symbols import walk
 
 _SMALL = 16
@@ -60,16 +66,16 @@ def _layout(rng: random.Random, type: Any, shape: Any) -> tuple[int, ...] | None
     if not isinstance(type, MemRefType) or isinstance(type.layout, NoneAttr):
         return None
     stated = stated_layout(type)
-    if stated is None or None not in (stated.offset, *stated.strides):
+    if stated is None or None not in stated:
         return None
-    strides = {axis: stride for axis, stride in enumerate(stated.strides) if stride is not None}
+    strides = {axis: stride for axis, stride in enumerate(stated[1:]) if stride is not None}
     # Each open stride steps over all that the earlier ones reach, so no two elements share a place.
     reach = sum(max(shape[axis] - 1, 0) * stride for axis, stride in strides.items())
     for axis in rng.sample(range(len(shape)), len(shape)):
         if axis not in strides:
             strides[axis] = reach + rng.randint(1, 3)
             reach += max(shape[axis] - 1, 0) * strides[axis]
-    offset = rng.randint(1, 5) if stated.offset is None else stated.offset
+    offset = rng.randint(1, 5) if stated[0] is None else stated[0]
     if offset + reach >= MAX_ELEMENTS:
         return None
     return offset, *(strides[axis] for axis in range(len(shape)))
@@ -154,9 +160,8 @@ def _datum_fits(datum: Datum, type: Any) -> bool:
 def _layout_fits(layout: Sequence[int], type: Any) -> bool:
     if not isinstance(type, MemRefType) or (stated := stated_layout(type)) is None:
         return False
-    wanted = (stated.offset, *stated.strides)
-    return len(wanted) == len(layout) and all(
-        each in (None, number) for each, number in zip(wanted, layout, strict=True)
+    return len(stated) == len(layout) and all(
+        each in (None, number) for each, number in zip(stated, layout, strict=True)
     )
 
 

@@ -9,26 +9,43 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 from weakref import WeakValueDictionary
 
 from xdsl.dialects.builtin import ModuleOp, SymbolRefAttr
-from xdsl.interpreter import (
-    Interpreter,
-    InterpreterFunctions,
-    PythonValues,
-    ReturnedValues,
-    Successor,
-)
+from xdsl.interpreter import Interpreter, InterpreterFunctions, PythonValues, Successor
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
-from repro.interpreter.arrays import Cells
-from repro.interpreter.races import ParallelLoop, watching
-from repro.interpreter.scalars import FLOAT_FORMATS, boxer, fitter, unbox
-from repro.interpreter.stops import CannotRun, OutOfSteps, Poison, Stop, Undefined
+from repro.interpreter.arrays import Array, Cells, ParallelLoop, running_loops
+from repro.interpreter.values import (
+    FLOAT_FORMATS,
+    CannotRun,
+    OutOfSteps,
+    Poison,
+    Stop,
+    Undefined,
+    fitter,
+)
 
 MAX_CALL_DEPTH = 64
+MAX_LIVE_ELEMENTS = 1 << 24
+"""The steps alone do not bound memory well: after a pass, a call gets many more of them."""
+_FEW_ELEMENTS = 4096
+"""Smaller arrays are not counted, as that would cost more than making them."""
 
 _T = TypeVar("_T")
 
-Action = Callable[["Machine", PythonValues], Any]
-"""Runs one op. Returns its results or, for a terminator, where control goes."""
+Action = Callable[["Machine", Any, PythonValues], Any]
+"""Runs an op on its operands' values. Returns its results, what it yields, or a `Successor`."""
+
+ACTIONS: dict[str, Action] = {}
+"""For xDSL's ops, by name: so no dialect is imported, and a release may lack or move any op."""
+
+
+def runs(*names: str) -> Callable[[Action], Action]:
+    """Makes a function the action for the ops with these names."""
+
+    def register(action: Action) -> Action:
+        ACTIONS.update(dict.fromkeys(names, action))
+        return action
+
+    return register
 
 
 class Plan(NamedTuple):
@@ -46,6 +63,8 @@ class Code(Protocol):
     function_classes: list[type[InterpreterFunctions]]
 
     def plan(self, block: Block) -> Plan: ...
+
+    def action(self, op: Operation) -> Action: ...
 
     def lookup(self, symbol: str | SymbolRefAttr) -> Operation: ...
 
@@ -91,6 +110,10 @@ class Machine(Interpreter):
         """Says which parallel op had iterations that race, if any did."""
         self.stack_memory = WeakValueDictionary[int, Cells]()
         """By `id`, and weak, so that a loop's allocas go as soon as no value refers to them."""
+        self._large_memory = WeakValueDictionary[int, Cells]()
+        self.globals: dict[str, Array] = {}
+        self.linalg_point: tuple[int, ...] = ()
+        """Where in its iteration space the running `linalg` op is."""
         self._code, self._frame, self._depth = code, _Frame(), 0
         self._random = None if noise is None else random.Random(noise.seed)
         self._sign = 0 if noise is None else noise.sign
@@ -98,6 +121,14 @@ class Machine(Interpreter):
     def spend(self, steps: int) -> None:
         self.expect(steps)
         self.steps_left -= steps
+
+    def hold(self, array: Array, steps: int) -> None:
+        """Spend `steps` on a new array, and refuse it if too much memory is then in use."""
+        self.spend(steps)
+        if isinstance(cells := array.data_ptr, Cells) and len(cells.items) > _FEW_ELEMENTS:
+            self._large_memory[id(cells)] = cells
+            if sum(len(live.items) for live in self._large_memory.values()) > MAX_LIVE_ELEMENTS:
+                raise CannotRun(f"needs more than {MAX_LIVE_ELEMENTS:,} elements at once")
 
     def expect(self, steps: int) -> None:
         """Give up at once on a loop that cannot end within the budget."""
@@ -117,8 +148,13 @@ class Machine(Interpreter):
     @contextmanager
     def parallel_loop(self, op: Operation) -> Iterator[ParallelLoop]:
         """Run the iterations of `op` inside this, to learn whether they race."""
-        with watching() as loop:
+        loop = ParallelLoop()
+        # An access also counts for the loops around this one.
+        token = running_loops.set((*running_loops.get(), loop))
+        try:
             yield loop
+        finally:
+            running_loops.reset(token)
         if loop.has_race and self.race is None:
             self.race = f"{op.name} has iterations that race"
 
@@ -137,9 +173,6 @@ class Machine(Interpreter):
         places = self._sign * self._random.choice((-1, 1)) * self._random.uniform(1, 4)
         blurred = fitter(type)(number * (1 + places * FLOAT_FORMATS[type].epsilon))
         return blurred if math.isfinite(blurred) else number
-
-    def blur_value(self, value: Any, type: Attribute) -> Any:
-        return boxer(type)(self.blur(unbox(value), type)) if type in FLOAT_FORMATS else value
 
     def any_order(self, items: Iterable[_T]) -> list[_T]:
         """Note that `items` may come in any order. Under noise, shuffle them."""
@@ -167,6 +200,9 @@ class Machine(Interpreter):
     def get_op_for_symbol(self, symbol: str | SymbolRefAttr) -> Operation:
         return self._code.lookup(symbol)
 
+    def run_op(self, op: Any, inputs: PythonValues = ()) -> PythonValues:
+        return tuple(self._code.action(op)(self, op, inputs))
+
     def call_op(
         self, op: Operation | str | SymbolRefAttr, inputs: PythonValues = ()
     ) -> PythonValues:
@@ -191,8 +227,8 @@ class Machine(Interpreter):
             assign(zip(arguments, args, strict=True))
             outcome = None
             try:
-                for op, action, operands, results in ops:  # noqa: B007
-                    outcome = action(self, tuple(map(fetch, operands)))
+                for op, action, operands, results in ops:
+                    outcome = action(self, op, tuple(map(fetch, operands)))
                     if results is None:
                         break
                     if len(results) == 1:
@@ -205,27 +241,11 @@ class Machine(Interpreter):
                 stop.op_name = stop.op_name or op.name
                 raise
             except Exception as error:
-                raise _failure_of(op, error) from error
+                detail = str(error).partition("\n")[0][:100]
+                failure = CannotRun(f"raised {type(error).__name__}{detail and ': '}{detail}")
+                failure.op_name = op.name
+                raise failure from error
             if not isinstance(outcome, Successor):
-                return tuple(outcome.values)
+                return tuple(outcome)
             block, args = outcome
         return ()
-
-
-def _failure_of(op: Operation, error: Exception) -> CannotRun:
-    detail = str(error).partition("\n")[0][:100]
-    failure = CannotRun(f"raised {type(error).__name__}" + (f": {detail}" if detail else ""))
-    failure.op_name = op.name
-    return failure
-
-
-def yield_operands(self: Any, machine: Any, op: Any, args: PythonValues) -> Any:
-    """Runs any terminator that only hands its operands to the op around it."""
-    return ReturnedValues(args), ()
-
-
-def first_poison(values: Iterable[Any]) -> Poison | None:
-    for value in values:
-        if value.__class__ is Poison:
-            return value
-    return None

@@ -72,3 +72,39 @@ assert (int(found.after), int(found.before)) == found.input[0].elements[1:3]
 
 def test_a_project_that_is_imported_after_us_gets_and_gives_shaped_arrays():
     subprocess.run([sys.executable, "-c", PROJECT], cwd=ROOT / "tests", check=True)
+
+
+PROJECT_WITH_CONTROL_FLOW = """
+from xdsl.dialects import test
+from xdsl.interpreter import InterpreterFunctions, ReturnedValues, Successor
+from xdsl.interpreter import impl, impl_terminator, register_impls
+from repro.interpreter.comparison import Comparison
+from support.tools import parse
+
+@register_impls
+class Functions(InterpreterFunctions):
+    @impl(test.TestOp)
+    def last_op_twice(self, interpreter, op, args):
+        (once,) = interpreter.run_ssacfg_region(op.regions[0], args)
+        return interpreter.run_op(op.regions[0].last_block.first_op, (once, once))
+
+    @impl_terminator(test.TestTermOp)
+    def leave(self, interpreter, op, args):
+        return Successor(op.successors[0], args) if op.successors else ReturnedValues(args), ()
+
+text = '''func.func @f(%x: i32) -> i32 {
+  %r = "test.op"(%x) ({
+  ^a(%a: i32): "test.termop"(%a)[^b] : (i32) -> ()
+  ^b(%b: i32): %c = arith.addi %b, %b : i32
+    "test.termop"(%c) : (i32) -> ()
+  }) : (i32) -> i32
+  func.return %r : i32
+}'''
+found = Comparison(parse(text)[1]).advance(parse(text.replace("addi", "subi"))[1], 1)
+assert (int(found.before), int(found.after)) == (4 * found.input[0].elements[0], 0)
+"""
+
+
+def test_a_projects_functions_may_branch_and_run_our_ops():
+    command = [sys.executable, "-c", PROJECT_WITH_CONTROL_FLOW]
+    subprocess.run(command, cwd=ROOT / "tests", check=True)

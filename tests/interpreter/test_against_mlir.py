@@ -6,14 +6,15 @@ from itertools import islice
 from pathlib import Path
 
 import pytest
-from xdsl.dialects import arith
+from xdsl.dialects import arith, get_all_dialects
 from xdsl.dialects import math as math_dialect
 
 from repro.interpreter.behaviour import observe
-from repro.interpreter.dialects.arith import ATOMIC_KINDS
-from repro.interpreter.executable import FORMULAS, Executable, call_types
+from repro.interpreter.dialects.arith import ATOMIC_KINDS, FORMULAS
+from repro.interpreter.executable import Executable, call_types
 from repro.interpreter.inputs import constants_in, seeded_inputs
-from repro.interpreter.stops import CannotRun, Poison
+from repro.interpreter.machine import ACTIONS
+from repro.interpreter.values import CannotRun, Poison
 from support.native import run_natively
 from support.shaped_programs import MLIR_PIPELINES, compare_across, shaped_module
 from support.tools import parse
@@ -134,6 +135,12 @@ def test_mlirs_passes_raise_no_alarm_on_memrefs_tensors_and_vectors(mlir_opt, se
 
 @pytest.mark.each_xdsl
 def test_every_op_of_arith_and_math_is_run_and_tested():
-    ops = {*arith.Arith.operations, *math_dialect.Math.operations}
-    assert ops - set(FORMULAS) == {arith.ConstantOp, arith.SelectOp}
-    assert {op.name for op in FORMULAS} <= {case[0] for case in op_cases()}
+    ops = {op.name for op in (*arith.Arith.operations, *math_dialect.Math.operations)}
+    assert ops - set(FORMULAS) == {"arith.constant", "arith.select"}
+    assert set(FORMULAS) <= {case[0] for case in op_cases()}
+
+
+def test_each_op_that_we_run_is_named_as_in_xdsl():
+    names = {*ACTIONS, *FORMULAS}
+    dialects = (get_all_dialects()[prefix]() for prefix in {name.split(".")[0] for name in names})
+    assert not names - {op.name for dialect in dialects for op in dialect.operations}

@@ -8,11 +8,11 @@ import tracemalloc
 import pytest
 from xdsl.dialects.builtin import f16
 
+from repro.interpreter import arrays
 from repro.interpreter import comparison as comparison_module
-from repro.interpreter import races
 from repro.interpreter.comparison import Comparison
 from repro.interpreter.data import Datum, input_from_json, input_to_json, simpler_inputs
-from repro.interpreter.scalars import FLOAT_FORMATS, _round_to_format, fitter
+from repro.interpreter.values import FLOAT_FORMATS, _round_to_format, fitter
 from support.random_programs import random_module
 from support.tools import parse
 
@@ -531,8 +531,26 @@ def test_allocas_in_a_loop_are_not_all_kept():
         tracemalloc.stop()
 
 
+@pytest.mark.parametrize(
+    ("make", "is_compared"),
+    [
+        ("%a{0} = memref.alloc() : {1};", False),
+        ("%a{0} = tensor.empty() : tensor<1000000xi8>;", False),
+        ("%a{0} = memref.alloc() : {1}; memref.dealloc %a{0} : {1};", True),
+    ],
+    ids=["memrefs", "tensors", "freed"],
+)
+def test_the_larger_budget_after_a_pass_cannot_all_be_held_as_memory(make, is_compared):
+    slow = "%n = arith.constant 1000000 : index; %b = memref.alloc(%n) : memref<?xi8>;"
+    before = function(slow, "", "")
+    after = function("".join(make.format(n, "memref<1000000xi8>") for n in range(20)), "", "")
+    coverage = compare(before, after)
+    assert ("elements at once" not in str(coverage)) == is_compared
+    assert coverage.inputs == is_compared
+
+
 def test_a_race_is_found_in_a_loop_that_touches_too_much_to_watch(monkeypatch):
-    monkeypatch.setattr(races, "MAX_WATCHED", 2)
+    monkeypatch.setattr(arrays, "MAX_WATCHED", 2)
     stages = (function(form(ADD_TO_SUM), **SUMMING) for form in (loop, parallel))
     assert compare(*stages).after == "undefined: scf.parallel has iterations that race"
 

@@ -8,7 +8,7 @@ from operator import mul
 from xdsl.dialects.builtin import MemRefType, ShapedType, TensorType
 
 from repro.interpreter.executable import call_types
-from repro.interpreter.scalars import FLOAT_FORMATS, bit_width, element_type, fitter
+from repro.interpreter.values import FLOAT_FORMATS, bit_width, element_type, fitter
 
 _LOWERING = [
     "--convert-elementwise-to-linalg",

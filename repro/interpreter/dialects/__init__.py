@@ -1,2 +1,2 @@
 """The ops that xDSL's interpreter lacks, runs wrongly, or runs without noticing undefined
-behaviour. `repro.interpreter.executable` lists the classes and formulas defined here."""
+behaviour. Each is a formula in `arith`, or a function marked with `runs`."""

@@ -7,29 +7,15 @@ from functools import partial, reduce
 from itertools import islice
 from typing import Any
 
-from xdsl.dialects import affine
-from xdsl.interpreter import (
-    InterpreterFunctions,
-    PythonValues,
-    impl,
-    impl_terminator,
-    register_impls,
-)
-from xdsl.ir.affine import (
-    AffineBinaryOpExpr,
-    AffineBinaryOpKind,
-    AffineConstraintKind,
-    AffineExpr,
-)
+from xdsl.interpreter import PythonValues
+from xdsl.ir.affine import AffineBinaryOpExpr, AffineBinaryOpKind, AffineConstraintKind, AffineExpr
 
-from repro.compat.interpreter import impl_if_present
-from repro.interpreter.arrays import as_array
 from repro.interpreter.dialects.arith import combine, note_regrouping
 from repro.interpreter.dialects.control_flow import iterations, run_in_parallel
-from repro.interpreter.dialects.vector import load_vector, store_vector
-from repro.interpreter.machine import yield_operands
-from repro.interpreter.scalars import (
+from repro.interpreter.machine import Machine, runs
+from repro.interpreter.values import (
     INDEX_BITS,
+    Undefined,
     bit_width,
     box_index,
     boxer,
@@ -37,7 +23,6 @@ from repro.interpreter.scalars import (
     integers,
     unbox,
 )
-from repro.interpreter.stops import Undefined
 
 _OPERATORS: dict[AffineBinaryOpKind, Any] = {
     AffineBinaryOpKind.Add: operator.add,
@@ -65,8 +50,10 @@ def _apply(attribute: Any, args: PythonValues) -> list[int]:
     return [_value(expr, numbers[: map.num_dims], numbers[map.num_dims :]) for expr in map.results]
 
 
-def _index(op: Any, args: PythonValues) -> list[int]:
-    return integers(args) if op.map is None else _apply(op.map, args)
+def place(op: Any, args: PythonValues) -> list[int]:
+    """The index that a load or store of any dialect names. In `affine`, it goes through a map."""
+    map = op.properties.get("map")
+    return integers(args) if map is None else _apply(map, args)
 
 
 def _grouped(choose: Any, bounds: list[int], groups: Any) -> list[int]:
@@ -82,68 +69,45 @@ def _identity(kind: str, bits: int) -> float:
     return (identities | floats).get(kind, 0)
 
 
-@register_impls
-class AffineFunctions(InterpreterFunctions):
-    @impl(affine.ApplyOp)
-    def apply(self, machine: Any, op: affine.ApplyOp, args: PythonValues) -> PythonValues:
-        return (box_index(min(_apply(op.map, args))),)
+@runs("affine.apply", "affine.min")
+def _least(machine: Machine, op: Any, args: PythonValues) -> PythonValues:
+    return (box_index(min(_apply(op.map, args))),)
 
-    @impl(affine.MinOp)
-    def min_(self, machine: Any, op: affine.MinOp, args: PythonValues) -> PythonValues:
-        return (box_index(min(_apply(op.map, args))),)
 
-    @impl(affine.LoadOp)
-    def load(self, machine: Any, op: affine.LoadOp, args: PythonValues) -> PythonValues:
-        return (as_array(args[0]).read(_index(op, args[1:])),)
+@runs("affine.for")
+def _for(machine: Machine, op: Any, args: PythonValues) -> PythonValues:
+    lower = max(_apply(op.lowerBoundMap, machine.get_values(op.lowerBoundOperands)))
+    upper = min(_apply(op.upperBoundMap, machine.get_values(op.upperBoundOperands)))
+    carried: PythonValues = machine.get_values(op.inits)
+    for index in iterations(machine, lower, upper, op.step.value.data):
+        carried = machine.run_ssacfg_region(op.body, (box_index(index), *carried))
+    return carried
 
-    @impl(affine.StoreOp)
-    def store(self, machine: Any, op: affine.StoreOp, args: PythonValues) -> PythonValues:
-        as_array(args[1]).store(_index(op, args[2:]), unbox(args[0]))
-        return ()
 
-    @impl_if_present("affine.vector_load")
-    def vector_load(self, machine: Any, op: Any, args: Any) -> PythonValues:
-        return (load_vector(args[0], _index(op, args[1:]), op.results[0].type),)
+@runs("affine.if")
+def _if(machine: Machine, op: Any, args: PythonValues) -> PythonValues:
+    condition, numbers = op.condition.data, integers(args)
+    dims, symbols = numbers[: condition.num_dims], numbers[condition.num_dims :]
+    holds = True
+    for constraint in condition.constraints:
+        gap = _value(constraint.lhs, dims, symbols) - _value(constraint.rhs, dims, symbols)
+        holds &= gap == 0 or constraint.kind == (
+            AffineConstraintKind.ge if gap > 0 else AffineConstraintKind.le
+        )
+    return machine.run_ssacfg_region(op.then_region if holds else op.else_region, ())
 
-    @impl_if_present("affine.vector_store")
-    def vector_store(self, machine: Any, op: Any, args: Any) -> PythonValues:
-        store_vector(machine, args[0], args[1], _index(op, args[2:]))
-        return ()
 
-    @impl(affine.ForOp)
-    def for_(self, machine: Any, op: affine.ForOp, args: PythonValues) -> PythonValues:
-        lower = max(_apply(op.lowerBoundMap, machine.get_values(op.lowerBoundOperands)))
-        upper = min(_apply(op.upperBoundMap, machine.get_values(op.upperBoundOperands)))
-        carried: PythonValues = machine.get_values(op.inits)
-        for index in iterations(machine, lower, upper, op.step.value.data):
-            carried = machine.run_ssacfg_region(op.body, (box_index(index), *carried))
-        return carried
-
-    @impl(affine.IfOp)
-    def if_(self, machine: Any, op: affine.IfOp, args: PythonValues) -> Any:
-        condition, numbers = op.condition.data, integers(args)
-        dims, symbols = numbers[: condition.num_dims], numbers[condition.num_dims :]
-        holds = True
-        for constraint in condition.constraints:
-            gap = _value(constraint.lhs, dims, symbols) - _value(constraint.rhs, dims, symbols)
-            holds &= gap == 0 or constraint.kind == (
-                AffineConstraintKind.ge if gap > 0 else AffineConstraintKind.le
-            )
-        return machine.run_ssacfg_region(op.then_region if holds else op.else_region, ())
-
-    @impl(affine.ParallelOp)
-    def parallel(self, machine: Any, op: affine.ParallelOp, args: PythonValues) -> PythonValues:
-        split = op.lowerBoundsMap.data.num_dims + op.lowerBoundsMap.data.num_symbols
-        lower = _grouped(max, _apply(op.lowerBoundsMap, args[:split]), op.lowerBoundsGroups)
-        upper = _grouped(min, _apply(op.upperBoundsMap, args[split:]), op.upperBoundsGroups)
-        steps = [step.value.data for step in op.steps]
-        kinds, types = [kind.data for kind in op.reductions], op.result_types
-        totals = [_identity(kind, bit_width(type)) for kind, type in zip(kinds, types, strict=True)]
-        yielded = run_in_parallel(machine, op, lower, upper, steps)
-        for at, (kind, type) in enumerate(zip(kinds, types, strict=True)):
-            terms = [machine.blur(unbox(values[at]), type) for values in yielded]
-            note_regrouping(machine, kind, type, terms)
-            totals[at] = reduce(partial(combine, kind, type), terms, totals[at])
-        return tuple(boxer(type)(total) for type, total in zip(types, totals, strict=True))
-
-    yield_ = impl_terminator(affine.YieldOp)(yield_operands)
+@runs("affine.parallel")
+def _parallel(machine: Machine, op: Any, args: PythonValues) -> PythonValues:
+    split = op.lowerBoundsMap.data.num_dims + op.lowerBoundsMap.data.num_symbols
+    lower = _grouped(max, _apply(op.lowerBoundsMap, args[:split]), op.lowerBoundsGroups)
+    upper = _grouped(min, _apply(op.upperBoundsMap, args[split:]), op.upperBoundsGroups)
+    steps = [step.value.data for step in op.steps]
+    kinds, types = [kind.data for kind in op.reductions], op.result_types
+    totals = [_identity(kind, bit_width(type)) for kind, type in zip(kinds, types, strict=True)]
+    yielded = run_in_parallel(machine, op, lower, upper, steps)
+    for at, (kind, type) in enumerate(zip(kinds, types, strict=True)):
+        terms = [machine.blur(unbox(values[at]), type) for values in yielded]
+        note_regrouping(machine, kind, type, terms)
+        totals[at] = reduce(partial(combine, kind, type), terms, totals[at])
+    return tuple(boxer(type)(total) for type, total in zip(types, totals, strict=True))

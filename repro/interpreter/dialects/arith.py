@@ -1,4 +1,4 @@
-"""`arith`.
+"""`arith` and `math`.
 
 xDSL's own functions know no poison, flags or vectors. Also, `constant-fold-interp` folds with them,
 so a fault in one would be on both sides of a comparison, and go unseen.
@@ -7,28 +7,31 @@ so a fault in one would be on both sides of a comparison, and go unseen.
 import math
 import operator
 from collections.abc import Callable, Iterable
+from fractions import Fraction
 from functools import partial
 from typing import Any
 
-from xdsl.dialects import arith
 from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, FloatAttr, IntegerAttr
-from xdsl.interpreter import Interpreter, InterpreterFunctions, PythonValues, impl, register_impls
+from xdsl.interpreter import PythonValues
 from xdsl.ir import Attribute, Operation
 
 from repro.interpreter.arrays import Array, allocate, as_array, is_shaped
 from repro.interpreter.elementwise import Formula, plain, with_width
-from repro.interpreter.machine import Machine, first_poison
-from repro.interpreter.scalars import (
+from repro.interpreter.machine import Machine, runs
+from repro.interpreter.values import (
     FLOAT_FORMATS,
+    Poison,
+    Undefined,
     bit_width,
     boxer,
     element_type,
+    first_poison,
     fits_signed,
     fitter,
     unsigned,
 )
-from repro.interpreter.stops import Poison, Undefined
 
+Unary = Callable[[Any], Any]
 Binary = Callable[[Any, Any], Any]
 
 
@@ -93,7 +96,7 @@ def _halves(bits: int, number: int) -> tuple[int, int]:
     return number, number >> bits
 
 
-def divide_floats(a: float, b: float) -> float:
+def _divide_floats(a: float, b: float) -> float:
     if b != 0:
         return a / b
     return math.nan if a == 0 else a * math.copysign(math.inf, b)
@@ -103,14 +106,14 @@ def _signed_order(number: float) -> tuple[float, float]:
     return number, math.copysign(1, number)
 
 
-def extremum(choose: Callable[..., float], a: float, b: float) -> float:
+def _extremum(choose: Callable[..., float], a: float, b: float) -> float:
     """`minimumf` or `maximumf`: a NaN wins, and -0.0 is less than 0.0."""
     return math.nan if math.isnan(a) or math.isnan(b) else choose(a, b, key=_signed_order)
 
 
-def extreme_number(choose: Callable[..., float], a: float, b: float) -> float:
-    """`minnumf` or `maxnumf`: as `extremum`, but a NaN loses."""
-    return b if math.isnan(a) else a if math.isnan(b) else extremum(choose, a, b)
+def _extreme_number(choose: Callable[..., float], a: float, b: float) -> float:
+    """`minnumf` or `maxnumf`: as `_extremum`, but a NaN loses."""
+    return b if math.isnan(a) else a if math.isnan(b) else _extremum(choose, a, b)
 
 
 def _are_opposite_zeros(a: float, b: float) -> bool:
@@ -121,13 +124,13 @@ _ORDERS = (operator.lt, operator.le, operator.gt, operator.ge)
 _FLOAT_TESTS = (operator.eq, operator.gt, operator.ge, operator.lt, operator.le, operator.ne)
 
 
-def _compare_integers(op: arith.CmpiOp) -> Binary:
+def _compare_integers(op: Any) -> Binary:
     predicate, bits = op.predicate.value.data, bit_width(op.lhs.type)
     test = (operator.eq, operator.ne, *_ORDERS, *_ORDERS)[predicate]
     return test if predicate < 6 else lambda a, b: test(unsigned(a, bits), unsigned(b, bits))
 
 
-def _compare_floats(op: arith.CmpfOp) -> Binary:
+def _compare_floats(op: Any) -> Binary:
     """In order, the predicates are false, six ordered tests, ord, six unordered, uno, true."""
     predicate = op.predicate.value.data
     never, always = (lambda a, b: False), (lambda a, b: True)
@@ -176,89 +179,174 @@ def _bitcast(op: Operation) -> Callable[[Any], Any]:
     return convert
 
 
-def _select(condition: Any, a: Any, b: Any) -> Any:
-    return condition if isinstance(condition, Poison) else a if condition else b
-
-
 def _same(number: Any) -> Any:
     return number
 
 
-FORMULAS: dict[type[Operation], Formula] = {
-    arith.AddiOp: _overflowing(operator.add),
-    arith.SubiOp: _overflowing(operator.sub),
-    arith.MuliOp: _overflowing(operator.mul),
-    arith.ShLIOp: _overflowing(operator.lshift, is_shift=True),
-    arith.ShRSIOp: with_width(partial(_shift_right, True)),
-    arith.ShRUIOp: with_width(partial(_shift_right, False)),
-    arith.AndIOp: plain(operator.and_),
-    arith.OrIOp: plain(operator.or_),
-    arith.XOrIOp: plain(operator.xor),
-    arith.DivSIOp: _division(_towards_zero, is_signed=True),
-    arith.DivUIOp: _division(operator.floordiv, is_signed=False),
-    arith.FloorDivSIOp: _division(operator.floordiv, is_signed=True),
-    arith.CeilDivSIOp: _division(_upwards, is_signed=True),
-    arith.CeilDivUIOp: _division(_upwards, is_signed=False),
-    arith.RemSIOp: _division(lambda a, b: a - b * _towards_zero(a, b), is_signed=True),
-    arith.RemUIOp: _division(operator.mod, is_signed=False),
-    arith.MinSIOp: plain(min),
-    arith.MaxSIOp: plain(max),
-    arith.MinUIOp: _on_unsigned(min),
-    arith.MaxUIOp: _on_unsigned(max),
-    arith.AddUIExtendedOp: with_width(lambda n, a, b: _halves(n, unsigned(a, n) + unsigned(b, n))),
-    arith.MulUIExtendedOp: with_width(lambda n, a, b: _halves(n, unsigned(a, n) * unsigned(b, n))),
-    arith.MulSIExtendedOp: with_width(lambda n, a, b: _halves(n, a * b)),
-    arith.CmpiOp: Formula(_compare_integers),
-    arith.AddfOp: plain(operator.add),
-    arith.SubfOp: plain(operator.sub),
-    arith.MulfOp: plain(operator.mul),
-    arith.DivfOp: plain(divide_floats),
-    arith.NegfOp: plain(operator.neg),
-    arith.MinimumfOp: plain(partial(extremum, min)),
-    arith.MaximumfOp: plain(partial(extremum, max)),
-    arith.MinnumfOp: plain(partial(extreme_number, min), is_erratic=_are_opposite_zeros),
-    arith.MaxnumfOp: plain(partial(extreme_number, max), is_erratic=_are_opposite_zeros),
-    arith.CmpfOp: Formula(_compare_floats),
-    arith.IndexCastOp: plain(_same),
-    arith.TruncIOp: plain(_same),
-    arith.ExtSIOp: plain(_same),
-    arith.ExtUIOp: _on_unsigned(_same),
-    arith.ExtFOp: plain(_same),
-    arith.TruncFOp: plain(_same),
-    arith.FPToSIOp: Formula(partial(_to_integer, True)),
-    arith.FPToUIOp: Formula(partial(_to_integer, False)),
-    arith.SIToFPOp: Formula(partial(_to_float, True)),
-    arith.UIToFPOp: Formula(partial(_to_float, False)),
-    arith.BitcastOp: Formula(_bitcast, is_erratic=lambda number: number != number),
+def _as_in_c(function: Unary, poles: dict[int, float] | None = None, is_odd: bool = False) -> Unary:
+    """`function`, returning NaN, an infinity or its value in `poles` where Python would raise."""
+
+    def total(x: Any) -> Any:
+        try:
+            return function(x)
+        except ValueError:
+            return (poles or {}).get(x, math.nan)
+        except OverflowError:
+            return math.copysign(math.inf, x) if is_odd else math.inf
+
+    return total
+
+
+def _approximate(function: Callable[..., float], is_near_one: bool = False) -> Formula:
+    return plain(function, is_approximate=True, is_near_one=is_near_one)
+
+
+def _rounding(function: Callable[[float], int]) -> Formula:
+    return plain(lambda x: math.copysign(function(x), x) if math.isfinite(x) else x)
+
+
+def _half_away_from_zero(x: float) -> int:
+    return math.floor(abs(Fraction(x)) + Fraction(1, 2))
+
+
+def _power(x: float, y: float) -> float:
+    try:
+        return math.pow(x, y)
+    except (ValueError, OverflowError):
+        if x < 0 and y % 1:
+            return math.nan
+        return math.copysign(math.inf, x) if y % 2 == 1 else math.inf
+
+
+def _integer_power(bits: int, base: int, exponent: int) -> int | Poison:
+    if exponent >= 0:
+        return pow(base, exponent, 1 << bits)
+    if base == 0:
+        return Poison("math.ipowi raises zero to a negative power")
+    return base ** (exponent % 2) if abs(base) == 1 else 0
+
+
+def _fused_multiply_add(a: float, b: float, c: float) -> float:
+    if not (math.isfinite(a) and math.isfinite(b)):
+        return a * b + c
+    if not math.isfinite(c):
+        return c
+    exact = Fraction(a) * Fraction(b) + Fraction(c)
+    try:
+        return float(exact) if exact else a * b + c
+    except OverflowError:
+        return math.inf if exact > 0 else -math.inf
+
+
+_square_root = _as_in_c(math.sqrt)
+_IN_PYTHON = "acos acosh asin asinh atan cbrt cos cosh erf exp exp2 sin tan tanh"
+
+FORMULAS: dict[str, Formula] = {
+    "arith.addi": _overflowing(operator.add),
+    "arith.subi": _overflowing(operator.sub),
+    "arith.muli": _overflowing(operator.mul),
+    "arith.shli": _overflowing(operator.lshift, is_shift=True),
+    "arith.shrsi": with_width(partial(_shift_right, True)),
+    "arith.shrui": with_width(partial(_shift_right, False)),
+    "arith.andi": plain(operator.and_),
+    "arith.ori": plain(operator.or_),
+    "arith.xori": plain(operator.xor),
+    "arith.divsi": _division(_towards_zero, is_signed=True),
+    "arith.divui": _division(operator.floordiv, is_signed=False),
+    "arith.floordivsi": _division(operator.floordiv, is_signed=True),
+    "arith.ceildivsi": _division(_upwards, is_signed=True),
+    "arith.ceildivui": _division(_upwards, is_signed=False),
+    "arith.remsi": _division(lambda a, b: a - b * _towards_zero(a, b), is_signed=True),
+    "arith.remui": _division(operator.mod, is_signed=False),
+    "arith.minsi": plain(min),
+    "arith.maxsi": plain(max),
+    "arith.minui": _on_unsigned(min),
+    "arith.maxui": _on_unsigned(max),
+    "arith.addui_extended": with_width(lambda n, a, b: _halves(n, unsigned(a, n) + unsigned(b, n))),
+    "arith.mului_extended": with_width(lambda n, a, b: _halves(n, unsigned(a, n) * unsigned(b, n))),
+    "arith.mulsi_extended": with_width(lambda n, a, b: _halves(n, a * b)),
+    "arith.cmpi": Formula(_compare_integers),
+    "arith.addf": plain(operator.add),
+    "arith.subf": plain(operator.sub),
+    "arith.mulf": plain(operator.mul),
+    "arith.divf": plain(_divide_floats),
+    "arith.negf": plain(operator.neg),
+    "arith.minimumf": plain(partial(_extremum, min)),
+    "arith.maximumf": plain(partial(_extremum, max)),
+    "arith.minnumf": plain(partial(_extreme_number, min), is_erratic=_are_opposite_zeros),
+    "arith.maxnumf": plain(partial(_extreme_number, max), is_erratic=_are_opposite_zeros),
+    "arith.cmpf": Formula(_compare_floats),
+    "arith.index_cast": plain(_same),
+    "arith.trunci": plain(_same),
+    "arith.extsi": plain(_same),
+    "arith.extui": _on_unsigned(_same),
+    "arith.extf": plain(_same),
+    "arith.truncf": plain(_same),
+    "arith.fptosi": Formula(partial(_to_integer, True)),
+    "arith.fptoui": Formula(partial(_to_integer, False)),
+    "arith.sitofp": Formula(partial(_to_float, True)),
+    "arith.uitofp": Formula(partial(_to_float, False)),
+    "arith.bitcast": Formula(_bitcast, is_erratic=lambda number: number != number),
+    "math.absf": plain(abs),
+    "math.absi": plain(abs),
+    "math.copysign": plain(math.copysign, is_erratic=lambda size, sign: math.isnan(sign)),
+    "math.ceil": _rounding(math.ceil),
+    "math.floor": _rounding(math.floor),
+    "math.trunc": _rounding(math.trunc),
+    "math.round": _rounding(_half_away_from_zero),
+    "math.roundeven": _rounding(round),
+    "math.ctlz": with_width(lambda bits, a: bits - unsigned(a, bits).bit_length()),
+    "math.cttz": with_width(lambda bits, a: (a & -a).bit_length() - 1 if a else bits),
+    "math.ctpop": with_width(lambda bits, a: unsigned(a, bits).bit_count()),
+    "math.ipowi": with_width(_integer_power),
+    "math.fma": plain(_fused_multiply_add, is_fused=True),
+    "math.sqrt": plain(_square_root),
+    "math.rsqrt": _approximate(lambda x: _divide_floats(1, _square_root(x))),
+    "math.powf": _approximate(_power),
+    "math.fpowi": _approximate(_power),
+    "math.atan2": _approximate(math.atan2),
+    "math.atanh": _approximate(_as_in_c(math.atanh, poles={1: math.inf, -1: -math.inf})),
+    "math.sinh": _approximate(_as_in_c(math.sinh, is_odd=True)),
+    # MLIR lowers these two to `exp(x) - 1` and `log(1 + x)`.
+    "math.expm1": _approximate(_as_in_c(math.expm1), is_near_one=True),
+    "math.log1p": _approximate(_as_in_c(math.log1p, poles={-1: -math.inf}), is_near_one=True),
+    "math.log": _approximate(_as_in_c(math.log, poles={0: -math.inf})),
+    "math.log2": _approximate(_as_in_c(math.log2, poles={0: -math.inf})),
+    "math.log10": _approximate(_as_in_c(math.log10, poles={0: -math.inf})),
+    **{f"math.{name}": _approximate(_as_in_c(getattr(math, name))) for name in _IN_PYTHON.split()},
+    "vector.fma": plain(_fused_multiply_add, is_fused=True),
 }
 
 
-def dense_array(machine: Any, dense: DenseIntOrFPElementsAttr[Any], type: Any) -> Array:
+def dense_array(machine: Machine, dense: DenseIntOrFPElementsAttr[Any], type: Any) -> Array:
     machine.spend(len(dense) // 4)
     fit = fitter(type.element_type)
     return allocate(type, type.get_shape(), [fit(number) for number in dense.get_values()])
 
 
-@register_impls
-class ArithFunctions(InterpreterFunctions):
-    @impl(arith.ConstantOp)
-    def constant(self, machine: Interpreter, op: arith.ConstantOp, args: Any) -> PythonValues:
-        value, type = op.value, op.result.type
-        if isinstance(value, IntegerAttr | FloatAttr):
-            return (boxer(type)(value.value.data),)
-        if isinstance(value, DenseIntOrFPElementsAttr):
-            return (dense_array(machine, value, type),)
-        return (machine.value_for_attribute(value, type),)
+@runs("arith.constant")
+def _constant(machine: Machine, op: Any, args: PythonValues) -> PythonValues:
+    value, type = op.value, op.result.type
+    if isinstance(value, IntegerAttr | FloatAttr):
+        return (boxer(type)(value.value.data),)
+    if isinstance(value, DenseIntOrFPElementsAttr):
+        return (dense_array(machine, value, type),)
+    return (machine.value_for_attribute(value, type),)
 
-    @impl(arith.SelectOp)
-    def select(self, machine: Interpreter, op: arith.SelectOp, args: Any) -> PythonValues:
-        if not is_shaped(args[0]):
-            return (_select(*args),)
-        arrays = [as_array(arg) for arg in args]
-        if any(array.shape != arrays[0].shape for array in arrays):
-            raise Undefined("has operands of different shapes")
-        elements = list(map(_select, *(array.data for array in arrays)))
-        return (allocate(op.result.type, arrays[0].shape, elements),)
+
+def _choose(condition: Any, a: Any, b: Any) -> Any:
+    return condition if isinstance(condition, Poison) else a if condition else b
+
+
+@runs("arith.select")
+def _select(machine: Machine, op: Any, args: PythonValues) -> PythonValues:
+    if not is_shaped(args[0]):
+        return (_choose(*args),)
+    arrays = [as_array(arg) for arg in args]
+    if any(array.shape != arrays[0].shape for array in arrays):
+        raise Undefined("has operands of different shapes")
+    elements = list(map(_choose, *(array.data for array in arrays)))
+    return (allocate(op.result.type, arrays[0].shape, elements),)
 
 
 _KINDS: dict[str, Any] = {
@@ -269,10 +357,10 @@ _KINDS: dict[str, Any] = {
     **dict.fromkeys(("xor", "xori"), operator.xor),
     **dict.fromkeys(("mins", "minsi", "minu", "minui"), min),
     **dict.fromkeys(("maxs", "maxsi", "maxu", "maxui"), max),
-    "minimumf": partial(extremum, min),
-    "maximumf": partial(extremum, max),
-    "minnumf": partial(extreme_number, min),
-    "maxnumf": partial(extreme_number, max),
+    "minimumf": partial(_extremum, min),
+    "maximumf": partial(_extremum, max),
+    "minnumf": partial(_extreme_number, min),
+    "maxnumf": partial(_extreme_number, max),
     "assign": lambda old, new: new,
 }
 

@@ -1,85 +1,99 @@
-"""`func`, `cf`, `scf` and `ub`. Older releases of xDSL run few of these ops."""
+"""`func`, `cf`, `scf` and `ub`, and the ops that print."""
 
 from collections.abc import Sequence
 from itertools import product
 from math import prod
 from typing import Any
 
-from xdsl.dialects import cf, func, scf
-from xdsl.dialects.builtin import UnrealizedConversionCastOp
+from xdsl.dialects.func import FuncOp
 from xdsl.interpreter import (
     InterpreterFunctions,
     PythonValues,
     Successor,
-    impl,
     impl_callable,
-    impl_terminator,
+    impl_external,
     register_impls,
 )
 
-from repro.compat.interpreter import impl_if_present
+from repro.interpreter.arrays import is_shaped
 from repro.interpreter.dialects.arith import note_regrouping
-from repro.interpreter.machine import Machine, yield_operands
-from repro.interpreter.scalars import (
+from repro.interpreter.machine import Machine, runs
+from repro.interpreter.values import (
     FLOAT_FORMATS,
     INDEX_BITS,
+    Poison,
+    Undefined,
     bit_width,
     box_index,
     boxer,
+    first_poison,
     fits_signed,
     fitter,
     integers,
     number_in,
     unbox,
 )
-from repro.interpreter.stops import Poison, Undefined
 
 
 @register_impls
-class FuncFunctions(InterpreterFunctions):
-    @impl_callable(func.FuncOp)
-    def function(self, machine: Any, op: func.FuncOp, args: PythonValues) -> Any:
+class CallFunctions(InterpreterFunctions):
+    """Calls go through xDSL's dispatch, so that a project can add its own kinds of function."""
+
+    @impl_callable(FuncOp)
+    def function(self, machine: Any, op: FuncOp, args: PythonValues) -> Any:
         if (entry := op.body.first_block) is None or entry.first_op is None:
             return machine.call_external(op.sym_name.data, op, args)
         return machine.run_ssacfg_region(op.body, args)
 
-    @impl(func.CallOp)
-    def call(self, machine: Any, op: func.CallOp, args: PythonValues) -> Any:
-        return machine.call_op(op.callee, args)
-
-    return_ = impl_terminator(func.ReturnOp)(yield_operands)
-
-    @impl(UnrealizedConversionCastOp)
-    def cast(self, machine: Any, op: UnrealizedConversionCastOp, args: Any) -> PythonValues:
-        return tuple(map(machine.cast_value, op.operand_types, op.result_types, args))
+    @impl_external("putchar")
+    def putchar(self, machine: Any, op: Any, args: PythonValues) -> PythonValues:
+        _print_char(machine, op, args)
+        return args[: len(op.function_type.outputs)]
 
 
-@register_impls
-class CfFunctions(InterpreterFunctions):
-    @impl_terminator(cf.BranchOp)
-    def branch(self, machine: Any, op: cf.BranchOp, args: PythonValues) -> Any:
-        return Successor(op.successor, args), ()
+@runs("func.call")
+def _call(machine: Machine, op: Any, args: PythonValues) -> PythonValues:
+    return machine.call_op(op.callee, args)
 
-    @impl_terminator(cf.ConditionalBranchOp)
-    def branch_if(self, machine: Any, op: cf.ConditionalBranchOp, args: PythonValues) -> Any:
-        if args[0]:
-            return Successor(op.then_block, machine.get_values(op.then_arguments)), ()
-        return Successor(op.else_block, machine.get_values(op.else_arguments)), ()
 
-    @impl(cf.AssertOp)
-    def assert_(self, machine: Any, op: cf.AssertOp, args: PythonValues) -> PythonValues:
-        if not args[0]:
-            raise Undefined("fails")
-        return ()
+@runs("func.return", "scf.yield", "scf.condition", "scf.reduce", "scf.reduce.return")
+@runs("affine.yield", "linalg.yield", "memref.alloca_scope.return")
+def _yield(machine: Machine, op: Any, args: PythonValues) -> PythonValues:
+    return args
 
-    @impl_terminator(cf.SwitchOp)
-    def switch(self, machine: Any, op: cf.SwitchOp, args: PythonValues) -> Any:
-        flag, fit = number_in(args[0]), fitter(op.flag.type)
-        cases = [] if op.case_values is None else list(map(fit, op.case_values.get_values()))
-        if flag not in cases:
-            return Successor(op.default_block, machine.get_values(op.default_operands)), ()
-        case = cases.index(flag)
-        return Successor(op.case_blocks[case], machine.get_values(op.case_operand[case])), ()
+
+@runs("builtin.unrealized_conversion_cast")
+def _cast(machine: Machine, op: Any, args: PythonValues) -> PythonValues:
+    return tuple(map(machine.cast_value, op.operand_types, op.result_types, args))
+
+
+@runs("cf.br")
+def _branch(machine: Machine, op: Any, args: PythonValues) -> Successor:
+    return Successor(op.successor, args)
+
+
+@runs("cf.cond_br")
+def _branch_if(machine: Machine, op: Any, args: PythonValues) -> Successor:
+    if args[0]:
+        return Successor(op.then_block, machine.get_values(op.then_arguments))
+    return Successor(op.else_block, machine.get_values(op.else_arguments))
+
+
+@runs("cf.assert")
+def _assert(machine: Machine, op: Any, args: PythonValues) -> PythonValues:
+    if not args[0]:
+        raise Undefined("fails")
+    return ()
+
+
+@runs("cf.switch")
+def _switch(machine: Machine, op: Any, args: PythonValues) -> Successor:
+    flag, fit = number_in(args[0]), fitter(op.flag.type)
+    cases = [] if op.case_values is None else list(map(fit, op.case_values.get_values()))
+    if flag not in cases:
+        return Successor(op.default_block, machine.get_values(op.default_operands))
+    case = cases.index(flag)
+    return Successor(op.case_blocks[case], machine.get_values(op.case_operand[case]))
 
 
 def iterations(
@@ -112,66 +126,91 @@ def joining_op(body: Any, at: int) -> Any:
     return getattr(body.block.last_op.operands[at], "op", None)
 
 
-@register_impls
-class ScfFunctions(InterpreterFunctions):
-    @impl(scf.IfOp)
-    def if_(self, machine: Any, op: scf.IfOp, args: PythonValues) -> Any:
-        return machine.run_ssacfg_region(op.true_region if args[0] else op.false_region, ())
-
-    @impl(scf.IndexSwitchOp)
-    def index_switch(self, machine: Any, op: scf.IndexSwitchOp, args: PythonValues) -> Any:
-        regions = dict(zip(op.cases.get_values(), op.case_regions, strict=True))
-        return machine.run_ssacfg_region(regions.get(number_in(args[0]), op.default_region), ())
-
-    @impl(scf.WhileOp)
-    def while_(self, machine: Any, op: scf.WhileOp, args: PythonValues) -> Any:
-        while (tested := machine.run_ssacfg_region(op.before_region, args))[0]:
-            args = machine.run_ssacfg_region(op.after_region, tested[1:])
-        return tested[1:]
-
-    @impl(scf.ForOp)
-    def for_(self, machine: Any, op: scf.ForOp, args: PythonValues) -> PythonValues:
-        box, carried = boxer(op.lb.type), args[3:]
-        lower, upper, step = integers(args[:3])
-        for index in iterations(machine, lower, upper, step, bit_width(op.lb.type)):
-            carried = machine.run_ssacfg_region(op.body, (box(index), *carried))
-        return carried
-
-    @impl(scf.ExecuteRegionOp)
-    def execute_region(self, machine: Any, op: scf.ExecuteRegionOp, args: Any) -> Any:
-        return machine.run_ssacfg_region(op.region, ())
-
-    @impl(scf.ParallelOp)
-    def parallel(self, machine: Any, op: scf.ParallelOp, args: PythonValues) -> PythonValues:
-        rank = len(op.step)
-        bounds = [integers(args[start : start + rank]) for start in (0, rank, 2 * rank)]
-        totals, last = list(args[3 * rank :]), op.body.block.last_op
-        yielded = run_in_parallel(machine, op, *bounds)
-        for at, type in enumerate(op.result_types):
-            assert last is not None
-            body, terms = last.regions[at], [values[at] for values in yielded]
-            if type in FLOAT_FORMATS and (join := joining_op(body, 0)) is not None:
-                note_regrouping(machine, join.name, type, map(unbox, (totals[at], *terms)))
-            for term in terms:
-                pair = [machine.blur_value(value, type) for value in (totals[at], term)]
-                (totals[at],) = machine.run_ssacfg_region(body, pair)
-        return tuple(totals)
-
-    yield_ = impl_terminator(scf.YieldOp)(yield_operands)
-
-    condition = impl_terminator(scf.ConditionOp)(yield_operands)
-
-    reduce = impl_terminator(scf.ReduceOp)(yield_operands)
-
-    reduce_return = impl_terminator(scf.ReduceReturnOp)(yield_operands)
+@runs("scf.if")
+def _if(machine: Machine, op: Any, args: PythonValues) -> PythonValues:
+    return machine.run_ssacfg_region(op.true_region if args[0] else op.false_region, ())
 
 
-@register_impls
-class UbFunctions(InterpreterFunctions):
-    @impl_if_present("ub.poison")
-    def poison(self, machine: Any, op: Any, args: Any) -> Any:
-        return (Poison(op.name),)
+@runs("scf.index_switch")
+def _index_switch(machine: Machine, op: Any, args: PythonValues) -> PythonValues:
+    regions = dict(zip(op.cases.get_values(), op.case_regions, strict=True))
+    return machine.run_ssacfg_region(regions.get(number_in(args[0]), op.default_region), ())
 
-    @impl_if_present("ub.unreachable")
-    def unreachable(self, machine: Any, op: Any, args: Any) -> Any:
-        raise Undefined("is reached")
+
+@runs("scf.while")
+def _while(machine: Machine, op: Any, args: PythonValues) -> PythonValues:
+    while (tested := machine.run_ssacfg_region(op.before_region, args))[0]:
+        args = machine.run_ssacfg_region(op.after_region, tested[1:])
+    return tested[1:]
+
+
+@runs("scf.for")
+def _for(machine: Machine, op: Any, args: PythonValues) -> PythonValues:
+    box, carried = boxer(op.lb.type), args[3:]
+    lower, upper, step = integers(args[:3])
+    for index in iterations(machine, lower, upper, step, bit_width(op.lb.type)):
+        carried = machine.run_ssacfg_region(op.body, (box(index), *carried))
+    return carried
+
+
+@runs("scf.execute_region")
+def _execute_region(machine: Machine, op: Any, args: PythonValues) -> PythonValues:
+    return machine.run_ssacfg_region(op.region, ())
+
+
+@runs("scf.parallel")
+def _parallel(machine: Machine, op: Any, args: PythonValues) -> PythonValues:
+    rank = len(op.step)
+    bounds = [integers(args[start : start + rank]) for start in (0, rank, 2 * rank)]
+    totals, last = list(args[3 * rank :]), op.body.block.last_op
+    yielded = run_in_parallel(machine, op, *bounds)
+    for at, type in enumerate(op.result_types):
+        body, terms = last.regions[at], [values[at] for values in yielded]
+        if type in FLOAT_FORMATS and (join := joining_op(body, 0)) is not None:
+            note_regrouping(machine, join.name, type, map(unbox, (totals[at], *terms)))
+        for term in terms:
+            pair: PythonValues = totals[at], term
+            if type in FLOAT_FORMATS:
+                pair = tuple(boxer(type)(machine.blur(unbox(value), type)) for value in pair)
+            (totals[at],) = machine.run_ssacfg_region(body, pair)
+    return tuple(totals)
+
+
+@runs("ub.poison")
+def _poison(machine: Machine, op: Any, args: PythonValues) -> PythonValues:
+    return (Poison(op.name),)
+
+
+@runs("ub.unreachable")
+def _unreachable(machine: Machine, op: Any, args: PythonValues) -> PythonValues:
+    raise Undefined("is reached")
+
+
+def _printable(value: Any) -> Any:
+    """The number or numbers in `value`. To print poison is undefined behaviour."""
+    if not is_shaped(value):
+        return number_in(value)
+    poison = first_poison(elements := value.data)
+    return elements if poison is None else poison.value
+
+
+@runs("printf.print_format")
+def _print_format(machine: Machine, op: Any, args: PythonValues) -> PythonValues:
+    # Not `str.format`, which would let the IR name attributes to read.
+    first, *pieces = op.format_str.data.split("{}")
+    machine.print(first, end="")
+    for arg, piece in zip(args, pieces, strict=True):
+        machine.print(_printable(arg), piece, sep="", end="")
+    return ()
+
+
+@runs("printf.print_int", "vector.print")
+def _print(machine: Machine, op: Any, args: PythonValues) -> PythonValues:
+    machine.print(_printable(args[0]), end="\n" if op.name == "vector.print" else "")
+    return ()
+
+
+@runs("printf.print_char")
+def _print_char(machine: Machine, op: Any, args: PythonValues) -> PythonValues:
+    machine.print(chr(_printable(args[0]) & 0xFF), end="")
+    return ()

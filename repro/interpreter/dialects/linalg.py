@@ -9,16 +9,17 @@ from math import prod
 from typing import Any
 
 from xdsl.dialects.builtin import ShapedType
-from xdsl.interpreter import InterpreterFunctions, PythonValues, register_impls
+from xdsl.interpreter import PythonValues
 from xdsl.ir.affine import AffineDimExpr, AffineMap
 
-from repro.compat.interpreter import impl_if_present, indexing_maps
+from repro.compat.interpreter import indexing_maps
 from repro.interpreter.arrays import as_array
 from repro.interpreter.dialects.arith import note_regrouping
 from repro.interpreter.dialects.control_flow import joining_op
-from repro.interpreter.machine import yield_operands
-from repro.interpreter.scalars import FLOAT_FORMATS, box_index, unbox
-from repro.interpreter.stops import Undefined
+from repro.interpreter.machine import Machine, runs
+from repro.interpreter.values import FLOAT_FORMATS, Undefined, box_index, unbox
+
+_STRUCTURED = "generic add sub mul exp log sqrt fill copy transpose matmul"
 
 
 def loop_sizes(maps: Sequence[AffineMap], shapes: Sequence[Sequence[int]]) -> list[int]:
@@ -36,7 +37,8 @@ def _parallel_loops(op: Any, maps: Sequence[AffineMap]) -> list[int]:
     return [loop for loop, kind in enumerate(op.iterator_types) if kind.data.value == "parallel"]
 
 
-def _structured(self: Any, machine: Any, op: Any, args: PythonValues) -> PythonValues:
+@runs(*(f"linalg.{name}" for name in _STRUCTURED.split()))
+def _structured(machine: Machine, op: Any, args: PythonValues) -> PythonValues:
     """Check the operands' shapes, and run the op. On tensors it is pure, if its body is."""
     maps = indexing_maps(op)
     try:
@@ -73,7 +75,7 @@ def _run_points(
     terms: dict[tuple[int, tuple[int, ...]], list[Any]] = {}
     with machine.parallel_loop(op) as loop:
         for point in product(*map(range, sizes)):
-            machine.set_data(LinalgFunctions, "point", point)
+            machine.linalg_point = point
             loop.iteration = [point[axis] for axis in parallel]
             places = [map.eval(point, ()) for map in maps]
             scalars = [
@@ -91,22 +93,6 @@ def _run_points(
         note_regrouping(machine, joins[at].name, types[at], numbers)
 
 
-@register_impls
-class LinalgFunctions(InterpreterFunctions):
-    generic = impl_if_present("linalg.generic")(_structured)
-    add = impl_if_present("linalg.add")(_structured)
-    sub = impl_if_present("linalg.sub")(_structured)
-    mul = impl_if_present("linalg.mul")(_structured)
-    exp = impl_if_present("linalg.exp")(_structured)
-    log = impl_if_present("linalg.log")(_structured)
-    sqrt = impl_if_present("linalg.sqrt")(_structured)
-    fill = impl_if_present("linalg.fill")(_structured)
-    copy = impl_if_present("linalg.copy")(_structured)
-    transpose = impl_if_present("linalg.transpose")(_structured)
-    matmul = impl_if_present("linalg.matmul")(_structured)
-
-    @impl_if_present("linalg.index")
-    def index(self, machine: Any, op: Any, args: Any) -> PythonValues:
-        return (box_index(machine.get_data(LinalgFunctions, "point", tuple)[op.dim.value.data]),)
-
-    yield_ = impl_if_present("linalg.yield")(yield_operands)
+@runs("linalg.index")
+def _index(machine: Machine, op: Any, args: PythonValues) -> PythonValues:
+    return (box_index(machine.linalg_point[op.dim.value.data]),)

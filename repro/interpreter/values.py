@@ -1,23 +1,68 @@
-"""Integers and floats: as Python numbers, and as the values that xDSL's interpreter passes.
+"""Integers, floats and poison, and the ways in which a run ends without a result.
 
-Those values are attributes in newer releases, and the numbers themselves in older ones.
+xDSL's interpreter passes a number as an attribute in newer releases, and as itself in older ones.
 """
 
 import math
 import struct
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from functools import cache, lru_cache, partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 from xdsl.dialects import builtin
 from xdsl.dialects.builtin import IndexType, IntegerType, Signedness
 from xdsl.ir import Attribute
 
-from repro.compat.interpreter import scalars_are_attributes, unchecked_float, unchecked_integer
-from repro.interpreter.stops import CannotRun, Poison
+from repro.compat.interpreter import scalars_are_attributes, unchecked_maker
 
 INDEX_BITS = 64
 SCALARS_ARE_ATTRIBUTES = scalars_are_attributes()
+
+
+class Stop(Exception):
+    """Ends a run early. Its message completes a sentence that begins with the op's name."""
+
+    op_name: str | None = None
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, (self.op_name, super().__str__())))
+
+
+class Undefined(Stop):
+    """The program has undefined behaviour on this input."""
+
+
+class OutOfSteps(Stop):
+    """The run has used its budget."""
+
+
+class CannotRun(Stop):
+    """The fault is the interpreter's, not the program's."""
+
+
+@dataclass(frozen=True)
+class Poison:
+    """The result of, say, too wide a shift. A pass may add such an op if nothing depends on it.
+
+    It takes the place of a scalar or an array, and raises `Undefined` when its value is read.
+    """
+
+    cause: str
+
+    @property
+    def value(self) -> NoReturn:
+        raise Undefined(f"depends on poison ({self.cause})")
+
+    def __bool__(self) -> bool:
+        return self.value
+
+
+def first_poison(values: Iterable[Any]) -> Poison | None:
+    for value in values:
+        if value.__class__ is Poison:
+            return value
+    return None
 
 
 class FloatFormat(NamedTuple):
@@ -110,9 +155,8 @@ def boxer(type: Attribute) -> Callable[[Any], Any]:
     fit = fitter(type)
     if not SCALARS_ARE_ATTRIBUTES:
         return lambda number: number if number.__class__ is Poison else fit(number)
-    make: Any = unchecked_float if type in FLOAT_FORMATS else unchecked_integer
-    held_as = IntegerType(INDEX_BITS) if isinstance(type, IndexType) else type
-    return lambda number: number if number.__class__ is Poison else make(fit(number), held_as)
+    make = unchecked_maker(IntegerType(INDEX_BITS) if isinstance(type, IndexType) else type)
+    return lambda number: number if number.__class__ is Poison else make(fit(number))
 
 
 box_index = boxer(IndexType())
