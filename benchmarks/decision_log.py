@@ -14,7 +14,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from repro.decisions import TensorSpec, read_log
-from repro.decisions.training_log.writer import LogWriter
+from repro.decisions.training_log import LogWriter
 
 OBSERVATIONS = 50_000
 SCALARS = 30

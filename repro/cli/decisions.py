@@ -61,7 +61,7 @@ def _report(message: str) -> None:
 
 
 def _show(args: argparse.Namespace) -> int:
-    from repro.decisions.training_log.reader import show_log
+    from repro.decisions.training_log import show_log
 
     for line in show_log(args.log, as_json=args.json):
         print(line)
@@ -83,7 +83,7 @@ def _replay(args: argparse.Namespace) -> int:
 
 
 def _mock_model(args: argparse.Namespace) -> int:
-    from repro.decisions.policies.onnx_model import write_mock_model
+    from repro.decisions.onnx_model import write_mock_model
 
     print(write_mock_model(args.kind, args.output))
     return 0

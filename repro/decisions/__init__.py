@@ -1,13 +1,11 @@
 """Let a model take a pass's decisions, and keep them: for replay, and for training."""
 
 from repro.decisions.advisor import Advisor
-from repro.decisions.policies.log_replay import LogReplay
-from repro.decisions.policies.onnx_model import OnnxModel
-from repro.decisions.policies.process import PolicyProcess
-from repro.decisions.policy import PolicyFactory, model_option
+from repro.decisions.onnx_model import OnnxModel
+from repro.decisions.policy import LogReplay, PolicyFactory, model_option
+from repro.decisions.process import PolicyProcess
 from repro.decisions.tensors import TensorSpec
-from repro.decisions.training_log.reader import read_log
-from repro.decisions.training_log.writer import log_reward, logging_to
+from repro.decisions.training_log import log_reward, logging_to, read_log
 
 __all__ = [
     "Advisor",

@@ -17,7 +17,7 @@ from repro.decisions.policy import (
 )
 from repro.decisions.stored import Answer, NoPolicy, Question, StrictReplay, Topic, join_steps
 from repro.decisions.tensors import Layout, TensorSpec, Value, is_scalar, normalize, zeros
-from repro.decisions.training_log.writer import observer
+from repro.decisions.training_log import observer
 from repro.display import one_line
 from repro.errors import ReproError, UntrustedError
 from repro.pipeline.journal import current_journal

@@ -8,17 +8,23 @@ import contextlib
 import os
 import re
 import subprocess
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from repro.decisions.channel import open_channel
-from repro.decisions.policies.log_replay import LogReplay, check_used_up, logged_features
-from repro.decisions.policies.onnx_model import OnnxModel
-from repro.decisions.policy import Policy, PolicyFactory, TruncatedLogError, check_mask, enrich
+from repro.decisions.onnx_model import OnnxModel
+from repro.decisions.policy import (
+    LogReplay,
+    Policy,
+    PolicyFactory,
+    check_mask,
+    check_used_up,
+    enrich,
+    logged_features,
+)
+from repro.decisions.process import open_channel
 from repro.decisions.tensors import Layout, TensorSpec, Value, normalize, pack
-from repro.decisions.training_log.reader import LogReader
-from repro.decisions.training_log.writer import LogFile, LogWriter
+from repro.decisions.training_log import LogFile, LogReader, LogWriter, TruncatedLogError
 from repro.errors import ReproError
 
 
@@ -134,9 +140,7 @@ def _serve(
         try:
             reader = LogReader(channel.incoming, f"the stream from {command[0]}", live=True)
             if reader.advice is not None and channel.outgoing is not None:
-                host = _Host(reader.features, reader.advice, factory, log)
-                for observation in reader:
-                    reply = host.answer(observation.context, observation.features)
+                for reply in _replies(reader, reader.advice, factory, log):
                     count += 1
                     channel.outgoing.write(reply)
                     channel.outgoing.flush()
@@ -148,37 +152,25 @@ def _serve(
         return channel.process.wait(), count
 
 
-class _Host:
-    """Answers the compiler's questions from a policy, and logs them if there is a log."""
-
-    def __init__(
-        self,
-        inputs: Sequence[TensorSpec],
-        decision: TensorSpec,
-        factory: PolicyFactory,
-        log: LogFile | None,
-    ) -> None:
-        self._decision = decision
-        self._policy = enrich(factory(inputs, decision))
-        # A training log has the extra outputs before the default, which only the inliner gives.
-        split = -1 if inputs[-1].name == "inlining_default" else len(inputs)
-        logged = Layout([*inputs[:split], *self._policy.outputs, *inputs[split:], decision]).specs
-        self._writer = log and LogWriter(log.begin(), logged)
-        self._context: str | None = None
-
-    def answer(self, context: str, inputs: Mapping[str, Value]) -> bytes:
-        advice, values = self._policy.advise(inputs)
-        advice = normalize(self._decision, advice)
-        if "mask" in inputs:
-            check_mask(inputs["mask"], self._decision, advice, context)
-        if self._writer:
-            if context != self._context:
-                self._context = context
-                self._writer.switch_context(context)
-            names = [spec.name for spec in self._policy.outputs]
-            outputs = dict(zip(names, values, strict=True))
-            self._writer.observe({**inputs, **outputs, self._decision.name: advice})
-        return pack(self._decision, advice)
+def _replies(
+    questions: LogReader, decision: TensorSpec, factory: PolicyFactory, log: LogFile | None
+) -> Iterator[bytes]:
+    """Answer the compiler's questions from a policy, and log them if there is a log."""
+    inputs = questions.features
+    policy = enrich(factory(inputs, decision))
+    # A training log has the extra outputs before the default, which only the inliner gives.
+    split = -1 if inputs[-1].name == "inlining_default" else len(inputs)
+    logged = Layout([*inputs[:split], *policy.outputs, *inputs[split:], decision]).specs
+    writer = log and LogWriter(log.begin(), logged)
+    for asked in questions:
+        advice, values = policy.advise(asked.features)
+        advice = normalize(decision, advice)
+        if "mask" in asked.features:
+            check_mask(asked.features["mask"], decision, advice, asked.context)
+        if writer:
+            outputs = {spec.name: value for spec, value in zip(policy.outputs, values, strict=True)}
+            writer.observe({**asked.features, **outputs, decision.name: advice}, asked.context)
+        yield pack(decision, advice)
 
 
 def _exit_code(command: Sequence[str], status: int, report: Callable[[str], None]) -> int:

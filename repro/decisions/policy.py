@@ -1,14 +1,16 @@
-"""What a policy is, and what can go wrong with a decision, its log or its replay.
+"""What a policy is, how its decisions are checked, and the policy that replays a log.
 
-A pass author's policy is a plain callable. Ours are `RichPolicy` objects.
+A pass author's policy is a plain callable. One that needs more is a `RichPolicy`.
 """
 
 import dataclasses
-from abc import ABC, abstractmethod
+import os
 from collections.abc import Callable, Mapping, Sequence
 from itertools import zip_longest
+from pathlib import Path
 
 from repro.decisions.tensors import TensorSpec, Value, elements
+from repro.decisions.training_log import LogReader, read_log
 from repro.display import one_line
 from repro.errors import ReproError
 
@@ -23,10 +25,6 @@ class PolicyError(ReproError):
 
 class DivergenceError(ReproError):
     """A replay was asked something other than what was recorded."""
-
-
-class TruncatedLogError(ReproError):
-    """A log stops in the middle of a record. Everything before that has been read."""
 
 
 def spec_difference(recorded: Sequence[TensorSpec], now: Sequence[TensorSpec]) -> str | None:
@@ -66,33 +64,24 @@ def model_option() -> str | None:
     return dataclasses.field(default=None, metadata={MODEL_OPTION: True})
 
 
-class RichPolicy(ABC):
+@dataclasses.dataclass(frozen=True)
+class RichPolicy:
     """A policy that may give extra outputs for the log, and hold something to be closed."""
 
+    advise: Callable[[Mapping[str, Value]], tuple[Value, Sequence[Value]]]
+    """Gives the advice, and a value for each of `outputs`."""
     outputs: tuple[TensorSpec, ...] = ()
     """The extra outputs, under the names that the log is to use."""
-
-    @abstractmethod
-    def advise(self, inputs: Mapping[str, Value]) -> tuple[Value, Sequence[Value]]:
-        """The advice, and a value for each of `outputs`."""
+    close: Callable[[], None] = lambda: None
 
     def __call__(self, inputs: Mapping[str, Value]) -> Value:
         return self.advise(inputs)[0]
 
-    def close(self) -> None:  # noqa: B027 - most policies hold nothing
-        pass
-
-
-class _PlainPolicy(RichPolicy):
-    def __init__(self, function: Policy) -> None:
-        self._function = function
-
-    def advise(self, inputs: Mapping[str, Value]) -> tuple[Value, Sequence[Value]]:
-        return self._function(inputs), ()
-
 
 def enrich(policy: Policy) -> RichPolicy:
-    return policy if isinstance(policy, RichPolicy) else _PlainPolicy(policy)
+    if isinstance(policy, RichPolicy):
+        return policy
+    return RichPolicy(lambda inputs: (policy(inputs), ()))
 
 
 def mask_allows(mask: Value, index: int) -> bool:
@@ -111,3 +100,58 @@ def check_mask(mask: Value, decision: TensorSpec, advice: int, site: str) -> Non
 
 def at_site(site: str) -> str:
     return f" ({one_line(site)})" if site else ""
+
+
+class LogReplay:
+    """A policy factory for one run: the advisors that share it take the log's decisions in turn."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self._path = Path(path)
+        self._action = f"it would open the decision log {os.fspath(path)!r}"
+        self._observations = read_log(path)
+        self._taken = 0
+
+    def __call__(self, inputs: Sequence[TensorSpec], decision: TensorSpec) -> Policy:
+        logged = logged_features(self._path)
+        # The log also lists a model's extra outputs, which this run need not have.
+        names = {spec.name for spec in inputs}
+        recorded = [spec for spec in logged[:-1] if spec.name in names]
+        difference = spec_difference([*recorded, *logged[-1:]], [*inputs, decision])
+        if logged and difference:
+            raise DivergenceError(f"{self._path} was made with other features: {difference}")
+        return lambda values: self._take(values, decision)
+
+    def _take(self, inputs: Mapping[str, Value], decision: TensorSpec) -> Value:
+        observation = next(self._observations, None)
+        if observation is None:
+            raise DivergenceError(
+                f"{self._path} holds {self._taken} decision(s), and this run asks for more"
+            )
+        if difference := value_difference(observation.features, inputs):
+            context = f" (in {observation.context!r})" if observation.context else ""
+            raise DivergenceError(
+                f"the replay of {self._path} diverged at decision {self._taken}{context}: "
+                f"{difference}"
+            )
+        self._taken += 1
+        return observation.features[decision.name]
+
+
+def check_used_up(replay: LogReplay) -> None:
+    """Raise if the run has ended with decisions left in the log."""
+    if next(replay._observations, None) is not None:
+        raise DivergenceError(
+            f"this run asked for {replay._taken} decision(s), and {replay._path} holds more"
+        )
+
+
+def logged_features(path: Path) -> tuple[TensorSpec, ...]:
+    """The features of a training log, the last of which is the decision."""
+    with path.open("rb") as stream:
+        reader = LogReader(stream, str(path))
+    if reader.advice is not None:
+        raise ReproError(
+            f"{path} is a raw capture of a compiler's questions, with none of the answers; "
+            "make a log with `repro decisions record`"
+        )
+    return reader.features

@@ -1,6 +1,6 @@
 import pytest
 
-from repro.decisions.policies.onnx_model import write_mock_model
+from repro.decisions.onnx_model import write_mock_model
 
 
 @pytest.fixture(scope="session")

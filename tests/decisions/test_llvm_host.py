@@ -11,8 +11,8 @@ from decisions.support import (
     run_decisions,
 )
 from repro.decisions import TensorSpec, read_log
-from repro.decisions.policies.log_replay import logged_features
-from repro.decisions.training_log.writer import LogWriter
+from repro.decisions.policy import logged_features
+from repro.decisions.training_log import LogWriter
 from support.tools import is_running, wait_until
 
 TRIPLE = 'target triple = "x86_64-unknown-linux-gnu"\n'

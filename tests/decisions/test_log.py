@@ -15,10 +15,8 @@ from hypothesis import strategies as st
 
 from decisions.support import read_strictly, run_decisions
 from repro.decisions import TensorSpec, read_log
-from repro.decisions.policy import TruncatedLogError
 from repro.decisions.tensors import normalize, pack
-from repro.decisions.training_log.reader import LogReader
-from repro.decisions.training_log.writer import LogWriter
+from repro.decisions.training_log import LogReader, LogWriter, TruncatedLogError
 from repro.errors import ReproError
 
 SAMPLE = Path(__file__).with_name("sample.log")
@@ -70,11 +68,10 @@ def test_rewards_and_contexts(tmp_path):
     with (tmp_path / "log").open("wb") as stream:
         writer = LogWriter(stream, [X], score=REWARD)
         for context, count, reward in [("f", 3, 7.0), ("none", 0, 9.0), ("g", 1, 1), ("f", 1, 2)]:
-            writer.switch_context(context)
             for _ in range(count):
-                writer.observe({"x": 10})
+                writer.observe({"x": 10}, context)
             writer.reward(reward)
-        writer.observe({"x": 10})
+        writer.observe({"x": 10}, "f")
         writer.finish()
     expected = [("f", 0, 0), ("f", 1, 0), ("f", 2, 7), ("g", 0, 1), ("f", 3, 2), ("f", 4, 0)]
     assert [(c, n, r) for c, n, _, r in read_strictly(tmp_path / "log")] == expected
@@ -84,8 +81,7 @@ def test_rewards_and_contexts(tmp_path):
 def test_misuse_is_an_error_and_leaves_the_log_whole():
     stream = io.BytesIO()
     writer = LogWriter(stream, [X], score=REWARD)
-    writer.switch_context("f")
-    writer.observe({"x": 1})
+    writer.observe({"x": 1}, "f")
     for misuse, message in [
         (lambda: writer.observe({"x": [1, 2]}), "does not fit x"),
         (lambda: writer.observe({}), "no value was given for the feature 'x'"),
@@ -226,8 +222,7 @@ def test_show_sends_no_terminal_escapes(tmp_path, flags):
     name = "\x1b[2J\x9b\x7f\ud800"
     with (tmp_path / "log").open("wb") as stream:
         writer = LogWriter(stream, [TensorSpec(name)])
-        writer.switch_context(name)
-        writer.observe({name: 1})
+        writer.observe({name: 1}, name)
         stream.write(b"\x1b[2J\n")
     shown = run_decisions("show", tmp_path / "log", *flags)
     assert "[2J" in shown.stdout

@@ -15,7 +15,7 @@ from typing import Any
 
 from repro.decisions import tensors
 from repro.decisions.policy import Policy, RichPolicy
-from repro.decisions.tensors import STRUCT_CODES, TensorSpec, Value, elements
+from repro.decisions.tensors import STRUCT_CODES, TensorSpec, Value
 from repro.display import one_line
 from repro.errors import ReproError
 from repro.system.files import write_atomically
@@ -36,10 +36,28 @@ class OnnxModel:
         path = self._path / MODEL_FILE if self._path.is_dir() else self._path
         if not path.is_file():
             raise ReproError(f"there is no model at {path}")
-        return _OnnxPolicy(path, inputs, decision)
+        session, numpy = _open_session(path), _import_optional("numpy")
+        offered = {spec.name: spec for spec in inputs}
+        feeds = [_match_input(path, node, offered) for node in session.get_inputs()]
+        fetches = _match_outputs(path, [node.name for node in session.get_outputs()], decision)
+        names = [name for name, _ in fetches]
+
+        def advise(values: Mapping[str, Value]) -> tuple[Value, Sequence[Value]]:
+            feed = {
+                spec.name: numpy.array(values[spec.name], STRUCT_CODES[spec.type]).reshape(shape)
+                for spec, shape in feeds
+            }
+            try:
+                results = session.run(names, feed)
+            except Exception as error:  # onnxruntime's errors share no narrower base.
+                raise ReproError(f"{path} failed to run: {one_line(str(error))}") from error
+            advice, *outputs = (result.ravel().tolist() for result in results)
+            return advice, outputs
+
+        return RichPolicy(advise, tuple(spec for _, spec in fetches[1:]))
 
 
-def import_optional(name: str) -> Any:
+def _import_optional(name: str) -> Any:
     try:
         return import_module(name)
     except ImportError as error:
@@ -48,42 +66,8 @@ def import_optional(name: str) -> Any:
         ) from error
 
 
-class _OnnxPolicy(RichPolicy):
-    def __init__(self, path: Path, inputs: Sequence[TensorSpec], decision: TensorSpec) -> None:
-        self._path = path
-        self._session = _open_session(path)
-        self._numpy = import_optional("numpy")
-        offered = {spec.name: spec for spec in inputs}
-        self._feeds = [_match_input(path, node, offered) for node in self._session.get_inputs()]
-        declared = [node.name for node in self._session.get_outputs()]
-        spec_file = path.with_name(OUTPUT_SPEC_FILE)
-        if spec_file.exists():
-            fetches = _read_output_spec(spec_file, decision, declared)
-        else:
-            fetches = [(declared[0] if len(declared) == 1 else decision.name, decision)]
-        for name, _ in fetches:
-            if name not in declared:
-                raise ReproError(f"{path} has no output named {name!r}; it has {declared}")
-        self._fetches = [name for name, _ in fetches]
-        self.outputs = tuple(spec for _, spec in fetches[1:])
-
-    def advise(self, inputs: Mapping[str, Value]) -> tuple[Value, Sequence[Value]]:
-        feed = {
-            spec.name: self._numpy.array(
-                elements(inputs[spec.name]), STRUCT_CODES[spec.type]
-            ).reshape(shape)
-            for spec, shape in self._feeds
-        }
-        try:
-            results = self._session.run(self._fetches, feed)
-        except Exception as error:  # onnxruntime's errors share no narrower base.
-            raise ReproError(f"{self._path} failed to run: {one_line(str(error))}") from error
-        advice, *outputs = (result.ravel().tolist() for result in results)
-        return advice, outputs
-
-
 def _open_session(path: Path) -> Any:
-    runtime = import_optional("onnxruntime")
+    runtime = _import_optional("onnxruntime")
     options = runtime.SessionOptions()
     options.intra_op_num_threads = 1  # The order of a sum, and so the advice, must not vary.
     options.log_severity_level = 4  # What it would print is also in what it raises.
@@ -117,20 +101,24 @@ def _match_input(
     return spec, shape
 
 
-def _read_output_spec(
-    path: Path, decision: TensorSpec, declared: Sequence[str]
+def _match_outputs(
+    path: Path, declared: Sequence[str], decision: TensorSpec
 ) -> list[tuple[str, TensorSpec]]:
     """For each output, the decision first: its name in the model, and its spec in the log."""
-    try:
-        entries = json.loads(path.read_bytes())
-        if not isinstance(entries, list) or not entries:
-            raise ReproError("it must be a list that is not empty")
-        fetches = [_read_output(entry, declared) for entry in entries]
-        first = fetches[0][1]
-        if first.name != decision.name:
-            raise ReproError(f"its first entry is {first.name!r}, not {decision.name!r}")
-    except (ValueError, RecursionError) as error:
-        raise ReproError(f"cannot use {path}: {error}") from error
+    fetches = [(declared[0] if len(declared) == 1 else decision.name, decision)]
+    if (spec_file := path.with_name(OUTPUT_SPEC_FILE)).exists():
+        try:
+            entries = json.loads(spec_file.read_bytes())
+            if not isinstance(entries, list) or not entries:
+                raise ReproError("it must be a list that is not empty")
+            fetches = [_read_output(entry, declared) for entry in entries]
+            if (first := fetches[0][1].name) != decision.name:
+                raise ReproError(f"its first entry is {first!r}, not {decision.name!r}")
+        except (ValueError, RecursionError) as error:
+            raise ReproError(f"cannot use {spec_file}: {error}") from error
+    for name, _ in fetches:
+        if name not in declared:
+            raise ReproError(f"{path} has no output named {name!r}; it has {declared}")
     return fetches
 
 
@@ -147,50 +135,31 @@ def _read_output(entry: object, declared: Sequence[str]) -> tuple[str, TensorSpe
     raise ReproError('each entry needs a "logging_name" and a "tensor_spec"')
 
 
-# Each mock model's one feature, its shape, and the decision. "choices" is an axis of any length.
-_SIGNATURES: dict[str, tuple[str, list[int | str], TensorSpec]] = {
-    "inline": ("callee_basic_block_count", [1], TensorSpec("inlining_decision")),
-    "unroll": ("mask", [1, "choices"], TensorSpec("unroll_decision")),
-    "eviction": ("mask", [1, "choices"], TensorSpec("index_to_evict")),
-    "priority": ("li_size", [1], TensorSpec("priority", "float")),
+# The models are in ONNX's own syntax, where `to` is 1 for float, 6 for int32 and 7 for int64.
+_ONE_BLOCK = """(int64[1] callee_basic_block_count) => (int64[1] DECISION) {
+    limit = Constant <value_ints = [2]> ()
+    small = Less(callee_basic_block_count, limit)
+    DECISION = Cast <to = 7> (small) }"""
+# It casts because onnxruntime 1.17 has no ArgMax of int64.
+_FIRST_ALLOWED = """(int64[1, choices] mask) => (int64[1] DECISION) {
+    allowed = Cast <to = 6> (mask)
+    DECISION = ArgMax <axis = 1, keepdims = 0> (allowed) }"""
+_LONGEST_FIRST = "(int64[1] li_size) => (float[1] DECISION) { DECISION = Cast <to = 1> (li_size) }"
+_MOCK_MODELS = {
+    "inline": (_ONE_BLOCK, TensorSpec("inlining_decision")),
+    "unroll": (_FIRST_ALLOWED, TensorSpec("unroll_decision")),
+    "eviction": (_FIRST_ALLOWED, TensorSpec("index_to_evict")),
+    "priority": (_LONGEST_FIRST, TensorSpec("priority", "float")),
 }
 
 
 def write_mock_model(kind: str, folder: Path) -> Path:
     """Write `model.onnx` and `output_spec.json` into `folder`, and return the model's path."""
-    onnx = import_optional("onnx")
-    helper, types = onnx.helper, onnx.TensorProto
-    feature, shape, decision = _SIGNATURES[kind]
-    result_type = types.FLOAT if decision.type == "float" else types.INT64
-    graph = helper.make_graph(
-        _nodes(onnx, kind, feature, decision.name),
-        f"mock_{kind}",
-        [helper.make_tensor_value_info(feature, types.INT64, shape)],
-        [helper.make_tensor_value_info(decision.name, result_type, [1])],
-    )
-    # By default onnx stamps versions that are newer than onnxruntime accepts.
-    model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
+    graph, decision = _MOCK_MODELS[kind]
+    text = f'<ir_version: 8, opset_import: ["": 17]> mock_{kind} {graph}'
+    model = _import_optional("onnx").parser.parse_model(text.replace("DECISION", decision.name))
     outputs = [{"logging_name": decision.name, "tensor_spec": tensors.spec_to_json(decision)}]
     folder.mkdir(parents=True, exist_ok=True)
     write_atomically(folder / MODEL_FILE, model.SerializeToString())
     write_atomically(folder / OUTPUT_SPEC_FILE, json.dumps(outputs, indent=2).encode() + b"\n")
     return folder / MODEL_FILE
-
-
-def _nodes(onnx: Any, kind: str, feature: str, decision: str) -> list[Any]:
-    node = onnx.helper.make_node
-    match kind:
-        case "inline":  # Callees of a single block.
-            return [
-                node("Constant", [], ["limit"], value_ints=[2]),
-                node("Less", [feature, "limit"], ["small"]),
-                node("Cast", ["small"], [decision], to=onnx.TensorProto.INT64),
-            ]
-        case "priority":  # Longer live ranges first.
-            return [node("Cast", [feature], [decision], to=onnx.TensorProto.FLOAT)]
-        case _:  # The first index that the mask allows.
-            return [
-                # onnxruntime 1.17 has no ArgMax of int64.
-                node("Cast", [feature], ["allowed"], to=onnx.TensorProto.INT32),
-                node("ArgMax", ["allowed"], [decision], axis=1, keepdims=0),
-            ]

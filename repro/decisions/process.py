@@ -1,4 +1,4 @@
-"""A child process at the other end of LLVM's two named pipes, `BASE.in` and `BASE.out`.
+"""A child at the other end of LLVM's named pipes, `BASE.in` and `BASE.out`: a compiler or a policy.
 
 Waiting for the child always also watches whether it has ended. The child never outlives us, even
 if we are killed: LLVM would spin for ever on a pipe whose writer has gone.
@@ -9,17 +9,22 @@ import errno
 import io
 import os
 import select
+import shlex
 import subprocess
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import IO, Any
 
+from repro.decisions.policy import Policy, RichPolicy
+from repro.decisions.tensors import TensorSpec, Value, byte_size, unpack
+from repro.decisions.training_log import LogWriter
 from repro.errors import ReproError
 from repro.system.spawn import spawn
 from repro.system.watchdog import Watchdog
 
 _POLL_SECONDS = 0.01
+_SECONDS_TO_EXIT = 5
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,12 @@ class Channel:
     """Ends when the process does."""
     outgoing: IO[bytes] | None
     """None if the process ended without opening its end."""
+
+    def let_exit(self) -> int | None:
+        """Give the process a little time to end. Returns its status if it does."""
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.process.wait(_SECONDS_TO_EXIT)
+        return self.process.returncode
 
 
 @contextlib.contextmanager
@@ -96,3 +107,55 @@ class _UntilExit(io.RawIOBase):
                 return os.readv(self._descriptor, [buffer])
             if ended:
                 return 0
+
+
+class PolicyProcess:
+    """A policy factory. It starts `command` with one more argument, BASE.
+
+    The program reads a header and observations from `BASE.out`, and answers each with the raw
+    bytes of the decision on `BASE.in`.
+    """
+
+    def __init__(self, command: Sequence[str | os.PathLike[str]]) -> None:
+        if isinstance(command, str) or not command:
+            raise ReproError("a policy's command is a list: the program, then its arguments")
+        self._command = [os.fspath(word) for word in command]
+        self._action = f"it would run {shlex.join(self._command)!r}"
+
+    def __call__(self, inputs: Sequence[TensorSpec], decision: TensorSpec) -> Policy:
+        with contextlib.ExitStack() as cleanup:
+            channel = cleanup.enter_context(
+                open_channel(self._command_for, read=".in", write=".out", stdin=subprocess.DEVNULL)
+            )
+            if (outgoing := channel.outgoing) is None:
+                raise self._gone(channel, "opening its pipes")
+            try:
+                writer = LogWriter(outgoing, inputs, advice=decision)
+            except BrokenPipeError:
+                raise self._gone(channel, "answering") from None
+            running = cleanup.pop_all()
+
+        def advise(values: Mapping[str, Value]) -> tuple[Value, Sequence[Value]]:
+            with contextlib.suppress(BrokenPipeError):
+                writer.observe(values)
+                reply = channel.incoming.read(byte_size(decision))
+                if len(reply) == byte_size(decision):
+                    return unpack(decision, reply), ()
+            raise self._gone(channel, "answering")
+
+        def close() -> None:
+            with running:
+                with contextlib.suppress(BrokenPipeError):
+                    outgoing.close()
+                channel.let_exit()
+
+        return RichPolicy(advise, close=close)
+
+    def _command_for(self, base: str) -> list[str]:
+        return [*self._command, base]
+
+    def _gone(self, channel: Channel, step: str) -> ReproError:
+        """The error for a program that stopped before `step`."""
+        status = channel.let_exit()
+        ending = "closed its pipe" if status is None else f"ended with status {status}"
+        return ReproError(f"the policy program {self._command[0]} {ending} without {step}")

@@ -1,1 +1,0 @@
-"""LLVM's training-log format: reading, writing and showing it."""
