@@ -81,6 +81,8 @@ def run_outside(
     """In a `Child`, run a program to its end. Returns its code as `subprocess` gives it.
 
     `on_output` gets standard error as it comes, and standard output too unless that has a place.
+    It returns True once the program has said that it crashed. If the program then sleeps, it is
+    killed: after memory has been corrupted, LLVM's crash handler can wait for a lock for ever.
 
     The child may have a limit on the memory that it reserves. AddressSanitizer reserves terabytes
     that it never touches, so the program is freed of the limit, and stopped if it uses that much.
@@ -101,41 +103,48 @@ def run_outside(
             os.close(writer)
         poller = select.poll()
         poller.register(output, select.POLLIN)
-        is_open, look_at = True, time.monotonic() + _POLL_SECONDS
+        is_open, has_crashed, look_at = True, False, time.monotonic() + _POLL_SECONDS
         while True:
             has_ended = process.poll() is not None
             if is_open and poller.poll(0 if has_ended else _POLL_SECONDS * 1000):
                 data = output.read(1 << 16)
                 is_open = bool(data)
-                on_output(data)
+                has_crashed |= on_output(data) is True
             elif has_ended:  # A program that it left behind may keep the pipe open.
                 return process.returncode
             elif not is_open:
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     process.wait(_POLL_SECONDS)
+            elif has_crashed and (family := _Family(process.pid)).is_asleep:
+                family.kill()
             if limit != hard and time.monotonic() > look_at:
-                if _stop_if_above(process.pid, limit):
+                if (family := _Family(process.pid)).resident_bytes > limit:
+                    family.kill()
                     on_output(f"\n{OUT_OF_MEMORY} {limit >> 20:,} MiB\n".encode())
                 look_at = time.monotonic() + _POLL_SECONDS
 
 
-def _stop_if_above(pid: int, limit: int) -> bool:
-    """Kill `pid` and its descendants if together they use over `limit` bytes. Linux only."""
-    children: dict[int, list[int]] = {}
-    pages = {}
-    names = os.listdir("/proc") if os.path.isdir("/proc") else []
-    # A descendant has a higher number than `pid`, except in the rare case that numbers wrap.
-    for number in (int(name) for name in names if name.isdigit() and int(name) >= pid):
-        with contextlib.suppress(OSError, IndexError):
-            fields = Path(f"/proc/{number}/stat").read_bytes().rpartition(b")")[2].split()
-            pages[number] = int(fields[21])
-            children.setdefault(int(fields[1]), []).append(number)
-    family = [pid]
-    for member in family:
-        family += children.pop(member, ())
-    if sum(pages.get(member, 0) for member in family) * os.sysconf("SC_PAGE_SIZE") <= limit:
-        return False
-    for member in family:
-        with contextlib.suppress(OSError):
-            os.kill(member, signal.SIGKILL)
-    return True
+class _Family:
+    """A process and its descendants, as they are now. Only Linux tells of these."""
+
+    def __init__(self, pid: int) -> None:
+        children: dict[int, list[int]] = {}
+        stats = {}
+        names = os.listdir("/proc") if os.path.isdir("/proc") else []
+        # A descendant has a higher number than `pid`, except in the rare case that numbers wrap.
+        for number in (int(name) for name in names if name.isdigit() and int(name) >= pid):
+            with contextlib.suppress(OSError, IndexError):
+                fields = Path(f"/proc/{number}/stat").read_bytes().rpartition(b")")[2].split()
+                stats[number] = fields[0], int(fields[21])
+                children.setdefault(int(fields[1]), []).append(number)
+        self._members = [pid]
+        for member in self._members:
+            self._members += children.pop(member, ())
+        known = [stats[member] for member in self._members if member in stats]
+        self.is_asleep = {state for state, _ in known} == {b"S"}
+        self.resident_bytes = sum(pages for _, pages in known) * os.sysconf("SC_PAGE_SIZE")
+
+    def kill(self) -> None:
+        for member in self._members:
+            with contextlib.suppress(OSError):
+                os.kill(member, signal.SIGKILL)

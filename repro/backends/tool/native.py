@@ -20,6 +20,7 @@ from repro.ir.text.model import IRText
 from repro.pipeline.model import Pipeline
 from repro.pipeline.syntax import parse_stored_pipeline
 from repro.reproducer.failure.model import Miscompile
+from repro.reproducer.failure.tool_output import Transcript, is_crash_banner
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.writing import format_ir, format_reproducer
 from repro.run.results import MiscompileError
@@ -105,10 +106,14 @@ class NativeRunner:
         # Without pipefail, a failure early in the user's pipe would look like a change of output.
         shell = Program(["bash", "-o", "pipefail", "-c", script], trust=True)
         with deadline("@main had ended", cpu_seconds * _SLOWDOWN if cpu_seconds else self._timeout):
-            call = shell.call(lowered, None, for_output=True, cpu_seconds=cpu_seconds)
+            call = shell.call(
+                lowered, None, for_output=True, cpu_seconds=cpu_seconds, on_progress=_has_crashed
+            )
         # A shell gives 128 and the signal's number for a program that a signal ended.
         status = call.returncode
         death = call.said.death(128 - status if 128 < status < 128 + signal.NSIG else status)
+        if death.signal_number == signal.SIGKILL and _has_crashed(call.said):
+            return Outcome(_MAY_VARY.sub(_mask, call.output), "it crashes")
         if death.signal_number in (signal.SIGKILL, signal.SIGXFSZ):
             return Outcome("", "it meets the limit on time, memory or output", is_endless=True)
         if death.exit_code:
@@ -213,6 +218,10 @@ def _find_mlir_runner(program: Program) -> Path:
             "give --runner a command that runs the IR on its standard input"
         )
     return Path(found).resolve()
+
+
+def _has_crashed(said: Transcript) -> bool:
+    return any(map(is_crash_banner, said.text().splitlines()))
 
 
 def _mask(found: re.Match[str]) -> str:

@@ -114,13 +114,14 @@ class Program:
         *,
         for_output: bool = False,
         cpu_seconds: int | None = None,
-        on_progress: Callable[[Transcript], None] = lambda said: None,
+        on_progress: Callable[[Transcript], bool | None] = lambda said: None,
     ) -> Call:
         """Run `pipeline` on `ir`, which is text or bytecode. No flag may come from a file.
 
         Those of the `optional` flags that the program refuses are left out, now and in later calls.
         `for_output` keeps the output, and leaves out the user's flags that would alter it.
-        The program is killed once it has used `cpu_seconds`.
+        The program is killed once it has used `cpu_seconds`. `on_progress` may answer that it has
+        crashed: see `run_outside`.
         """
         own = [word for word in self.words[1:] if not (for_output and SHAPES_OUTPUT.match(word))]
         if pipeline is not None:
@@ -147,13 +148,13 @@ class Program:
         ir: bytes,
         command: Sequence[str],
         for_output: bool,
-        on_progress: Callable[[Transcript], None],
+        on_progress: Callable[[Transcript], bool | None],
     ) -> Call:
         said = Transcript(omit=_NO_FOLDER)
 
-        def listen(data: bytes) -> None:
+        def listen(data: bytes) -> bool | None:
             said.feed(data)
-            on_progress(said)
+            return on_progress(said)
 
         with (
             tempfile.TemporaryFile(dir=self._folder) as stdin,
