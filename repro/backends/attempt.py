@@ -81,6 +81,10 @@ class Trial(Generic[T]):
             return Attempt(problem=ReproError(finished), reports=self._reports)
         return Attempt(record=finished, reports=self._reports)
 
+    def has_ended(self, within: float = 0) -> bool:
+        """Whether `wait` would return at once. This waits for at most `within` seconds."""
+        return self._watcher.has_ended(within)
+
     def abandon(self) -> None:
         self._watcher.close()
 

@@ -34,6 +34,7 @@ class Deadline(NamedTuple):
     seconds: float | None
     what: str | None = None
     """Completes "the time ran out before ...". None sets the limit of each later run."""
+    at_least: float = 0
 
 
 class _DeadlineMet:
@@ -47,12 +48,12 @@ def report(message: object) -> None:
 
 
 @context_manager
-def deadline(what: str, seconds: float | None = None) -> Iterator[None]:
+def deadline(what: str, seconds: float | None = None, at_least: float = 0) -> Iterator[None]:
     """Give work that is not a pass its own limit, by default as long as a run's.
 
     If a run is under way, its clock stops meanwhile. Outside a watched child this does nothing.
     """
-    report(Deadline(seconds, what))
+    report(Deadline(seconds, what, at_least))
     try:
         yield
     finally:
@@ -219,6 +220,9 @@ class Watcher(Child):
     def follow(self) -> Returned | Death:
         return self.wait(self._receive)
 
+    def has_ended(self, within: float) -> bool:
+        return self.poll(self._receive, within) is not None
+
     def finish_run(self, death: Death) -> Record | str:
         """End the run that `death` cut short, and write its reproducers.
 
@@ -237,10 +241,11 @@ class Watcher(Child):
         match message:
             case Deadline(seconds, None):
                 self._timeout = seconds
-            case Deadline(seconds, str(what)):
+            case Deadline(seconds, str(what), at_least):
                 left = (self.deadline or math.inf) - time.monotonic()
                 self._open_deadlines.append((what, left))
-                self._allow(seconds or self._timeout)
+                limit = seconds or self._timeout
+                self._allow(limit and max(limit, at_least))
             case _DeadlineMet():
                 self.deadline = time.monotonic() + self._open_deadlines.pop()[1]
             case events.RunBegan():

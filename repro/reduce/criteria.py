@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
+from functools import partial
 from itertools import chain, islice
 
 from xdsl.dialects.builtin import ModuleOp
@@ -20,7 +21,7 @@ from repro.ir.text.model import IRText
 from repro.pipeline.model import Pipeline
 from repro.reduce.checks import ShellCommand, UsersFunction, function_check
 from repro.reduce.reductions.attributes import drop_attributes
-from repro.reduce.reductions.ops import outline_ops
+from repro.reduce.reductions.ops import delete_ops, outline_ops, unwrap_ops
 from repro.reduce.reductions.schedule import ReductionFunction
 from repro.reduce.reductions.values import drop_values
 from repro.reduce.surgery import is_stand_in
@@ -35,6 +36,7 @@ from repro.run.results import ResultComparer, lead_of
 Verdict = Record | str | None
 """The record of a candidate's run, or a test's objection to it, or None if it was not run."""
 Tried = Attempt[Verdict]
+Schedule = Sequence[tuple[str, ReductionFunction]]
 
 MANY_RUNS = 20
 """What holds three times in four gets through that many runs once in 300 times."""
@@ -55,9 +57,9 @@ class Criterion:
     """How many more times a candidate must hold before the search takes it."""
     confirmations = 0
     """How many more times the result must hold, to show that it does not by chance."""
+    is_confirmed_alone = False
+    """Whether those runs must not overlap. A user's test may well use a file of a fixed name."""
     can_be_pickled = True
-    skipped: Sequence[ReductionFunction] = ()
-    """Reductions that would cost many tries, and next to never gain."""
     warning_for_empty_module: str | None = None
     """What to tell the user if it holds even with no IR."""
 
@@ -97,6 +99,10 @@ class Criterion:
     def simpler(self) -> Iterator["Criterion"]:
         """Criteria that look for the same fault with a simpler input to the program."""
         return iter(())
+
+    def arrange(self, schedule: Schedule) -> Schedule:
+        """The reductions that are worth their tries, in the order that needs the fewest."""
+        return schedule
 
     def stand_ins(self, module: ModuleOp) -> Sequence[str]:
         """What to put in place of a deleted value, in the order to try: see `runnable.py`."""
@@ -254,9 +260,20 @@ class ChangedResult(SameFailure):
 class ChangedOutput(SameFailure):
     """The passes still change what a native `main` prints. Its backend keeps it defined."""
 
-    # Outlining deletes `main`. An op that can be run is invalid without one of its operands or a
-    # required property, and the tool fills in again each property that has a default.
-    skipped = (outline_ops, drop_values, drop_attributes)
+    def arrange(self, schedule: Schedule) -> Schedule:
+        # Outlining deletes `main`. An op that can be run is invalid without one of its operands or
+        # a required property, and the tool fills in again each property that has a default.
+        skipped = (outline_ops, drop_values, drop_attributes)
+        arranged = [each for each in schedule if each[1] not in (*skipped, unwrap_ops)]
+        # Deleting tries each level of a nest of loops in turn, mostly in vain. So once whole
+        # functions and whole nests have gone, the nests that stay are made shallow first.
+        at = [reduction for _, reduction in arranged].index(delete_ops)
+        arranged[at : at + 1] = [
+            ("deleting ops", partial(delete_ops, stop=2)),
+            ("unwrapping regions", unwrap_ops),
+            ("deleting ops", partial(delete_ops, start=2)),
+        ]
+        return arranged
 
     def stand_ins(self, module: ModuleOp) -> Sequence[str]:
         return ("constants",)
@@ -305,6 +322,7 @@ class UsersTest(Criterion):
     """The user's `--test` accepts the candidate. No pass is run, unless the test runs it."""
 
     confirmations = MANY_RUNS
+    is_confirmed_alone = True
     warning_for_empty_module = (
         "the test also holds for an empty module, so that is what the IR will shrink to. "
         "It should fail on a candidate that it cannot run or that lacks what it looks for"

@@ -17,13 +17,12 @@ from repro.errors import ReproError
 from repro.ir.symbols import count_ops
 from repro.pipeline.model import Pipeline
 from repro.reduce.confirm import Confirmer, present
-from repro.reduce.criteria import MANY_RUNS, Criterion
+from repro.reduce.criteria import MANY_RUNS, Criterion, Schedule
 from repro.reduce.plain_test import present_as_plain_test
 from repro.reduce.reductions.ops import delete_ops
 from repro.reduce.reductions.schedule import all_reductions
 from repro.reduce.reductions.steps import drop_steps
-from repro.reduce.search import Best, Search
-from repro.reduce.steadiness import Trail, UnsteadyError, lapse
+from repro.reduce.search import Best, Search, Trail
 from repro.reproducer.failure.model import Failure, cause_of
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.writing import file_text
@@ -76,6 +75,10 @@ class Reduction(ShownAsMessage):
 
 class _OnlySlowError(Exception):
     """A candidate that counted as a hang after a short wait ends within the full time limit."""
+
+
+class _UnsteadyError(Exception):
+    """The best case did not hold when it was run again. The message says how that run went."""
 
 
 class _Keeper:
@@ -157,7 +160,7 @@ class Reducer:
         self._keeper, self._on_progress = _Keeper(case, criterion, output), on_progress
         self._activity = "checking the input"
         self._is_checked = False
-        self._trail = Trail(criterion)
+        self._trail = Trail()
         self._first_failure: Failure | None = None
 
     def run(
@@ -194,7 +197,7 @@ class Reducer:
                 except _OnlySlowError:
                     if stopped:
                         break
-                except UnsteadyError as error:
+                except _UnsteadyError as error:
                     try:
                         if not self._go_back(search, str(error), give_up_at):
                             break
@@ -243,8 +246,8 @@ class Reducer:
         """Returns why it stopped early, if it did."""
         try:
             self._check_input(search, patience)
-            reductions, kinds = all_reductions(patterns), self._criterion.stand_ins(search.module)
-            reductions = [each for each in reductions if each[1] not in self._criterion.skipped]
+            reductions = self._criterion.arrange(all_reductions(patterns))
+            kinds = self._criterion.stand_ins(search.module)
             kinds_without_gain = 0
             for number, kind in enumerate(cycle(kinds)):
                 search.stand_ins, before = kind, search.successes
@@ -253,8 +256,8 @@ class Reducer:
                 if kinds_without_gain == len(kinds):
                     break
             self._show("confirming the result", search)
-            if why := lapse(search, self._criterion, self._criterion.confirmations):
-                raise UnsteadyError(why)
+            if why := search.lapse(range(self._criterion.confirmations)):
+                raise _UnsteadyError(why)
         except (KeyboardInterrupt, TimeoutError) as stop:
             is_late = isinstance(stop, TimeoutError)
             if not self._is_checked:
@@ -303,12 +306,7 @@ class Reducer:
         criterion.repeats = MANY_RUNS if criterion.repeats else _FEW_RUNS
         return goes_on
 
-    def _exhaust(
-        self,
-        search: Search,
-        reductions: Sequence[tuple[str, Callable[[Search], None]]],
-        confirmer: Confirmer | None,
-    ) -> None:
+    def _exhaust(self, search: Search, reductions: Schedule, confirmer: Confirmer | None) -> None:
         """Go round the reductions until none gains anything. `confirmer` is for the first time."""
         without_gain = 0
         for number, (activity, reduction) in enumerate(cycle(reductions)):
@@ -351,15 +349,13 @@ class Reducer:
             _log.warning(warning)
 
     def _check_reliability(self, search: Search) -> None:
-        began = time.monotonic()
-        for repeat in range(_REPEATS.stop):
-            if repeat >= _REPEATS.start and time.monotonic() - began > _QUICK_SECONDS:
-                return
-            # Until a case has been kept, only weights and steps have gone from the input.
-            if why := lapse(search, self._criterion, 1, is_input=self._keeper.best is None):
-                if self._criterion.confirmations:
-                    raise UnsteadyError(why)
-                raise ReproError(_UNRELIABLE.format(why))
+        until = time.monotonic() + _QUICK_SECONDS
+        runs = (n for n in range(_REPEATS.stop) if n < _REPEATS.start or time.monotonic() < until)
+        # Until a case has been kept, only weights and steps have gone from the input.
+        if why := search.lapse(runs, is_input=self._keeper.best is None):
+            if self._criterion.confirmations:
+                raise _UnsteadyError(why)
+            raise ReproError(_UNRELIABLE.format(why))
 
     def _keep(self, search: Search) -> None:
         if self._keeper.waits_briefly(search) and search.best is not self._keeper.best:
@@ -367,7 +363,8 @@ class Reducer:
         self._keeper.keep(search)
 
     def _on_try(self, search: Search) -> None:
-        self._trail.add(search.best)
+        if self._criterion.confirmations:
+            self._trail.add(search.best)
         if self._keeper.is_due(search):
             self._keep(search)
         self._show(self._activity, search)

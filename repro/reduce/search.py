@@ -3,8 +3,9 @@
 import contextlib
 import logging
 import time
+from bisect import bisect_left
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from functools import partial
 from itertools import islice
 from mmap import mmap
@@ -20,43 +21,22 @@ from repro.ir.dominance import count_undominated_uses
 from repro.ir.symbols import children, walk
 from repro.pipeline.model import Pipeline
 from repro.reduce import surgery
-from repro.reduce.criteria import Criterion, Tried, Verdict
+from repro.reduce.criteria import MANY_RUNS, Criterion, Tried, Verdict
 from repro.reduce.order import DIGEST_BYTES, Measurer, ModuleKey, digest, pipeline_key
 from repro.reduce.problem import Edit, Problem
 from repro.reduce.reductions.schedule import PatternError
 from repro.run.record import Record
+from repro.system.watchdog import reap_children
 
 T = TypeVar("T")
 _Candidate = Callable[[], Verdict]
 """Called in a child, where it makes its edit and runs the criterion."""
 
 
-class _Refusals:
-    """Remembers the modules that were not interesting, so that none is run twice.
-
-    Only the child that edits a module sees the result, and that child may then crash.
-    So it first leaves the module's digest in memory that it shares with the parent.
-    """
-
-    def __init__(self) -> None:
-        self._refused: set[bytes] = set()
-        self._digests: dict[int, mmap] = {}
-
-    def expect(self, candidate: int) -> None:
-        """In the parent, just before it forks the child for the candidate with this number."""
-        self._digests[candidate] = self._latest = mmap(-1, DIGEST_BYTES)
-
-    def is_new(self, module_text: str) -> bool:
-        """In that child."""
-        self._latest[:] = digest(module_text)
-        return self._latest[:] not in self._refused
-
-    def refuse(self, candidate: int) -> None:
-        self._refused.add(self._digests.pop(candidate)[:])
-
-    def forget(self) -> None:
-        """For when the pipeline changes, as the answers may change with it."""
-        self._refused.clear()
+_LOOK_SECONDS = 0.005
+_MOST_AHEAD = 4
+"""For each job, how many candidates may have started while the first of them is still running."""
+_MOST_REMEMBERED = 16
 
 
 class Best(NamedTuple):
@@ -100,17 +80,35 @@ class Search(Problem):
         self._must_verify = self._is_child = self._dumps_matter = self._has_warned = False
         self._undominated = 0
         """Uses that come before their definition. No candidate may have more than the input."""
-        self._measurer, self._refusals = Measurer(), _Refusals()
+        self._measurer = Measurer()
+        self._refused: set[bytes] = set()
+        """The digests of the modules that were not interesting, so that none is run twice."""
 
     def run_unchanged(self) -> Tried:
         self.tries += 1
         return self._attempt(partial(self._run, self.ir, self.pipeline, None))
+
+    def lapse(self, runs: Iterable[object], *, is_input: bool = False) -> str | None:
+        """Run the case again for each of `runs`. None if it always holds, or else how a run went.
+
+        Only the input may teach the criterion another form of its failure.
+        """
+        criterion, unchanged = self._criterion, partial(self._run, self.ir, self.pipeline, None)
+        jobs = 1 if criterion.is_confirmed_alone else self._jobs
+        with contextlib.closing(self._in_order((unchanged for _ in runs), jobs)) as results:
+            for tried in results:
+                if not criterion.holds(tried) and not (
+                    is_input and criterion.widen(tried, self.run_unchanged)
+                ):
+                    return criterion.describe(tried)
+        return None
 
     def begin(self, first: Tried) -> None:
         """Start from the input, given the run that showed it to be interesting."""
         assert first.record is not None
         self._undominated = count_undominated_uses(self.module)
         self._accept(self.ir, self.ir.keep_running_as(first.record, self.pipeline), first)
+        reap_children()  # Until then, the memory that they needed is not known.
         self._memory = ample_memory()
         # xDSL prints the IR into each error. Candidates skip that, unless it fails or is timed.
         traceback = first.failure.traceback if first.failure else ""
@@ -210,35 +208,57 @@ class Search(Problem):
         if edit() is False:
             return False
         key = self._measurer.key(self.module)
-        return key < self._key and self._refusals.is_new(key.text)
+        if not key < self._key:
+            return False
+        self._digest[:] = digest(key.text)
+        return self._digest[:] not in self._refused
 
     def _attempt(self, function: Callable[[], T]) -> Attempt[T]:
         return Trial(function, self.timeout, self._memory).wait(self._give_up_at)
 
     def _first_interesting(self, candidates: Iterable[_Candidate]) -> tuple[int, Tried] | None:
-        waiting = enumerate(candidates)
-        running: deque[tuple[int, _Candidate, Trial[Verdict]]] = deque()
-        try:
-            while True:
-                for index, candidate in islice(waiting, self._jobs - len(running)):
-                    self._refusals.expect(index)
-                    running.append((index, candidate, Trial(candidate, self.timeout, self._memory)))
-                if not running:
-                    return None
-                index, candidate, trial = running.popleft()
-                tried = trial.wait(self._give_up_at)
-                self.tries += 1
+        started: deque[tuple[_Candidate, mmap]] = deque()
+
+        def with_digests() -> Iterator[_Candidate]:
+            for candidate in candidates:
+                # Only the child that edits a module sees the result, and it may then crash. So it
+                # first leaves the module's digest in this memory, which it shares with us.
+                self._digest = mmap(-1, DIGEST_BYTES)
+                started.append((candidate, self._digest))
+                yield candidate
+
+        with contextlib.closing(self._in_order(with_digests(), self._jobs)) as results:
+            for index, tried in enumerate(results):
+                candidate, its_digest = started.popleft()
                 self._on_try(self)
                 if isinstance(tried.problem, PatternError) and not self._has_warned:
                     self._has_warned = True
                     logging.getLogger("repro").warning("%s", tried.problem)
                 if self._criterion.holds_safely(tried) and self._holds_again(candidate):
                     return index, tried
-                self._refusals.refuse(index)
+                self._refused.add(its_digest[:])
+        return None
+
+    def _in_order(self, waiting: Iterator[_Candidate], jobs: int) -> Generator[Tried, None, None]:
+        """Yield how each went. A job that is done takes the next, and waits for no earlier one."""
+        trials: deque[Trial[Verdict]] = deque()
+        try:
+            while True:
+                while trials and trials[0].has_ended():
+                    self.tries += 1
+                    yield trials.popleft().wait()
+                busy = len(trials) - sum(trial.has_ended() for trial in islice(trials, 1, None))
+                for candidate in islice(
+                    waiting, min(jobs - busy, _MOST_AHEAD * jobs - len(trials))
+                ):
+                    trials.append(Trial(candidate, self.timeout, self._memory))
+                if not trials:
+                    return
                 if time.monotonic() > self._give_up_at:
                     raise TimeoutError
+                trials[0].has_ended(within=_LOOK_SECONDS)
         finally:
-            for _, _, trial in running:
+            for trial in trials:
                 trial.abandon()
 
     def _holds_again(self, candidate: _Candidate) -> bool:
@@ -260,7 +280,7 @@ class Search(Problem):
         self, ir: EditableIR, pipeline: Pipeline, tried: Tried, key: ModuleKey | None = None
     ) -> None:
         if key is None or pipeline is not self.pipeline:
-            self._refusals.forget()
+            self._refused.clear()  # The answers may change with the pipeline.
         self._key = key or self._measurer.key(ir.module)
         record = tried.record
         assert record is not None
@@ -272,3 +292,32 @@ class Search(Problem):
         self.best = Best(ir.freeze(), record)
         self._criterion.accept(tried)
         self.successes += 1
+
+
+class Trail:
+    """Some of the cases that were once the best, from the input on.
+
+    The search runs each candidate once. When a deletion leaves a program that reads garbage, a test
+    may still hold on it now and then, and from there the search can delete the bug itself.
+    """
+
+    def __init__(self) -> None:
+        self._cases: list[Best] = []
+
+    def add(self, best: Best | None) -> None:
+        cases = self._cases
+        if best and not (cases and cases[-1] is best):
+            cases.append(best)
+            if len(cases) > _MOST_REMEMBERED:
+                del cases[1:-1:2]
+
+    def back_to_steady(self, reopen: Callable[[Best], Search]) -> Best | None:
+        """Bisect for the last case that always holds. None if not even the input does."""
+        cases, runs = self._cases, range(MANY_RUNS)
+        if reopen(cases[0]).lapse(runs, is_input=True):
+            return None
+        first_unsteady = bisect_left(
+            cases, True, 1, key=lambda best: bool(reopen(best).lapse(runs))
+        )
+        del cases[first_unsteady:]
+        return cases[-1]

@@ -19,7 +19,7 @@ from repro.errors import ReproError
 from repro.system.death import Death, can_fork
 from repro.system.message_pipe import MessagePipe
 from repro.system.stack_pipe import StackPipe
-from repro.system.watchdog import Watchdog
+from repro.system.watchdog import Watchdog, reap_soon
 
 Send = Callable[[Any], None]
 
@@ -49,8 +49,9 @@ class Child:
         """When `wait` raises `TimeoutError`, for a caller that no longer needs the result."""
         self._own_group = own_group
         self._kill_at: float | None = None
-        self._has_ended = False
+        self._has_ended = self._timed_out = False
         self._code: int | None = None
+        self._ending: Returned | Death | None = None
         _flush_streams()
         with fork_lock, _signals_held() as mask:
             self._watchdog = Watchdog.take()
@@ -87,27 +88,37 @@ class Child:
 
     def wait(self, on_message: Send = lambda message: None) -> Returned | Death:
         """Give each message to `on_message`, until the child returns or dies."""
-        timed_out = False
-        # Only `waitpid` shows a death: a pass may close the pipe, or a grandchild hold it open.
-        while True:
-            messages = self._messages.receive(0 if self._has_ended else _POLL_SECONDS)
-            for message in messages or ():
-                if isinstance(message, Returned):
-                    self._reap(0)
-                    return message
-                on_message(message)
-            if messages is None:
-                if self._has_ended:
-                    break
-                self._reap(os.WNOHANG)
-            now = time.monotonic()
-            if now > self.give_up_at:
+        while (ending := self.poll(on_message, _POLL_SECONDS)) is None:
+            if time.monotonic() > self.give_up_at:
                 raise TimeoutError
-            if self.deadline is not None and now > self.deadline and not self._has_ended:
-                timed_out = timed_out or self._kill_at is None
-                self.stop()
-            if self._kill_at is not None and now > self._kill_at:
-                self._kill()
+        return ending
+
+    def poll(self, on_message: Send, seconds: float) -> Returned | Death | None:
+        """Like `wait`, but for at most `seconds`. None if the child's end is not known yet."""
+        if self._ending is not None:
+            return self._ending
+        messages = self._messages.receive(0 if self._has_ended else seconds)
+        for message in messages or ():
+            if isinstance(message, Returned):
+                if not self._has_ended:
+                    reap_soon(self.pid)
+                self._has_ended, self._ending = True, message
+                return message
+            on_message(message)
+        if messages is None and self._has_ended:
+            self._ending = self._death()
+        elif messages is None:
+            # Only this shows a death: a pass may close the pipe, or a grandchild hold it open.
+            self._reap(os.WNOHANG)
+        now = time.monotonic()
+        if self.deadline is not None and now > self.deadline and not self._has_ended:
+            self._timed_out |= self._kill_at is None
+            self.stop()
+        if self._kill_at is not None and now > self._kill_at:
+            self._kill()
+        return self._ending
+
+    def _death(self) -> Death:
         self._kill()
         if self._code is None and self._kill_at is None:
             raise ReproError(
@@ -115,7 +126,7 @@ class Child:
                 "or waits for children that are not its own"
             )
         code = -signal.SIGKILL if self._code is None else self._code
-        return Death.of(code, timed_out=timed_out, stack=self._stack.read())
+        return Death.of(code, timed_out=self._timed_out, stack=self._stack.read())
 
     def close(self) -> None:
         if not self._has_ended:
@@ -129,8 +140,6 @@ class Child:
                 part.close()
 
     def _reap(self, flags: int) -> None:
-        if self._has_ended:
-            return
         try:
             pid, status = os.waitpid(self.pid, flags)
         except ChildProcessError:

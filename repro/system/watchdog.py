@@ -25,6 +25,8 @@ rm -rf -- "$0"
 _idle: list["Watchdog"] = []
 _blocks_reusing: list[None] = []
 """An item for each `reusing_watchdogs` block that is open, in any thread."""
+_exiting: list[int] = []
+"""Children that have done their work, and that we have not yet waited for."""
 _make_scratch: Callable[[], str] | None = None
 """In a forked child, makes its scratch folder, once."""
 
@@ -121,9 +123,25 @@ def reusing_watchdogs() -> Iterator[None]:
         yield
     finally:
         _blocks_reusing.pop()
+        reap_children()
         with contextlib.suppress(IndexError):
             while True:
                 _idle.pop()._dismiss()
+
+
+def reap_soon(pid: int) -> None:
+    """For a child that is about to exit, which takes milliseconds as its memory is freed.
+
+    In a `reusing_watchdogs` block, the next child need not wait for that.
+    """
+    _exiting.append(pid)
+    reap_children(all_but=1 if _blocks_reusing else 0)
+
+
+def reap_children(all_but: int = 0) -> None:
+    while len(_exiting) > all_but:
+        with contextlib.suppress(ChildProcessError, IndexError):  # Another thread may be first.
+            os.waitpid(_exiting.pop(0), 0)
 
 
 def scratch_folder() -> Path:
@@ -132,10 +150,11 @@ def scratch_folder() -> Path:
     return Path(_make_scratch())
 
 
-def _forget_the_parents_watchdogs() -> None:
+def _forget_the_parents_children() -> None:
     _idle.clear()
+    _exiting.clear()
     _blocks_reusing.clear()
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_the_parents_watchdogs)
+    os.register_at_fork(after_in_child=_forget_the_parents_children)

@@ -1,4 +1,5 @@
 import os
+from functools import partial
 
 import pytest
 from xdsl.dialects.builtin import StringAttr, UnitAttr
@@ -7,6 +8,7 @@ from xdsl.pattern_rewriter import RewritePattern
 from repro import ReproError
 from repro.reduce.reductions.steps import drop_steps
 from repro.triage import reduce
+from support.tools import wait_until
 
 OP = '"test.op"() {word = "b"} : () -> ()'
 CRASH = "test-pass-crash{on=test.op}"
@@ -69,6 +71,23 @@ def test_a_module_that_was_refused_is_not_run_again(jobs, reduce_by, here):
     reduce_by(offer_thrice, test="grep -q word {} || { echo >> refused; false; }", jobs=jobs)
     # Once for each edit, and once for the empty module that every test is tried on.
     assert (here / "refused").read_text() == "\n\n\n"
+
+
+def test_a_slow_candidate_keeps_no_job_idle_and_still_comes_first(reduce_by, here):
+    def offer_words(problem):
+        attributes = problem.module.body.block.first_op.attributes
+        problem.try_edits(partial(attributes.update, word=StringAttr(word)) for word in "abc")
+
+    def test(module):
+        words = [op.attributes["word"].data for op in module.body.ops]
+        if words == ["a"]:  # With two jobs, this ends only if the other job takes both the rest.
+            wait_until((here / "c").exists)
+        if words == ["c"]:
+            (here / "c").touch()
+        return words not in ([], ["b"])
+
+    result = reduce_by(offer_words, OP.replace('"b"', '"long"'), test=test, jobs=2)
+    assert 'word = "a"' in result.path.read_text()
 
 
 def test_a_pattern_that_does_not_repeat_itself_is_an_error(record):

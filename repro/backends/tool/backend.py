@@ -132,6 +132,9 @@ class ToolBackend(Backend["ToolIR"]):
     def compare_results(self, ir: "ToolIR", pipeline: Pipeline, results: PrintedResults) -> Record:
         """Run the steps on `ir`. Raises `ReproError` if a change could have been missed."""
         stages = self.stages(ir, pipeline, ir.file.verify_each)
+        if results.knows_every_stage():  # Then the only step has just been run, and verified.
+            ran = Record(pipeline, ir.file.verify_each, step=0, seconds=[0.0], tool=ToolBegan())
+            stages = iter([Stage(ran, ir.freeze(), changed=True)])
         try:
             if stage := first_change(ir, stages, pipeline, results.compare):
                 return stage.record
@@ -292,14 +295,14 @@ class ToolIR(EditableIR):
     def run(
         self, pipeline: Pipeline, *, must_verify: bool, results: ResultComparer | None = None
     ) -> Record | None:
+        backend, text, first = self._backend, self.write(), self._first
         if self.file.is_miscompile:
-            backend, text, seconds = self._backend, self.write(), self._cpu_seconds
             printed = backend.results(self.file, pipeline, None)
-            if must_verify and seconds and not printed.may_differ(text, seconds):
+            effect, seconds = first and first.failure and first.failure.type, self._cpu_seconds
+            if must_verify and effect and seconds and not printed.may_show(effect, text, seconds):
                 return None
             return backend.compare_results(ToolIR(backend, self.file, text), pipeline, printed)
-        runs = self._backend.runs(self.file, self.write(), self.file.verify_each)
-        first = self._first
+        runs = backend.runs(self.file, text, self.file.verify_each)
         if self.failed_reading:
             return runs.read(pipeline)
         if first is None or first.tool is None:

@@ -68,6 +68,11 @@ class Outcome(NamedTuple):
     ending: str | None = None
     is_endless: bool = False
 
+    @property
+    def effect(self) -> str:
+        """The kind of miscompile, if a program that ended well has this outcome after a pass."""
+        return "Endless" if self.is_endless else "Undefined" if self.ending else "WrongResult"
+
     def lines(self) -> list[str]:
         return [*self.printed.splitlines(), *([f"({self.ending})"] if self.ending else [])]
 
@@ -85,19 +90,21 @@ class NativeRunner:
             raise UntrustedError("comparing what it prints would run its code natively")
         self._program, self._command, self._timeout = program, command, timeout
         first = os.path.basename("".join(split_command(command or "")[:1]))
-        self._lowers = command is None or bool(_TAKES_ONLY_LLVM.match(first))
+        lowers = command is None or bool(_TAKES_ONLY_LLVM.match(first))
+        self.lowering = _lowering(True, with_checks=False) if lowers else None
+        self._checked_lowering = _lowering(lowers, with_checks=True)
         self._default = None if command else _find_mlir_runner(program)
 
     def lower(self, ir: IRText, *, with_checks: bool = False) -> str:
         """The runner's input. `with_checks`, it has MLIR's runtime checks, and no stack buffer."""
-        text = format_ir(ir)
+        text, lowering = format_ir(ir), self._checked_lowering if with_checks else self.lowering
+        if lowering is None:
+            return text
         if with_checks:
             # Only memory from the heap can be filled.
             text = text.replace('"memref.alloca"(', '"memref.alloc"(')
-        elif not self._lowers:
-            return text
         with deadline("the IR had been lowered", self._timeout):
-            return print_with(self._program, text, self._lowering(with_checks), (), ()).output
+            return print_with(self._program, text, lowering, (), ()).output
 
     def run(self, lowered: str, filling: int = 0, cpu_seconds: int | None = None) -> Outcome:
         """A program that uses up `cpu_seconds` is endless. A busy machine cannot cause that."""
@@ -105,7 +112,7 @@ class NativeRunner:
         script = f"{_FILL.format(_FILLINGS[filling])}; ulimit -f {_MOST_OUTPUT_KIB}\n{command}"
         # Without pipefail, a failure early in the user's pipe would look like a change of output.
         shell = Program(["bash", "-o", "pipefail", "-c", script], trust=True)
-        with deadline("@main had ended", cpu_seconds * _SLOWDOWN if cpu_seconds else self._timeout):
+        with deadline("@main had ended", self._timeout, at_least=_SLOWDOWN * (cpu_seconds or 0)):
             call = shell.call(
                 lowered, None, for_output=True, cpu_seconds=cpu_seconds, on_progress=_has_crashed
             )
@@ -134,11 +141,13 @@ class NativeRunner:
         Starting the tool costs more than its work. So its input has two chunks, and each is a
         reproducer, which is the only way to give them different pipelines.
         """
-        if not self._lowers:
+        if self.lowering is None:
             return None
-        lowering = self._lowering(with_checks=False).steps
-        pipelines = (pipeline.with_steps(*steps, *lowering) for steps in ((), pipeline.steps))
-        files = (ReproducerFile(ir, each, False, format_version=None) for each in pipelines)
+        whole = pipeline.with_steps(*pipeline.steps, *self.lowering.steps)
+        files = (
+            ReproducerFile(ir, self.lowering, verify_each=False, format_version=None),
+            ReproducerFile(ir, whole, verify_each=True, format_version=None),
+        )
         text = f"{_NEXT_CHUNK}\n".join(map(format_reproducer, files))
         flags = [f"--{flag}={_NEXT_CHUNK}" for flag in ("split-input-file", "output-split-marker")]
         with deadline("the IR had been lowered", self._timeout):
@@ -150,17 +159,13 @@ class NativeRunner:
         before, _, after = map(str.strip, call.output.partition(_NEXT_CHUNK))
         return before, after
 
-    def lowering_passes(self) -> set[str]:
-        steps = self._lowering(with_checks=False).steps if self._lowers else ()
-        return {step.name for step in steps}
-
     def require_defined(self, ir: IRText, outcome: Outcome) -> None:
         """Raises `ReproError` if `outcome`, which `ir` gave, may be due to undefined behaviour."""
         try:
             checked = self.lower(ir, with_checks=True)
             first = self.run(checked)
         except ReproError:
-            if self._lowers:
+            if self.lowering is not None:
                 raise
             # The user's runner need not know the ops that the checks are made of.
             checked, first = self.lower(ir), outcome
@@ -177,8 +182,8 @@ class NativeRunner:
         """To follow a RUN line: they run its output, and expect what `ir` prints."""
         lowered = self.lower(ir)
         commands = []
-        if self._lowers:
-            flag = self._program.pipeline_flag(self._lowering(with_checks=False))
+        if self.lowering is not None:
+            flag = self._program.pipeline_flag(self.lowering)
             commands.append(shell_command([os.path.basename(self._program.name), flag]))
         if self._command:
             commands.append(" ".join(self._command.split("\n")).replace("%", "%%"))
@@ -194,11 +199,6 @@ class NativeRunner:
         runs = " \\\n".join(f"// RUN:   | {command}" for command in commands)
         return [runs, *(f"// CHECK: {_for_filecheck(line)}" for line in printed)]
 
-    def _lowering(self, with_checks: bool) -> Pipeline:
-        before, after = (_TO_LOOPS, _TO_LLVM) if self._lowers else ("lower-affine", None)
-        parts = [before, _RUNTIME_CHECKS if with_checks else None, after]
-        return Pipeline(parse_stored_pipeline(f"builtin.module({','.join(filter(None, parts))})"))
-
     def _default_command(self, lowered: str) -> list[str]:
         assert self._default is not None
         if (main := _MAIN.search(lowered)) is None:
@@ -208,6 +208,13 @@ class NativeRunner:
         libraries = ",".join(str(path) for paths in found for path in paths)
         result = f"--entry-point-result={main[1] or 'void'}"
         return [str(self._default), "-e", "main", result, f"--shared-libs={libraries}"]
+
+
+@functools.cache
+def _lowering(to_llvm: bool, with_checks: bool) -> Pipeline:
+    before, after = (_TO_LOOPS, _TO_LLVM) if to_llvm else ("lower-affine", None)
+    parts = [before, _RUNTIME_CHECKS if with_checks else None, after]
+    return Pipeline(parse_stored_pipeline(f"builtin.module({','.join(filter(None, parts))})"))
 
 
 def _find_mlir_runner(program: Program) -> Path:
@@ -249,9 +256,9 @@ class PrintedResults(Results):
         self._gaps: dict[int, str] = {}
         """Why the IR could not be run, by the number of steps done."""
         self._known: dict[int, Outcome] = {}
-        """What `may_differ` has run already, by the number of steps done."""
+        """What `may_show` has run already, by the number of steps done."""
 
-    def may_differ(self, ir: IRText, cpu_seconds: int) -> bool:
+    def may_show(self, effect: str, ir: IRText, cpu_seconds: int) -> bool:
         """A quick look at both ends of the pipeline, which turns most candidates away."""
         if (lowered := self._runner.lower_both(ir, self._pipeline)) is None:
             return True
@@ -260,7 +267,11 @@ class PrintedResults(Results):
             return False
         if not (after := run(lowered[1])).is_endless:  # Or else `compare` waits longer for it.
             self._known, self._cpu_seconds = {0: before, len(self._pipeline): after}, cpu_seconds
-        return before != after
+        # With several steps, an earlier one may show `effect` although the last does not.
+        return before != after and (after.effect == effect or len(self._pipeline) > 1)
+
+    def knows_every_stage(self) -> bool:
+        return len(self._known) > len(self._pipeline)
 
     def compare(self, ir: EditableIR, steps_done: int) -> None:
         text = ir.write()
@@ -296,7 +307,8 @@ class PrintedResults(Results):
             return "@main prints nothing, so only a crash or a hang would have shown"
         gaps = map(self.gap, (len(self._pipeline), *self._gaps))
         said = next(filter(None, gaps), "@main prints the same throughout")
-        if shared := self._runner.lowering_passes() & {step.name for step in self._pipeline.steps}:
+        ours = {step.name for step in self._runner.lowering.steps} if self._runner.lowering else ()
+        if shared := {step.name for step in self._pipeline.steps if step.name in ours}:
             said += f"\na bug in {', '.join(sorted(shared))} may not show: we lower with it too"
         return said
 
@@ -334,5 +346,4 @@ def _difference(before: Outcome, after: Outcome, steps_blamed: int) -> Miscompil
     facts = Miscompile(
         function="@main", input="", arguments="", before=old, after=new, steps_blamed=steps_blamed
     )
-    effect = "Endless" if after.is_endless else "Undefined" if after.ending else "WrongResult"
-    return MiscompileError(effect, facts)
+    return MiscompileError(after.effect, facts)

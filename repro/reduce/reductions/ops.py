@@ -24,9 +24,12 @@ from repro.reduce.problem import Edit, Problem, edit_each_op, edit_in_chunks
 _MOST_SUSPECTS = 3
 
 
-def delete_ops(problem: Problem) -> None:
-    """Delete ops level by level from the top, so that whole functions go before their insides."""
-    for depth in count(1):
+def delete_ops(problem: Problem, start: int = 0, stop: int | None = None) -> None:
+    """Delete ops level by level from the top, so that whole functions go before their insides.
+
+    `start` and `stop` choose some of the levels. The module's own ops are level 0.
+    """
+    for depth in islice(count(1), start, stop):
         level: list[Operation] = [problem.module]
         for _ in range(depth):
             level = [child for op in level for child in children(op)]

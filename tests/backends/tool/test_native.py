@@ -207,6 +207,28 @@ def test_an_endless_input_meets_the_time_limit(made):
         made(program(PRINT_CEILING), EXPAND, runner="sleep 100", timeout=2)
 
 
+def test_a_later_stage_that_sleeps_has_as_long_as_the_timeout_allows(made, monkeypatch):
+    monkeypatch.setattr("repro.backends.tool.native._SLOWDOWN", 0.1)
+    runner = "grep -c math.ceil || sleep 1"
+    assert made(program(PRINT_CEILING), EXPAND, runner=runner).failure.type == "WrongResult"
+
+
+def test_a_runner_that_sleeps_in_its_crash_handler_has_crashed(made):
+    runner = "grep -c math.ceil || { echo 'Stack dump:' >&2; sleep 600 | cat; }"
+    failure = made(program(PRINT_CEILING), EXPAND, runner=runner).failure
+    assert (failure.type, failure.miscompile.after) == ("Undefined", "0\n(it crashes)")
+
+
+def test_an_input_that_corrupts_the_heap_is_not_taken_for_a_hang(made):
+    body = """\
+  %m = memref.alloc() : memref<4xf32>
+  %one = arith.constant 1.0 : f32
+  affine.for %i = 0 to 300 { memref.store %one, %m[%i] : memref<4xf32> }
+"""
+    with pytest.raises(ReproError, match=r"when the input runs, it|the input is undefined"):
+        made(program(body + PRINT_CEILING), EXPAND)
+
+
 def test_a_tool_with_no_runner_beside_it(made, mlir_opt, monkeypatch):
     tool = script(f'exec {mlir_opt} "$@"')
     monkeypatch.setenv("PATH", os.defpath)
