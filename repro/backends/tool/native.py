@@ -20,7 +20,8 @@ from repro.ir.text.model import IRText
 from repro.pipeline.model import Pipeline
 from repro.pipeline.syntax import parse_stored_pipeline
 from repro.reproducer.failure.model import Miscompile
-from repro.reproducer.failure.tool_output import Transcript, is_crash_banner
+from repro.reproducer.failure.signature import CRASH_BANNER
+from repro.reproducer.failure.tool_output import Transcript
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.writing import format_ir, format_reproducer
 from repro.run.results import MiscompileError
@@ -228,7 +229,7 @@ def _find_mlir_runner(program: Program) -> Path:
 
 
 def _has_crashed(said: Transcript) -> bool:
-    return any(map(is_crash_banner, said.text().splitlines()))
+    return any(map(CRASH_BANNER.match, said.text().splitlines()))
 
 
 def _mask(found: re.Match[str]) -> str:
