@@ -105,7 +105,7 @@ class Criterion:
         return schedule
 
     def stand_ins(self, module: ModuleOp) -> Sequence[str]:
-        """What to put in place of a deleted value, in the order to try: see `runnable.py`."""
+        """What to put in place of a deleted value, in the order to try: see `fill_stand_ins`."""
         return ("casts",)
 
     def describe(self, tried: Tried) -> str:

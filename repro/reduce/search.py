@@ -25,6 +25,7 @@ from repro.reduce.criteria import MANY_RUNS, Criterion, Tried, Verdict
 from repro.reduce.order import DIGEST_BYTES, Measurer, ModuleKey, digest, pipeline_key
 from repro.reduce.problem import Edit, Problem
 from repro.reduce.reductions.schedule import PatternError
+from repro.reduce.reductions.stand_ins import fill_stand_ins
 from repro.run.record import Record
 from repro.system.watchdog import reap_children
 
@@ -200,8 +201,6 @@ class Search(Problem):
     def _with_stand_ins_filled(self, edit: Edit) -> Edit:
         if self.stand_ins == "casts":
             return edit
-        from repro.reduce.runnable import fill_stand_ins
-
         return lambda: edit() is not False and fill_stand_ins(self.module, self.stand_ins)
 
     def _makes_new_smaller_case(self, edit: Edit) -> bool:

@@ -28,6 +28,10 @@ def is_used(op: Operation) -> bool:
     return any(result.first_use for result in op.results)
 
 
+def used(values: Iterable[SSAValue]) -> list[SSAValue]:
+    return [value for value in values if value.first_use]
+
+
 def is_terminator(op: Operation) -> bool:
     """For an unregistered op, a guess from its place."""
     if isinstance(op, UnregisteredOp):
@@ -48,8 +52,8 @@ def stand_ins(types: Sequence[Attribute], before: Operation) -> Sequence[SSAValu
 
 
 def replace_by_stand_ins(values: Iterable[SSAValue], before: Operation) -> None:
-    used = [value for value in values if value.first_use]
-    for old, new in zip(used, stand_ins([value.type for value in used], before), strict=True):
+    needed = used(values)
+    for old, new in zip(needed, stand_ins([value.type for value in needed], before), strict=True):
         replace_uses(old, new)
 
 

@@ -119,7 +119,7 @@ def unwrap_ops(problem: Problem) -> None:
             if block is region.last_block and not (needs_values and signature_of(op)):
                 yield partial(_unwrap, op, block)
             if not isinstance(op, ModuleOp) and not signature_of(op):
-                yield partial(_empty, region)
+                yield partial(surgery.delete_blocks, list(region.blocks))
         # An unregistered op may only look like a terminator, unless its name says that it is one.
         is_guess = isinstance(op, UnregisteredOp) and not op_name(op).endswith(
             (".return", ".yield")
@@ -137,10 +137,6 @@ def _unwrap(op: Operation, block: Block) -> None:
     surgery.insert_before(op, *body)
     surgery.replace_by_stand_ins(block.args, body[0] if body else op)
     surgery.delete([op])
-
-
-def _empty(region: Region) -> None:
-    surgery.delete_blocks(list(region.blocks))
 
 
 def outline_ops(problem: Problem) -> None:

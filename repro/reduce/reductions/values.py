@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
 from typing import TypeVar
 
-from xdsl.dialects.builtin import SymbolRefAttr
+from xdsl.dialects.builtin import FunctionType, SymbolRefAttr
 from xdsl.ir import Block, Operation
 from xdsl.irdl import IRDLOperation, VariadicDef
 
@@ -13,6 +13,7 @@ from repro.reduce import surgery
 from repro.reduce.problem import Edit, Problem, edit_each_op, in_chunks
 
 T = TypeVar("T")
+_Drop = Callable[[Collection[int]], object]
 
 _MOST_INPUT_ROUNDS = 100
 """Without a limit, an array whose every element matters would take a round for each."""
@@ -21,69 +22,59 @@ _MOST_INPUT_ROUNDS = 100
 def shrink_signatures(problem: Problem) -> None:
     """Drop the results and the unused arguments of functions, and of the calls to them."""
     for function in [op for op in walk(problem.module) if signature_of(op)]:
-        signature, entry = signature_of(function), function.regions[0].first_block
-        assert signature is not None
-        _drop_by_index(problem, function, range(len(signature.outputs)), _drop_function_results)
-        unused = [i for i in range(len(signature.inputs)) if not entry or not _is_used(entry, i)]
-        _drop_by_index(problem, function, unused, _drop_function_arguments)
+        signature, entry = _signature(function), function.regions[0].first_block
+        results = range(len(signature.outputs))
+        _drop_by_index(problem, results, partial(_drop_outputs, problem.module, function))
+        used = {arg.index for arg in entry.args if arg.first_use} if entry else set()
+        unused = _without(range(len(signature.inputs)), used)
+        _drop_by_index(problem, unused, partial(_drop_inputs, problem.module, function))
 
 
-def _is_used(block: Block, index: int) -> bool:
-    return index < len(block.args) and block.args[index].first_use is not None
-
-
-def _drop_by_index(
-    problem: Problem,
-    op: Operation,
-    indices: Sequence[int],
-    drop: Callable[[Operation, Collection[int]], object],
-) -> None:
+def _drop_by_index(problem: Problem, indices: Sequence[int], drop: _Drop) -> None:
     """Try dropping `indices` in chunks. `drop` gets positions adjusted for earlier drops."""
     gone: set[int] = set()
 
     def edit(chunk: list[int]) -> None:
-        drop(op, {index - sum(earlier < index for earlier in gone) for index in chunk})
+        drop({index - sum(earlier < index for earlier in gone) for index in chunk})
 
-    def try_chunks(chunks: list[list[int]]) -> int | None:
+    def try_chunks(offered: Iterable[list[int]]) -> int | None:
+        chunks = list(offered)
         if (hit := problem.try_edits(partial(edit, chunk) for chunk in chunks)) is not None:
             gone.update(chunks[hit])
         return hit
 
-    in_chunks(indices, lambda chunks: try_chunks(list(chunks)))
+    in_chunks(indices, try_chunks)
 
 
-def _calls_to(function: Operation) -> list[Operation]:
-    top = function.get_toplevel_object()
+def _signature(function: Operation) -> FunctionType:
+    signature = signature_of(function)
+    assert signature is not None
+    return signature
+
+
+def _calls_to(module: Operation, function: Operation) -> list[Operation]:
     callee = SymbolRefAttr(symbol_name(function) or "")
-    return (
-        [op for op in walk(top) if op.get_attr_or_prop("callee") == callee]
-        if isinstance(top, Operation)
-        else []
-    )
+    return [op for op in walk(module) if op.get_attr_or_prop("callee") == callee]
 
 
 def _without(items: Iterable[T], indices: Collection[int]) -> list[T]:
     return [item for index, item in enumerate(items) if index not in indices]
 
 
-def _drop_function_results(function: Operation, indices: Collection[int]) -> None:
-    signature = signature_of(function)
-    assert signature is not None
-    surgery.set_signature(function, outputs=_without(signature.outputs, indices))
+def _drop_outputs(module: Operation, function: Operation, indices: Collection[int]) -> None:
+    surgery.set_signature(function, outputs=_without(_signature(function).outputs, indices))
     for end in surgery.exits(function):
         surgery.drop_operands(end, indices)
-    for call in _calls_to(function):
+    for call in _calls_to(module, function):
         surgery.drop_results(call, indices)
 
 
-def _drop_function_arguments(function: Operation, indices: Collection[int]) -> None:
-    signature = signature_of(function)
-    assert signature is not None
-    surgery.set_signature(function, inputs=_without(signature.inputs, indices))
+def _drop_inputs(module: Operation, function: Operation, indices: Collection[int]) -> None:
+    surgery.set_signature(function, inputs=_without(_signature(function).inputs, indices))
     if (entry := function.regions[0].first_block) is not None:
         for index in sorted(indices, reverse=True):
             surgery.drop_argument(entry, index)
-    for call in _calls_to(function):
+    for call in _calls_to(module, function):
         surgery.drop_operands(call, indices)
 
 
@@ -128,7 +119,7 @@ def _may_vary(op: Operation, part: str) -> bool:
     return any(isinstance(item, VariadicDef) for _, item in getattr(op.get_irdl_definition(), part))
 
 
-def _subsets(drop: Callable[[Collection[int]], object], indices: Sequence[int]) -> Iterator[Edit]:
+def _subsets(drop: _Drop, indices: Sequence[int]) -> Iterator[Edit]:
     """Edits that drop all of `indices`, and then each alone."""
     if len(indices) > 1:
         yield partial(drop, indices)

@@ -3,7 +3,7 @@
 import pytest
 
 from repro.ir.dominance import count_undominated_uses
-from repro.reduce.runnable import fill_stand_ins
+from repro.reduce.reductions.stand_ins import fill_stand_ins
 from support.tools import parse
 
 CAST = "builtin.unrealized_conversion_cast to"
