@@ -31,9 +31,9 @@ class Replay(ShownAsMessage):
         return {"succeeds": 0, "same": 1, "different": 125}[self.verdict]
 
     def __str__(self) -> str:
-        title = {"same": "fails as recorded" if self.recorded else "fails (none was recorded)"}.get(
-            self.verdict, "fails differently" if self.observed else "succeeds"
-        )
+        title = "fails differently" if self.observed else "succeeds"
+        if self.verdict == "same":
+            title = "fails as recorded" if self.recorded else "fails (none was recorded)"
         rows = []
         for label, failure in (("recorded", self.recorded), ("now", self.observed)):
             if failure is not None and (label == "now" or self.verdict != "same"):

@@ -19,18 +19,12 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 
-def _print_beside(result: object, output: str) -> None:
-    """On standard output, unless the command's file goes there."""
-    if output == "-":
-        print(result, file=sys.stderr)
-    else:
-        _print_message(result)
-
-
-def _print_message(result: object) -> None:
-    """A diff of the IR may hold a letter that the terminal's encoding lacks."""
-    encoding = sys.stdout.encoding or "utf-8"
-    print(str(result).encode(encoding, "backslashreplace").decode(encoding))
+def _print(result: object, output: str | None = None) -> None:
+    """On standard output, unless the command's `output` file goes there."""
+    stream = sys.stderr if output == "-" else sys.stdout
+    # A diff of the IR may hold a letter that the terminal's encoding lacks.
+    encoding = stream.encoding or "utf-8"
+    print(str(result).encode(encoding, "backslashreplace").decode(encoding), file=stream)
 
 
 def show(path: str, format: Any) -> int:
@@ -47,13 +41,13 @@ def extract(path: str, output: str) -> int:
 
 def make(words: list[str], **options: Any) -> int:
     command = words[1:] if words[:1] == ["--"] else words
-    _print_beside(tools.make(command, **options), options["output"])
+    _print(tools.make(command, **options), options["output"])
     return 0
 
 
 def replay(**options: Any) -> int:
     result = tools.replay(**options)
-    _print_message(result)
+    _print(result)
     return result.exit_code
 
 
@@ -67,7 +61,7 @@ def reduce(jobs: int | None, **options: Any) -> int:
     if result.stopped:
         why = "interrupted" if result.stopped == "interrupt" else "out of time"
         say("repro", "note", f"{why}; this is the best so far, and can be reduced further")
-    _print_beside(result, options["output"])
+    _print(result, options["output"])
     return INTERRUPTED if result.stopped == "interrupt" else 0
 
 
@@ -87,20 +81,20 @@ def _progress_line() -> Iterator[Callable[[str], None] | None]:
 
 
 def bisect(**options: Any) -> int:
-    _print_beside(tools.bisect(**options), options["output"])
+    _print(tools.bisect(**options), options["output"])
     return 0
 
 
 def profile(json: bool, step: int | None, **options: Any) -> int:
     result = tools.profile(step=step and step - 1, **options)
-    print(result.to_json() if json else result)
+    _print(result.to_json() if json else result)
     return 0
 
 
 def trace(json: bool, html: str | None, **options: Any) -> int:
     result = tools.trace(html=html, **options)
     if json or html is None:
-        _print_message(result.to_json() if json else result)
+        _print(result.to_json() if json else result)
     elif html != "-":
         rewrites = plural(sum(step.rewrites for step in result.steps), "rewrite")
         print(f"{plural(len(result.steps), 'step')} and {rewrites}: {one_line(html)}")
@@ -115,7 +109,7 @@ def triage(
     summary, reduce_to = options.pop("summary"), output if reduce else None
     with _dask_executor(options.pop("scheduler")) as executor:
         result = tools.triage(path, reduce_to=reduce_to, executor=executor, **options)
-    _print_message(result.to_json() if json else result)
+    _print(result.to_json() if json else result)
     if summary:
         summarise(result, summary)
     return 1 if exit_code and not is_clean(result) else 0

@@ -374,10 +374,8 @@ def unified(old: Sequence[str], changes: Sequence[Splice]) -> str:
     """The edits to `old` as `diff -u` shows them, without the file names."""
     groups: list[list[Splice]] = []
     for splice in changes:
-        if (
-            groups
-            and splice.start - groups[-1][-1].start - groups[-1][-1].removed <= 2 * _CONTEXT_LINES
-        ):
+        previous = groups[-1][-1] if groups else None
+        if previous and splice.start - previous.start - previous.removed <= 2 * _CONTEXT_LINES:
             groups[-1].append(splice)
         else:
             groups.append([splice])
