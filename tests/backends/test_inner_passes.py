@@ -8,10 +8,13 @@ import pytest
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.passes import ModulePass, PassPipeline
+from xdsl.pattern_rewriter import PatternRewriteWalker
 from xdsl.transforms.canonicalize import CanonicalizePass
 from xdsl.transforms.dead_code_elimination import DeadCodeElimination
 
 from repro import PassManager, PipelineFailure, ReproError, make_reproducer, read_reproducer
+from repro.backends.case import Case, Setup
+from repro.backends.inner_passes import InnerPassLog, inner_passes_of
 from repro.triage import bisect, profile, reduce, replay, show, triage
 from support.tools import parse
 
@@ -311,3 +314,29 @@ def test_a_missing_option_is_mentioned_only_if_the_failure_is_gone(needs_it, rec
         except ReproError:
             assert needs_it
         assert ("lacks the option 'table'" in caplog.text) == needs_it
+
+
+class CallsOnFunction(ModulePass):
+    name = "calls-on-function"
+
+    def apply(self, ctx, op):
+        Middle(("raise",)).apply(ctx, op.body.block.first_op)
+
+
+def test_a_pass_that_is_given_no_module_is_timed_but_not_taken_out(record, caplog):
+    path = record([CallsOnFunction()], IR)
+    ways = [row.way for row in profile(path, repeats=1).inner_passes]
+    assert ways == [("middle",), ("middle", "dce"), ("middle", "leaf")]
+    assert reduce(path, "out.mlir").pipeline.steps[0].name == "calls-on-function"
+    assert "cannot take the pass 'leaf' out" in caplog.text
+
+
+def test_timing_inner_passes_leaves_the_walker_as_it_is(record):
+    case = Case.open(record([Wrapper(("nothing",))], IR), Setup(), None)
+
+    def is_patched():
+        list(case.stages(case.load_here(), [InnerPassLog(case.pipeline, "none")]))
+        return not PatternRewriteWalker.rewrite_region.__module__.startswith("xdsl.")
+
+    followed = case.attempt(is_patched)
+    assert (followed.value, len(inner_passes_of(followed))) == (False, 3)
