@@ -138,7 +138,7 @@ def circle(trees):
 BELOW_THE_MIDDLE_LAYER = (
     *("os.fork", "os.forkpty", "os.pipe", "os.pipe2", "os.popen", "os.system", "os.posix_spawn"),
     *("subprocess", "multiprocessing", "repro.run.events"),
-    *("repro.system.child", "repro.system.message_pipe"),
+    "repro.system.child",
 )
 
 

@@ -7,7 +7,6 @@ has a text, and prints any objection.
 import contextlib
 import os
 import pickle
-import subprocess
 import sys
 from collections.abc import Iterator
 from dataclasses import replace
@@ -20,23 +19,28 @@ from repro.backends.backend import Backend, EditableIR
 from repro.backends.case import Case, Setup
 from repro.errors import ReproError
 from repro.ir.symbols import walk
-from repro.ir.text.model import IRText
+from repro.ir.text.model import IRText, Project
 from repro.ir.text.readable import for_stock_xdsl
 from repro.pipeline.model import Pipeline
-from repro.reduce.criteria import Criterion
+from repro.reduce.criteria import Criterion, UsersTest
 from repro.reduce.new_process import new_process
 from repro.reproducer.failure import diagnose  # noqa: F401  (Forked children inherit this import.)
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.reading import parse_reproducer
 from repro.reproducer.writing import file_text, format_ir
-from repro.system.files import PathLike, path_of, write_output
+from repro.system.files import PathLike, write_output
 
 _CANNOT_LOAD = 3
 _PIPE_BYTES = 16_000
+_PRINT_SECONDS = 60
+
+
+class _RefusedError(ReproError):
+    """No form of the case meets the criterion. The message says how the last one went."""
 
 
 class Confirmer:
-    """Says whether a reduced file, as written, still meets the criterion."""
+    """Writes a reduced file, in a form that still meets the criterion when it is read again."""
 
     def __init__(self, case: Case, setup: Setup, criterion: Criterion) -> None:
         self._backend, self._timeout = case.backend, case.timeout
@@ -44,7 +48,7 @@ class Confirmer:
         self._started = contextlib.ExitStack()
         # The process starts now, so that its start-up is over by the time that it is needed.
         is_needed = criterion.can_be_pickled and not case.backend.runs_in_new_processes
-        self._process = self._start() if is_needed else None
+        self._process = self._started.enter_context(new_process()) if is_needed else None
         self._room_in_pipe = _PIPE_BYTES
         if (file := case.file).failure and (step := file.failure.step) is not None:
             # Only the failing pass is imported this early, as the search may drop the others.
@@ -61,7 +65,7 @@ class Confirmer:
         """Have the process import the passes and dialects while the search goes on."""
         if self._process is None or self._process.poll() is not None:
             return
-        request = pickle.dumps((None, file, self._setup, self._criterion, self._timeout))
+        request = self._request(None, file)
         # More than a pipe holds would make us wait for it.
         if len(request) < self._room_in_pipe and self._process.stdin:
             self._room_in_pipe -= len(request)
@@ -69,34 +73,84 @@ class Confirmer:
                 self._process.stdin.write(request)
                 self._process.stdin.flush()
 
-    def in_child(self, text: str, file: ReproducerFile) -> str | None:
-        """None if `text`, which is `file` as written, is still interesting; otherwise why not."""
+    def present(self, case: Case, output: PathLike, *, as_test: bool) -> ReproducerFile:
+        """Write the case in the most readable form that still meets the criterion."""
         try:
-            return _objection(text, file, self._backend, self._criterion, self._timeout)
-        except ReproError as error:
-            return str(error)
+            text, file = (as_test and self._plain_test(case)) or self._readable(case, as_test)
+        except _RefusedError as problem:
+            write_output(file_text(case.file), output)
+            form = "as a test with no trailer" if as_test else "from that file"
+            raise ReproError(
+                f"the reduced reproducer is in '{output}', but when run {form}, {problem}"
+            ) from None
+        write_output(text, output)
+        return file
 
-    def in_new_process(self, text: str, file: ReproducerFile, path: PathLike) -> str | None:
+    def _readable(self, case: Case, as_test: bool) -> tuple[str, ReproducerFile]:
+        """The first form of the case that is confirmed, as text and as a file."""
+        file, write_test, problem = case.file, None, None
+        if as_test:
+            # A RUN line has no room for decisions, so the test must fail without them.
+            file = _with_steps_changed(file, decisions=None)
+            write_test = self._backend.test_writer(file, self._timeout)
+        for ir in _forms(self._backend.open(file)):
+            form = replace(file, ir=ir)
+            try:
+                text = write_test(for_stock_xdsl(format_ir(ir))) if write_test else file_text(form)
+                problem = _objection(text, form, self._backend, self._criterion, self._timeout)
+            except ReproError as error:
+                problem = str(error)
+            if problem is None and (problem := self._objection_of_process(text, form)) is None:
+                return text, form
+        raise _RefusedError(problem)
+
+    def _plain_test(self, case: Case) -> tuple[str, ReproducerFile] | None:
+        """A test for `xdsl-opt`, or else for the driver's own tool, if either is enough.
+
+        A pass may be installed through an entry point, and `[tool.repro]` may give code that this
+        bug does not need.
+        """
+        file, setup = case.file, self._setup
+        # A user's own test runs no pass, so it cannot show that the passes work without their code.
+        if setup.tool or not file.load_flags() or isinstance(self._criterion, UsersTest):
+            return None
+        project = Project(skips_attribute_checks=file.ir.project.skips_attribute_checks)
+        ir = replace(file.ir, project=project, dialect_origins={})
+        file = _with_steps_changed(replace(file, ir=ir, inner_origins=[]), origin=None)
+        lesser = [Setup(trust=setup.trust)]
+        if setup.driver and setup.load:
+            lesser.append(setup._replace(load=()))
+        for each in lesser:
+            with contextlib.suppress(ReproError):
+                bare = Case.of(file, each.backend(), case.asked_timeout)
+                with Confirmer(bare, each, self._criterion) as confirmer:
+                    return confirmer._readable(bare, as_test=True)
+        return None
+
+    def _objection_of_process(self, text: str, file: ReproducerFile) -> str | None:
         if self._process is None:
             return None
         if self._process.poll() is not None:
-            self._process = self._start()
-        if (written := path_of(path)) is not None and written.is_file():
-            text = written.read_bytes().decode()
-        request = (text, file, self._setup, self._criterion, self._timeout)
-        said, _ = self._process.communicate(pickle.dumps(request))
+            self._process = self._started.enter_context(new_process())
+        said, _ = self._process.communicate(self._request(text, file))
         if self._process.returncode == _CANNOT_LOAD and file.origins():
             # The passes are defined in the calling program, so only its own child can run them.
             return None
         return (said.decode() or "the process died") if self._process.returncode else None
 
-    def _start(self) -> subprocess.Popen[bytes]:
-        return self._started.enter_context(new_process())
+    def _request(self, text: str | None, file: ReproducerFile) -> bytes:
+        return pickle.dumps((text, file, self._setup, self._criterion, self._timeout))
+
+
+def _with_steps_changed(file: ReproducerFile, **changes: Any) -> ReproducerFile:
+    steps = (replace(step, **changes) for step in file.pipeline.steps)
+    return replace(file, pipeline=file.pipeline.with_steps(*steps))
 
 
 def _objection(
     text: str, file: ReproducerFile, backend: Backend[Any], criterion: Criterion, timeout: float
 ) -> str | None:
+    """None if `text`, which is `file` as written, is still interesting; otherwise why not."""
     written = parse_reproducer(text, "the result", needs_pipeline=False)
     if written.format_version is None:  # It has no trailer, so `file` must tell the rest.
         ir = replace(written.ir, allow_unregistered=file.ir.allow_unregistered)
@@ -127,34 +181,6 @@ def answer_requests() -> None:
             objection, status = str(error), _CANNOT_LOAD
         print(objection or "", end="", flush=True)
         os._exit(status)
-
-
-_PRINT_SECONDS = 60
-
-
-def present(case: Case, confirmer: Confirmer, output: PathLike, *, as_test: bool) -> ReproducerFile:
-    """Write the case in the most readable form that still meets the criterion."""
-    whole, file, backend, write_test = case.file, case.file, case.backend, None
-    if as_test:
-        # A RUN line has no room for decisions, so the test must fail without them.
-        steps = (replace(step, decisions=None) for step in file.pipeline.steps)
-        file = replace(file, pipeline=file.pipeline.with_steps(*steps))
-        write_test = backend.test_writer(file, case.timeout)
-    problem = None
-    for ir in _forms(backend.open(file)):
-        candidate = replace(file, ir=ir)
-        try:
-            text = write_test(for_stock_xdsl(format_ir(ir))) if write_test else file_text(candidate)
-        except ReproError as error:
-            problem = str(error)
-            continue
-        if (problem := confirmer.in_child(text, candidate)) is None:
-            write_output(text, output)
-            if (problem := confirmer.in_new_process(text, candidate, output)) is None:
-                return candidate
-    write_output(file_text(whole), output)
-    form = "as a test with no trailer" if as_test else "from that file"
-    raise ReproError(f"the reduced reproducer is in '{output}', but when run {form}, {problem}")
 
 
 def _forms(ir: EditableIR) -> Iterator[IRText]:

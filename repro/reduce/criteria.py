@@ -41,6 +41,7 @@ Schedule = Sequence[tuple[str, ReductionFunction]]
 MANY_RUNS = 20
 """What holds three times in four gets through that many runs once in 300 times."""
 
+_TESTING = "the test had ended"
 _RUNS_TO_LEARN = 10
 _MOST_SITES = 3
 _LEAST_STEPS_PER_CALL = 20_000
@@ -62,6 +63,8 @@ class Criterion:
     can_be_pickled = True
     warning_for_empty_module: str | None = None
     """What to tell the user if it holds even with no IR."""
+    _complaint = ""
+    """Begins the error for an input on which it does not hold."""
 
     def run(self, ir: EditableIR, pipeline: Pipeline, must_verify: bool) -> Verdict:
         """On IR that is being reduced."""
@@ -73,7 +76,9 @@ class Criterion:
 
     def calibrate(self, file: ReproducerFile, try_input: Callable[[], Tried]) -> Tried:
         """Before a reduction: try the input and return that, or raise to say why it won't do."""
-        raise NotImplementedError
+        if not self.holds(first := try_input()):
+            raise ReproError(self._complaint + self.describe(first))
+        return first
 
     def holds(self, tried: Tried) -> bool:
         raise NotImplementedError
@@ -294,12 +299,10 @@ class StaysSlow(Criterion):
 
     def __init__(self, seconds: float) -> None:
         self._seconds = self._with_margin = seconds
+        self._complaint = f"the input is not slower than {seconds:g} s: "
 
     def calibrate(self, file: ReproducerFile, try_input: Callable[[], Tried]) -> Tried:
-        if not self.holds(first := try_input()):
-            raise ReproError(
-                f"the input is not slower than {self._seconds:g} s: {self.describe(first)}"
-            )
+        first = super().calibrate(file, try_input)
         self._with_margin = min(1.3 * self._seconds, (self._seconds + _took(first)) / 2)
         return first
 
@@ -337,16 +340,11 @@ class UsersTest(Criterion):
         may_run = any(op.name == "func.func" for op in ops) and not any(map(is_stand_in, ops))
         return ("constants", "casts") if may_run else ("casts",)
 
-    def _ask(
-        self, test: Callable[[Record], str | None], file: ReproducerFile, pipeline: Pipeline
-    ) -> Verdict:
-        record = Record(pipeline.without_passes(), file.verify_each)
-        with deadline("the test had ended"):
-            return test(record) or record
-
 
 class PassesCommand(UsersTest):
     """The command exits with 0 on the candidate, written as a reproducer."""
+
+    _complaint = "the test must exit with 0 on the input, but "
 
     def __init__(self, command: str) -> None:
         self._command, self._needs_custom_form = ShellCommand(command), False
@@ -361,25 +359,23 @@ class PassesCommand(UsersTest):
         return self._test(case.file.ir, case.file, case.pipeline)
 
     def calibrate(self, file: ReproducerFile, try_input: Callable[[], Tried]) -> Tried:
-        if not self.holds(first := try_input()):
-            # The test may look for text that generic form does not have.
-            self._needs_custom_form = True
-            first = try_input()
-        if not self.holds(first):
-            raise ReproError(f"the test must exit with 0 on the input, but {self.describe(first)}")
-        return first
+        if self.holds(first := try_input()):
+            return first
+        # The test may look for text that generic form does not have.
+        self._needs_custom_form = True
+        return super().calibrate(file, try_input)
 
     def _test(self, text: IRText, file: ReproducerFile, pipeline: Pipeline) -> Verdict:
-        def test(record: Record) -> str | None:
-            return self._command.objection_to(file_text(record.reproducer(text)))
-
-        return self._ask(test, file, pipeline)
+        record = Record(pipeline.without_passes(), file.verify_each)
+        with deadline(_TESTING):
+            return self._command.objection_to(file_text(record.reproducer(text))) or record
 
 
 class PassesFunction(UsersTest):
     """The function returns true for the candidate, which it is free to change."""
 
     can_be_pickled = False
+    _complaint = "the test must return true for the input, but "
 
     def __init__(self, function: UsersFunction) -> None:
         self._check = function_check(function)
@@ -387,12 +383,8 @@ class PassesFunction(UsersTest):
     def run(self, ir: EditableIR, pipeline: Pipeline, must_verify: bool) -> Verdict:
         if must_verify and not ir.verifies():
             return None
-        return self._ask(lambda _: self._check(ir), ir.file, pipeline)
+        with deadline(_TESTING):
+            return self._check(ir) or Record(pipeline.without_passes(), ir.file.verify_each)
 
     def replay(self, case: Case) -> Verdict:
         return self.run(case.load_here(), case.pipeline, must_verify=False)
-
-    def calibrate(self, file: ReproducerFile, try_input: Callable[[], Tried]) -> Tried:
-        if not self.holds(first := try_input()):
-            raise ReproError(f"the test must return true for the input, but {self.describe(first)}")
-        return first

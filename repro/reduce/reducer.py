@@ -16,9 +16,8 @@ from repro.display import ShownAsMessage, labelled, one_line, plural, shorten
 from repro.errors import ReproError
 from repro.ir.symbols import count_ops
 from repro.pipeline.model import Pipeline
-from repro.reduce.confirm import Confirmer, present
+from repro.reduce.confirm import Confirmer
 from repro.reduce.criteria import MANY_RUNS, Criterion, Schedule
-from repro.reduce.plain_test import present_as_plain_test
 from repro.reduce.reductions.ops import delete_ops
 from repro.reduce.reductions.schedule import all_reductions
 from repro.reduce.reductions.steps import drop_steps
@@ -212,7 +211,7 @@ class Reducer:
             file, blame = keeper.file, keeper.best and keeper.best.record.blame
             if stopped != "interrupt":
                 self._show("confirming the result", search)
-                file = self._present(self._case.with_file(file), confirmer, as_test=as_test)
+                file = confirmer.present(self._case.with_file(file), self._output, as_test=as_test)
                 # To name the pattern at a tool's hang takes many seconds, so only `replay` does.
                 if keeper.best is not None and not (file.tool and _is_hang(search)):
                     blame = self._case.with_file(file).blame(keeper.best.record)
@@ -231,10 +230,6 @@ class Reducer:
             blame=blame,
             _seconds=time.monotonic() - began,
         )
-
-    def _present(self, case: Case, confirmer: Confirmer, *, as_test: bool) -> ReproducerFile:
-        plain = as_test and present_as_plain_test(case, self._setup, self._criterion, self._output)
-        return plain or present(case, confirmer, self._output, as_test=as_test)
 
     def _search(
         self,

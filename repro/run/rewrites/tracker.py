@@ -22,7 +22,7 @@ from repro.pipeline.options import pass_name
 from repro.reproducer.failure.sites import is_a_pass
 from repro.run import events
 from repro.run.recording import RunView
-from repro.system.stack_pipe import before_stopping
+from repro.system.child import before_stopping
 
 SLOWDOWN = 10
 """Following each pattern, like profiling each function, slows a pass this much at worst."""
