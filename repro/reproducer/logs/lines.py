@@ -50,7 +50,7 @@ class LogLines:
         """The index of each block's first line. The last block is `_newest`, not yet stored."""
         self._newest: list[str] = []
         self._newest_size = 0
-        self._block = functools.lru_cache(maxsize=4)(lambda at: self._fetch(*at).split("\n"))
+        self._block = functools.lru_cache(maxsize=4)(self._read_block)
         self._secret = os.urandom(8).hex()
         self._mark = re.compile(rf"{self._secret}x(\d+)x(\d+)x")
 
@@ -65,7 +65,7 @@ class LogLines:
 
     def __getitem__(self, index: int) -> str:
         block = bisect_right(self._starts, index) - 1
-        lines = self._newest if block == len(self._blocks) else self._block(self._blocks[block])
+        lines = self._newest if block == len(self._blocks) else self._block(block)
         return lines[index - self._starts[block]]
 
     def read(self, stream: IO[bytes]) -> None:
@@ -127,6 +127,9 @@ class LogLines:
     def _fetch(self, offset: int, size: int) -> str:
         self._file.seek(offset)
         return self._file.read(size).decode()
+
+    def _read_block(self, number: int) -> list[str]:
+        return self._fetch(*self._blocks[number]).split("\n")
 
 
 # These never backtrack, so a line that does not match fails in linear time.

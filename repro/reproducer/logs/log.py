@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, dropwhile, takewhile
+from operator import not_
 from typing import IO, NamedTuple
 
 from repro.display import plural, shorten
@@ -37,6 +38,7 @@ from repro.reproducer.logs.parts import (
 from repro.reproducer.reading import parse_reproducer
 from repro.reproducer.trailer import format_trailer
 from repro.reproducer.writing import logged_line
+from repro.system.long_text import CHUNK
 
 _log = logging.getLogger("repro")
 
@@ -64,12 +66,16 @@ class Found(NamedTuple):
 
     def chunks(self, log: LogLines) -> Iterator[str]:
         """The file in pieces, without blank lines before or after the IR."""
-        blank_lines = 0
-        for line in dropwhile(lambda line: not line, self.ir()):
+        batch: list[str] = []
+        size = blank_lines = 0
+        for line in dropwhile(not_, self.ir()):
             if line:
-                yield from log.expand("\n" * blank_lines + line + "\n")
+                batch.append("\n" * blank_lines + line + "\n")
             blank_lines = 0 if line else blank_lines + 1
-        yield from log.expand(self.trailer + "".join(map(logged_line, self.logged)))
+            if (size := size + len(line)) > CHUNK:
+                yield from log.expand("".join(batch))
+                batch, size = [], 0
+        yield from log.expand("".join([*batch, self.trailer, *map(logged_line, self.logged)]))
 
 
 class Log:
