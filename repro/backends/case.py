@@ -9,8 +9,6 @@ from typing import Any, NamedTuple, TypeVar
 
 from repro.backends.attempt import Attempt, Trial, attempt
 from repro.backends.backend import Backend, EditableIR, Stage
-from repro.backends.tool.backend import ToolBackend
-from repro.backends.tool.program import Program
 from repro.backends.watcher import PARSING, deadline, report
 from repro.backends.xdsl.backend import XdslBackend
 from repro.errors import ReproError
@@ -24,6 +22,7 @@ from repro.run.bindings.tool_name import package_of
 from repro.run.blame import Blame
 from repro.run.record import Record
 from repro.run.rewrites.tracker import Listener
+from repro.system.child import fork_lock
 from repro.system.files import PathLike
 
 T = TypeVar("T")
@@ -62,9 +61,12 @@ class Setup(NamedTuple):
         return Setup(os.fspath(tool) if tool else None, tuple(names), trust, driver, runner)
 
     def backend(self) -> Backend[Any]:
-        if self.tool:
-            return ToolBackend(Program.of(self.tool, trust=self.trust), self.runner)
-        return XdslBackend.start(self.driver, self.load, self.trust)
+        if not self.tool:
+            return XdslBackend.start(self.driver, self.load, self.trust)
+        with fork_lock:  # Only now, as a command on xDSL's passes would start later for these.
+            from repro.backends.tool.backend import ToolBackend
+            from repro.backends.tool.program import Program
+        return ToolBackend(Program.of(self.tool, trust=self.trust), self.runner)
 
 
 class StageSummary(NamedTuple):
@@ -93,11 +95,16 @@ class Case:
         *,
         needs_pipeline: bool = True,
         will_replay: bool = False,
+        on_read: Callable[[ReproducerFile], None] = lambda file: None,
     ) -> "Case":
-        """Read a file as text or bytecode, and warn of anything that it lacks."""
+        """Read a file as text or bytecode, and warn of anything that it lacks.
+
+        `on_read` is called before the file's passes are imported, which takes most of the time.
+        """
         source, backend = read_source(path), setup.backend()
         file = parse_source(source, backend, needs_pipeline=needs_pipeline)
         file.warn_of_gaps(will_replay=will_replay)
+        on_read(file)
         return Case.of(file, backend, timeout)
 
     @staticmethod

@@ -7,6 +7,7 @@ has a text, and prints any objection.
 import contextlib
 import os
 import pickle
+import subprocess
 import sys
 from collections.abc import Iterator
 from dataclasses import replace
@@ -23,7 +24,7 @@ from repro.ir.text.model import IRText, Project
 from repro.ir.text.readable import for_stock_xdsl
 from repro.pipeline.model import Pipeline
 from repro.reduce.criteria import Criterion, UsersTest
-from repro.reduce.new_process import new_process
+from repro.reduce.new_process import new_process, started_ahead
 from repro.reproducer.failure import diagnose  # noqa: F401  (Forked children inherit this import.)
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.reading import parse_reproducer
@@ -49,11 +50,6 @@ class Confirmer:
         # The process starts now, so that its start-up is over by the time that it is needed.
         is_needed = criterion.can_be_pickled and not case.backend.runs_in_new_processes
         self._process = self._started.enter_context(new_process()) if is_needed else None
-        self._room_in_pipe = _PIPE_BYTES
-        if (file := case.file).failure and (step := file.failure.step) is not None:
-            # Only the failing pass is imported this early, as the search may drop the others.
-            pipeline = file.pipeline.with_steps(*file.pipeline.steps[step : step + 1])
-            self.warm_up(replace(file, ir=IRText(""), pipeline=pipeline, failure=None))
 
     def __enter__(self) -> Self:
         return self
@@ -63,15 +59,8 @@ class Confirmer:
 
     def warm_up(self, file: ReproducerFile) -> None:
         """Have the process import the passes and dialects while the search goes on."""
-        if self._process is None or self._process.poll() is not None:
-            return
-        request = self._request(None, file)
-        # More than a pipe holds would make us wait for it.
-        if len(request) < self._room_in_pipe and self._process.stdin:
-            self._room_in_pipe -= len(request)
-            with contextlib.suppress(OSError):
-                self._process.stdin.write(request)
-                self._process.stdin.flush()
+        if self._process is not None:
+            _warm_up(self._process, self._setup, file)
 
     def present(self, case: Case, output: PathLike, *, as_test: bool) -> ReproducerFile:
         """Write the case in the most readable form that still meets the criterion."""
@@ -97,7 +86,7 @@ class Confirmer:
             form = replace(file, ir=ir)
             try:
                 text = write_test(for_stock_xdsl(format_ir(ir))) if write_test else file_text(form)
-                problem = _objection(text, form, self._backend, self._criterion, self._timeout)
+                problem = _objection(self._backend, form, text, self._criterion, self._timeout)
             except ReproError as error:
                 problem = str(error)
             if problem is None and (problem := self._objection_of_process(text, form)) is None:
@@ -132,14 +121,32 @@ class Confirmer:
             return None
         if self._process.poll() is not None:
             self._process = self._started.enter_context(new_process())
-        said, _ = self._process.communicate(self._request(text, file))
+        request = self._setup, file, (text, self._criterion, self._timeout)
+        said, _ = self._process.communicate(pickle.dumps(request))
         if self._process.returncode == _CANNOT_LOAD and file.origins():
             # The passes are defined in the calling program, so only its own child can run them.
             return None
         return (said.decode() or "the process died") if self._process.returncode else None
 
-    def _request(self, text: str | None, file: ReproducerFile) -> bytes:
-        return pickle.dumps((text, file, self._setup, self._criterion, self._timeout))
+
+def import_failing_pass_ahead(setup: Setup, file: ReproducerFile) -> None:
+    """Have a process that was started ahead import that pass, while this one imports them all.
+
+    The search may drop the other passes, and also a pass that only calls the one that fails.
+    """
+    failure = file.failure
+    if started_ahead and failure and failure.step is not None and not failure.inner_passes:
+        pipeline = file.pipeline.with_steps(*file.pipeline.steps[failure.step : failure.step + 1])
+        alone = replace(file, ir=IRText(""), pipeline=pipeline, failure=None)
+        _warm_up(started_ahead[0], setup, alone)
+
+
+def _warm_up(process: subprocess.Popen[bytes], setup: Setup, file: ReproducerFile) -> None:
+    # More than a pipe holds would make us wait for it.
+    if process.stdin and len(request := pickle.dumps((setup, file, None))) < _PIPE_BYTES:
+        with contextlib.suppress(OSError, ValueError):  # The process may have ended.
+            process.stdin.write(request)
+            process.stdin.flush()
 
 
 def _with_steps_changed(file: ReproducerFile, **changes: Any) -> ReproducerFile:
@@ -148,7 +155,7 @@ def _with_steps_changed(file: ReproducerFile, **changes: Any) -> ReproducerFile:
 
 
 def _objection(
-    text: str, file: ReproducerFile, backend: Backend[Any], criterion: Criterion, timeout: float
+    backend: Backend[Any], file: ReproducerFile, text: str, criterion: Criterion, timeout: float
 ) -> str | None:
     """None if `text`, which is `file` as written, is still interesting; otherwise why not."""
     written = parse_reproducer(text, "the result", needs_pipeline=False)
@@ -165,18 +172,18 @@ def answer_requests() -> None:
     """All that the new process does."""
     backend = None
     while True:
-        text, file, setup, criterion, timeout = pickle.load(sys.stdin.buffer)
+        setup, file, question = pickle.load(sys.stdin.buffer)
         try:
             backend = backend or setup.backend()
-            if text is None:
+            if question is None:
                 backend.prepare(file)
                 # Parsing an empty module imports the parsers.
                 backend.open(ReproducerFile(IRText("builtin.module {}"), Pipeline(())))
                 continue
-            objection = _objection(text, file, backend, criterion, timeout)
+            objection = _objection(backend, file, *question)
             status = int(objection is not None)
         except ReproError as error:
-            if text is None:
+            if question is None:
                 continue
             objection, status = str(error), _CANNOT_LOAD
         print(objection or "", end="", flush=True)

@@ -10,18 +10,19 @@ from subprocess import DEVNULL, PIPE, Popen
 
 from repro.system.spawn import spawn
 
-_started_ahead: list[Popen[bytes]] = []
+started_ahead: list[Popen[bytes]] = []
+"""Holds the process of a `starting_ahead` block until it is taken."""
 
 
 @contextlib.contextmanager
 def starting_ahead() -> Iterator[None]:
     """Start a process now, for the first `new_process` in this block to take."""
     with new_process() as process:
-        _started_ahead.append(process)
+        started_ahead.append(process)
         try:
             yield
         finally:
-            _started_ahead.clear()
+            started_ahead.clear()
 
 
 @contextlib.contextmanager
@@ -30,8 +31,8 @@ def new_process() -> Iterator[Popen[bytes]]:
 
     It needs no watchdog, as it ends when its input does.
     """
-    if _started_ahead:
-        yield _started_ahead.pop()
+    if started_ahead:
+        yield started_ahead.pop()
         return
     # Like our commands, it collects garbage rarely: nearly all that imports allocate stays alive.
     code = (

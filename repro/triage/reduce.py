@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 
 from xdsl.pattern_rewriter import RewritePattern
 
@@ -11,6 +12,7 @@ from repro.backends.case import Case, Setup
 from repro.backends.inner_passes import with_same_failure
 from repro.errors import ReproError
 from repro.reduce.checks import UsersFunction
+from repro.reduce.confirm import import_failing_pass_ahead
 from repro.reduce.criteria import (
     Criterion,
     PassesCommand,
@@ -53,7 +55,12 @@ def reduce(
     setup = Setup.of(tool, load, trust, driver, runner)
     keeps_failure = test is None and slower_than is None
     whole = case = Case.open(
-        path, setup, timeout, needs_pipeline=test is None or as_test, will_replay=keeps_failure
+        path,
+        setup,
+        timeout,
+        needs_pipeline=test is None or as_test,
+        will_replay=keeps_failure,
+        on_read=partial(import_failing_pass_ahead, setup),
     )
     if keeps_failure:
         began = time.monotonic()
