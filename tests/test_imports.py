@@ -12,15 +12,15 @@ pytestmark = [pytest.mark.each_python, pytest.mark.usefixtures("here")]
 
 OF_A_SUCCESSFUL_RUN = """
 : _version display errors limits
-artifacts: caps dumper safeguards transaction transaction_folder
+artifacts: bookkeeping dumper transaction_folder
 cli.run: exit_status inside member spool
 cli:
 compat.patches: apply_hook
-compat: contexts dense_layout driver links passes relied_on snapshot stock
-ir.text: attribute_writer dense model parts plain references values writer
+compat: contexts dense driver links parsers passes relied_on snapshot
+ir.text: attribute_writer model plain references values writer
 ir: symbols
 pipeline.project: running
-pipeline: describe journal model options
+pipeline: describe model
 reproducer.failure: model
 reproducer: assembly group model trailer writing
 run.bindings: hook

@@ -9,7 +9,7 @@ from xdsl.utils.exceptions import PassFailedException
 
 from repro.decisions import log_reward
 from repro.ir.symbols import count_ops
-from repro.pipeline.journal import current_journal
+from repro.pipeline.model import current_journal
 
 
 @dataclass(frozen=True)

@@ -4,18 +4,25 @@
 debugging aid: bad arguments to the constructor raise, and every later fault is only logged.
 """
 
+import atexit
 import os
+import sys
+import threading
+import weakref
 from collections.abc import Callable
+from contextvars import ContextVar
 from pathlib import Path
 
-from repro.artifacts.caps import Caps
-from repro.artifacts.safeguards import FaultLog
-from repro.artifacts.transaction import Transaction, innermost_open
-from repro.artifacts.transaction_folder import FolderNamer, LiveFolder
+from repro.artifacts.bookkeeping import Bookkeeper
+from repro.artifacts.transaction_folder import FaultLog, LiveFolder, artifact_name, artifacts_in
 from repro.errors import ReproError
+from repro.system.files import write_atomically
 
 _POLICIES = ("never", "crashes", "errors", "all")
 _Folder = str | os.PathLike[str] | None
+
+_entered: ContextVar[tuple["Transaction", ...]] = ContextVar("repro_transactions", default=())
+_existing: weakref.WeakValueDictionary[int, "Transaction"] = weakref.WeakValueDictionary()
 
 
 class ArtifactDumper:
@@ -42,8 +49,7 @@ class ArtifactDumper:
                 raise ReproError(f"{name} must be a positive integer or None, not {cap!r}")
         self._retain = retain
         self._faults = FaultLog()
-        self._namer = FolderNamer(self._faults)
-        self._caps = Caps(max_count, max_bytes, self._faults)
+        self._bookkeeper = Bookkeeper(max_count, max_bytes, self._faults)
         self._folder = folder if callable(folder) else self._absolute(folder)
 
     @property
@@ -55,15 +61,15 @@ class ArtifactDumper:
         """False if nothing can ever be kept. A folder function is not asked."""
         return self._retain != "never" and self._folder is not None
 
-    def transaction(self, name: str | None = None) -> Transaction:
+    def transaction(self, name: str | None = None) -> "Transaction":
         """Start a transaction. `name` becomes part of its folder's name."""
         folder = None
         if self.enabled and (root := self._root()):
             with self._faults.attempt("start a transaction in", root):
-                folder = LiveFolder(self._namer.make_folder(root, name), self._faults)
-        transaction = Transaction(self, folder, self._retain, self._caps, self._faults)
+                folder = LiveFolder(self._bookkeeper.make_folder(root, name), self._faults)
+        transaction = Transaction(self, folder)
         if folder:
-            self._caps.started(folder.path)
+            self._bookkeeper.started(folder.path)
         return transaction
 
     def __str__(self) -> str:
@@ -72,9 +78,9 @@ class ArtifactDumper:
         caps = "".join(f", {name}={cap}" for name, cap in self._limits.items() if cap)
         return f"artifacts go to {self._describe_folder()} (retain={self._retain}{caps})"
 
-    def _open_transaction(self) -> Transaction | None:
+    def _open_transaction(self) -> "Transaction | None":
         """The innermost transaction entered by `with` in this thread or task, if not settled."""
-        return innermost_open(lambda dumper: dumper is self)
+        return _innermost_open(lambda dumper: dumper is self)
 
     def _fixed_folder(self) -> Path | None:
         """The folder; None if the dumper is off, or a function chooses the folder each time."""
@@ -101,6 +107,144 @@ class ArtifactDumper:
             name = getattr(self._folder, "__name__", type(self._folder).__name__)
             return f"the folder chosen by {name}()"
         return repr(str(self._folder))
+
+
+class Transaction:
+    """Related artifacts, kept or removed together. Made by `ArtifactDumper.transaction`.
+
+    Use it in a `with` block, or settle it later. It is settled once, and only by the process that
+    started it. Threads may share one. If it is dropped, or is still open at exit, it is closed.
+    Each artifact is on disk as soon as it is written, so a process that dies keeps them.
+    """
+
+    def __init__(self, dumper: ArtifactDumper, folder: LiveFolder | None) -> None:
+        self._dumper = dumper
+        self._folder = folder
+        self._faults = dumper._faults
+        self._mutex = threading.RLock()
+        self._artifact_count = 0
+        self._open_blocks = 0
+        self._failed = False
+        self._wanted = dumper.retain == "all"
+        self._settled = False
+        self._pid = os.getpid()
+        _existing[id(self)] = self
+
+    @property
+    def path(self) -> Path | None:
+        """The folder; None if nothing is being kept, or once settling has removed it."""
+        folder = self._folder
+        return folder.path if folder else None
+
+    def write_artifact(
+        self, label: str, extension: str, contents: str | bytes, index: int | None = None
+    ) -> Path | None:
+        """Write a new file, whole or not at all. Returns its path, or None if there is none."""
+        with self._mutex:
+            if path := self.allocate_path(label, extension, index):
+                with self._faults.attempt("write", path):
+                    if isinstance(contents, str):
+                        contents = contents.encode("utf-8", "backslashreplace")
+                    elif not isinstance(contents, bytes):
+                        contents = memoryview(contents).tobytes()
+                    write_atomically(path, contents)
+                    return path
+        return None
+
+    def allocate_path(self, label: str, extension: str, index: int | None = None) -> Path | None:
+        """A new path for another program to write, or None if nothing is being kept."""
+        with self._mutex:
+            folder = self.path
+            if folder is None:
+                return None
+            if self._settled:
+                self._faults.report("add to", folder, "the transaction is already settled")
+                return None
+            with self._faults.attempt("add to", folder):
+                folder.stat()  # Somebody may have deleted it.
+                self._artifact_count += 1
+                pid = None if os.getpid() == self._pid else os.getpid()
+                return folder / artifact_name(self._artifact_count, label, extension, index, pid)
+        return None
+
+    def retain(self) -> None:
+        """Keep the artifacts. Inside a `with` block, those written later are kept as well."""
+        with self._mutex:
+            self._mark_kept()
+            if not self._open_blocks:
+                self.close()
+
+    def cancel(self) -> None:
+        """Remove the artifacts now, unless the transaction is already settled."""
+        with self._mutex:
+            self._settle(keep=False)
+
+    def close(self) -> None:
+        """Settle by the dumper's policy, as a `with` block that ended without an exception."""
+        with self._mutex:
+            self._settle(keep=self._wanted)
+
+    def __enter__(self) -> "Transaction":
+        with self._mutex:
+            self._open_blocks += 1
+        _entered.set((*_entered.get(), self))
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        with self._mutex:
+            self._open_blocks -= 1
+            if error_type is not None:
+                self._mark_failed(error_type.__name__)
+            if not self._open_blocks:
+                self.close()
+        # `ContextVar.reset` will not do: generators end blocks out of order, or in another context.
+        entered = list(_entered.get())
+        if self in entered:
+            del entered[-1 - entered[::-1].index(self)]
+        _entered.set(tuple(each for each in entered if not each._settled))
+
+    def __del__(self) -> None:
+        self.close()
+
+    def _mark_failed(self, signature: str) -> bool:
+        """Count as an error when settled. Returns whether the artifacts will be kept."""
+        with self._mutex:
+            if self._folder is None or not self._is_open_here():
+                return False
+            self._wanted |= self._dumper.retain == "errors"
+            if not self._failed:
+                self._failed = True
+                with self._faults.attempt("record the failure in", self._folder.path):
+                    self._folder.record(signature=signature)
+            return self._wanted
+
+    def _mark_kept(self) -> None:
+        """Keep the artifacts when settled."""
+        with self._mutex:
+            self._wanted = True
+
+    def _is_open_here(self) -> bool:
+        """False in a forked child of the process that started the transaction."""
+        return not self._settled and os.getpid() == self._pid
+
+    def _settle(self, *, keep: bool) -> None:
+        if not self._is_open_here():
+            return
+        self._settled = True
+        folder = self._folder
+        if folder is None:
+            return
+        with self._faults.attempt("examine", folder.path):
+            keep = keep and bool(artifacts_in(folder.path))
+        if keep:
+            with self._faults.attempt("mark as settled", folder.path):
+                folder.keep()
+            self._dumper._bookkeeper.kept(folder.path)
+        else:
+            self._folder = None
+            with self._faults.attempt("remove", folder.path):
+                folder.remove()
+                self._dumper._bookkeeper.removed(folder.path)
 
 
 class Slot:
@@ -150,4 +294,35 @@ def shares_folder(dumper: ArtifactDumper, other: object) -> bool:
 
 
 def open_transaction_in_folder_of(dumper: ArtifactDumper) -> Transaction | None:
-    return innermost_open(lambda other: shares_folder(dumper, other))
+    return _innermost_open(lambda other: shares_folder(dumper, other))
+
+
+def _innermost_open(is_wanted: Callable[[ArtifactDumper], bool]) -> Transaction | None:
+    """The innermost open transaction in this thread or task whose dumper `is_wanted`."""
+    for transaction in reversed(_entered.get()):
+        if is_wanted(transaction._dumper) and transaction._is_open_here():
+            return transaction
+    return None
+
+
+def _all_transactions() -> list[Transaction]:
+    # `valuerefs` copies in one step, so other threads may go on making transactions.
+    return [each for reference in _existing.valuerefs() if (each := reference())]
+
+
+@atexit.register
+def _close_at_exit() -> None:
+    uncaught = getattr(sys, "last_value", None)
+    for transaction in _all_transactions():
+        if uncaught is not None:
+            transaction._mark_failed(type(uncaught).__name__)
+        transaction.close()
+
+
+def _renew_mutexes() -> None:
+    for transaction in _all_transactions():
+        transaction._mutex = threading.RLock()  # The thread that held it is gone after a fork.
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_mutexes)

@@ -5,23 +5,100 @@ is only appended to, so a death damages at most its last line. The transaction's
 for as long as the transaction is open; others lock it only for a moment, to read it.
 """
 
-from __future__ import annotations
-
 import contextlib
+import json
 import os
 import re
+import sys
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from repro.artifacts.safeguards import FaultLog, LockFile, LockWaiter
+from repro.system.descriptors import HeldFile
+from repro.system.log import warn
 
-if TYPE_CHECKING:
-    from datetime import datetime
-
-BOOKKEEPING = ".xdsl-repro"
-_STAMP = r"\d{8}T\d{6}\.\d{6}Z"
 _FORMAT = 1
 MARKER = ".transaction"
+
+
+class FaultLog:
+    """Warns of each kind of fault the 1st, 10th, 100th... time that it happens."""
+
+    def __init__(self) -> None:
+        self._counts: dict[tuple[str, object], int] = {}
+
+    @contextlib.contextmanager
+    def attempt(self, action: str, subject: object) -> Iterator[None]:
+        """Log an exception from the block, and carry on after it."""
+        try:
+            yield
+        except Exception as error:
+            self.report(action, subject, error)
+
+    def report(self, action: str, subject: object, cause: Exception | str) -> None:
+        # Logging can fail too: the host may be out of memory or of stack.
+        with contextlib.suppress(Exception):
+            kind = action, getattr(cause, "errno", None) or type(cause)
+            count = self._counts[kind] = self._counts.get(kind, 0) + 1
+            if str(count).rstrip("0") == "1":
+                warn(
+                    "cannot %s %s: %s%s",
+                    action,
+                    subject,
+                    cause if isinstance(cause, str) else f"{type(cause).__name__}: {cause}",
+                    f" ({count} times so far)" if count > 1 else "",
+                )
+
+
+class LockFile(HeldFile):
+    """A small file that is its own lock, between threads and processes alike.
+
+    It is locked from a successful `try_lock` until `close`. The system releases the lock when its
+    holder dies, or when other code closes our descriptor. A forked child neither holds nor releases
+    its parent's locks.
+    """
+
+    locked = False
+
+    def __init__(self, path: Path, *, create: bool = True) -> None:
+        flags = os.O_RDWR | getattr(os, "O_NOFOLLOW", 0)
+        super().__init__(path, flags | (os.O_CREAT if create else 0))
+        self.path = path
+
+    def try_lock(self) -> bool:
+        with contextlib.suppress(BlockingIOError, PermissionError):  # Someone else holds it.
+            self._set_lock(True)
+            self.locked = True
+        return self.locked
+
+    def contents(self) -> bytes:
+        self.seek(0)
+        return self.readall()
+
+    def overwrite(self, data: bytes) -> None:
+        self.seek(0)
+        self.write(data)
+        self.truncate()
+
+    def close(self) -> None:
+        try:
+            if self.locked and self.descriptor.is_ours:
+                # Closing is not enough while a child that is starting has a copy of the descriptor.
+                self._set_lock(False)
+        finally:
+            super().close()
+
+    def _set_lock(self, held: bool) -> None:
+        # Not the filelock package: importing some of its releases makes the host's `os.fork()`
+        # raise whenever two threads fork at once.
+        if sys.platform == "win32":
+            import msvcrt
+
+            self.seek(0)
+            msvcrt.locking(self.fileno(), msvcrt.LK_NBLCK if held else msvcrt.LK_UNLCK, 1)
+        else:
+            import fcntl
+
+            fcntl.flock(self, fcntl.LOCK_EX | fcntl.LOCK_NB if held else fcntl.LOCK_UN)
 
 
 class LiveFolder:
@@ -31,32 +108,27 @@ class LiveFolder:
         self.path = path
         with contextlib.ExitStack() as undo:
             undo.callback(_remove_emptied, path)
-            self._marker = LockFile(path / MARKER, create=True)
-            undo.callback(self._marker.close)
+            self._marker = undo.enter_context(LockFile(path / MARKER))
             # Where locks do not work, the caps cannot take one either, and so drop nothing.
             with faults.attempt("lock", self._marker.path):
                 self._marker.try_lock()
-            self._record(format=_FORMAT, folder=path.name, pid=os.getpid())
+            self.record(format=_FORMAT, folder=path.name, pid=os.getpid())
             undo.pop_all()
 
-    def record_failure(self, signature: str) -> None:
-        self._record(signature=signature)
+    def record(self, **facts: object) -> None:
+        self._marker.seek(0, os.SEEK_END)
+        self._marker.write(f"{json.dumps(facts)}\n".encode())
 
     def keep(self) -> None:
-        with contextlib.closing(self._marker):
-            self._record(settled=True)
+        with self._marker:
+            self.record(settled=True)
 
     def remove(self) -> None:
-        with contextlib.closing(self._marker):
+        with self._marker:
             _remove_artifacts(self.path)
             # Empty the marker, or once unlocked it would look like that of a dead process.
             self._marker.overwrite(b"")
         _remove_emptied(self.path)
-
-    def _record(self, **facts: object) -> None:
-        import json
-
-        self._marker.append(f"{json.dumps(facts)}\n".encode())
 
 
 class EndedFolder:
@@ -64,7 +136,7 @@ class EndedFolder:
 
     def __init__(self, path: Path, facts: dict[str, object]) -> None:
         self.path = path
-        self.size = sum(map(_size, _artifacts(path)))
+        self.size = sum(map(_size, artifacts_in(path)))
         self.signature: str | None = None
         if "signature" in facts or not facts.get("settled"):
             self.signature = str(facts.get("signature", "(process died)"))
@@ -83,13 +155,16 @@ def read_ended(path: Path) -> EndedFolder | None:
     try:
         if path.is_symlink():
             return None
-        with contextlib.closing(LockFile(path / MARKER, create=False)) as marker:
+        with LockFile(path / MARKER, create=False) as marker:
             # An empty marker is brand new. Leave the lock free for the process that made it.
-            if marker.is_empty():
+            if not marker.seek(0, os.SEEK_END):
                 return None
             if not marker.try_lock():
                 raise StillLiveError
-            facts = _parse_marker(marker.read())
+            facts: dict[str, object] = {}
+            for line in marker.contents().splitlines():
+                with contextlib.suppress(ValueError, TypeError):
+                    facts |= json.loads(line)
         # A folder that somebody renamed or copied is theirs now.
         if facts.get("format") != _FORMAT or facts.get("folder") != path.name:
             return None
@@ -98,21 +173,7 @@ def read_ended(path: Path) -> EndedFolder | None:
         return None
 
 
-def has_artifacts(path: Path) -> bool:
-    return bool(_artifacts(path))
-
-
-def _parse_marker(data: bytes) -> dict[str, object]:
-    import json
-
-    facts: dict[str, object] = {}
-    for line in data.splitlines():
-        with contextlib.suppress(ValueError, TypeError):
-            facts |= json.loads(line)
-    return facts
-
-
-def _artifacts(path: Path) -> list[os.DirEntry[str]]:
+def artifacts_in(path: Path) -> list[os.DirEntry[str]]:
     try:
         return [entry for entry in os.scandir(path) if entry.name != MARKER]
     except FileNotFoundError:
@@ -127,7 +188,7 @@ def _size(entry: os.DirEntry[str]) -> int:
 
 def _remove_artifacts(path: Path) -> None:
     """Remove all but the marker, so that the caps can finish a removal that is cut short."""
-    for entry in _artifacts(path):
+    for entry in artifacts_in(path):
         if entry.is_dir(follow_symlinks=False):
             import shutil
 
@@ -143,44 +204,6 @@ def _remove_emptied(path: Path) -> None:
         path.rmdir()
 
 
-class FolderNamer:
-    """Makes transactions' folders, with names that sort in the order in which they were made.
-
-    A name starts with a stamp, the time in UTC. A shared counter file holds the last stamp, so the
-    order survives a clock that goes back. The clock in turn covers for a lost counter.
-    """
-
-    def __init__(self, faults: FaultLog) -> None:
-        self._faults = faults
-        self._waiter = LockWaiter(faults)
-
-    def make_folder(self, root: Path, name: str | None) -> Path:
-        """Create an empty folder in `root` that sorts after those made before it."""
-        suffix = f"-{_sanitise(name, 80)}".rstrip(".") if name else ""
-        root.mkdir(parents=True, exist_ok=True)
-        while True:
-            folder = root / (self._next_stamp(root) + suffix)
-            # It is mkdir that makes a name unique, so a stuck lock cannot cause a clash.
-            with contextlib.suppress(FileExistsError):
-                folder.mkdir()
-                return folder
-
-    def _next_stamp(self, root: Path) -> str:
-        from datetime import UTC, datetime
-
-        moment = datetime.now(UTC)
-        path = root / BOOKKEEPING / "counter"
-        with self._faults.attempt("update", path):
-            path.parent.mkdir(exist_ok=True)
-            with contextlib.closing(LockFile(path, create=True)) as counter:
-                self._waiter.acquire(counter)
-                last = counter.read().decode("ascii", "replace")
-                earliest = _just_after(last) or _just_after_all(root)
-                moment = max(moment, earliest or moment)
-                counter.overwrite(f"{_stamp(moment)}\n".encode())
-        return _stamp(moment)
-
-
 def artifact_name(
     position: int, label: str, extension: str, index: int | None, forked_pid: int | None
 ) -> str:
@@ -189,30 +212,11 @@ def artifact_name(
     name = f"{position:04}" if position < 10_000 else f"x{position:012}"
     if forked_pid is not None:
         name += f".{forked_pid}"
-    name += f"-{_sanitise(label, 100)}"
+    name += f"-{sanitise(label, 100)}"
     if index is not None:
-        name += f"-{_sanitise(index, 20)}"
-    return f"{name}.{_sanitise(extension, 30).lstrip('.')}".rstrip(".")
+        name += f"-{sanitise(index, 20)}"
+    return f"{name}.{sanitise(extension, 30).lstrip('.')}".rstrip(".")
 
 
-def _sanitise(text: object, length: int) -> str:
+def sanitise(text: object, length: int) -> str:
     return re.sub(r"[^A-Za-z0-9_.-]", "_", str(text)[:length])
-
-
-def _stamp(moment: datetime) -> str:
-    return f"{moment:%Y%m%dT%H%M%S.%fZ}"
-
-
-def _just_after(text: str) -> datetime | None:
-    """The moment after the stamp that `text` starts with, if it starts with one."""
-    from datetime import datetime, timedelta
-
-    if stamp := re.match(_STAMP, text):
-        with contextlib.suppress(ValueError, OverflowError):
-            return datetime.fromisoformat(stamp[0]) + timedelta(microseconds=1)
-    return None
-
-
-def _just_after_all(root: Path) -> datetime | None:
-    newest_first = sorted(os.listdir(root), reverse=True)
-    return next(filter(None, map(_just_after, newest_first)), None)

@@ -20,6 +20,7 @@ LOCATION_CLASSES: tuple[type, ...] = tuple(
 )
 
 UNKNOWN_LOCATION: builtin.UnknownLoc = getattr(builtin, "UNKNOWN_LOC", builtin.UnknownLoc())
+OPS_HAVE_LOCATIONS = hasattr(builtin.ModuleOp([]), "location")
 
 
 def op_name(op: Operation) -> str:

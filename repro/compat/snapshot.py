@@ -5,16 +5,17 @@ in the same order describe the same IR, and a snapshot can be written out after 
 Flat lists, unlike a tuple for each op, give the garbage collector little to walk.
 """
 
-from collections.abc import Iterable
+import io
 from itertools import takewhile
 from operator import is_
 from typing import Any
 
+from xdsl.dialects.builtin import Builtin, ModuleOp
 from xdsl.ir import Attribute, Block, Operation, Region, Use
+from xdsl.printer import Printer
 
 from repro.compat.links import UNKNOWN_LOCATION, location_of
 from repro.compat.relied_on import what_is_missing
-from repro.compat.stock import print_generic
 
 _OP_FIELDS = (
     *("op", "class", "parent", "location", "operands", "operand_uses"),
@@ -65,7 +66,7 @@ class Snapshot:
         self._regions: list[object] = []
         self.printed: str | None = None
         """If xDSL lacks a name that we rely on: its own print of the IR, in place of the tables."""
-        self.classes: list[type[Operation] | type[Attribute]] = []
+        self.classes: list[Any] = []
         """Only with `printed`: the classes of the ops, their types and their own attributes."""
         if what_is_missing():
             self._print()
@@ -95,15 +96,25 @@ class Snapshot:
         )
 
     def _print(self) -> None:
+        """Use xDSL's own printer. Roots other than a single module are wrapped in one."""
+        is_wrapped = len(self.roots) != 1 or not isinstance(self.roots[0], ModuleOp)
+        printer = Printer(stream := io.StringIO(), print_generic_format=True)
         try:
-            self.printed = print_generic(self.roots)
+            stream.write("builtin.module {\n" if is_wrapped else "")
+            for root in self.roots:
+                printer.print_op(root)
+                stream.write("\n")
+            stream.write("}\n" if is_wrapped else "")
+            printer.print_metadata([Builtin])
+            self.printed = stream.getvalue().rstrip("\n") + "\n"
         except Exception as error:  # Any dialect's printer may raise, above all on invalid IR.
             self.printed = f"// xDSL could not print this IR: {type(error).__name__}\n"
-        ops = [op for root in self.roots for op in root.walk()]
-        held: Iterable[tuple[Any, ...]] = (
-            (op, *op.result_types, *op.properties.values(), *op.attributes.values()) for op in ops
-        )
-        self.classes = list(dict.fromkeys(type(item) for items in held for item in items))
+        self.classes = [
+            type(item)
+            for root in self.roots
+            for op in root.walk()
+            for item in (op, *op.result_types, *op.properties.values(), *op.attributes.values())
+        ]
 
     def _add_ops(self) -> list[Block]:
         """Fill in the rows of all ops and results, and return the blocks that were met.

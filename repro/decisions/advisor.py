@@ -20,7 +20,7 @@ from repro.decisions.tensors import Layout, TensorSpec, Value, is_scalar, normal
 from repro.decisions.training_log import observer
 from repro.display import one_line
 from repro.errors import ReproError, UntrustedError
-from repro.pipeline.journal import current_journal
+from repro.pipeline.model import current_journal
 
 
 class Advisor:

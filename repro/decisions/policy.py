@@ -59,7 +59,7 @@ def model_option() -> str | None:
     A replay never calls the factory, so a stored pipeline may set this option without `--trust`.
     """
     # Imported here, so that a trainer that only reads logs does not load xDSL's parser.
-    from repro.pipeline.options import MODEL_OPTION
+    from repro.pipeline.model import MODEL_OPTION
 
     return dataclasses.field(default=None, metadata={MODEL_OPTION: True})
 

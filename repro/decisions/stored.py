@@ -21,7 +21,7 @@ from repro.decisions.policy import DivergenceError, at_site, spec_difference, va
 from repro.decisions.tensors import Layout, TensorSpec, Value, elements, normalize
 from repro.display import one_line
 from repro.errors import ReproError
-from repro.pipeline.journal import Journal, current_journal
+from repro.pipeline.model import Journal, current_journal
 
 
 @dataclass(frozen=True)

@@ -15,11 +15,11 @@ from xdsl.dialects.builtin import BytesAttr, DenseArrayBase, DenseIntOrFPElement
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.printer import Printer
 
+from repro.compat import dense
 from repro.compat.links import shallow_states
 from repro.compat.patches.shortcuts import dense_values_printed_by
 from repro.display import printable
 from repro.ir.symbols import is_isolated, op_name, symbol_name
-from repro.ir.text import dense
 from repro.limits import room_to_print
 
 _MOST_COLUMNS = 400

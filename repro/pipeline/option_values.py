@@ -21,10 +21,9 @@ from xdsl.passes import ModulePass
 from repro.compat.contexts import new_context
 from repro.errors import ReproError, UntrustedError
 from repro.ir.text import values
-from repro.ir.text.parts import Fingerprints
+from repro.ir.text.values import Fingerprints
 from repro.pipeline.anchors import StepAsPass
-from repro.pipeline.model import Option, Pipeline, Step
-from repro.pipeline.options import declared_type, pass_name
+from repro.pipeline.model import Option, Pipeline, Step, declared_type, pass_name
 from repro.pipeline.syntax import parse_stored_pipeline, skip_value
 from repro.system.fields import type_choices
 from repro.system.literals import unquote

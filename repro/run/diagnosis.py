@@ -8,7 +8,7 @@ from xdsl.ir import Operation
 from repro.ir.symbols import describe_op, symbol_name
 from repro.pipeline.anchors import matches
 from repro.pipeline.model import Step
-from repro.pipeline.options import pass_name as name_of_pass
+from repro.pipeline.model import pass_name as name_of_pass
 from repro.reproducer.failure.diagnose import diagnose_exception
 from repro.reproducer.failure.model import Diagnosis
 from repro.reproducer.failure.sites import passes_in

@@ -6,8 +6,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import PassPipeline
 
-from repro.artifacts.dumper import ArtifactDumper
-from repro.artifacts.transaction import Transaction
+from repro.artifacts.dumper import ArtifactDumper, Transaction
 from repro.compat.interpreter import require_interpreter
 from repro.pipeline.binding import Passes, as_pipeline, bind
 from repro.pipeline.model import Pipeline

@@ -20,8 +20,7 @@ from repro.ir.symbols import describe_op, symbol_name
 from repro.ir.text.model import IRText, KnownTexts, Project
 from repro.ir.text.writer import write_ir
 from repro.pipeline.describe import redescribe
-from repro.pipeline.journal import Journal, current_journal
-from repro.pipeline.model import Pipeline, Step
+from repro.pipeline.model import Journal, Pipeline, Step, current_journal
 from repro.pipeline.project.running import project_of
 from repro.reproducer.failure.model import Diagnosis, Failure
 from repro.run import events

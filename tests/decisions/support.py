@@ -10,7 +10,7 @@ from pathlib import Path
 from xdsl.context import Context
 from xdsl.parser import Parser
 
-from repro.pipeline.journal import Journal, current_journal
+from repro.pipeline.model import Journal, current_journal
 from support.tools import BIN, context
 
 

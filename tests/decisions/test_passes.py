@@ -18,7 +18,7 @@ from decisions.support import advised_by, parse, read_strictly, step, transform
 from repro import PassManager, PipelineFailure
 from repro.decisions import logging_to, read_log
 from repro.decisions.policy import PolicyError
-from repro.pipeline.options import MODEL_OPTION
+from repro.pipeline.model import MODEL_OPTION
 from repro_passes.advised_inline import AdvisedInlinePass
 from repro_passes.advised_score import AdvisedScorePass
 from repro_passes.advised_unroll import AdvisedUnrollPass
@@ -211,7 +211,7 @@ def test_a_models_run_replays_with_no_model_no_onnxruntime_and_no_trust(tmp_path
 import sys
 sys.modules.update(onnxruntime=None, onnx=None, numpy=None)
 from xdsl.xdsl_opt_main import xDSLOptMain
-from repro.pipeline.journal import Journal, current_journal
+from repro.pipeline.model import Journal, current_journal
 current_journal.set(Journal([].append, stored={lines!r}, trusted=False))
 xDSLOptMain(args=["-p", 'advised-{kind}{{model="{model}"}}']).run()
 """

@@ -18,7 +18,7 @@ from repro.backends.watcher import PARSING, Relay, deadline, report
 from repro.backends.xdsl.blame import XdslInspector
 from repro.compat.contexts import current_blobs
 from repro.compat.driver import attribute_checks_skipped
-from repro.compat.parsers.file_parser import FileParser
+from repro.compat.parsers import parse_as_xdsl_opt
 from repro.compat.passes import PipelineTextError
 from repro.compat.patches.shortcuts import blocks_counted_once
 from repro.compat.snapshot import Snapshot
@@ -157,7 +157,7 @@ class XdslIR(EditableIR):
         self._backend, self._ctx, self.file = backend, backend.driver.ctx, file
         with self._as_recorded(), naming_all_flags(file, backend.driver):
             if file.is_plain_ir:
-                self.module = FileParser(self._ctx, format_ir(file.ir), file.name).parse_module()
+                self.module = parse_as_xdsl_opt(self._ctx, format_ir(file.ir), file.name)
             else:
                 self.module = file.load(self._ctx)
 

@@ -31,13 +31,13 @@ from repro.cli.process import (
     warnings_as_messages,
 )
 from repro.compat import driver
+from repro.compat.parsers import describe_parse_error, parse_as_xdsl_opt
 from repro.compat.passes import PipelineTextError
-from repro.compat.stock import describe_parse_error, parse_as_xdsl_opt
 from repro.errors import ReproError
 from repro.limits import room_to_print
 from repro.pipeline.anchors import StepAsPass
 from repro.pipeline.binding import as_pipeline, bind
-from repro.pipeline.journal import current_journal
+from repro.pipeline.model import current_journal
 from repro.pipeline.project.config import Config, read_config
 from repro.pipeline.project.driver import Driver, load_driver
 from repro.pipeline.project.running import name_of

@@ -27,7 +27,7 @@ from xdsl.parser import AttrParser
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
 from repro.compat.contexts import Resources, store_blob
-from repro.compat.dense_layout import from_either, odd_integer
+from repro.compat.dense import from_either, odd_integer
 from repro.compat.parsers.file_parser import FileParser, Utf8Lexer
 from repro.system.literals import unquote
 from repro.system.long_text import LongText, bytes_of
@@ -63,7 +63,7 @@ class ExactParser(FileParser):
 
     lexer_class = Utf8Lexer
     reads_mlirs_text = False
-    """Whether hexadecimal that fits both layouts is taken as MLIR's. See `dense_layout`."""
+    """Whether hexadecimal that fits both layouts is taken as MLIR's. See `compat.dense`."""
 
     def __init__(
         self, ctx: Context, text: str | LongText, name: str, resources: Resources | None
@@ -101,40 +101,28 @@ class ExactParser(FileParser):
         return position == end or self._text[end:position].isspace()
 
     def parse_dense_int_or_fp_elements_attr(self, type: Any) -> Any:
-        if (odd := self._parse_odd_width_hex(type)) is not None:
-            return odd
-        if (literal := self._cuts.pop(self.pos + len('<"'), None)) is None:
-            return super().parse_dense_int_or_fp_elements_attr(type)
-        self._resume_from(self.pos + len('<""'))
-        self.parse_punctuation(">")
-        if type is None:
-            self.parse_punctuation(":")
-            type = AttrParser._parse_dense_literal_type(self)
-        data = bytes_of(literal)
-        if len(data) != math.prod(type.get_shape()) * type.element_type.compile_time_size:
-            self.raise_error("a literal that was cut out does not fill its type")
-        return DenseIntOrFPElementsAttr(type, BytesAttr(data))
-
-    def _parse_odd_width_hex(self, type: Any) -> Attribute | None:
-        """Parse a hexadecimal constant of, say, `i1` or `i24`, in xDSL's layout or MLIR's.
-
-        For any other constant, consume nothing and return None.
-        """
+        """Takes over for hexadecimal that was cut out, or whose layout may be MLIR's."""
         start = self.pos
         if (found := _HEX_LITERAL.match(self._text, start)) is None:
-            return None
+            return super().parse_dense_int_or_fp_elements_attr(type)
         self._resume_from(found.end())
-        if type is None:
+        if (shaped := type) is None:
             self.parse_punctuation(":")
-            type = AttrParser._parse_dense_literal_type(self)
-        if odd_integer(type.element_type) is None:
+            shaped = AttrParser._parse_dense_literal_type(self)
+        is_odd = odd_integer(shaped.element_type) is not None
+        if not is_odd and found.start(1) not in self._cuts:
             self._resume_from(start)
-            return None
-        self._admit_dense_type(type)
+            return super().parse_dense_int_or_fp_elements_attr(type)
         data = bytes_of(self._cuts.pop(found.start(1), found[1]))
-        if (whole := from_either(data, type, is_mlirs=self.reads_mlirs_text)) is None:
-            self.raise_error(f"{len(data)} bytes of hexadecimal do not fill the type {type}")
-        return DenseIntOrFPElementsAttr(type, BytesAttr(whole))
+        if is_odd:
+            self._admit_dense_type(shaped)
+            whole = from_either(data, shaped, is_mlirs=self.reads_mlirs_text)
+        else:
+            size = math.prod(shaped.get_shape()) * shaped.element_type.compile_time_size
+            whole = data if len(data) == size else None
+        if whole is None:
+            self.raise_error(f"{len(data)} bytes of hexadecimal do not fill the type {shaped}")
+        return DenseIntOrFPElementsAttr(shaped, BytesAttr(whole))
 
     def _parse_attribute_entry(self) -> tuple[str, Attribute]:
         if self._current_token.kind is not MLIRTokenKind.BYTES_LIT:

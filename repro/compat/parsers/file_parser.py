@@ -19,15 +19,12 @@ from xdsl.parser import Parser, ParserState
 from xdsl.utils.lexer import Input, Span, Token
 from xdsl.utils.mlir_lexer import KIND_BY_PUNCTUATION_SPELLING, MLIRLexer, MLIRToken, MLIRTokenKind
 
-from repro.compat.links import UNKNOWN_LOCATION
+from repro.compat.links import OPS_HAVE_LOCATIONS, UNKNOWN_LOCATION
 from repro.limits import MAX_DENSE_BYTES, MAX_REGION_DEPTH
-from repro.system.literals import STRING, STRING_OR_COMMENT, unquote_bytes
+from repro.system.literals import unquote_bytes
 
 T = TypeVar("T")
 
-OPS_HAVE_LOCATIONS = hasattr(builtin.ModuleOp([]), "location")
-
-_DEEPEST_DROPPED_LOCATION = 16
 _REGIONS_PER_STACK = 16
 _LOCATION_ALIAS = re.compile(r"^[ \t]*(#[\w$.-]+)\s*=\s*(?=loc\b)", re.MULTILINE)
 
@@ -42,18 +39,6 @@ _COMMON_TOKEN = re.compile(
     r"[ \n]*+(?:([A-Za-z_][A-Za-z0-9_$.]*)|(%(?:[0-9]+|[A-Za-z$._-][A-Za-z0-9$._-]*))|([:,()}<>=]))"
 )
 _KINDS = {1: MLIRTokenKind.BARE_IDENT, 2: MLIRTokenKind.PERCENT_IDENT}
-
-
-def drop_unkept_locations(text: str) -> str:
-    """Remove locations from `text` if this xDSL's ops keep none: its parser refuses most."""
-    if OPS_HAVE_LOCATIONS:
-        return text
-    inside = ""
-    for _ in range(_DEEPEST_DROPPED_LOCATION):
-        inside = rf'(?:{STRING}|[^()"]|\({inside}\))*+'
-    # After `=` or `,` a location is the value of an attribute.
-    pattern = rf"({STRING_OR_COMMENT})|^#loc\d* = loc\(.*\n?|(?<![=,]) loc\({inside}\)"
-    return re.sub(pattern, r"\1", text, flags=re.MULTILINE)
 
 
 class QuickLexer(MLIRLexer):

@@ -1,21 +1,24 @@
-"""A parser that reads each distinct type, dictionary entry and op shape only once.
+"""The parsers for reproducers, which read each distinct type, entry and op shape only once.
 
 In generic form, the same text always means the same thing. Text is remembered only if xDSL's
 parser consumed exactly that text, and whatever is unusual or wrong is left to xDSL's parser, so the
-IR and the errors are the same as without this class. Equal attributes become one shared object.
+IR and the errors are the same as without them. Equal attributes become one shared object.
 """
 
 import re
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from xdsl.context import Context
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.dialects.builtin import UnregisteredOp
+from xdsl.ir import Attribute, Block, IRWithUses, Operation, SSAValue
 from xdsl.irdl import IRDLOperation
 from xdsl.utils.exceptions import ParseError
+from xdsl.utils.mlir_lexer import MLIRTokenKind
 
 from repro.compat.contexts import Resources
+from repro.compat.links import OPS_HAVE_LOCATIONS, replace_uses
 from repro.compat.parsers.exact_parser import ExactParser
-from repro.compat.parsers.file_parser import OPS_HAVE_LOCATIONS
 from repro.system.literals import STRING
 from repro.system.long_text import LongText
 
@@ -52,6 +55,9 @@ class _Shape(NamedTuple):
 class ShapeParser(ExactParser):
     """Matches a whole line of generic form at once, and builds the op from a remembered shape."""
 
+    _verbatim: Collection[str] = ()
+    """The ops that `_parse_generic_operation` builds in a way of its own."""
+
     def __init__(
         self, ctx: Context, text: str | LongText, name: str, resources: Resources | None
     ) -> None:
@@ -69,10 +75,6 @@ class ShapeParser(ExactParser):
                 return op
             self._resume_from(span.start)
         return super().parse_operation()
-
-    def keeps_verbatim(self, cls: type[Operation]) -> bool:
-        """Whether `_parse_generic_operation` builds ops of this class in a way of its own."""
-        return False
 
     def _op_from(self, line: re.Match[str], span: Any) -> Operation | None:
         """Build the op on `line`, or change no IR and return None to leave it to xDSL's parser."""
@@ -117,7 +119,7 @@ class ShapeParser(ExactParser):
             cls = self._get_op_by_name(name)
         except ParseError:
             return None
-        if self.keeps_verbatim(cls):
+        if cls.name in self._verbatim:
             return None
         # Any other name may mean something else inside an op of another dialect.
         if cls.name == name:
@@ -165,3 +167,94 @@ def _names_a_property(cls: type[Operation], attributes: dict[str, Attribute]) ->
     if not issubclass(cls, IRDLOperation):
         return False
     return not cls.get_irdl_definition().properties.keys().isdisjoint(attributes)
+
+
+class NotesParser(ShapeParser):
+    """For text that we wrote. Records names and order, so that the loader can apply the notes."""
+
+    def __init__(
+        self,
+        ctx: Context,
+        text: str | LongText,
+        name: str,
+        resources: Resources,
+        *,
+        aliases: Mapping[str, tuple[str, Callable[[], Attribute]]],
+        unregistered: Collection[str],
+        verbatim: Collection[str],
+        outside_labels: Collection[str],
+    ) -> None:
+        """The keyword arguments come from the notes.
+
+        `aliases` has the text written for each alias, and a function that builds its exact
+        attribute. The function is used unless someone has edited that text.
+        """
+        super().__init__(ctx, text, name, resources)
+        self._aliases, self._verbatim = aliases, verbatim
+        self._unregistered = {op: UnregisteredOp.with_name(op) for op in unregistered}
+        self.named: dict[str, Any] = {}
+        """Values and blocks, by their names in the text."""
+        self.used_early: list[IRWithUses] = []
+        """Values used before their definition, which leaves their uses in another order."""
+        self.op_order: dict[int, int] = {}
+        """The order in which ops were built, by their ids."""
+        self.outside = {label: Block() for label in outside_labels}
+        """An empty block for each successor that is not in the region of the op that names it."""
+
+    def _parse_alias_def(self) -> None:
+        alias = self._current_token.text
+        if alias in self._aliases:
+            text, make = self._aliases[alias]
+            line = f"{alias} = {text}\n"
+            if self._text.startswith(line, self.pos):
+                self.attribute_aliases[alias] = make()
+                self._resume_from(self.pos + len(line))
+                return
+        super()._parse_alias_def()
+
+    def _get_op_by_name(self, name: str) -> type[Operation]:
+        return self._unregistered.get(name) or super()._get_op_by_name(name)
+
+    def parse_operation(self) -> Operation:
+        op = super().parse_operation()
+        self.op_order[id(op)] = len(self.op_order)
+        if self._current_token.kind is MLIRTokenKind.EOF:
+            self._resolve_out_of_scope_uses()
+        return op
+
+    def _parse_generic_operation(self, op_type: type[Operation]) -> Operation:
+        if op_type.name not in self._verbatim:
+            return super()._parse_generic_operation(op_type)
+        plain = super()._parse_generic_operation(_Verbatim)
+        plain.__class__ = op_type
+        return plain
+
+    def _register_ssa_definition(self, name: str, values: Sequence[SSAValue], span: Any) -> None:
+        if name in self.forward_ssa_references:
+            self.used_early += values
+        super()._register_ssa_definition(name, values, span)
+        if len(values) == 1:
+            self.named[f"%{name}"] = values[0]
+
+    def _parse_block(self) -> Block:
+        label = self._current_token.text
+        block = self.named[label] = super()._parse_block()
+        return block
+
+    def parse_optional_successor(self) -> Block | None:
+        if self._current_token.text in self.outside:
+            return self.outside[self._consume_token().text]
+        return super().parse_optional_successor()
+
+    def _resolve_out_of_scope_uses(self) -> None:
+        """Link up each use of a value whose region has ended, as xDSL's verifier accepts those."""
+        for name, references in list(self.forward_ssa_references.items()):
+            if (value := self.named.get(f"%{name}")) is not None and list(references) == [0]:
+                replace_uses(self.forward_ssa_references.pop(name)[0], value)
+                self.used_early.append(value)
+
+
+class _Verbatim(Operation):
+    """Built in place of an op whose own class would add defaults."""
+
+    name = "builtin.verbatim"

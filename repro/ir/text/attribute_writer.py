@@ -20,16 +20,16 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Attribute, TypeAttribute
 from xdsl.printer import Printer
 
+from repro.compat import dense
 from repro.compat.contexts import Definition, define, is_stock_definition, stock_context
 from repro.compat.links import LOCATION_CLASSES, UNKNOWN_LOCATION
-from repro.compat.stock import parse_attribute_alone
+from repro.compat.parsers import parse_attribute_alone
 from repro.display import printable, shorten
 from repro.errors import ReproError
-from repro.ir.text import dense, values
+from repro.ir.text import values
 from repro.ir.text.model import KnownTexts
-from repro.ir.text.parts import Extents, Fingerprints
 from repro.ir.text.plain import RawAttribute, plain_text
-from repro.ir.text.values import AttributeDecoder, encode_flat
+from repro.ir.text.values import AttributeDecoder, Extents, Fingerprints, encode_flat
 from repro.limits import MAX_DENSE_BYTES
 from repro.system.literals import hide_split_marker, name_or_quoted, quote_bytes
 from repro.system.long_text import SHORTEST_CUT, Cutter

@@ -13,8 +13,8 @@ from xdsl.ir import Block, IRWithUses, Use
 
 from repro.compat.contexts import supply_dialects
 from repro.compat.links import set_hint, set_uses, stray_use
+from repro.compat.parsers import describe_parse_error, parse_with_blobs
 from repro.compat.relied_on import what_is_missing
-from repro.compat.stock import describe_parse_error, parse_with_blobs
 from repro.errors import ReproError
 from repro.ir.text.model import IRText, Notes
 from repro.ir.text.readable import for_stock_xdsl
@@ -22,7 +22,7 @@ from repro.ir.text.values import AttributeDecoder
 from repro.system.long_text import SHORTEST_CUT, LongText
 
 if TYPE_CHECKING:
-    from repro.compat.parsers.notes_parser import NotesParser
+    from repro.compat.parsers.shape_parser import NotesParser
 
 
 def load_ir(ctx: Context, ir: IRText, name: str) -> ModuleOp:
@@ -44,9 +44,8 @@ def _load(ctx: Context, ir: IRText, text: LongText, name: str) -> ModuleOp:
     try:
         if what_is_missing():
             return parse_with_blobs(ctx, for_stock_xdsl(ir.text), name, ir.resources)
-        # Imported late, as these modules fail to import if xDSL lacks a name that we rely on.
-        from repro.compat.parsers.notes_parser import NotesParser
-        from repro.compat.parsers.shape_parser import ShapeParser
+        # Imported late, as this module fails to import if xDSL lacks a name that we rely on.
+        from repro.compat.parsers.shape_parser import NotesParser, ShapeParser
 
         if (notes := ir.notes) is None:
             parser = ShapeParser(ctx, text, name, ir.resources)

@@ -27,8 +27,8 @@ from xdsl.ir import Attribute, BuiltinAttribute, Data, TypeAttribute
 from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 
+from repro.compat import dense
 from repro.compat.links import LOCATION_CLASSES
-from repro.ir.text import dense
 from repro.ir.text.values import MOST_DECIMAL_BITS
 from repro.system.literals import quote, quote_bytes
 

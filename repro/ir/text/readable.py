@@ -8,7 +8,7 @@ from dataclasses import replace
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.printer import Printer
 
-from repro.compat.parsers.file_parser import drop_unkept_locations
+from repro.compat.links import OPS_HAVE_LOCATIONS
 from repro.display import one_line, shell_command
 from repro.errors import ReproError
 from repro.ir.symbols import walk
@@ -22,6 +22,7 @@ from repro.system.literals import (
     unquote_bytes,
 )
 
+_DEEPEST_DROPPED_LOCATION = 16
 _LOCATION_ALIAS = re.compile(r"^[ \t]*#[\w$.-]+ *= *loc\(.*\n?", re.MULTILINE)
 _POSITION = rf"({STRING}):(\d+)(?::(\d+))?(?: to \d*:\d+)?"
 _FUSED_METADATA = rf"\bfused<(?:{STRING}|[^<>\"]|<[^<>]*>)*+>"
@@ -54,11 +55,21 @@ def for_stock_xdsl(text: str) -> str:
             return "fused"
         return _unescaped(found[0]) if re.fullmatch(STRING, found[0]) else found[0]
 
-    text = drop_unkept_locations(text)
+    text = text if OPS_HAVE_LOCATIONS else _without_locations(text)
     aliases = [line.rstrip("\n") + "\n" for line in _LOCATION_ALIAS.findall(text)]
     # A location's metadata may use other aliases, but it is dropped.
     hoisted = "".join(aliases) + _LOCATION_ALIAS.sub("", text)
     return escape_controls(_RESPELLED.sub(respell, hoisted)).strip("\n") + "\n"
+
+
+def _without_locations(text: str) -> str:
+    """For a release whose ops keep no locations: its parser refuses most."""
+    inside = ""
+    for _ in range(_DEEPEST_DROPPED_LOCATION):
+        inside = rf'(?:{STRING}|[^()"]|\({inside}\))*+'
+    # After `=` or `,` a location is the value of an attribute.
+    pattern = rf"({STRING_OR_COMMENT})|^#loc\d* = loc\(.*\n?|(?<![=,]) loc\({inside}\)"
+    return re.sub(pattern, r"\1", text, flags=re.MULTILINE)
 
 
 def _unescaped(literal: str) -> str:

@@ -30,8 +30,7 @@ from repro.compat.contexts import (
     replace_dialect,
 )
 from repro.errors import ReproError
-from repro.pipeline.model import EMITTER
-from repro.pipeline.options import pass_name
+from repro.pipeline.model import EMITTER, pass_name
 from repro.pipeline.project.needed_code import definitions_in, module_name
 from repro.pipeline.project.running import DRIVER_OF_CONTEXT
 from repro.system.origins import (

@@ -20,9 +20,9 @@ from xdsl.ir import Attribute, BlockArgument, Operation
 from xdsl.irdl import IRDLOperation, OptionalDef
 from xdsl.rewriter import Rewriter
 
+from repro.compat.dense import is_splat
 from repro.compat.links import UNKNOWN_LOCATION, UNREGISTERED_NAME, drop_location, location_of
 from repro.ir.symbols import walk
-from repro.ir.text.dense import is_splat
 from repro.ir.text.plain import RawAttribute
 from repro.reduce import surgery
 from repro.reduce.problem import Edit, Problem, edit_each_op, edit_in_chunks

@@ -6,8 +6,7 @@ This folder is used in programs that have no xDSL, so nothing in it imports that
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
-    from repro.artifacts.dumper import ArtifactDumper
-    from repro.artifacts.transaction import Transaction
+    from repro.artifacts.dumper import ArtifactDumper, Transaction
     from repro.system.files import Destination
 
 

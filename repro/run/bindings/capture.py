@@ -13,8 +13,7 @@ from json import dumps
 from typing import Any
 
 from repro._version import __version__
-from repro.artifacts.dumper import ArtifactDumper, Slot
-from repro.artifacts.transaction import Transaction
+from repro.artifacts.dumper import ArtifactDumper, Slot, Transaction
 from repro.display import shorten
 from repro.reproducer.bytecode import with_trailer
 from repro.reproducer.failure.signature import message_shape, signature

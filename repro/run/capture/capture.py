@@ -8,8 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from repro.artifacts.dumper import ArtifactDumper, Slot
-from repro.artifacts.transaction import Transaction
+from repro.artifacts.dumper import ArtifactDumper, Slot, Transaction
 from repro.ir.text.model import IRText
 from repro.reproducer.writing import decision_line, origin_line, reproducer_text, step_line
 from repro.run.events import Decided, Event, InnerPassRan, RunBegan, RunEnded, Saved, StepBegan

@@ -14,13 +14,12 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass, PassPipeline
 from xdsl.xdsl_opt_main import xDSLOptMain
 
-from repro.artifacts.dumper import ArtifactDumper
-from repro.artifacts.transaction import Transaction
+from repro.artifacts.dumper import ArtifactDumper, Transaction
 from repro.compat.driver import is_stock, running_tool
 from repro.compat.patches import apply_hook
 from repro.display import one_line, plural
 from repro.pipeline.describe import pipeline_applied_by
-from repro.pipeline.journal import current_journal
+from repro.pipeline.model import current_journal
 from repro.run.bindings import Wanted
 from repro.run.bindings import hook as bindings
 from repro.run.capture.destinations import (

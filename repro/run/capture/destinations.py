@@ -4,9 +4,13 @@ import functools
 import os
 from collections.abc import Callable, Sequence
 
-from repro.artifacts.dumper import ArtifactDumper, open_transaction_in_folder_of, shares_folder
-from repro.artifacts.transaction import Transaction
-from repro.pipeline.journal import current_journal
+from repro.artifacts.dumper import (
+    ArtifactDumper,
+    Transaction,
+    open_transaction_in_folder_of,
+    shares_folder,
+)
+from repro.pipeline.model import current_journal
 from repro.run.capture.capture import Capture, Mode
 from repro.run.recording import Instrument
 from repro.system.files import Destination

@@ -18,7 +18,7 @@ from repro.compat.frames import Pattern, describe_pattern
 from repro.compat.patches import walker
 from repro.compat.patches.walker import Walk
 from repro.ir.symbols import op_name, symbol_name
-from repro.pipeline.options import pass_name
+from repro.pipeline.model import pass_name
 from repro.reproducer.failure.sites import is_a_pass
 from repro.run import events
 from repro.run.recording import RunView

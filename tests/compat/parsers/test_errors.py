@@ -5,7 +5,7 @@ from xdsl.parser import Parser
 from xdsl.utils.exceptions import ParseError
 
 from repro.compat.contexts import new_context
-from repro.compat.stock import describe_parse_error
+from repro.compat.parsers import describe_parse_error
 
 pytestmark = pytest.mark.each_xdsl
 
