@@ -13,7 +13,7 @@ pytestmark = [pytest.mark.each_python, pytest.mark.usefixtures("here")]
 OF_A_SUCCESSFUL_RUN = """
 : _version display errors limits
 artifacts: bookkeeping dumper transaction_folder
-cli.run: exit_status inside member spool
+cli.run: inside member spool
 cli:
 compat.patches: apply_hook
 compat: contexts dense driver links parsers passes relied_on snapshot

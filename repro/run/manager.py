@@ -10,7 +10,8 @@ from repro.artifacts.dumper import ArtifactDumper, Transaction
 from repro.compat.interpreter import require_interpreter
 from repro.pipeline.binding import Passes, as_pipeline, bind
 from repro.pipeline.model import Pipeline
-from repro.run.capture.destinations import Request, captures_for, checked_request
+from repro.run.capture.capture import captures_for
+from repro.run.capture.destinations import Request, checked_request
 from repro.run.hooks import PassInstrumentation
 from repro.run.pipeline_failure import PipelineFailure, failure_message
 from repro.run.results import ResultComparer

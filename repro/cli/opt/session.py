@@ -38,8 +38,8 @@ from repro.reproducer.failure.model import HARD_KINDS
 from repro.reproducer.missing_flags import refuse_without_tool
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.reading import decode_long, parse_reproducer
-from repro.run.capture.capture import Mode
-from repro.run.capture.destinations import Request, captures_for
+from repro.run.capture.capture import captures_for
+from repro.run.capture.destinations import Mode, Request
 from repro.run.pipeline_failure import PipelineFailure, failure_message
 from repro.run.record import Record
 from repro.run.recording import Instrument

@@ -25,9 +25,9 @@ from repro.compat.frames import inside_the_verifier
 from repro.reproducer.reading import read_file
 from repro.reproducer.writing import reproducer_text
 from repro.run import events
-from repro.run.capture.capture import Mode
+from repro.run.capture.capture import standing_instruments
 from repro.run.capture.capture_all import CaptureAll
-from repro.run.capture.destinations import standing_instruments
+from repro.run.capture.destinations import Mode
 from repro.run.pipeline_failure import PipelineFailure
 from repro.run.record import Record
 from repro.run.recording import ModuleSnapshot, RunView

@@ -8,9 +8,8 @@ from repro.cli.run.member import Member
 from repro.cli.run.spool import SavedFile
 from repro.reproducer.writing import reproducer_text
 from repro.run import events
-from repro.run.capture.capture import CaptureBegan
+from repro.run.capture.capture import CaptureBegan, standing_instruments
 from repro.run.capture.capture_all import capture_all
-from repro.run.capture.destinations import standing_instruments
 from repro.run.recording import ModuleSnapshot, RunView
 from repro.system.files import write_atomically
 from repro.system.guard import Guard

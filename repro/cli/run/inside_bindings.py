@@ -4,16 +4,19 @@ from collections.abc import Callable
 
 from repro.cli.run.member import Member
 from repro.cli.run.spool import SavedFile
-from repro.run.bindings import Wanted, hook
+from repro.run.bindings import hook
 from repro.run.bindings.capture import BindingsRun
 from repro.run.bindings.tool_name import own_python
+from repro.run.capture.destinations import Mode
 from repro.system.made_by import current_test
 
 
 def start(member: Member) -> None:
     order = member.order
-    wanted = Wanted(member.dumper, order.always, True, order.slower_than)
-    client = hook.Client(lambda: wanted, lambda run: _follow(member, run), own_python(order.python))
+    request = member.dumper, Mode(always=order.always, slower_than=order.slower_than)
+    client = hook.Client(
+        lambda: request, lambda run: _follow(member, run), own_python(order.python)
+    )
     hook.add(client, first=True)
 
 
@@ -28,13 +31,13 @@ def _follow(member: Member, run: BindingsRun) -> Callable[[], None]:
 
     def end() -> None:
         spooled.path.unlink()
-        for target in ours:
-            if target.problem:
-                member.spool.add_problem(f"could not write {target.path}: {target.problem}")
-            elif target.is_saved:
-                path = str(target.path)
+        for target, problem in run.unwritten:
+            if target in ours:
+                member.spool.add_problem(f"could not write {target.path}: {problem}")
+        for target in run.saved:
+            if target in ours:
                 origin = member.exit_watcher.process, maker, test, spooled.began_at
-                member.spool.add_saved(SavedFile(path, False, run.signature, *origin))
+                member.spool.add_saved(SavedFile(str(target.path), False, run.signature, *origin))
         if run.signature:
             member.exit_watcher.watch()
 

@@ -13,56 +13,32 @@ from json import dumps
 from typing import Any
 
 from repro._version import __version__
-from repro.artifacts.dumper import ArtifactDumper, Slot, Transaction
 from repro.display import shorten
 from repro.reproducer.bytecode import with_trailer
 from repro.reproducer.failure.signature import message_shape, signature
 from repro.reproducer.trailer import Group, format_trailer
-from repro.run.bindings import Wanted
 from repro.run.bindings.opt import errors_of, parse_bytes, version_of
-from repro.system.files import (
-    Destination,
-    PendingFile,
-    deliver,
-    is_special,
-    name_of,
-    os_cause,
-    path_of,
-    write_atomically,
-)
+from repro.run.capture.destinations import CaptureTarget, Claim, Request
+from repro.system.files import Destination, deliver, os_cause, path_of, write_atomically
 from repro.system.guard import Guard
 from repro.system.log import warn
-from repro.system.made_by import as_file_name, made_by
+from repro.system.made_by import made_by
 from repro.system.origins import without_home
-
-
-class Target:
-    """Where one run's reproducer goes, and what became of it."""
-
-    def __init__(self, wanted: Wanted, maker: str) -> None:
-        self.wanted, self.slot = wanted, None
-        self.destination: Destination | None
-        if isinstance(wanted.place, ArtifactDumper | Transaction):
-            self.slot = Slot(wanted.place, as_file_name(maker))
-            self.destination = self.slot.path
-        else:
-            self.destination = wanted.place
-        self.path = path_of(self.destination) if self.destination else None
-        self.pending: PendingFile | None = None
-        self.is_saved = False
-        self.problem: str | None = None
 
 
 class BindingsRun:
     """One call of `run`. Make it just before the passes begin: that writes the pending files."""
 
     def __init__(
-        self, package: str, python: str, manager: Any, op: Any, wanted: Sequence[Wanted]
+        self, package: str, python: str, manager: Any, op: Any, requests: Sequence[Request]
     ) -> None:
         self._package, self._context, self.made_by = package, op.context, made_by()
         self.tool = f"{python}:{package}"
         self.signature = ""
         """Of the failure, once the run has ended with one."""
+        self.saved: list[CaptureTarget] = []
+        self.unwritten: list[tuple[CaptureTarget, str]] = []
+        """Each with the reason."""
         stream = io.BytesIO()
         op.write_bytecode(stream)
         self._bytecode = stream.getvalue()
@@ -80,50 +56,35 @@ class BindingsRun:
         self._text = None
         if name != "builtin.module":
             self._keys["missing"] = dumps([f"the ops around the {name} that the passes ran on"])
-        elif any(each.always for each in wanted) and _is_outermost(op):
+        elif any(mode.always for _, mode in requests) and _is_outermost(op):
             # The file is sure to be kept, so the bytecode need not be read back afterwards.
             self._text = _generic(op)
-        self.targets = [Target(each, self.made_by) for each in wanted]
+        self._claims = list(map(Claim, requests))
+        self.targets = [claim.target for claim in self._claims if claim.target]
         for target in self.targets:
-            if target.path and target.wanted.write_ahead and not is_special(target.path):
-                with Guard("write ahead"):
-                    data = with_trailer(self._bytecode, self._trailer({"pending": True}))
-                    target.pending = PendingFile(target.path, data)
+            target.write_ahead(
+                lambda: with_trailer(self._bytecode, self._trailer({"pending": True}))
+            )
         self._began_at = time.perf_counter()
 
     def end(self, error: BaseException | None) -> None:
         took = time.perf_counter() - self._began_at
         failure = _failure_keys(error) if error else {}
         self.signature = str(failure.get("failure.signature", ""))
-        for target in self.targets:
-            with Guard("end a capture"):
+        for claim in self._claims:
+            with Guard("end a capture"), contextlib.closing(claim):
+                if (target := claim.settle(self.signature or None, took)) is None:
+                    continue
+                slow = {} if target.exceeded is None else {"slower_than": dumps(target.exceeded)}
                 try:
-                    self._settle(target, failure, took)
-                finally:
-                    if target.slot:
-                        target.slot.close()
-
-    def _settle(self, target: Target, failure: Group, took: float) -> None:
-        slot, limit = target.slot, target.wanted.slower_than
-        keys = dict(failure)
-        if is_slow := not failure and limit is not None and took > limit:
-            keys["slower_than"] = dumps(limit)
-        is_wanted = target.wanted.always or is_slow
-        if slot and is_wanted:
-            slot.keep()
-        if failure:
-            is_wanted |= slot.mark_failed(self.signature) if slot else True
-        if target.destination and (is_wanted or (slot and slot.may_stay)):
-            try:
-                self._save(target.destination, keys)
-            except Exception as error:  # The pending file stays in its place.
-                name, target.problem = name_of(target.destination), os_cause(error)
-                warn("could not write the reproducer to %s: %s", name, target.problem)
-                return
-            target.is_saved = is_wanted
-        if target.pending:
-            with contextlib.suppress(OSError):
-                target.pending.remove()
+                    self._save(target.destination, {**failure, **slow})
+                except Exception as problem:  # The pending file stays in its place.
+                    self.unwritten.append((target, os_cause(problem)))
+                    warn("could not write the reproducer to %s: %s", target.name, os_cause(problem))
+                    continue
+                target.remove_pending()
+                if claim.is_wanted:
+                    self.saved.append(target)
 
     def _save(self, destination: Destination, keys: Group) -> None:
         with Guard("find the version of the bindings"):

@@ -10,8 +10,7 @@ import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from repro.artifacts.dumper import ArtifactDumper, shares_folder
-from repro.run.bindings import Wanted
+from repro.run.capture.destinations import Request, each_once
 from repro.system.guard import Guard
 
 if TYPE_CHECKING:
@@ -24,7 +23,8 @@ _EXTENSION = f"{_LIBRARIES}._mlir.passmanager"
 class Client(NamedTuple):
     """One party that wants the runs captured: `capture_all`, or `repro run`."""
 
-    wanted: Callable[[], Wanted]
+    request: Callable[[], Request]
+    """For the next run. The bindings cannot give a local reproducer, so `local` does nothing."""
     follow: Callable[["BindingsRun"], Callable[[], None]]
     """Called once the pending files are written. What it returns is called after the run."""
     python: str = "python"
@@ -85,9 +85,10 @@ def _captured(package: str, method: Callable[..., Any]) -> Callable[..., Any]:
     def run(manager: Any, *args: Any, **kwargs: Any) -> Any:
         captured, endings, failure = None, [], None
         with Guard("begin to capture"):
-            if wanted := _wanted():
+            # `repro run` adds a second client for its folder if the program uses xDSL too.
+            if requests := each_once(client.request() for client in _clients):
                 op = args[0] if args else kwargs["operation"]
-                captured = BindingsRun(package, _clients[0].python, manager, op, wanted)
+                captured = BindingsRun(package, _clients[0].python, manager, op, requests)
                 endings = [client.follow(captured) for client in _clients]
         try:
             return method(manager, *args, **kwargs)
@@ -106,15 +107,3 @@ def _captured(package: str, method: Callable[..., Any]) -> Callable[..., Any]:
                     ending()
 
     return run
-
-
-def _wanted() -> list[Wanted]:
-    """Each folder once: `repro run` adds a second client if the program uses xDSL too."""
-    found: list[Wanted] = []
-    for wanted in (client.wanted() for client in _clients):
-        place = wanted.place
-        if not isinstance(place, ArtifactDumper) or not any(
-            shares_folder(place, other.place) for other in found
-        ):
-            found.append(wanted)
-    return found

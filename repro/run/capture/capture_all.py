@@ -20,15 +20,9 @@ from repro.compat.patches import apply_hook
 from repro.display import one_line, plural
 from repro.pipeline.describe import pipeline_applied_by
 from repro.pipeline.model import current_journal
-from repro.run.bindings import Wanted
 from repro.run.bindings import hook as bindings
-from repro.run.capture.destinations import (
-    Request,
-    captures_for,
-    checked_request,
-    standing_instruments,
-    standing_requests,
-)
+from repro.run.capture.capture import captures_for, standing_instruments, standing_requests
+from repro.run.capture.destinations import Request, checked_request
 from repro.run.events import Event, Saved
 from repro.run.recording import CALLBACK, ModuleSnapshot, Recording, RunView
 from repro.system.files import Destination
@@ -55,20 +49,8 @@ class _WrittenFiles:
         if isinstance(event, Saved) and event.path is not None:
             self.paths.append(event.path.absolute())
 
-
-def _bindings_client(
-    request_for_a_run: Callable[[], Request], paths: deque[Path]
-) -> bindings.Client:
-    """Asks the same of MLIR's Python bindings, which cannot give a local reproducer."""
-
-    def wanted() -> Wanted:
-        place, mode = request_for_a_run()
-        return Wanted(place, mode.always, mode.write_ahead, mode.slower_than)
-
-    def follow(run: "BindingsRun") -> Callable[[], None]:
-        return lambda: paths.extend(t.path for t in run.targets if t.path and t.is_saved)
-
-    return bindings.Client(wanted, follow)
+    def follow_bindings(self, run: "BindingsRun") -> Callable[[], None]:
+        return lambda: self.paths.extend(target.path for target in run.saved if target.path)
 
 
 class CaptureAll:
@@ -77,7 +59,7 @@ class CaptureAll:
     def __init__(self, request_for_a_run: Callable[[], Request]) -> None:
         self._request_for_a_run = request_for_a_run
         self._written = _WrittenFiles()
-        self._bindings = _bindings_client(request_for_a_run, self._written.paths)
+        self._bindings = bindings.Client(request_for_a_run, self._written.follow_bindings)
         with _lock:
             standing_requests.append(request_for_a_run)
             standing_instruments.append(self._written.instrument)

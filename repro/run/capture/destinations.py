@@ -1,28 +1,32 @@
-"""The captures of one run: those that the host asked for, and those that every run gets."""
+"""Where a run's reproducer goes, and whether it stays there.
 
-import functools
+This file imports no xDSL, as runs in MLIR's Python bindings go through it too.
+"""
+
+import contextlib
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
 
-from repro.artifacts.dumper import (
-    ArtifactDumper,
-    Transaction,
-    open_transaction_in_folder_of,
-    shares_folder,
-)
-from repro.pipeline.model import current_journal
-from repro.run.capture.capture import Capture, Mode
-from repro.run.recording import Instrument
-from repro.system.files import Destination
+from repro.artifacts.dumper import ArtifactDumper, Slot, Transaction, shares_folder
+from repro.system.fields import Fields
+from repro.system.files import Destination, PendingFile, is_special, name_of, path_of
 from repro.system.guard import Guard
-from repro.system.log import warn
+from repro.system.long_text import LongText
+from repro.system.made_by import as_file_name, made_by
+
+
+class Mode(NamedTuple):
+    local: bool = False
+    always: bool = False
+    write_ahead: bool = True
+    slower_than: float | None = None
+    command: tuple[str, ...] | None = None
+    """The program that replays the file, with its `--load` flags. None to have it worked out."""
+
 
 Request = tuple[Destination | ArtifactDumper | Transaction, Mode]
-
-standing_requests: list[Callable[[], Request]] = []
-"""For each `capture_all` that is in force, a function that gives the request for the next run."""
-standing_instruments: list[Callable[[], Instrument]] = []
-"""For those that follow every run in the program, such as `repro run`."""
 
 
 def checked_request(
@@ -43,29 +47,13 @@ def checked_request(
     return destination, Mode(local, always, write_ahead, slower_than)
 
 
-def captures_for(requests: Sequence[Request]) -> list[Instrument]:
-    """The instruments for a run that is about to begin."""
-    # A run inside a pass is reproduced by the outer run's file, so it gets only what it asked for.
-    if current_journal.get() is not None:
-        return [Capture(*request) for request in requests]
-    with Guard("find the destinations that every run gets"):
-        requests = [*requests, *_ambient(requests)]
-    captures = [Capture(*request) for request in requests]
-    return [*captures, *(make() for make in standing_instruments)]
-
-
-def _ambient(own: Sequence[Request]) -> list[Request]:
-    """What `capture_all` and XDSL_REPRO_DIR ask for, less the places that `own` has already."""
-    wanted = [request_for_a_run() for request_for_a_run in reversed(standing_requests)]
-    if folder := os.environ.get("XDSL_REPRO_DIR"):
-        retain = os.environ.get("XDSL_REPRO_RETAIN") or "errors"
-        if (dumper := _dumper(folder, retain.strip().lower())).enabled:
-            wanted.append((dumper, Mode()))
+def each_once(requests: Iterable[Request], besides: Sequence[Request] = ()) -> list[Request]:
+    """The first request for each place, less the places that `besides` has."""
     found: list[Request] = []
-    for place, mode in wanted:
-        if not any(_is_same_place(place, other) for other, _ in (*own, *found)):
+    for place, mode in requests:
+        if not any(_is_same_place(place, other) for other, _ in (*besides, *found)):
             found.append((place, mode))
-    return [(_hosts_transaction_in(place) or place, mode) for place, mode in found]
+    return found
 
 
 def _is_same_place(place: object, other: object) -> bool:
@@ -74,14 +62,79 @@ def _is_same_place(place: object, other: object) -> bool:
     return place is other or (isinstance(place, ArtifactDumper) and shares_folder(place, other))
 
 
-def _hosts_transaction_in(place: object) -> Transaction | None:
-    return open_transaction_in_folder_of(place) if isinstance(place, ArtifactDumper) else None
+class CaptureTarget(Fields):
+    """Where one run's reproducer goes. It is plain data, so another process can save to it."""
+
+    destination: Destination
+    name: str
+    """The destination, as messages show it."""
+    mode: Mode
+    made_by: str | None
+    pending: PendingFile | None = None
+    exceeded: float | None = None
+    """The `slower_than` of a run that has succeeded, if it took longer than that."""
+
+    @property
+    def path(self) -> Path | None:
+        return path_of(self.destination)
+
+    def write_ahead(self, contents: Callable[[], bytes | LongText]) -> None:
+        # If the run fails, saving meets the same problem and reports it.
+        with Guard("write ahead"):
+            if self.path is not None:
+                # A pass may change the working directory.
+                self.destination = path = self.path.absolute()
+                if self.mode.write_ahead and not is_special(path):
+                    self.pending = PendingFile(path, contents())
+
+    def remove_pending(self) -> None:
+        if self.pending is not None:
+            with contextlib.suppress(OSError):
+                self.pending.remove()
 
 
-@functools.lru_cache(maxsize=8)
-def _dumper(folder: str, retain: str) -> ArtifactDumper:
-    try:
-        return ArtifactDumper(os.path.expanduser(folder), retain=retain)
-    except ValueError as error:
-        warn("XDSL_REPRO_RETAIN: %s; using 'errors'", error)
-        return _dumper(folder, "errors")
+class Claim:
+    """One run's place at one destination. In an artifact folder, that is a transaction."""
+
+    def __init__(self, request: Request) -> None:
+        (place, mode), maker = request, None
+        with Guard("name the test or command"):
+            maker = made_by()
+        self.slot: Slot | None = None
+        destination: Destination | None
+        if isinstance(place, ArtifactDumper | Transaction):
+            self.slot = Slot(place, maker and as_file_name(maker))
+            destination = self.slot.path
+        else:
+            destination = place
+        self.target: CaptureTarget | None = None
+        """None if the artifact folder keeps nothing, or cannot be written."""
+        if destination is not None:
+            self.target = CaptureTarget(destination, name_of(destination), mode, maker)
+        self.is_wanted = False
+        """Whether the user is to be told of the file. `settle` decides that."""
+
+    def settle(
+        self, signature: str | None, seconds: float, *, refused: bool = False
+    ) -> CaptureTarget | None:
+        """Given how the run ended, the target to save its file to, or None if none is needed."""
+        target, slot = self.target, self.slot
+        if target is None:
+            return None
+        limit = target.mode.slower_than
+        is_slow = limit is not None and seconds > limit
+        if is_slow and signature is None:
+            target.exceeded = limit
+        self.is_wanted = not refused and (target.mode.always or is_slow)
+        if slot and self.is_wanted:
+            slot.keep()
+        if signature is not None:
+            self.is_wanted = slot.mark_failed(signature) if slot else True
+        if self.is_wanted or (slot and slot.may_stay):
+            return target
+        target.remove_pending()
+        return None
+
+    def close(self) -> None:
+        if self.slot:
+            self.slot.close()
