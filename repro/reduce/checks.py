@@ -1,5 +1,6 @@
 """The user's own judges of IR: a shell command, or a Python function."""
 
+import contextlib
 import inspect
 import logging
 import re
@@ -41,8 +42,11 @@ def users_check(check: str | UsersFunction) -> Check:
 def function_check(function: UsersFunction) -> Check:
     """It objects unless the function returns something true. The function may change the IR."""
     signature = inspect.signature(function)
-    count = next((count for count in (1, 2) if _takes(signature, count)), None)
-    if count is None:
+    for count in (1, 2):
+        with contextlib.suppress(TypeError):
+            signature.bind(*range(count))
+            break
+    else:
         raise ReproError(f"the function must take (module) or (ctx, module), not {signature}")
 
     def call(ir: EditableIR) -> str | None:
@@ -54,14 +58,6 @@ def function_check(function: UsersFunction) -> Check:
             return shorten(f"{type(error).__name__}: {error}", lines=5)
 
     return call
-
-
-def _takes(signature: inspect.Signature, count: int) -> bool:
-    try:
-        signature.bind(*range(count))
-    except TypeError:
-        return False
-    return True
 
 
 class ShellCommand:

@@ -120,15 +120,16 @@ class NativeRunner:
         # A shell gives 128 and the signal's number for a program that a signal ended.
         status = call.returncode
         death = call.said.death(128 - status if 128 < status < 128 + signal.NSIG else status)
+        printed = _MAY_VARY.sub(lambda found: "nan" if "nan" in found[0] else _ANY, call.output)
         if death.signal_number == signal.SIGKILL and _has_crashed(call.said):
-            return Outcome(_MAY_VARY.sub(_mask, call.output), "it crashes")
+            return Outcome(printed, "it crashes")
         if death.signal_number in (signal.SIGKILL, signal.SIGXFSZ):
             return Outcome("", "it meets the limit on time, memory or output", is_endless=True)
         if death.exit_code:
             raise ReproError(f"the runner ends with {death}: {shorten(call.said.text(), lines=2)}")
         # SIGPIPE only means that a command such as `head` had read enough.
         ending = None if death.signal_number in (None, signal.SIGPIPE) else f"it dies of {death}"
-        return Outcome(_MAY_VARY.sub(_mask, call.output), ending)
+        return Outcome(printed, ending)
 
     def run_first(self, lowered: str) -> tuple[Outcome, int]:
         """Also returns the `cpu_seconds` to allow the same program after some passes."""
@@ -144,6 +145,7 @@ class NativeRunner:
         """
         if self.lowering is None:
             return None
+        # Verifying `whole` saves the call that would show the pipeline's output to be valid.
         whole = pipeline.with_steps(*pipeline.steps, *self.lowering.steps)
         files = (
             ReproducerFile(ir, self.lowering, verify_each=False, format_version=None),
@@ -230,10 +232,6 @@ def _find_mlir_runner(program: Program) -> Path:
 
 def _has_crashed(said: Transcript) -> bool:
     return any(map(CRASH_BANNER.match, said.text().splitlines()))
-
-
-def _mask(found: re.Match[str]) -> str:
-    return "nan" if found[0].endswith("nan") else _ANY
 
 
 def _for_filecheck(line: str) -> str:

@@ -41,6 +41,9 @@ _HOME = re.compile(r"(^|=)~(?=/)")
 _VERSION = re.compile(r"^.{0,200}\bversion:? v?\d.*", re.MULTILINE | re.IGNORECASE)
 _SECONDS_TO_ANSWER = 20
 
+_OnProgress = Callable[[Transcript], bool | None]
+"""Gets what the program has said so far. It may answer that this is a crash: see `run_outside`."""
+
 
 class Call(NamedTuple):
     """How one run of the program ended, with its standard error and its standard output."""
@@ -114,14 +117,13 @@ class Program:
         *,
         for_output: bool = False,
         cpu_seconds: int | None = None,
-        on_progress: Callable[[Transcript], bool | None] = lambda said: None,
+        on_progress: _OnProgress = lambda said: None,
     ) -> Call:
         """Run `pipeline` on `ir`, which is text or bytecode. No flag may come from a file.
 
         Those of the `optional` flags that the program refuses are left out, now and in later calls.
         `for_output` keeps the output, and leaves out the user's flags that would alter it.
-        The program is killed once it has used `cpu_seconds`. `on_progress` may answer that it has
-        crashed: see `run_outside`.
+        The program is killed once it has used `cpu_seconds`.
         """
         own = [word for word in self.words[1:] if not (for_output and SHAPES_OUTPUT.match(word))]
         if pipeline is not None:
@@ -144,11 +146,7 @@ class Program:
             self.refused |= refused
 
     def _call_once(
-        self,
-        ir: bytes,
-        command: Sequence[str],
-        for_output: bool,
-        on_progress: Callable[[Transcript], bool | None],
+        self, ir: bytes, command: Sequence[str], for_output: bool, on_progress: _OnProgress
     ) -> Call:
         said = Transcript(omit=_NO_FOLDER)
 
@@ -156,23 +154,17 @@ class Program:
             said.feed(data)
             return on_progress(said)
 
-        with (
-            tempfile.TemporaryFile(dir=self._folder) as stdin,
-            tempfile.TemporaryFile(dir=self._folder)
-            if for_output
-            else open(os.devnull, "w+b") as stdout,
-        ):
+        temporary = functools.partial(tempfile.TemporaryFile, dir=self._folder)
+        with temporary() as stdin, temporary() if for_output else open(os.devnull, "w+b") as stdout:
             stdin.write(ir)
             stdin.seek(0)
-            env = environment()
             try:
-                returncode = run_outside(command, listen, stdin=stdin, stdout=stdout, env=env)
+                code = run_outside(command, listen, stdin=stdin, stdout=stdout, env=environment())
             except OSError as error:
                 raise self._cannot_run(error) from None
             said.feed(b"")
             stdout.seek(0)
-            output = stdout.read().replace(_NO_FOLDER, b"")
-            return Call(returncode, said, output.decode(errors="replace"))
+            return Call(code, said, stdout.read().replace(_NO_FOLDER, b"").decode(errors="replace"))
 
     def _cannot_run(self, error: OSError) -> ReproError:
         return ReproError(f"cannot run '{self.name}': {os_cause(error)}")
