@@ -2,12 +2,12 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from xdsl.context import Context
 from xdsl.dialects import get_all_dialects
-from xdsl.dialects.builtin import Builtin, UnregisteredAttr, UnregisteredOp
+from xdsl.dialects.builtin import Builtin, UnregisteredAttr
 from xdsl.ir import Attribute, BuiltinAttribute, Dialect, Operation, TypeAttribute
 from xdsl.universe import Universe
 
@@ -79,35 +79,27 @@ def replace_dialect(ctx: Context, dialect: Dialect) -> None:
         define(ctx, attribute)
 
 
-def _table(ctx: Context, cls: Definition) -> dict[str, Definition]:
-    """The private table of `ctx` in which `cls` belongs, with the dialect of `cls` loaded."""
-    ctx.get_optional_dialect(cls.name.partition(".")[0])
-    if issubclass(cls, Operation):
-        return ctx._loaded_ops  # type: ignore[return-value]
-    return ctx._loaded_types if issubclass(cls, TypeAttribute) else ctx._loaded_attrs  # type: ignore[return-value]
-
-
 def namesake(ctx: Context, cls: Definition) -> Definition | None:
-    """The class that `ctx` would give for the name of `cls`."""
-    known: Definition | None
-    if not what_is_missing():
-        known = _table(ctx, cls).get(cls.name)
-    elif issubclass(cls, Operation):
-        known = ctx.get_optional_op(cls.name)
-    else:
-        is_type = issubclass(cls, TypeAttribute)
-        known = (ctx.get_optional_type if is_type else ctx.get_optional_attr)(cls.name)
-    return None if known and issubclass(known, UnregisteredOp | UnregisteredAttr) else known
+    """The registered class that `ctx` would give for the name of `cls`."""
+    ctx.get_optional_dialect(cls.name.partition(".")[0])
+    loaded: Iterable[Definition] = ctx.loaded_ops
+    if not issubclass(cls, Operation):
+        loaded = ctx.loaded_types if issubclass(cls, TypeAttribute) else ctx.loaded_attrs
+    return next((known for known in loaded if known.name == cls.name), None)
 
 
 def define(ctx: Context, cls: Definition) -> None:
     """Make `ctx` give `cls` for its name, in place of any other class."""
-    if not what_is_missing():
-        _table(ctx, cls)[cls.name] = cls
+    if what_is_missing():
+        # xDSL's public methods refuse to replace a class.
+        with contextlib.suppress(Exception):
+            ctx.load_op(cls) if issubclass(cls, Operation) else ctx.load_attr_or_type(cls)
         return
-    # xDSL's public methods refuse to replace a class.
-    with contextlib.suppress(Exception):
-        ctx.load_op(cls) if issubclass(cls, Operation) else ctx.load_attr_or_type(cls)
+    ctx.get_optional_dialect(cls.name.partition(".")[0])
+    table: dict[str, Any] = ctx._loaded_ops
+    if not issubclass(cls, Operation):
+        table = ctx._loaded_types if issubclass(cls, TypeAttribute) else ctx._loaded_attrs
+    table[cls.name] = cls
 
 
 def supply_dialects(ctx: Context, origins: Mapping[str, list[str]]) -> None:
@@ -115,10 +107,7 @@ def supply_dialects(ctx: Context, origins: Mapping[str, list[str]]) -> None:
     for name, places in origins.items():
         dialect = ctx.get_optional_dialect(name)
         members: list[Definition] = [*dialect.operations, *dialect.attributes] if dialect else []
-        imported: list[Definition] = [
-            *imported_subclasses(Operation),
-            *imported_subclasses(Attribute),
-        ]
+        imported = [*imported_subclasses(Operation), *imported_subclasses(Attribute)]
         for origin in places:
             classes = [
                 cls

@@ -4,14 +4,15 @@ If one is missing, IR is written by xDSL's own printer and read by its own parse
 and not always exact, but a failure still leaves a file.
 """
 
+import contextlib
 import functools
-from collections.abc import Callable
-from importlib import import_module
+import sys
 from importlib.metadata import distribution
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import Builtin, ModuleOp, UnrealizedConversionCastOp, i1
+from xdsl.dialects.builtin import Builtin, UnrealizedConversionCastOp, i1
 from xdsl.ir import Block, Region
+from xdsl.parser import Parser
 from xdsl.pattern_rewriter import GreedyRewritePatternApplier, PatternRewriteWalker
 
 from repro.system.log import warn
@@ -47,12 +48,12 @@ INTERPRETER_NAMES = ("_impls", "_callable_impls", "_ext_impls")
 @functools.cache
 def what_is_missing() -> str | None:
     """None if xDSL has all the names. Otherwise a clause that says which it lacks, logged once."""
+    samples = _samples()
     missing = [
         f"{owner}.{name}"
         for owner, names in NAMES.items()
-        for sample in [_sample_of(owner)]
         for name in names.split()
-        if not hasattr(sample, name)
+        if not hasattr(samples.get(owner), name)
     ]
     if not missing:
         return None
@@ -75,35 +76,29 @@ def xdsl_version() -> str:
     return text.partition("\nVersion: ")[2].partition("\n")[0] or found.version
 
 
-def _sample_of(owner: str) -> object:
-    """An object that should have the names listed for `owner`, or None if it cannot be made.
+def _samples() -> dict[str, object]:
+    """For each owner in `NAMES` that can be made, an object that should have its names.
 
     A class would not do, as it does not show the fields that its constructor sets.
     """
     block = Block(arg_types=[i1])
-    op = UnrealizedConversionCastOp.create(operands=block.args, result_types=[i1])
-    block.add_op(op)
-    region = ModuleOp(Region(block)).body
-
-    def walker() -> PatternRewriteWalker:
-        return PatternRewriteWalker(GreedyRewritePatternApplier([]))
-
-    samples: dict[str, Callable[[], object]] = {
-        "Operation": lambda: op,
-        "OpResult": lambda: op.results[0],
-        "Use": lambda: next(iter(block.args[0].uses)),
-        "Block": lambda: block,
-        "Region": lambda: region,
-        "Context": Context,
+    block.add_op(op := UnrealizedConversionCastOp.create(operands=block.args, result_types=[i1]))
+    walker = PatternRewriteWalker(GreedyRewritePatternApplier([]))
+    samples = {
+        "Operation": op,
+        "OpResult": op.results[0],
+        "Use": next(iter(block.args[0].uses)),
+        "Block": block,
+        "Region": Region(block),
+        "Context": Context(),
         "PatternRewriteWalker": walker,
-        "Worklist": lambda: walker()._worklist,
-        "OpAsmDialectInterface": lambda: Builtin.get_interface(
-            import_module("xdsl.dialect_interfaces.op_asm").OpAsmDialectInterface
-        ),
-        "Parser": lambda: import_module("xdsl.parser").Parser(Context(), ""),
-        "MLIRLexer": lambda: import_module("xdsl.parser").Parser(Context(), "").lexer,
+        "Worklist": getattr(walker, "_worklist", None),
+        "Parser": (parser := Parser(Context(), "")),
+        "MLIRLexer": parser.lexer,
     }
-    try:
-        return samples[owner]() if owner in samples else import_module(owner)
-    except (ImportError, AttributeError):
-        return None
+    with contextlib.suppress(ImportError):
+        from xdsl.dialect_interfaces.op_asm import OpAsmDialectInterface
+
+        samples["OpAsmDialectInterface"] = Builtin.get_interface(OpAsmDialectInterface)
+    # The other owners are modules, which xDSL's parser has imported if they exist.
+    return {name: sys.modules.get(name) for name in NAMES} | samples

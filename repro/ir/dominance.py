@@ -77,7 +77,7 @@ def _depth_first(region: Region) -> tuple[list[Block], list[int]]:
 
 
 def _immediate_dominators(blocks: list[Block], parents: list[int]) -> list[int]:
-    """The index of each block's immediate dominator, by Lengauer and Tarjan's algorithm.
+    """The index of each block's immediate dominator, by the Semi-NCA algorithm that LLVM uses.
 
     Simpler algorithms take quadratic time on a long chain of early exits.
     """
@@ -86,31 +86,26 @@ def _immediate_dominators(blocks: list[Block], parents: list[int]) -> list[int]:
     for block, number in numbers.items():
         for successor in _successors(block):
             predecessors[numbers[successor]].append(number)
-    semi, lowest, dominators = (list(range(len(blocks))) for _ in range(3))
+    # For a finished block: an ancestor, and the least semidominator on the way up to that.
     ancestors: dict[int, int] = {}
-    waiting: dict[int, list[int]] = {}
+    lowest = list(range(len(blocks)))
 
     def lowest_above(start: int) -> int:
-        """The block with the least semidominator among `start` and its finished ancestors."""
         path, node = [], start
         while ancestors.get(node) in ancestors:
             path.append(node)
             node = ancestors[node]
         for node in reversed(path):
             above = ancestors[node]
-            lowest[node] = min(lowest[node], lowest[above], key=semi.__getitem__)
-            ancestors[node] = ancestors[above]
+            lowest[node], ancestors[node] = min(lowest[node], lowest[above]), ancestors[above]
         return lowest[start]
 
+    semi, dominators = list(lowest), list(parents)
     for node in range(len(blocks) - 1, 0, -1):
-        semi[node] = min(semi[lowest_above(predecessor)] for predecessor in predecessors[node])
-        waiting.setdefault(semi[node], []).append(node)
-        ancestors[node] = parent = parents[node]
-        for other in waiting.pop(parent, ()):
-            best = lowest_above(other)
-            dominators[other] = best if semi[best] < semi[other] else parent
+        semi[node] = lowest[node] = min(map(lowest_above, predecessors[node]))
+        ancestors[node] = parents[node]
     for node in range(1, len(blocks)):
-        if dominators[node] != semi[node]:
+        while dominators[node] > semi[node]:
             dominators[node] = dominators[dominators[node]]
     return dominators
 

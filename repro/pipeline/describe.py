@@ -82,28 +82,23 @@ def _describe(pass_: ModulePass, anchor: tuple[str, ...]) -> Step:
 def _with_options(step: Step, cls: type[ModulePass], settings: _Settings) -> Step:
     # Many runs set no option, and so need none of this code.
     import_late("repro.pipeline.option_values", "repro.pipeline.trust")
-    from repro.pipeline.option_values import encode_option, spell, why_not_stored
+    from repro.pipeline.option_values import spell, why_not_stored
     from repro.pipeline.trust import names_a_file, runs_a_target
 
     options, exact = [], {}
     missing: list[str] = []
     needs_trust = step.needs_trust or runs_a_target(step.name, vars(step.pass_))
-
-    def describe_inner(inner: Step) -> Step:
-        nonlocal needs_trust
-        described = inner if inner.pass_ is None else _describe(inner.pass_, inner.anchor)
-        needs_trust |= described.needs_trust
-        missing.extend(described.missing)
-        return described
-
     for key, (field, value) in settings.items():
+        inner: list[Step] = []
         try:
             if (text := spell(value, field.type)) is not None:
                 options.append(Option(key, text))
             else:
-                exact[key] = encode_option(value, describe_inner)
+                exact[key] = _stored(value, inner)
         except Exception as error:
             missing.append(f"the option '{key}' of '{step.name}', which {why_not_stored(error)}")
+        missing += (phrase for each in inner for phrase in each.missing)
+        needs_trust |= any(each.needs_trust for each in inner)
         if not field.is_model and names_a_file(cls, key, value):
             needs_trust = True
             missing.append(_contents_of(value, key, step.name))
@@ -145,21 +140,23 @@ def _is_default(value: object, default: object) -> bool:
     """Compared as stored data, because `==`, `hash` and `repr` may be the user's code."""
     if value is default or type(value) is not type(default):
         return value is default
+    inner: list[Step] = []
+    with contextlib.suppress(Exception):  # `_with_options` meets the same error, and reports it.
+        is_same = json.dumps(_stored(value, inner)) == json.dumps(_stored(default, inner))
+        return is_same and not any(step.missing for step in inner)
+    return False
+
+
+def _stored(value: object, inner: list[Step]) -> Any:
+    """`value` as JSON data. Each pass in it is described, and its step is added to `inner`."""
     import_late("repro.pipeline.option_values")
     from repro.pipeline.option_values import encode_option
 
-    def stored(item: object) -> str:
-        return json.dumps(encode_option(item, describe_inner))
+    def describe_inner(step: Step) -> Step:
+        inner.append(step if step.pass_ is None else _describe(step.pass_, step.anchor))
+        return inner[-1]
 
-    def describe_inner(inner: Step) -> Step:
-        step = inner if inner.pass_ is None else _describe(inner.pass_, inner.anchor)
-        if step.missing:
-            raise ValueError("a pass in the value cannot be stored whole")
-        return step
-
-    with contextlib.suppress(Exception):  # `_with_options` meets the same error, and reports it.
-        return stored(value) == stored(default)
-    return False
+    return encode_option(value, describe_inner)
 
 
 def _hidden_state(pass_: ModulePass) -> list[str]:

@@ -21,7 +21,6 @@ from xdsl.passes import ModulePass
 from repro.compat.contexts import new_context
 from repro.errors import ReproError, UntrustedError
 from repro.ir.text import values
-from repro.ir.text.values import Fingerprints
 from repro.pipeline.anchors import StepAsPass
 from repro.pipeline.model import Option, Pipeline, Step, declared_type, pass_name
 from repro.pipeline.syntax import parse_stored_pipeline, skip_value
@@ -94,20 +93,11 @@ def spell(value: object, declared: Any) -> str | None:
         text = None if None in parts else f"{{{','.join(map(str, parts))}}}"
     else:
         text = _spell_scalar(value, in_list=False)
-    if text is None:
-        return None
+    key_of = values.Fingerprints().of
     with contextlib.suppress(ValueError):
-        if same_value(convert(Option("", text), declared), value):
+        if text is not None and key_of(convert(Option("", text), declared)) == key_of(value):
             return text
     return None
-
-
-def same_value(first: object, second: object) -> bool:
-    fingerprints = Fingerprints()
-    try:
-        return first is second or bool(fingerprints.of(first) == fingerprints.of(second))
-    except Exception:  # An option may hold anything, with any `__eq__`.
-        return False
 
 
 def _spell_scalar(value: object, *, in_list: bool) -> str | None:

@@ -16,6 +16,7 @@ _OUTER_ANCHOR = re.compile(rf"\s*[{NAME_CHARACTERS}]+\s*\(")
 _MLIR_OPT_PIPELINE = re.compile(r"\[((?:\\.|[^\]\\])*+)\]")
 _XDSL_QUOTED = re.compile(STRING)
 _MLIR_QUOTED = re.compile(r""""[^"]*"|'[^']*'""")
+_TOP_ANCHORS = (("builtin.module",), ("any",))
 _OLD_OP_NAMES = {"func": "func.func", "builtin.func": "func.func", "module": "builtin.module"}
 
 
@@ -24,25 +25,23 @@ def parse_pipeline(text: str) -> tuple[Step, ...]:
     mlir_error = None
     if _OUTER_ANCHOR.match(text):
         try:
-            if (parser := _Parser(text, xdsl_syntax=False)).parse() == 1:
-                return parser.steps_below_top()
+            steps = (parser := _Parser(text, xdsl_syntax=False)).parse()
+            if parser.outer_items == 1:
+                return steps
         except PipelineError as error:
             mlir_error = error
     parser = _Parser(text, xdsl_syntax=True)
     try:
-        parser.parse()
+        return parser.parse()
     except PipelineError as error:
         raise (mlir_error if mlir_error and parser.outer_items < 2 else error) from None
-    return parser.steps_below_top()
 
 
 def parse_stored_pipeline(text: str) -> tuple[Step, ...]:
     """The pipeline of a reproducer, which may come from an older MLIR."""
-    parser = _Parser(text, xdsl_syntax=False, allow_empty_anchors=True)
-    parser.parse()
     return tuple(
         replace(step, anchor=tuple(_OLD_OP_NAMES.get(name, name) for name in step.anchor))
-        for step in parser.steps_below_top()
+        for step in _Parser(text, xdsl_syntax=False, allow_empty_anchors=True).parse()
     )
 
 
@@ -75,19 +74,10 @@ class _Parser:
         self._xdsl_syntax = xdsl_syntax
         self._allow_empty_anchors = allow_empty_anchors
         self._position = 0
-        self._steps: list[Step] = []
         self.outer_items = 0
 
-    def steps_below_top(self) -> tuple[Step, ...]:
-        """A sole outer `builtin.module` or `any` names the top op itself."""
-        if self.outer_items == 1 and self._steps:
-            outer = self._steps[0].anchor[:1]
-            if outer in (("builtin.module",), ("any",)):
-                return tuple(replace(step, anchor=step.anchor[1:]) for step in self._steps)
-        return tuple(self._steps)
-
-    def parse(self) -> int:
-        """Returns the number of items at the outermost level."""
+    def parse(self) -> tuple[Step, ...]:
+        steps: list[Step] = []
         anchor: list[str] = []
         while not (self._at_end() and not anchor and self._may_end()):
             if not anchor:
@@ -102,14 +92,17 @@ class _Parser:
                 if not (may_be_empty and self._peek(")")):
                     continue
             else:
-                self._steps.append(self._parse_pass(tuple(anchor), name, place))
+                steps.append(self._parse_pass(tuple(anchor), name, place))
             while anchor and self._take(")"):
                 anchor.pop()
             if self._at_end() and not anchor:
                 break
             if not self._take(","):
                 self._fail("expected ',' or ')'" if anchor else "expected ',' or the end")
-        return self.outer_items
+        # A sole outer `builtin.module` or `any` names the top op itself.
+        if self.outer_items == 1 and steps and steps[0].anchor[:1] in _TOP_ANCHORS:
+            return tuple(replace(step, anchor=step.anchor[1:]) for step in steps)
+        return tuple(steps)
 
     def _may_end(self) -> bool:
         # xdsl-opt accepts a trailing comma.

@@ -54,8 +54,9 @@ def test_a_renamed_field_is_named_once_and_still_leaves_a_file(here):
 
 
 @pytest.mark.slow
-def test_the_commands_work_with_a_renamed_method_of_the_parser(here):
-    env = future_without("_resume_from", here)
+@pytest.mark.parametrize("name", ["_resume_from", "KIND_BY_PUNCTUATION_SPELLING"])
+def test_the_commands_work_with_a_renamed_part_of_the_parser(name, here):
+    env = future_without(name, here)
     flags = ["-p", "cse,convert-arith-to-riscv", "--crash-reproducer=r.mlir"]
     assert run("repro-opt", INPUT, *flags, env=env).stderr.count("xdsl-repro relies on") == 1
     reduced = run("repro", "reduce", "r.mlir", "-o", "small.mlir", env=env)

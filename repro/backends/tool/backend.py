@@ -258,11 +258,8 @@ class ToolIR(EditableIR):
 
     @functools.cached_property
     def module(self) -> ModuleOp:  # type: ignore[override]
-        if self.generic is None:
-            self._writer = Outline(self.file.ir)
-            return self._writer.module
-        self._writer = OpaqueText()
-        return self._writer.parse(self.generic)
+        self._writer = Outline(self.file.ir) if self.generic is None else OpaqueText(self.generic)
+        return self._writer.module
 
     def freeze(self) -> FrozenIR:
         allows = bool(flags_for(self.file))

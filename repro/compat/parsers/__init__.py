@@ -2,7 +2,7 @@
 
 The modules here are subclasses of xDSL's parser, each adding one job to the one before:
 `FileParser` < `ExactParser` < `ShapeParser` < `NotesParser`. `OpaqueParser` also extends
-`ExactParser`. Import one only once `what_is_missing` has found nothing.
+`ShapeParser`. Import one only once `what_is_missing` has found nothing.
 """
 
 import re

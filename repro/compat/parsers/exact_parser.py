@@ -7,8 +7,7 @@ resource keeps its blob however often it is loaded.
 import json
 import math
 import re
-from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from xdsl.context import Context
 from xdsl.dialect_interfaces.op_asm import OpAsmDialectInterface
@@ -31,8 +30,6 @@ from repro.compat.dense import from_either, odd_integer
 from repro.compat.parsers.file_parser import FileParser, Utf8Lexer
 from repro.system.literals import unquote
 from repro.system.long_text import LongText, bytes_of
-
-T = TypeVar("T")
 
 _HEX_LITERAL = re.compile(r'<\s*+"((?:0x(?:[0-9A-Fa-f]{2})*+)?)"\s*+>')
 _DECIMALS = re.compile(r":([-0-9, ]++)>")
@@ -78,27 +75,6 @@ class ExactParser(FileParser):
         if self._cuts:
             self.raise_error("a literal that was cut out is no dense constant")
         return module
-
-    def _parse_once(self, end: int, known: dict[str, T], parse: Callable[[], T]) -> T:
-        """Call `parse`, unless the text from here to `end` is in `known` from an earlier call.
-
-        `end` is a guess at where `parse` will stop, or -1 for no guess. A result is remembered
-        only if the guess proves right.
-        """
-        if end < 0:
-            return parse()
-        if (value := known.get(text := self._text[self.pos : end])) is not None:
-            self._resume_from(end)
-            return value
-        value = parse()
-        if self._has_reached(end):
-            known[text] = value
-        return value
-
-    def _has_reached(self, end: int) -> bool:
-        """Whether the parser has consumed all before `end`, and nothing after it."""
-        position = self.pos
-        return position == end or self._text[end:position].isspace()
 
     def parse_dense_int_or_fp_elements_attr(self, type: Any) -> Any:
         """Takes over for hexadecimal that was cut out, or whose layout may be MLIR's."""

@@ -4,12 +4,13 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from xdsl.dialects.builtin import FunctionType, ModuleOp, UnrealizedConversionCastOp, UnregisteredOp
+from xdsl.dialects.builtin import ModuleOp, UnrealizedConversionCastOp, UnregisteredOp
 from xdsl.ir import Attribute, Operation
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
 from repro.compat.contexts import stock_context
 from repro.compat.parsers.exact_parser import ExactParser
+from repro.compat.parsers.shape_parser import ShapeParser
 from repro.system.literals import STRING
 
 MakeRaw = Callable[[str], Attribute]
@@ -20,33 +21,23 @@ _WHOLE = "repro.whole_properties"
 
 Such an attribute is kept under this key. The key follows its text too, to mark where that ends.
 """
-_LONGEST_REMEMBERED = 400
 _CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
 # Parsed for real, as reductions look into them: function types, strings, symbols and segment sizes.
 _UNDERSTOOD = re.compile(r'\(|("[ !#-\[\]-~]*"|@[\w$.]+|array<i32[-:, 0-9]*>)[,}]')
 
 
-class OpaqueParser(ExactParser):
+class OpaqueParser(ShapeParser):
     """Needs no dialects: every op is unregistered, but for modules and unrealized casts."""
 
     def __init__(self, text: str, raw_attribute: MakeRaw, raw_type: MakeRaw) -> None:
         super().__init__(stock_context(), text, "<the tool's generic form>", None)
         self._raw_attribute, self._raw_type = raw_attribute, raw_type
-        # Most ops repeat the function type and the properties of an earlier op, word for word.
-        self._function_types: dict[str, FunctionType] = {}
-        self._properties: dict[str, dict[str, Attribute]] = {}
-        self._classes: dict[str, type[Operation]] = {
-            cls.name: cls for cls in (ModuleOp, UnrealizedConversionCastOp)
-        }
+        self._op_classes |= {cls.name: cls for cls in (ModuleOp, UnrealizedConversionCastOp)}
 
     def _get_op_by_name(self, name: str) -> type[Operation]:
-        if name not in self._classes:
-            self._classes[name] = UnregisteredOp.with_name(name)
-        return self._classes[name]
-
-    def parse_function_type(self) -> FunctionType:
-        end = self._text.find(" loc(", start := self.pos, start + _LONGEST_REMEMBERED)
-        return self._parse_once(end, self._function_types, super().parse_function_type)
+        if name not in self._op_classes:
+            self._op_classes[name] = UnregisteredOp.with_name(name)
+        return self._op_classes[name]
 
     def parse_optional_properties_dict(self) -> dict[str, Attribute]:
         if self._text.startswith("<", self.pos) and not self._text.startswith("<{", self.pos):
@@ -54,8 +45,7 @@ class OpaqueParser(ExactParser):
             whole = self._take_raw(">")
             self.parse_punctuation(">")
             return {_WHOLE: self._raw_attribute(f"{whole} {_WHOLE}")}
-        end = self._text.find(" : (", start := self.pos, start + _LONGEST_REMEMBERED)
-        return dict(self._parse_once(end, self._properties, super().parse_optional_properties_dict))
+        return super().parse_optional_properties_dict()
 
     def parse_optional_type(self) -> Any:
         if self._current_token.kind is MLIRTokenKind.L_PAREN:

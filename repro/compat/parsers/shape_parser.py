@@ -7,7 +7,7 @@ IR and the errors are the same as without them. Equal attributes become one shar
 
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import UnregisteredOp
@@ -21,6 +21,8 @@ from repro.compat.links import OPS_HAVE_LOCATIONS, replace_uses
 from repro.compat.parsers.exact_parser import ExactParser
 from repro.system.literals import STRING
 from repro.system.long_text import LongText
+
+T = TypeVar("T")
 
 _LONGEST_REMEMBERED = 2000
 # Each dense constant must be counted against the limit on their total size.
@@ -150,16 +152,31 @@ class ShapeParser(ExactParser):
         return shape
 
     def _parse_attribute_entry(self) -> tuple[str, Attribute]:
-        return self._parse_once(self._end_of(_ENTRY), self._entries, super()._parse_attribute_entry)
+        return self._parse_once(_ENTRY, self._entries, super()._parse_attribute_entry)
 
     def parse_optional_type(self) -> Any:
-        return self._parse_once(self._end_of(_TYPE), self._types, super().parse_optional_type)
+        return self._parse_once(_TYPE, self._types, super().parse_optional_type)
 
-    def _end_of(self, pattern: re.Pattern[str]) -> int:
-        """Where `pattern` ends if it matches here and its text may be remembered, or else -1."""
-        start = self.pos
-        found = pattern.match(self._text, start, start + _LONGEST_REMEMBERED)
-        return found.end() if found and _NEVER_REMEMBERED not in found[0] else -1
+    def _parse_once(self, guess: re.Pattern[str], known: dict[str, T], parse: Callable[[], T]) -> T:
+        """Call `parse`, unless the text that `guess` matches is in `known` from an earlier call.
+
+        A result is remembered only if `parse` consumed just that text.
+        """
+        found = guess.match(self._text, start := self.pos, start + _LONGEST_REMEMBERED)
+        if found is None or _NEVER_REMEMBERED in (text := found[0]):
+            return parse()
+        if (value := known.get(text)) is not None:
+            self._resume_from(found.end())
+            return value
+        value = parse()
+        if self._has_reached(found.end()):
+            known[text] = value
+        return value
+
+    def _has_reached(self, end: int) -> bool:
+        """Whether the parser has consumed all before `end`, and nothing after it."""
+        position = self.pos
+        return position == end or self._text[end:position].isspace()
 
 
 def _names_a_property(cls: type[Operation], attributes: dict[str, Attribute]) -> bool:

@@ -26,8 +26,7 @@ CallObserver = Callable[[Any, tuple[Any, ...]], Around]
 class Patch:
     """Wraps methods, and remembers what it replaced so that it can be undone."""
 
-    def __init__(self, make_wrapper: Callable[[type, str, Method], Method]) -> None:
-        """`make_wrapper` is given the class, the method's name and the method."""
+    def __init__(self, make_wrapper: Callable[[Method], Method]) -> None:
         self._make_wrapper = make_wrapper
         self._wrappers: weakref.WeakSet[Method] = weakref.WeakSet()
         self._wrapped: weakref.WeakKeyDictionary[type, str] = weakref.WeakKeyDictionary()
@@ -43,7 +42,7 @@ class Patch:
             # `dataclass(slots=True)` makes a second class, which has the first one's wrapper.
             self._wrapped[owner] = name
             if method not in self._wrappers:
-                wrapper = functools.wraps(method)(self._make_wrapper(owner, name, method))
+                wrapper = functools.wraps(method)(self._make_wrapper(method))
                 self._wrappers.add(wrapper)
                 setattr(owner, name, wrapper)
 
@@ -77,7 +76,7 @@ class Patch:
         self._wrapped.clear()
 
 
-def _observed(cls: type, name: str, method: Method) -> Method:
+def _observed(method: Method) -> Method:
     hook_name = __name__
 
     def wrapper(self: object, /, *args: Any, **kwargs: Any) -> Any:

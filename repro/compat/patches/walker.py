@@ -185,7 +185,7 @@ def _patch_walker() -> None:
 
 @functools.cache
 def _patch_patterns() -> None:
-    def observed(cls: type, name: str, match: Method) -> Method:
+    def observed(match: Method) -> Method:
         def observed_match(self: RewritePattern, *args: Any, **kwargs: Any) -> Any:
             if _observer is None or not _each_pattern or get_ident() != _thread:
                 return match(self, *args, **kwargs)

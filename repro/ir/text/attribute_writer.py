@@ -9,6 +9,7 @@ import math
 from collections.abc import Callable, Hashable, Iterator
 from functools import cached_property
 from io import StringIO
+from typing import Any
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import (
@@ -16,6 +17,7 @@ from xdsl.dialects.builtin import (
     DenseArrayBase,
     DenseIntOrFPElementsAttr,
     UnregisteredAttr,
+    UnregisteredOp,
 )
 from xdsl.ir import Attribute, TypeAttribute
 from xdsl.printer import Printer
@@ -29,7 +31,6 @@ from repro.errors import ReproError
 from repro.ir.text import values
 from repro.ir.text.model import KnownTexts
 from repro.ir.text.plain import RawAttribute, plain_text
-from repro.ir.text.values import AttributeDecoder, Extents, Fingerprints, encode_flat
 from repro.limits import MAX_DENSE_BYTES
 from repro.system.literals import hide_split_marker, name_or_quoted, quote_bytes
 from repro.system.long_text import SHORTEST_CUT, Cutter
@@ -44,30 +45,14 @@ _parsed_texts: dict[str, Attribute] = {}
 """What short texts parse to, kept for the whole process."""
 
 
-def print_attribute(
-    attribute: Attribute,
-    handles: list[tuple[str, str]],
-    alias_of: Callable[[Attribute], str | None],
-    *,
-    dense_as_hex: bool,
-) -> str:
-    """Print `attribute`, and add the resource handles in it to `handles`.
-
-    `alias_of` gives the alias to print in place of a part, or None to spell the part out.
-    """
-    printer = _AttributePrinter(stream := StringIO())
-    printer.whole, printer.handles, printer.alias_of = attribute, handles, alias_of
-    printer.dense_as_hex = dense_as_hex
-    printer.print_attribute(attribute)
-    return hide_split_marker(stream.getvalue())
-
-
 class _AttributePrinter(Printer):
     """xDSL's printer, less the spellings that its own parser misreads."""
 
     whole: Attribute
     handles: list[tuple[str, str]]
-    alias_of: Callable[[Attribute], str | None]
+    """Gathers the resource handles that are printed."""
+    alias_of: Callable[[Attribute], str | None] | None
+    """Gives the alias to print in place of a part, or None to spell the part out."""
     dense_as_hex: bool
     _in_array = False
 
@@ -92,22 +77,18 @@ class _AttributePrinter(Printer):
             super().print_float(value, type)
 
     def print_attribute(self, attribute: Attribute) -> None:
-        if attribute is not self.whole and (alias := self.alias_of(attribute)) is not None:
+        if attribute is not self.whole and self.alias_of and (alias := self.alias_of(attribute)):
             self.print_string(alias)
             return
         self._in_array = self._in_array or isinstance(attribute, DenseArrayBase)
-        if isinstance(attribute, DenseIntOrFPElementsAttr) and len(attribute):
-            self._print_dense(attribute)
+        if isinstance(attribute, DenseIntOrFPElementsAttr) and (
+            len(attribute) if self.dense_as_hex else not dense.is_listed(attribute)
+        ):
+            self.print_string(f"dense<{dense.literal(attribute, as_hex=self.dense_as_hex)}> : ")
+            self.print_attribute(attribute.type)
         else:
             super().print_attribute(attribute)
         self._in_array = self._in_array and not isinstance(attribute, DenseArrayBase)
-
-    def _print_dense(self, attribute: DenseIntOrFPElementsAttr) -> None:
-        if dense.is_listed(attribute) and not self.dense_as_hex:
-            super().print_attribute(attribute)
-            return
-        self.print_string(f"dense<{dense.literal(attribute, as_hex=self.dense_as_hex)}> : ")
-        self.print_attribute(attribute.type)
 
 
 def _rounds_to(text: str, value: float, type: AnyFloat) -> bool:
@@ -132,7 +113,7 @@ class AttributeWriter:
         self.missing: list[str] = []
         self.dialect_origins: dict[str, list[str]] = {}
         self.has_unregistered = False
-        self._fingerprints, self._extents = Fingerprints(), Extents()
+        self._fingerprints, self._extents = values.Fingerprints(), values.Extents()
         self._texts: dict[Hashable, str] = {}
         self._aliased: dict[str, Attribute] = {}
         self._waiting: list[Attribute] = []
@@ -162,7 +143,11 @@ class AttributeWriter:
             key = self._fingerprints.of(attribute)
             return self._texts.get(key) or self._new_text(attribute, key)
         except Exception as error:  # An attribute may hold anything, even itself.
-            return self._left_out(attribute, f"raises {type(error).__name__} when it is read")
+            self.missing.append(
+                f"a value of the class {type(attribute).__qualname__}, "
+                f"which raises {type(error).__name__} when it is read"
+            )
+            return _blank(attribute)
 
     def type_texts(self, types: list[Attribute]) -> list[str]:
         """As `texts`, but an attribute that is no type gets a type alias.
@@ -189,20 +174,22 @@ class AttributeWriter:
 
     def note_class(self, cls: Definition) -> None:
         """Record where `cls` came from, unless any xDSL tool knows it."""
-        if cls in self._classes or (is_from_xdsl(cls) and is_stock_definition(cls)):
-            return
-        self._classes.add(cls)
-        if issubclass(cls, UnregisteredAttr):
+        if UnregisteredAttr in cls.__mro__ or UnregisteredOp in cls.__mro__:
             self.has_unregistered = True
-        elif not issubclass(cls, RawAttribute):
+        elif not (
+            cls in self._classes
+            or (is_from_xdsl(cls) and is_stock_definition(cls))
+            or issubclass(cls, RawAttribute)
+        ):
+            self._classes.add(cls)
             define(self._ctx, cls)
             origins = self.dialect_origins.setdefault(cls.name.partition(".")[0], [])
             if (origin := origin_of(cls)) not in origins:
                 origins.append(origin)
 
     @cached_property
-    def _decoder(self) -> AttributeDecoder:
-        return AttributeDecoder(self._ctx)
+    def _decoder(self) -> values.AttributeDecoder:
+        return values.AttributeDecoder(self._ctx)
 
     @cached_property
     def _ctx(self) -> Context:
@@ -298,21 +285,21 @@ class AttributeWriter:
 
     def _spellings(self, attribute: Attribute) -> Iterator[str]:
         """The texts to try for `attribute`, best first."""
-        extents = self._extents
-        if extents.own_size(attribute) > _MOST_PARTS_SPELLED_OUT:
+        extent = self._extents.of(attribute)
+        if extent.own_size > _MOST_PARTS_SPELLED_OUT:
             return
-        for with_aliases, dense_as_hex in ((True, False), (True, True), (False, True)):
-            # A dialect's parser may take no alias for a part.
-            if not with_aliases and not (
-                extents.is_unwieldy(attribute) and extents.size(attribute) < _MOST_PARTS_SPELLED_OUT
-            ):
-                return
-            alias_of = self._alias_of if with_aliases else lambda part: None
+        ways: list[tuple[Any, bool]] = [(self._alias_of, False), (self._alias_of, True)]
+        if self._extents.is_unwieldy(attribute) and extent.size < _MOST_PARTS_SPELLED_OUT:
+            ways.append((None, True))  # A dialect's parser may take no alias for a part.
+        for way in ways:
+            printer = _AttributePrinter(stream := StringIO())
+            printer.whole, printer.handles = attribute, self.handles
+            printer.alias_of, printer.dense_as_hex = way
             try:
-                text = print_attribute(attribute, self.handles, alias_of, dense_as_hex=dense_as_hex)
+                printer.print_attribute(attribute)
             except Exception:  # Any dialect's printer may be what is broken.
                 continue
-            yield text
+            yield hide_split_marker(stream.getvalue())
 
     def _parse(self, text: str) -> Attribute | None:
         try:
@@ -340,7 +327,7 @@ class AttributeWriter:
         """
         try:
             is_flat = self._extents.is_unwieldy(attribute)
-            structure = encode_flat(attribute) if is_flat else values.encode(attribute)
+            structure = values.encode_flat(attribute) if is_flat else values.encode(attribute)
             if not parses:
                 self._decoder.decode(structure)
         except values.UnstorableError as error:
@@ -355,10 +342,6 @@ class AttributeWriter:
         self.missing.append(f"the exact value of the attribute {shown}, which {reason}")
         self._known.has_inexact = True
         return approximate if parses else _blank(attribute)
-
-    def _left_out(self, attribute: object, reason: str) -> str:
-        self.missing.append(f"a value of the class {type(attribute).__qualname__}, which {reason}")
-        return _blank(attribute)
 
 
 def _sigil(attribute: Attribute) -> str:

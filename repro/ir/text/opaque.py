@@ -5,7 +5,6 @@ import re
 from xdsl.dialects.builtin import ModuleOp, UnregisteredOp
 from xdsl.ir import Block, Operation, Region
 
-from repro.compat.contexts import Resources
 from repro.compat.relied_on import what_is_missing
 from repro.compat.snapshot import Snapshot
 from repro.errors import ReproError
@@ -25,47 +24,41 @@ _LINE_NUMBER = re.compile(r"line<(\d+)>")
 class OpaqueText:
     """Parses generic form, keeping types and attributes as raw text, and writes it back.
 
-    It remembers each module's aliases and blobs, and writes only those that are still used.
+    Of the text's aliases and blobs, it writes only those that are still used.
     """
 
-    def __init__(self) -> None:
-        self._aliases: dict[int, tuple[ModuleOp, dict[str, str], Resources]] = {}
-
-    def parse(self, ir: IRText) -> ModuleOp:
+    def __init__(self, ir: IRText) -> None:
         if missing := what_is_missing():
             raise ReproError(f"cannot edit the IR of an outside tool: {missing}")
         from repro.compat.parsers.opaque_parser import OpaqueParser, end_of_raw
 
         text, position = ir.text, 0
-        aliases, body = {}, []
+        self._aliases: dict[str, str] = {}
+        self._resources, body = ir.resources, []
         while found := _ALIAS_DEFINITION.search(text, position):
             body.append(text[position : found.start()])
             # A dialect may print an attribute over several lines. Locations are many, and short.
             position = found.end() if found[2] else end_of_raw(text, found.end(), "\n")
-            aliases[found[1]] = text[found.start() : position] + "\n"
-        module = OpaqueParser(
-            "".join([*body, text[position:]]), RawAttribute, RawType
-        ).parse_module()
-        self._aliases[id(module)] = module, aliases, ir.resources
-        return module
+            self._aliases[found[1]] = text[found.start() : position] + "\n"
+        text = "".join([*body, text[position:]])
+        self.module = OpaqueParser(text, RawAttribute, RawType).parse_module()
 
     def write(self, snapshot: Snapshot) -> IRText:
         from repro.compat.parsers.opaque_parser import with_whole_properties
 
-        _, aliases, resources = self._aliases[id(snapshot.roots[0])]
         written = write_ir(snapshot, {})
         used = set(_ALIAS.findall(written.text))
         kept: list[str] = []
         # An alias is defined before those that use it.
-        for name, line in reversed(aliases.items()):
+        for name, line in reversed(self._aliases.items()):
             if name in used:
                 kept.append(line)
                 used.update(_ALIAS.findall(line))
         text = "".join([*reversed(kept), with_whole_properties(written.text)])
-        words = set(_WORD_OR_STRING.findall(text)) if resources else set()
+        words = set(_WORD_OR_STRING.findall(text)) if self._resources else set()
         blobs = {
             dialect: needed
-            for dialect, table in resources.items()
+            for dialect, table in self._resources.items()
             if (needed := {k: blob for k, blob in table.items() if name_or_quoted(k) in words})
         }
         return IRText(text, blobs, allow_unregistered=True, ops=written.ops)

@@ -101,19 +101,13 @@ class Extents:
     def __init__(self) -> None:
         self._known: dict[int, _Extent] = {}
 
-    def size(self, value: object) -> int:
-        return self._of(value).size
-
-    def own_size(self, value: object) -> int:
-        return self._of(value).own_size
-
     def is_unwieldy(self, value: object) -> bool:
         """Whether `value` needs an alias: it is too large to repeat, or too deep to parse."""
-        size, _, depth, _ = self._of(value)
+        size, _, depth, _ = self.of(value)
         largest = _LARGEST_LOCATION if isinstance(value, LOCATION_CLASSES) else _LARGEST
         return size > largest or depth > _DEEPEST
 
-    def _of(self, root: object) -> _Extent:
+    def of(self, root: object) -> _Extent:
         known = self._known
         if id(root) not in known:
             for value, parts in _bottom_up(root, known.__contains__):

@@ -31,14 +31,12 @@ def write_ir(snapshot: Snapshot, blobs: Resources, known: KnownTexts | None = No
     if snapshot.printed is None:
         return _Writer(snapshot, known).write(blobs)
     attributes = AttributeWriter()
-    unregistered = [cls for cls in snapshot.classes if issubclass(cls, UnregisteredOp)]
-    for cls in snapshot.classes:
-        if cls not in unregistered:
-            attributes.note_class(cls)
+    for cls in dict.fromkeys(snapshot.classes):
+        attributes.note_class(cls)
     return IRText(
         hide_split_marker(snapshot.printed),
         dialect_origins=attributes.dialect_origins,
-        allow_unregistered=attributes.has_unregistered or bool(unregistered),
+        allow_unregistered=attributes.has_unregistered,
         missing=[
             "whatever xDSL's own printer loses, so it is perhaps inexact: "
             f"{what_is_missing()}, which our writer needs"
@@ -87,9 +85,7 @@ class _Writer:
             if blob := blobs.get(dialect, {}).get(key):
                 resources.setdefault(dialect, {})[key] = blob
         source = attributes.cutter.finish(text)
-        size = source.size + sum(
-            len(blob) for table in resources.values() for blob in table.values()
-        )
+        size = source.size + sum(sum(map(len, table.values())) for table in resources.values())
         if size > MAX_FILE_BYTES - _ROOM_FOR_NOTES:
             missing.append(
                 f"a way to read this file back: it has {size / (1 << 30):.1f} GiB, "
@@ -100,7 +96,7 @@ class _Writer:
             resources,
             notes,
             attributes.dialect_origins,
-            attributes.has_unregistered or bool(notes.unregistered),
+            attributes.has_unregistered,
             missing,
             len(self._classes) + (1 if is_wrapped else 0),
         )
@@ -157,8 +153,7 @@ class _Writer:
         names = [quoted[cls] for cls in self._classes]
         unregistered = {cls for cls in quoted if issubclass(cls, UnregisteredOp)}
         for cls in quoted:
-            if cls not in unregistered:
-                self._attributes.note_class(cls)
+            self._attributes.note_class(cls)
         notes.verbatim = self._ops_that_parsing_alters()
         seen: dict[str, None] = {}
         for op, cls in enumerate(self._classes if unregistered else ()):

@@ -248,7 +248,7 @@ def test_properties_of_any_kind_and_aliases_that_span_lines():
         '#a = #x.y<1,\n  #b = 2>\n#unused = #x.y<\n>\n"builtin.module"() ({\n'
         '  "a.b"() <[1, "}>"]> {k = #a} : () -> ()\n}) : () -> ()\n'
     )
-    text = OpaqueText()
-    written = text.write(Snapshot(text.parse(IRText(ir)))).text
+    text = OpaqueText(IRText(ir))
+    written = text.write(Snapshot(text.module)).text
     assert written.startswith("#a = #x.y<1,\n  #b = 2>\nbuiltin.module")
     assert '"a.b"() <[1, "}>"]> {k = #a}' in written

@@ -11,9 +11,8 @@ def test_ops_that_repeat_all_or_part_of_another_keep_their_own_text():
         '%3 = "a.b"() <{p = 1 : i8}> : () -> i8 loc(unknown)',
         '%4 = "a.b"() : () -> i8 loc(unknown)',
     ]
-    text = OpaqueText()
-    module = text.parse(IRText("".join(f"{line}\n" for line in lines)))
-    written = text.write(Snapshot(module)).text
+    text = OpaqueText(IRText("".join(f"{line}\n" for line in lines)))
+    written = text.write(Snapshot(text.module)).text
     assert [line.strip() for line in written.splitlines()[1:-1]] == lines
-    third, fourth = list(module.ops)[2:4]
+    third, fourth = list(text.module.ops)[2:4]
     assert third.properties is not fourth.properties

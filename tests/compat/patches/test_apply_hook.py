@@ -48,7 +48,7 @@ def test_a_patch_keeps_the_bases_own_hook_and_is_undone_wholly():
     class Early(Mixin, Base): ...
 
     before = dict(vars(Base)), dict(vars(Early))
-    patch = Patch(lambda cls, name, method: lambda self: method(self) + 10)
+    patch = Patch(lambda method: lambda self: method(self) + 10)
     patch.wrap_in_subclasses(Base, "work")
 
     class Late(Base):
