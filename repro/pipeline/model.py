@@ -212,12 +212,12 @@ class Field(NamedTuple):
     is_model: bool
 
 
-def pass_name(cls: type) -> str:
+def pass_name(cls: "type[ModulePass]") -> str:
     name = getattr(cls, "name", None)
     return re.sub(f"[^{NAME_CHARACTERS}]", "-", name if isinstance(name, str) else cls.__name__)
 
 
-def option_fields(cls: type) -> dict[str, Field]:
+def option_fields(cls: "type[ModulePass]") -> dict[str, Field]:
     """By the hyphenated name that pipeline text uses."""
     fields = {}
     for field in dataclasses.fields(cls):
