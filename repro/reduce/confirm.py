@@ -1,10 +1,11 @@
 """Write a reduced case readably, and confirm it from that text: in a child, and in a new process.
 
-The new process shares no state with the search. It reads requests on its standard input until one
-has a text, and prints any objection.
+The new process shares no state with the search, and runs each text in a fork of its own. It reads
+requests on its standard input, and answers each one that has a text.
 """
 
 import contextlib
+import json
 import os
 import pickle
 import subprocess
@@ -31,7 +32,8 @@ from repro.reproducer.reading import parse_reproducer
 from repro.reproducer.writing import file_text, format_ir
 from repro.system.files import PathLike, write_output
 
-_CANNOT_LOAD = 3
+_ANSWER = "repro answers: "
+"""Marks a line of the new process, as Python may print others as it starts."""
 _PIPE_BYTES = 16_000
 _PRINT_SECONDS = 60
 
@@ -43,9 +45,10 @@ class _RefusedError(ReproError):
 class Confirmer:
     """Writes a reduced file, in a form that still meets the criterion when it is read again."""
 
-    def __init__(self, case: Case, setup: Setup, criterion: Criterion) -> None:
+    def __init__(self, case: Case, setup: Setup, criterion: Criterion, jobs: int = 1) -> None:
         self._backend, self._timeout = case.backend, case.timeout
         self._setup, self._criterion = setup, criterion
+        self._may_overlap = jobs > 1 and not criterion.is_confirmed_alone
         self._started = contextlib.ExitStack()
         # The process starts now, so that its start-up is over by the time that it is needed.
         is_needed = criterion.can_be_pickled and not case.backend.runs_in_new_processes
@@ -86,11 +89,10 @@ class Confirmer:
             form = replace(file, ir=ir)
             try:
                 text = write_test(for_stock_xdsl(format_ir(ir))) if write_test else file_text(form)
-                problem = _objection(self._backend, form, text, self._criterion, self._timeout)
+                if (problem := self._either_objection(text, form)) is None:
+                    return text, form
             except ReproError as error:
                 problem = str(error)
-            if problem is None and (problem := self._objection_of_process(text, form)) is None:
-                return text, form
         raise _RefusedError(problem)
 
     def _plain_test(self, case: Case) -> tuple[str, ReproducerFile] | None:
@@ -116,17 +118,29 @@ class Confirmer:
                     return confirmer._readable(bare, as_test=True)
         return None
 
-    def _objection_of_process(self, text: str, file: ReproducerFile) -> str | None:
+    def _either_objection(self, text: str, file: ReproducerFile) -> str | None:
+        """That of a child, or else that of the new process."""
+        question = text, self._criterion, self._timeout
         if self._process is None:
-            return None
+            return _objection(self._backend, file, *question)
         if self._process.poll() is not None:
             self._process = self._started.enter_context(new_process())
-        request = self._setup, file, (text, self._criterion, self._timeout)
-        said, _ = self._process.communicate(pickle.dumps(request))
-        if self._process.returncode == _CANNOT_LOAD and file.origins():
-            # The passes are defined in the calling program, so only its own child can run them.
-            return None
-        return (said.decode() or "the process died") if self._process.returncode else None
+        request = pickle.dumps((self._setup, file, question))
+        if self._may_overlap:
+            _send(self._process, request)
+        try:
+            in_child = _objection(self._backend, file, *question)
+        except ReproError as error:
+            in_child = str(error)
+        if not self._may_overlap:
+            if in_child is not None:
+                return in_child
+            _send(self._process, request)
+        lines = (line.decode(errors="replace") for line in self._process.stdout or ())
+        answers = (json.loads(line[len(_ANSWER) :]) for line in lines if line.startswith(_ANSWER))
+        objection, could_load = next(answers, ("the process died", True))
+        # Passes that are defined in the calling program can be run only by its own child.
+        return in_child or (objection if could_load or not file.origins() else None)
 
 
 def import_failing_pass_ahead(setup: Setup, file: ReproducerFile) -> None:
@@ -143,10 +157,15 @@ def import_failing_pass_ahead(setup: Setup, file: ReproducerFile) -> None:
 
 def _warm_up(process: subprocess.Popen[bytes], setup: Setup, file: ReproducerFile) -> None:
     # More than a pipe holds would make us wait for it.
-    if process.stdin and len(request := pickle.dumps((setup, file, None))) < _PIPE_BYTES:
-        with contextlib.suppress(OSError, ValueError):  # The process may have ended.
-            process.stdin.write(request)
-            process.stdin.flush()
+    if len(request := pickle.dumps((setup, file, None))) < _PIPE_BYTES:
+        _send(process, request)
+
+
+def _send(process: subprocess.Popen[bytes], request: bytes) -> None:
+    assert process.stdin is not None
+    with contextlib.suppress(OSError):  # The process may have died.
+        process.stdin.write(request)
+        process.stdin.flush()
 
 
 def _with_steps_changed(file: ReproducerFile, **changes: Any) -> ReproducerFile:
@@ -170,7 +189,8 @@ def _objection(
 
 def answer_requests() -> None:
     """All that the new process does."""
-    backend = None
+    answers, backend = os.fdopen(os.dup(1), "w"), None
+    os.dup2(2, 1)  # Nobody reads what the user's code prints.
     while True:
         setup, file, question = pickle.load(sys.stdin.buffer)
         try:
@@ -180,14 +200,11 @@ def answer_requests() -> None:
                 # Parsing an empty module imports the parsers.
                 backend.open(ReproducerFile(IRText("builtin.module {}"), Pipeline(())))
                 continue
-            objection = _objection(backend, file, *question)
-            status = int(objection is not None)
+            answer = _objection(backend, file, *question), True
         except ReproError as error:
-            if question is None:
-                continue
-            objection, status = str(error), _CANNOT_LOAD
-        print(objection or "", end="", flush=True)
-        os._exit(status)
+            answer = str(error), False
+        if question is not None:
+            print(f"\n{_ANSWER}{json.dumps(answer)}", file=answers, flush=True)
 
 
 def _forms(ir: EditableIR) -> Iterator[IRText]:

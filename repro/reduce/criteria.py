@@ -59,7 +59,7 @@ class Criterion:
     confirmations = 0
     """How many more times the result must hold, to show that it does not by chance."""
     is_confirmed_alone = False
-    """Whether those runs must not overlap. A user's test may well use a file of a fixed name."""
+    """Whether such runs must not overlap. A user's test may well use a file of a fixed name."""
     can_be_pickled = True
     warning_for_empty_module: str | None = None
     """What to tell the user if it holds even with no IR."""
@@ -294,7 +294,7 @@ def failure_criterion(file: ReproducerFile) -> SameFailure:
 class StaysSlow(Criterion):
     """The passes still succeed, and still take longer than `--slower-than`."""
 
-    is_timed = True
+    is_timed = is_confirmed_alone = True
     repeats = 1  # One slow run may be due to a busy machine.
 
     def __init__(self, seconds: float) -> None:

@@ -1,7 +1,7 @@
 """What a reduction works on, and the two ways in which reductions search."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import TypeVar
 
@@ -66,18 +66,23 @@ def in_chunks(items: Sequence[T], try_chunks: Callable[[Iterable[list[T]]], int 
     not offered again.
     """
     left = list(items)
-    size = len(left)
-    while size and left:
-        end = len(left)
-        # A chunk of all that are left has the same effect as the first offer, which was refused.
-        while end > 0 and (size < len(left) or size == len(items) == len(left)):
-            ends = range(end, 0, -size)
-            hit = try_chunks(left[max(0, stop - size) : stop] for stop in ends)
-            if hit is None:
-                break
-            end = max(0, ends[hit] - size)
-            del left[end : ends[hit]]
-        size = 0 if size == 1 else (min(size, len(left)) + 1) // 2
+    offered: list[tuple[int, int, int]] = []
+
+    def offers(size: int, end: int) -> Iterator[list[T]]:
+        """All that follow if each is refused, so that no job is idle between two sizes."""
+        while size and left:
+            # A chunk of all that are left would repeat the first offer, which was refused.
+            if size < len(left) or size == len(items) == len(left):
+                for stop in range(end, 0, -size):
+                    offered.append((size, start := max(0, stop - size), stop))
+                    yield left[start:stop]
+            size, end = 0 if size == 1 else (min(size, len(left)) + 1) // 2, len(left)
+
+    size = end = len(left)
+    while left and (hit := try_chunks(offers(size, end))) is not None:
+        size, end, stop = offered[hit]
+        del left[end:stop]
+        offered.clear()
 
 
 def edit_in_chunks(problem: Problem, items: Sequence[T], edit: Callable[[list[T]], object]) -> None:

@@ -175,7 +175,7 @@ class Reducer:
         began = time.monotonic()
         give_up_at = began + seconds
         patterns = [*patterns, *case.backend.reductions]
-        with reusing_watchdogs(), Confirmer(case, self._setup, self._criterion) as confirmer:
+        with reusing_watchdogs(), Confirmer(case, self._setup, self._criterion, jobs) as confirmer:
             try:
                 # A child tries the parse in the first half, and this process needs the other.
                 ir = case.load(time.monotonic() + seconds / 2)

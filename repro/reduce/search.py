@@ -78,7 +78,8 @@ class Search(Problem):
         self.failing_step = None
         self.best: Best | None = None
         self._memory: int | None = None
-        self._must_verify = self._is_child = self._dumps_matter = self._has_warned = False
+        self._must_verify = self._is_child = self._has_warned = False
+        self._dumps_matter = True
         self._undominated = 0
         """Uses that come before their definition. No candidate may have more than the input."""
         self._measurer = Measurer()
@@ -111,7 +112,7 @@ class Search(Problem):
         self._accept(self.ir, self.ir.keep_running_as(first.record, self.pipeline), first)
         reap_children()  # Until then, the memory that they needed is not known.
         self._memory = ample_memory()
-        # xDSL prints the IR into each error. Candidates skip that, unless it fails or is timed.
+        # xDSL prints the IR into each error. Later runs skip that, unless it fails or is timed.
         traceback = first.failure.traceback if first.failure else ""
         self._dumps_matter = self._criterion.is_timed or failed_in_the_printer(traceback)
         # Candidates may be invalid only if the input is.
@@ -267,10 +268,10 @@ class Search(Problem):
     def _run(self, ir: EditableIR, pipeline: Pipeline, edit: Edit | None) -> Verdict:
         """In a child: make the edit, and run the case if it is valid, or the input was not."""
         self._is_child = True
-        if edit is None:
-            return self._criterion.run(ir, pipeline, must_verify=False)
         if not self._dumps_matter:
             skip_diagnostic_dumps()
+        if edit is None:
+            return self._criterion.run(ir, pipeline, must_verify=False)
         if edit() is False or count_undominated_uses(ir.module) > self._undominated:
             return None
         return self._criterion.run(ir, pipeline, self._must_verify)

@@ -13,6 +13,7 @@ from xdsl.passes import ModulePass
 
 IS_NEW_PROCESS = "-c" in sys.orig_argv
 if IS_NEW_PROCESS:
+    print("noise" * 100_000)
     with open("started.txt", "a") as log:
         print(os.environ.get("LOADED", "before"), file=log)
 os.environ["LOADED"] = "after"
@@ -26,15 +27,17 @@ class Local(ModulePass):
 
 
 @pytest.mark.slow
-def test_the_command_starts_it_before_any_code_is_loaded_and_heeds_its_objection(tmp_path):
+@pytest.mark.parametrize("jobs", ["-j1", "-j2"])
+def test_the_command_starts_it_before_any_code_is_loaded_and_heeds_its_objection(jobs, tmp_path):
     Path(tmp_path, "local.py").write_text(FAILS_ONLY_IN_THE_COMMAND)
     capture = ("-p", "local", "--crash-reproducer=crash.mlir")
     run("repro-opt", "--load=local.py", *capture, stdin=FUNCTIONS, cwd=tmp_path)
-    result = run("repro", "reduce", "crash.mlir", "--load=local.py", "-o", "out.mlir", cwd=tmp_path)
+    result = run(
+        "repro", "reduce", "crash.mlir", "--load=local.py", "-o", "out.mlir", jobs, cwd=tmp_path
+    )
     assert result.returncode == 1
     assert "when run from that file, it succeeded" in result.stderr
-    # Each form of the result that is refused uses a process up.
-    assert Path(tmp_path, "started.txt").read_text().split() == ["before", "after", "after"]
+    assert Path(tmp_path, "started.txt").read_text().split() == ["before"]
 
 
 def test_one_that_was_started_ahead_is_taken_once_and_ends_with_the_block():
