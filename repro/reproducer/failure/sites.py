@@ -11,7 +11,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from operator import is_not
-from types import FrameType, TracebackType
+from types import CodeType, FrameType, TracebackType
 from typing import NamedTuple
 
 from xdsl.passes import ModulePass
@@ -150,12 +150,19 @@ def _entries(error: BaseException) -> Iterator[TracebackType]:
 
 def _site(entry: TracebackType) -> Site:
     code, line = entry.tb_frame.f_code, entry.tb_lineno or 0
-    # There is one position for each two bytes of code.
-    positions = itertools.islice(code.co_positions(), max(entry.tb_lasti, 0) // 2, None)
-    first_line, _, column, _ = next(positions, (None,) * 4)
+    first_line, column = _position(code, entry.tb_lasti)
     function = _NAMELESS_INNER.sub("", code.co_qualname)
     column = column if first_line == line else None
     return Site(code.co_filename, line, function, column, code.co_name == "<lambda>")
+
+
+@functools.lru_cache(maxsize=256)
+def _position(code: CodeType, offset: int) -> tuple[int | None, int | None]:
+    """The line and the column. Finding them is slow, and one diagnosis asks several times."""
+    # There is one position for each two bytes of code.
+    positions = itertools.islice(code.co_positions(), max(offset, 0) // 2, None)
+    line, _, column, _ = next(positions, (None,) * 4)
+    return line, column
 
 
 def _unescaped(text: str) -> str:
