@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import count, cycle
+from itertools import count, cycle, islice
 from pathlib import Path
 from typing import Literal
 
@@ -157,7 +157,6 @@ class Reducer:
         """`setup` is that of `case`, for the new process that confirms the result."""
         self._case, self._setup, self._criterion, self._output = case, setup, criterion, output
         self._keeper, self._on_progress = _Keeper(case, criterion, output), on_progress
-        self._activity = "checking the input"
         self._is_checked = False
         self._trail = Trail()
         self._first_failure: Failure | None = None
@@ -303,24 +302,24 @@ class Reducer:
 
     def _exhaust(self, search: Search, reductions: Schedule, confirmer: Confirmer | None) -> None:
         """Go round the reductions until none gains anything. `confirmer` is for the first time."""
-        without_gain = 0
-        for number, (activity, reduction) in enumerate(cycle(reductions)):
-            self._activity, before = activity, search.successes
-            reduction(search)
-            without_gain = 0 if search.successes > before else without_gain + 1
-            if confirmer is not None and number < len(reductions):
-                if reduction is drop_steps:
-                    # Now that the weights are gone and the pipeline is short, repeats are cheap.
-                    self._check_reliability(search)
-                    self._keeper.begin(search)
-                if reduction is delete_ops:
-                    confirmer.warm_up(self._keeper.file_of(search))
-            if without_gain == len(reductions):
-                return
+        first_round = [reduction for _, reduction in reductions] if confirmer else []
+        done = without_gain = 0
+        while without_gain < len(reductions):
+            # Nothing after `drop_steps` may begin before the input has been checked.
+            ahead = 1 if drop_steps in first_round[done:] else len(reductions) - without_gain
+            before, begun = search.successes, done
+            done += search.advance(list(islice(cycle(reductions), done, done + ahead)))
+            without_gain = 0 if search.successes > before else without_gain + done - begun
+            if drop_steps in first_round[begun:done]:
+                # Now that the weights are gone and the pipeline is short, repeats are cheap.
+                self._check_reliability(search)
+                self._keeper.begin(search)
+            if confirmer and delete_ops in first_round[begun:done]:
+                confirmer.warm_up(self._keeper.file_of(search))
 
     def _check_input(self, search: Search, patience: int) -> None:
         """Calibrate the criterion, and choose the time limit for candidates."""
-        self._show(self._activity, search)
+        self._show(search.activity, search)
         case, keeper, began = self._case, self._keeper, time.monotonic()
         first = self._criterion.calibrate(keeper.file, lambda: search.run_unchanged().checked())
         took = time.monotonic() - began
@@ -362,7 +361,7 @@ class Reducer:
             self._trail.add(search.best)
         if self._keeper.is_due(search):
             self._keep(search)
-        self._show(self._activity, search)
+        self._show(search.activity, search)
 
     def _show(self, activity: str, search: Search) -> None:
         if self._on_progress is not None:

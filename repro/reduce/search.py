@@ -7,9 +7,9 @@ from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from functools import partial
-from itertools import islice
+from itertools import islice, tee
 from mmap import mmap
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, NoReturn, TypeVar
 
 from repro.backends.attempt import Attempt, Trial, ample_memory
 from repro.backends.backend import EditableIR, FrozenIR
@@ -21,7 +21,7 @@ from repro.ir.dominance import count_undominated_uses
 from repro.ir.symbols import children, walk
 from repro.pipeline.model import Pipeline
 from repro.reduce import surgery
-from repro.reduce.criteria import MANY_RUNS, Criterion, Tried, Verdict
+from repro.reduce.criteria import MANY_RUNS, Criterion, Schedule, Tried, Verdict
 from repro.reduce.order import DIGEST_BYTES, Measurer, ModuleKey, digest, pipeline_key
 from repro.reduce.problem import Edit, Problem
 from repro.reduce.reductions.schedule import PatternError
@@ -37,7 +37,10 @@ _Candidate = Callable[[], Verdict]
 _LOOK_SECONDS = 0.005
 _MOST_AHEAD = 4
 """For each job, how many candidates may have started while the first of them is still running."""
+_MOST_SCOUTED = 200
+"""A reduction that offers more edits keeps the jobs busy by itself."""
 _MOST_REMEMBERED = 16
+_UNWRITTEN = bytes(DIGEST_BYTES)
 
 
 class Best(NamedTuple):
@@ -45,6 +48,32 @@ class Best(NamedTuple):
 
     text: FrozenIR
     record: Record
+
+
+class _CannotScoutError(Exception):
+    """The reduction offers too many edits, or something else than edits."""
+
+
+class _Scout(Problem):
+    """Refuses every edit, and so learns all that a reduction offers while none of it is taken."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem, self.module, self.pipeline = problem, problem.module, problem.pipeline
+        self.failing_step, self.failing_op = problem.failing_step, problem.failing_op
+        self.edits: list[Edit] = []
+
+    def try_edits(self, edits: Iterable[Edit]) -> None:
+        self.edits += islice(edits, _MOST_SCOUTED)
+        if len(self.edits) >= _MOST_SCOUTED:
+            raise _CannotScoutError
+
+    def keeping_form(self, edit: Edit) -> Edit:
+        return self._problem.keeping_form(edit)
+
+    def _give_up(self, *_: object, **__: object) -> NoReturn:
+        raise _CannotScoutError
+
+    try_pipelines = needs_ir = try_skipping = try_simpler_input = _give_up
 
 
 class Search(Problem):
@@ -75,6 +104,7 @@ class Search(Problem):
         self.stand_ins = "casts"
         """What takes the place of a deleted value: one of `Criterion.stand_ins`."""
         self.tries = self.successes = 0
+        self.activity = "checking the input"
         self.failing_step = None
         self.best: Best | None = None
         self._memory: int | None = None
@@ -85,6 +115,8 @@ class Search(Problem):
         self._measurer = Measurer()
         self._refused: set[bytes] = set()
         """The digests of the modules that were not interesting, so that none is run twice."""
+        self._foreseen: deque[Tried | None] = deque()
+        """How the next edits to be offered went when they were scouted. None is a refusal."""
 
     def run_unchanged(self) -> Tried:
         self.tries += 1
@@ -120,19 +152,44 @@ class Search(Problem):
             self._attempt(self.ir.verifies).value
         )
 
+    def advance(self, reductions: Schedule) -> int:
+        """Run the first of `reductions`, and perhaps more while none gains. Returns how many ran.
+
+        On a small case a reduction offers an edit or two at a time, which would leave jobs idle. So
+        the edits of several are tried as one offer. Only a reduction with a success is then run.
+        """
+        places: list[tuple[int, int]] = []
+        fruitless = 0
+
+        def scouted() -> Iterator[Edit]:
+            nonlocal fruitless
+            with contextlib.suppress(_CannotScoutError):
+                for self.activity, reduction in reductions:
+                    reduction(scout := _Scout(self))
+                    places.extend((fruitless, index) for index in range(len(scout.edits)))
+                    yield from scout.edits
+                    fruitless += 1
+
+        if self._jobs > 1 and (found := self._first_interesting(map(self._candidate, scouted()))):
+            fruitless, refusals = places[found[0]]
+            self._foreseen = deque([*[None] * refusals, found[1]])
+        if fruitless == len(reductions):
+            return fruitless
+        self.activity, reduction = reductions[fruitless]
+        reduction(self)
+        return fruitless + 1
+
     def try_edits(self, edits: Iterable[Edit]) -> int | None:
-        offered: list[Edit] = []
-
-        def candidates() -> Iterator[_Candidate]:
-            for edit in map(self._with_stand_ins_filled, edits):
-                offered.append(edit)
-                offer = partial(self._makes_new_smaller_case, edit)
-                yield partial(self._run, self.ir, self.pipeline, offer)
-
-        if (found := self._first_interesting(candidates())) is None:
+        edits, offered = tee(edits)
+        if self._foreseen:
+            outcomes = enumerate(self._foreseen.popleft() for _ in edits)
+            found = next(((index, tried) for index, tried in outcomes if tried), None)
+        else:
+            found = self._first_interesting(map(self._candidate, edits))
+        if found is None:
             return None
         index, tried = found
-        offered[index]()
+        self._with_stand_ins_filled(next(islice(offered, index, None)))()
         key = self._measurer.key(self.module)
         if not key < self._key:
             raise PatternError("a reduction made two different changes to the same IR")
@@ -204,14 +261,20 @@ class Search(Problem):
             return edit
         return lambda: edit() is not False and fill_stand_ins(self.module, self.stand_ins)
 
+    def _candidate(self, edit: Edit) -> _Candidate:
+        offer = partial(self._makes_new_smaller_case, self._with_stand_ins_filled(edit))
+        return partial(self._run, self.ir, self.pipeline, offer)
+
     def _makes_new_smaller_case(self, edit: Edit) -> bool:
-        if edit() is False:
+        """In a child. A module is not new either if a candidate that started earlier has it."""
+        *earlier, own = self._digests
+        key = None if edit() is False else self._measurer.key(self.module)
+        own[:] = digest(key.text if key else "")
+        if key is None or not key < self._key or own[:] in self._refused:
             return False
-        key = self._measurer.key(self.module)
-        if not key < self._key:
-            return False
-        self._digest[:] = digest(key.text)
-        return self._digest[:] not in self._refused
+        while any(other[:] == _UNWRITTEN for other in earlier):
+            time.sleep(_LOOK_SECONDS / 10)
+        return all(other[:] != own[:] for other in earlier)
 
     def _attempt(self, function: Callable[[], T]) -> Attempt[T]:
         return Trial(function, self.timeout, self._memory).wait(self._give_up_at)
@@ -223,13 +286,16 @@ class Search(Problem):
             for candidate in candidates:
                 # Only the child that edits a module sees the result, and it may then crash. So it
                 # first leaves the module's digest in this memory, which it shares with us.
-                self._digest = mmap(-1, DIGEST_BYTES)
-                started.append((candidate, self._digest))
+                started.append((candidate, mmap(-1, DIGEST_BYTES)))
+                self._digests = [its_digest for _, its_digest in started]
                 yield candidate
 
         with contextlib.closing(self._in_order(with_digests(), self._jobs)) as results:
             for index, tried in enumerate(results):
                 candidate, its_digest = started.popleft()
+                if its_digest[:] == _UNWRITTEN:  # Later children are waiting for it.
+                    its_digest[:] = digest("")
+                self._digests = [its_digest]  # For the runs that repeat it.
                 self._on_try(self)
                 if isinstance(tried.problem, PatternError) and not self._has_warned:
                     self._has_warned = True

@@ -90,6 +90,23 @@ def test_a_slow_candidate_keeps_no_job_idle_and_still_comes_first(reduce_by, her
     assert 'word = "a"' in result.path.read_text()
 
 
+@pytest.mark.parametrize("jobs", [1, 3])
+def test_a_reduction_learns_which_edit_of_which_offer_was_taken(jobs, reduce_by):
+    def offer_words(problem):
+        attributes = problem.module.body.block.first_op.attributes
+        for words in ("ab", "cde", "f"):
+            edits = (partial(attributes.update, word=StringAttr(word)) for word in words)
+            if (hit := problem.try_edits(edits)) is not None:
+                taken.append(words[hit])
+
+    def test(module):
+        return any(op.attributes["word"].data in ("long", "d", "e") for op in module.body.ops)
+
+    taken = []
+    result = reduce_by(offer_words, OP.replace('"b"', '"long"'), test=test, jobs=jobs)
+    assert (taken, 'word = "d"' in result.path.read_text()) == (["d"], True)
+
+
 def test_a_pattern_that_does_not_repeat_itself_is_an_error(record):
     parent = os.getpid()
 

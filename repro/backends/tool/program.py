@@ -154,8 +154,12 @@ class Program:
             said.feed(data)
             return on_progress(said)
 
-        temporary = functools.partial(tempfile.TemporaryFile, dir=self._folder)
-        with temporary() as stdin, temporary() if for_output else open(os.devnull, "w+b") as stdout:
+        with (
+            tempfile.TemporaryFile(dir=self._folder) as stdin,
+            tempfile.TemporaryFile(dir=self._folder)
+            if for_output
+            else open(os.devnull, "w+b") as stdout,
+        ):
             stdin.write(ir)
             stdin.seek(0)
             try:
