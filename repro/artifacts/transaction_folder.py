@@ -87,6 +87,9 @@ class LockFile(HeldFile):
         finally:
             super().close()
 
+    def __del__(self) -> None:
+        """Stay open: in a dropped cycle, this may come before the transaction is settled."""
+
     def _set_lock(self, held: bool) -> None:
         # Not the filelock package: importing some of its releases makes the host's `os.fork()`
         # raise whenever two threads fork at once.

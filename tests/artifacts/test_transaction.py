@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import json
 import os
 import signal
@@ -157,6 +158,16 @@ def test_first_settlement_wins(tmp_path, caplog):
 @pytest.mark.parametrize(("policy", "left"), [("errors", 0), ("all", 1)])
 def test_dropped_transaction_is_closed(tmp_path, policy, left):
     ArtifactDumper(tmp_path, retain=policy).transaction().write_artifact("a", "txt", "")
+    assert [marker(each)[-1] for each in transactions(tmp_path)] == [{"settled": True}] * left
+
+
+@pytest.mark.parametrize(("policy", "left"), [("errors", 0), ("all", 1)])
+def test_transaction_dropped_in_a_cycle_is_closed(tmp_path, policy, left):
+    cycle = [ArtifactDumper(tmp_path, retain=policy).transaction()]
+    cycle[0].write_artifact("a", "txt", "")
+    cycle.append(cycle)
+    del cycle
+    gc.collect()
     assert [marker(each)[-1] for each in transactions(tmp_path)] == [{"settled": True}] * left
 
 
