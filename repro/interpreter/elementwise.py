@@ -107,6 +107,7 @@ def _on_arrays(compute: Any, machine: Machine, op: Operation, args: PythonValues
             row[index] if isinstance(row[index], Poison) else fit(row[index]) for row in rows
         ]
         results.append(allocate(result.type, shape, numbers))
+        machine.hold(results[-1])
     return results
 
 

@@ -26,8 +26,8 @@ from repro.interpreter.values import (
 MAX_CALL_DEPTH = 64
 MAX_LIVE_ELEMENTS = 1 << 24
 """The steps alone do not bound memory well: after a pass, a call gets many more of them."""
-_FEW_ELEMENTS = 4096
-"""Smaller arrays are not counted, as that would cost more than making them."""
+_FEW_ELEMENTS = 64
+"""Arrays up to this size are not counted, which keeps the ops on vectors quick."""
 
 _T = TypeVar("_T")
 
@@ -111,6 +111,8 @@ class Machine(Interpreter):
         self.stack_memory = WeakValueDictionary[int, Cells]()
         """By `id`, and weak, so that a loop's allocas go as soon as no value refers to them."""
         self._large_memory = WeakValueDictionary[int, Cells]()
+        self._most_in_use = 0
+        """No more elements of `_large_memory` than this are in use. Some may have gone since."""
         self.globals: dict[str, Array] = {}
         self.linalg_point: tuple[int, ...] = ()
         """Where in its iteration space the running `linalg` op is."""
@@ -122,12 +124,15 @@ class Machine(Interpreter):
         self.expect(steps)
         self.steps_left -= steps
 
-    def hold(self, array: Array, steps: int) -> None:
+    def hold(self, array: Array, steps: int = 0) -> None:
         """Spend `steps` on a new array, and refuse it if too much memory is then in use."""
         self.spend(steps)
         if isinstance(cells := array.data_ptr, Cells) and len(cells.items) > _FEW_ELEMENTS:
             self._large_memory[id(cells)] = cells
-            if sum(len(live.items) for live in self._large_memory.values()) > MAX_LIVE_ELEMENTS:
+            self._most_in_use += len(cells.items)
+            if self._most_in_use > MAX_LIVE_ELEMENTS:
+                self._most_in_use = sum(len(live.items) for live in self._large_memory.values())
+            if self._most_in_use > MAX_LIVE_ELEMENTS:
                 raise CannotRun(f"needs more than {MAX_LIVE_ELEMENTS:,} elements at once")
 
     def expect(self, steps: int) -> None:
@@ -200,7 +205,10 @@ class Machine(Interpreter):
     def get_op_for_symbol(self, symbol: str | SymbolRefAttr) -> Operation:
         return self._code.lookup(symbol)
 
-    def run_op(self, op: Any, inputs: PythonValues = ()) -> PythonValues:
+    def run_op(
+        self, op: Operation | str | SymbolRefAttr, inputs: PythonValues = ()
+    ) -> PythonValues:
+        op = op if isinstance(op, Operation) else self.get_op_for_symbol(op)
         return tuple(self._code.action(op)(self, op, inputs))
 
     def call_op(

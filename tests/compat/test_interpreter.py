@@ -108,3 +108,33 @@ assert (int(found.before), int(found.after)) == (4 * found.input[0].elements[0],
 def test_a_projects_functions_may_branch_and_run_our_ops():
     command = [sys.executable, "-c", PROJECT_WITH_CONTROL_FLOW]
     subprocess.run(command, cwd=ROOT / "tests", check=True)
+
+
+PROJECT_THAT_RUNS_A_SYMBOL = """
+from xdsl.dialects import test
+from xdsl.interpreter import InterpreterFunctions, impl, register_impls
+from repro.interpreter.behaviour import observe
+from repro.interpreter.executable import Executable
+from support.tools import parse
+
+@register_impls
+class Functions(InterpreterFunctions):
+    @impl(test.TestOp)
+    def run_named(self, interpreter, op, args):
+        return interpreter.run_op("named", args)
+
+    @impl(test.TestPureOp)
+    def greet(self, interpreter, op, args):
+        interpreter.print("hello", end="")
+        return ()
+
+executable = Executable(parse('''"test.pureop"() {sym_name = "named"} : () -> ()
+func.func @f() { "test.op"() : () -> () func.return }''')[1])
+seen = observe(executable, *executable.functions(), (), 100)
+assert (seen.stop, seen.printed) == (None, "hello")
+"""
+
+
+def test_a_projects_functions_may_run_an_op_by_its_symbol():
+    command = [sys.executable, "-c", PROJECT_THAT_RUNS_A_SYMBOL]
+    subprocess.run(command, cwd=ROOT / "tests", check=True)

@@ -8,7 +8,7 @@ import tracemalloc
 import pytest
 from xdsl.dialects.builtin import f16
 
-from repro.interpreter import arrays
+from repro.interpreter import arrays, machine
 from repro.interpreter import comparison as comparison_module
 from repro.interpreter.comparison import Comparison
 from repro.interpreter.data import Datum, input_from_json, input_to_json, simpler_inputs
@@ -547,6 +547,24 @@ def test_the_larger_budget_after_a_pass_cannot_all_be_held_as_memory(make, is_co
     coverage = compare(before, after)
     assert ("elements at once" not in str(coverage)) == is_compared
     assert coverage.inputs == is_compared
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        "memref.alloc() : memref<100xi8>",
+        "arith.addi %t, %t : tensor<100xi8>",
+        "memref.get_global @g{0} : memref<100xi8>",
+    ],
+)
+def test_every_way_to_make_an_array_counts_towards_the_memory(make, monkeypatch):
+    monkeypatch.setattr(machine, "MAX_LIVE_ELEMENTS", 500)
+    body = "%t = arith.constant dense<1> : tensor<100xi8>;"
+    definition = """"memref.global"() <{{sym_name = "g{0}", sym_visibility = "private",
+      type = memref<100xi8>, initial_value = dense<1> : tensor<100xi8>}}> : () -> ()"""
+    made = "".join(f"%a{n} = {make.format(n)};" for n in range(6))
+    after = function(body + made, "", "") + "".join(map(definition.format, range(6)))
+    assert "500 elements at once" in str(compare(function(body, "", ""), after))
 
 
 def test_a_race_is_found_in_a_loop_that_touches_too_much_to_watch(monkeypatch):

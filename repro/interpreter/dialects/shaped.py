@@ -112,9 +112,10 @@ def _initial_memory(machine: Machine, definition: Any) -> Array:
         array = dense_array(machine, initial, type)
     elif isinstance(initial, UnitAttr):
         array = allocate(type, type.get_shape())
-        machine.hold(array, len(array.data_ptr.items) // 16)
+        machine.spend(len(array.data_ptr.items) // 16)
     else:
         raise CannotRun(f"names @{definition.sym_name.data}, whose contents are not known")
+    machine.hold(array)
     array.data_ptr.is_on_heap = False
     array.data_ptr.is_constant = definition.constant is not None
     return array
