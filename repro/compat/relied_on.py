@@ -94,9 +94,9 @@ def _samples() -> dict[str, object]:
         "PatternRewriteWalker": walker,
         "Worklist": getattr(walker, "_worklist", None),
         "Parser": (parser := Parser(Context(), "")),
-        "MLIRLexer": parser.lexer,
+        "MLIRLexer": getattr(parser, "lexer", None),
     }
-    with contextlib.suppress(ImportError):
+    with contextlib.suppress(ImportError, AttributeError):
         from xdsl.dialect_interfaces.op_asm import OpAsmDialectInterface
 
         samples["OpAsmDialectInterface"] = Builtin.get_interface(OpAsmDialectInterface)

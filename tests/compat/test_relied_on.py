@@ -63,3 +63,10 @@ def test_the_commands_work_with_a_renamed_part_of_the_parser(name, here):
     assert (reduced.returncode, reduced.stderr.count("xdsl-repro relies on")) == (0, 1)
     assert replay("small.mlir").verdict == "same"
     assert (here / "small.mlir").read_text().partition("{-#")[0].count("arith.") == 1
+
+
+@pytest.mark.slow
+def test_a_renamed_way_to_a_name_counts_as_missing(here):
+    code = "from repro.compat.relied_on import what_is_missing; print(what_is_missing())"
+    said = run("python", "-c", code, env=future_without("get_interface", here)).stdout
+    assert "has no OpAsmDialectInterface._blob_storage" in said
