@@ -17,10 +17,10 @@ cli.run: inside member spool
 cli:
 compat.patches: apply_hook
 compat: contexts dense driver links parsers passes relied_on snapshot
-ir.text: attribute_writer model plain references values writer
+ir.text: attribute_writer model parts plain references values writer
 ir: symbols
 pipeline.project: running
-pipeline: describe model
+pipeline: describe model options
 reproducer.failure: model
 reproducer: assembly group model trailer writing
 run.bindings: hook

@@ -13,6 +13,7 @@ from repro.decisions.tensors import TensorSpec, Value, elements
 from repro.decisions.training_log import LogReader, read_log
 from repro.display import one_line
 from repro.errors import ReproError
+from repro.pipeline.options import MODEL_OPTION
 
 Policy = Callable[[Mapping[str, Value]], Value]
 PolicyFactory = Callable[[Sequence[TensorSpec], TensorSpec], Policy]
@@ -58,9 +59,6 @@ def model_option() -> str | None:
 
     A replay never calls the factory, so a stored pipeline may set this option without `--trust`.
     """
-    # Imported here, so that a trainer that only reads logs does not load xDSL's parser.
-    from repro.pipeline.model import MODEL_OPTION
-
     return dataclasses.field(default=None, metadata={MODEL_OPTION: True})
 
 

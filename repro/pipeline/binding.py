@@ -13,19 +13,9 @@ from repro.compat.contexts import installed_universe
 from repro.compat.passes import build_from_options, reads_its_own_options, unguarded
 from repro.display import suggestion
 from repro.pipeline.describe import described_with, pipeline_applied_by
-from repro.pipeline.model import (
-    COMPUTED,
-    REQUIRED,
-    Field,
-    Option,
-    Pipeline,
-    PipelineError,
-    Step,
-    hyphenated,
-    option_fields,
-    pass_name,
-)
+from repro.pipeline.model import Option, Pipeline, PipelineError, Step, hyphenated, pass_name
 from repro.pipeline.option_values import OptionDecoder, convert, is_sequence_type, natural_values
+from repro.pipeline.options import COMPUTED, REQUIRED, Field, option_fields
 from repro.pipeline.syntax import parse_pipeline
 from repro.pipeline.trust import vetted
 from repro.system.log import warn

@@ -21,8 +21,10 @@ from xdsl.passes import ModulePass
 from repro.compat.contexts import new_context
 from repro.errors import ReproError, UntrustedError
 from repro.ir.text import values
+from repro.ir.text.parts import Fingerprints
 from repro.pipeline.anchors import StepAsPass
-from repro.pipeline.model import Option, Pipeline, Step, declared_type, pass_name
+from repro.pipeline.model import Option, Pipeline, Step, pass_name
+from repro.pipeline.options import declared_type
 from repro.pipeline.syntax import parse_stored_pipeline, skip_value
 from repro.system.fields import type_choices
 from repro.system.literals import unquote
@@ -93,7 +95,7 @@ def spell(value: object, declared: Any) -> str | None:
         text = None if None in parts else f"{{{','.join(map(str, parts))}}}"
     else:
         text = _spell_scalar(value, in_list=False)
-    key_of = values.Fingerprints().of
+    key_of = Fingerprints().of
     with contextlib.suppress(ValueError):
         if text is not None and key_of(convert(Option("", text), declared)) == key_of(value):
             return text

@@ -9,7 +9,8 @@ from dataclasses import replace
 
 from repro.display import one_line, shorten
 from repro.errors import ReproError, UntrustedError
-from repro.pipeline.model import FILE_NAME, FILE_OPTION, Option, Pipeline, Step, hyphenated, opens
+from repro.pipeline.model import Option, Pipeline, Step, hyphenated
+from repro.pipeline.options import FILE_NAME, FILE_OPTION, opens
 
 _NAME = re.compile(r"[\w.$:+-]++", re.ASCII)
 _WORD = re.compile(r"[\w.$:+@/~%*<>#!?^|&;\\-]++", re.ASCII)

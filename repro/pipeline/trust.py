@@ -14,16 +14,8 @@ from xdsl.passes import ModulePass
 from repro.compat.passes import guarded, starts_a_program
 from repro.display import shell_command
 from repro.errors import UntrustedError
-from repro.pipeline.model import (
-    EMITTER,
-    FILE_NAME,
-    FILE_OPTION,
-    Pipeline,
-    hyphenated,
-    opens,
-    option_fields,
-    pass_name,
-)
+from repro.pipeline.model import EMITTER, Pipeline, hyphenated, pass_name
+from repro.pipeline.options import FILE_NAME, FILE_OPTION, opens, option_fields
 from repro.system.origins import is_from_xdsl
 
 _MAYBE_FILE_OPTION = re.compile(r"model|program|script|tool|config|input|output|out|log|dump|to$")

@@ -14,7 +14,7 @@ from xdsl.ir import Attribute, Block, Data, Operation, SSAValue
 from repro.compat.dense import is_splat
 from repro.compat.links import UNKNOWN_LOCATION, location_of
 from repro.ir.symbols import walk
-from repro.ir.text.values import is_record, parts_of
+from repro.ir.text.parts import is_record, parts_of
 from repro.pipeline.model import Pipeline
 from repro.reduce.surgery import is_stand_in
 

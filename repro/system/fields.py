@@ -10,7 +10,9 @@ class _SharedMethods:
     """Each subclass is a dataclass, compared by its fields, that is quick to define.
 
     `@dataclass` compiles up to six methods for each class, in every process that imports it. These
-    classes share theirs, which suits those that every captured run needs.
+    classes share theirs, which suits those that every captured run needs. A field may have a
+    default or a factory, and no other option of `dataclass` works. `inspect.signature` does not
+    show the fields, so a class that users build should be a plain dataclass.
     """
 
     def __init_subclass__(cls) -> None:
@@ -49,6 +51,9 @@ class Frozen(_SharedMethods):
 
     def __setattr__(self, name: str, value: object) -> None:
         raise dataclasses.FrozenInstanceError(f"cannot assign to field '{name}'")
+
+    def __delattr__(self, name: str) -> None:
+        raise dataclasses.FrozenInstanceError(f"cannot delete field '{name}'")
 
     def __hash__(self) -> int:
         return hash(tuple(vars(self).values()))

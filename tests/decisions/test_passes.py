@@ -18,7 +18,7 @@ from decisions.support import advised_by, parse, read_strictly, step, transform
 from repro import PassManager, PipelineFailure
 from repro.decisions import logging_to, read_log
 from repro.decisions.policy import PolicyError
-from repro.pipeline.model import MODEL_OPTION
+from repro.pipeline.options import MODEL_OPTION
 from repro_passes.advised_inline import AdvisedInlinePass
 from repro_passes.advised_score import AdvisedScorePass
 from repro_passes.advised_unroll import AdvisedUnrollPass

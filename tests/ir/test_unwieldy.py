@@ -11,7 +11,7 @@ from xdsl.ir.affine import AffineBinaryOpExpr, AffineBinaryOpKind, AffineExpr, A
 from xdsl.irdl import irdl_attr_definition
 
 from repro import make_reproducer, read_reproducer
-from repro.ir.text.values import parts_of
+from repro.ir.text.parts import parts_of
 from repro.triage import show
 from support.tools import parse, round_trip
 

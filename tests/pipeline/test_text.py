@@ -1,3 +1,5 @@
+import dataclasses
+import inspect
 import math
 import subprocess
 
@@ -9,7 +11,7 @@ from xdsl.passes import ModulePass, PassPipeline
 from xdsl.transforms import get_all_passes
 from xdsl.transforms.dead_code_elimination import DeadCodeElimination
 
-from repro import PassManager, ReproError, make_reproducer, read_reproducer
+from repro import PassManager, Pipeline, ReproError, make_reproducer, read_reproducer
 from support.passes import Call, Colour, Options
 from support.structure import plain
 from support.tools import parse
@@ -206,3 +208,12 @@ def test_what_cannot_be_stored_is_named(passes, phrase, tmp_path, caplog):
     make_reproducer(passes, parse()[1], tmp_path / "r.mlir")
     assert phrase in caplog.text
     assert phrase in (tmp_path / "r.mlir").read_text()
+
+
+def test_a_pipeline_is_a_plain_frozen_dataclass():
+    @dataclasses.dataclass(frozen=True)
+    class Named(Pipeline):
+        name: str = ""
+
+    assert list(inspect.signature(Pipeline).parameters) == ["steps", "is_stored", "from_mlir"]
+    assert Named((), name="empty").name == "empty"

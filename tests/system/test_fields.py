@@ -22,6 +22,8 @@ def test_a_frozen_class_is_a_value():
     assert repr(point) == "Point(x=1, y=2)"
     with pytest.raises(dataclasses.FrozenInstanceError):
         point.y = 3
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        del point.y
 
 
 @pytest.mark.parametrize(

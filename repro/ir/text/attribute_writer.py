@@ -30,6 +30,7 @@ from repro.display import printable, shorten
 from repro.errors import ReproError
 from repro.ir.text import values
 from repro.ir.text.model import KnownTexts
+from repro.ir.text.parts import Extents, Fingerprints
 from repro.ir.text.plain import RawAttribute, plain_text
 from repro.limits import MAX_DENSE_BYTES
 from repro.system.literals import hide_split_marker, name_or_quoted, quote_bytes
@@ -113,7 +114,7 @@ class AttributeWriter:
         self.missing: list[str] = []
         self.dialect_origins: dict[str, list[str]] = {}
         self.has_unregistered = False
-        self._fingerprints, self._extents = values.Fingerprints(), values.Extents()
+        self._fingerprints, self._extents = Fingerprints(), Extents()
         self._texts: dict[Hashable, str] = {}
         self._aliased: dict[str, Attribute] = {}
         self._waiting: list[Attribute] = []
