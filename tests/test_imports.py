@@ -98,6 +98,28 @@ def test_what_a_failure_needs_loads_whatever_the_pass_did(deed, here):
     assert "apply" in failure.traceback
 
 
+@pytest.mark.parametrize(
+    ("deed", "write_ahead"), [("sys.meta_path.clear()", True), ("sys.path.clear()", False)]
+)
+def test_a_failure_is_kept_when_little_can_be_imported_or_looked_up(deed, write_ahead, here):
+    host = f"""
+from xdsl.passes import PassPipeline
+import repro
+
+class Quiet(Unruly):
+    def apply(self, ctx, op):
+        exec(sys.argv[1])
+
+def callback(previous, module, following):
+    assert previous is None
+
+repro.capture_all("r.mlir", write_ahead={write_ahead})
+PassPipeline((Quiet(), Quiet()), callback).apply(Context(), ModuleOp([]))
+"""
+    output(sys.executable, "-c", FAILING.replace("host(200)", host), deed)
+    assert read_reproducer("r.mlir").failure.type == "AssertionError"
+
+
 def test_children_are_still_reached_after_a_failure_has_imported_subprocess():
     # The child gets an empty environment, as lit's tests do.
     child = f"[sys.executable, '-c', {FAILING!r}, 'pass'], env={{}}"

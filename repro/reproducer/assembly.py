@@ -44,8 +44,11 @@ def assemble(
 
 
 def current_versions() -> dict[str, str]:
+    xdsl = "unknown"
+    with Guard("find xDSL's version"):  # That searches `sys.path`, which a pass may have changed.
+        xdsl = xdsl_version()
     return {
         "python": ".".join(map(str, sys.version_info[:3])),
-        "xdsl": xdsl_version(),
+        "xdsl": xdsl,
         "xdsl_repro": __version__,
     }

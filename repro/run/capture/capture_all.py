@@ -28,6 +28,7 @@ from repro.run.recording import CALLBACK, ModuleSnapshot, Recording, RunView
 from repro.system.files import Destination
 from repro.system.guard import Guard
 from repro.system.late_import import import_late
+from repro.system.log import warn
 
 if TYPE_CHECKING:
     from repro.run.bindings.capture import BindingsRun
@@ -161,6 +162,12 @@ class _HostRun:
                 self._fail_in_callback(error)
         finally:
             self._recording.end()
+        if self._recording.has_failed:
+            # The error is the host's own, so it cannot tell of a file that was not written.
+            for saved in self._recording.record().saved:
+                # Of an artifact folder that cannot be used, its dumper has warned already.
+                if saved.problem is not None and saved.name.endswith(".mlir"):
+                    warn("could not write the reproducer to %s: %s", saved.name, saved.problem)
 
     def _callback_may_begin(self) -> None:
         if self._has_callback:
@@ -171,11 +178,14 @@ class _HostRun:
             self._recording.host_code_ends(CALLBACK, self._before_callback)
 
     def _fail_in_callback(self, error: BaseException) -> None:
-        import_late("repro.compat.frames")
-        from repro.compat.frames import inside_the_verifier
+        whole, verifying = error.__traceback__, None
+        # If this cannot be imported, the run must still be recorded as failed.
+        with Guard("tell whether the verifier raised"):
+            import_late("repro.compat.frames")
+            from repro.compat.frames import inside_the_verifier
 
-        whole = error.__traceback__
-        if (verifying := inside_the_verifier(whole)) is None:
+            verifying = inside_the_verifier(whole)
+        if verifying is None:
             self._recording.fail(error, "exception", lacks=f"{CALLBACK}, which is what raised")
             return
         # A replay calls the verifier itself, so the callback's frames are no part of the failure.

@@ -42,6 +42,14 @@ def test_the_error_stays_the_programs_own(local, text, step, here):
     assert replay(path).verdict == "same"
 
 
+def test_a_file_that_cannot_be_written_is_named_in_a_warning(here, caplog):
+    (here / "no-folder").touch()
+    with capture_all("no-folder/r.mlir"):
+        traceback_of(TwoBugs())
+    [warning] = caplog.messages
+    assert warning.startswith(f"could not write the reproducer to {here}/no-folder/r.mlir: ")
+
+
 def test_closing_it_leaves_xdsl_as_it_was(here):
     before = [dict(vars(cls)) for cls in (ModulePass, PassPipeline, CSE)]
     outer = capture_all("repros")
