@@ -85,8 +85,9 @@ def _captured(package: str, method: Callable[..., Any]) -> Callable[..., Any]:
     def run(manager: Any, *args: Any, **kwargs: Any) -> Any:
         captured, endings, failure = None, [], None
         with Guard("begin to capture"):
-            # `repro run` adds a second client for its folder if the program uses xDSL too.
-            if requests := each_once(client.request() for client in _clients):
+            # Clients may name the same place, as two of `repro run` do if the program uses xDSL
+            # too. Then the latest counts, as it does for xDSL's passes.
+            if requests := each_once(client.request() for client in reversed(_clients)):
                 op = args[0] if args else kwargs["operation"]
                 captured = BindingsRun(package, _clients[0].python, manager, op, requests)
                 endings = [client.follow(captured) for client in _clients]

@@ -195,6 +195,12 @@ def test_capture_all_lists_its_files_and_puts_the_class_back(python):
     assert result.stdout.endswith("r.mlir True\n")
 
 
+def test_of_two_captures_to_one_file_the_later_counts(python):
+    before = "import repro; repro.capture_all('r.mlir'); repro.capture_all('r.mlir', always=True)"
+    run("python", "-c", before + PROGRAM, FINE, "builtin.module(cse)", check=True)
+    assert read_file("r.mlir").failure is None
+
+
 def test_a_program_with_xdsl_too_gets_one_file(python):
     captured(sys.executable, CAST, "export-verilog", before="from repro import PassManager")
     assert [read_file(path).tool for path in files()] == [["python:circt"]]
