@@ -13,6 +13,9 @@ from repro.system.literals import STRING_OR_COMMENT
 from repro.system.origins import UNSAVED
 
 _PLAIN_WORD = re.compile(r"[\w@%+=:,./~-]+")
+_UNREGISTERED = "unknown<"
+"""How MLIR begins the name of a pass that no pipeline can name."""
+_UNRUNNABLE = "a pass that is written in Python or was never registered"
 
 # Those of `mlir-opt --show-dialects`, and those that earlier and later releases have.
 _UPSTREAM = re.compile(
@@ -84,10 +87,12 @@ def tool_flags(file: ReproducerFile) -> tuple[list[str], str | None]:
 
 
 def tool_advice(file: ReproducerFile, name: str, command: str = "replay", *more: str) -> str:
-    """`more` are flags. If the user must find a tool first, a comment after the command says so."""
+    """`more` are flags. Comments after the command say what the user must know first."""
     flags, caveat = tool_flags(file)
-    line = shell_command(["repro", command, *flags, as_argument(name), *more])
-    return f"{line}\n# {caveat}" if caveat else line
+    lines = [shell_command(["repro", command, *flags, as_argument(name), *more]), caveat]
+    if unknown := [s.name for s in file.pipeline.steps if s.name.startswith(_UNREGISTERED)]:
+        lines.append(f"This stops at '{one_line(unknown[0])}', as no tool can run {_UNRUNNABLE}")
+    return "\n# ".join(filter(None, lines))
 
 
 def next_command(file: ReproducerFile, name: str, needs_trust: bool = False) -> str:
@@ -96,9 +101,21 @@ def next_command(file: ReproducerFile, name: str, needs_trust: bool = False) -> 
         return replay_advice(file, name)
     action, *flags = ["reduce", "-o", "reduced.mlir"] if file.failure else ["profile"]
     if file.needs_tool() or file.pipeline.from_mlir:
+        if _fails_beyond_any_tool(file):
+            show = shell_command(["repro", "show", "--ir", as_argument(name)])
+            return f"{show}\n# No tool can run {_UNRUNNABLE}, so this only prints the input"
         return tool_advice(file, name, action, *flags, *trust_for_tool(file))
     flags += [*needed_flags(file), "--trust"] if needs_trust else needed_flags(file)
     return shell_command(["repro", action, as_argument(name), *flags])
+
+
+def _fails_beyond_any_tool(file: ReproducerFile) -> bool:
+    """A tool does run the passes before the first that it lacks, and one of those may fail."""
+    failure, steps = file.failure, file.pipeline.steps
+    # In MLIR's bindings, a pass written in C++ fails with an `MLIRError`.
+    if file.tool and failure and failure.kind == "exception" and failure.type != "MLIRError":
+        return True
+    return any(step.name.startswith(_UNREGISTERED) for step in (steps[:1] if failure else steps))
 
 
 def trust_for_tool(file: ReproducerFile) -> list[str]:

@@ -1,11 +1,14 @@
 """The tool that we suggest for a file that MLIR wrote."""
 
 import subprocess
+from dataclasses import replace
 
 import pytest
 
 from repro import ReproError
-from repro.reproducer.advice import tool_to_read
+from repro.reproducer.advice import next_command, tool_to_read
+from repro.reproducer.failure.model import Failure
+from repro.reproducer.reading import read_file
 from repro.triage import replay, show
 from support.mlir_cases import FINE, reproducer
 
@@ -37,3 +40,21 @@ def test_every_dialect_of_mlir_opt_is_known(mlir_opt):
     names = listed.partition(":")[2].split()[0].split(",")
     assert "arith" in names
     assert tool_to_read("".join(f"{name}.op\n" for name in names)) == ("mlir-opt", None)
+
+
+@pytest.mark.parametrize(
+    ("pipeline", "error", "command", "warns"),
+    [
+        ("unknown<mine>,cse", "MLIRError", "show", True),
+        ("cse,unknown<mine>", "KeyError", "show", True),
+        ("cse,mine", "KeyError", "show", True),
+        ("cse,unknown<mine>", "MLIRError", "reduce", True),
+        ("cse", "MLIRError", "reduce", False),
+    ],
+)
+def test_a_pass_written_in_python_is_not_offered_to_a_tool(pipeline, error, command, warns, here):
+    texts = dict.fromkeys(("message", "traceback", "signature"), "")
+    failure = Failure(step=None, pass_name=None, kind="exception", type=error, **texts)
+    file = replace(read_file(reproducer(FINE, pipeline)), tool=["python:mlir"], failure=failure)
+    advice = next_command(file, "r.mlir")
+    assert (advice.split()[1], "written in Python" in advice) == (command, warns)
