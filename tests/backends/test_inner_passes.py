@@ -8,7 +8,7 @@ import pytest
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.passes import ModulePass, PassPipeline
-from xdsl.pattern_rewriter import PatternRewriteWalker
+from xdsl.pattern_rewriter import PatternRewriteWalker, RewritePattern
 from xdsl.transforms.canonicalize import CanonicalizePass
 from xdsl.transforms.dead_code_elimination import DeadCodeElimination
 
@@ -340,3 +340,25 @@ def test_timing_inner_passes_leaves_the_walker_as_it_is(record):
 
     followed = case.attempt(is_patched)
     assert (followed.value, len(inner_passes_of(followed))) == (False, 3)
+
+
+class AppliesItself(ModulePass):
+    name = "applies-itself"
+
+    def apply(self, ctx, op, again=False):
+        if again:
+            return Leaf("raise").apply(ctx, op)
+        return PatternRewriteWalker(Reapply(lambda: self.apply(ctx, op, True))).rewrite_module(op)
+
+
+@dataclass
+class Reapply(RewritePattern):
+    apply: object
+
+    def match_and_rewrite(self, op, rewriter):
+        self.apply()
+
+
+def test_a_pass_that_its_own_pattern_applies_is_still_one_pass(record):
+    said = str(reduce(record([AppliesItself()], IR), "out.mlir"))
+    assert "'leaf', from applies-itself, step 1" in said

@@ -233,11 +233,14 @@ class Tracker:
         return Rewrite(self.step, self.count, pattern, op, symbol, self.within(), seconds, moments)
 
     def in_pass(self, pass_: ModulePass, arguments: tuple[Any, ...]) -> _Context:
-        is_new = is_a_pass(pass_) and not self._is_innermost(pass_)
+        # It is still the same pass if it calls `super()`, or if one of its patterns applies it.
+        passes = (scope.subject for scope in reversed(self.scopes) if scope.kind == "pass")
+        is_new = is_a_pass(pass_) and next(passes, None) is not pass_
         return Scope(self, "pass", pass_, arguments) if is_new else _NO_SCOPE
 
     def in_pattern(self, pattern: RewritePattern) -> _Context:
-        return _NO_SCOPE if self._is_innermost(pattern) else Scope(self, "pattern", pattern)
+        calls_super = self.scopes and self.scopes[-1].subject is pattern
+        return _NO_SCOPE if calls_super else Scope(self, "pattern", pattern)
 
     def after_walk(self, function: object) -> _Context:
         return Scope(self, "post-walk", function)
@@ -262,10 +265,6 @@ class Tracker:
             listener.rewrote(self, walk)
         if self._spans:
             self._spans.pop(walk, None)
-
-    def _is_innermost(self, subject: object) -> bool:
-        """A method that calls `super()` is still the same pass or pattern."""
-        return bool(self.scopes) and self.scopes[-1].subject is subject
 
     def _pause(self) -> None:
         if self._is_stopped:  # The pass caught the first `StopRun`, and went on.
