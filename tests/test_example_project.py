@@ -39,6 +39,9 @@ def test_from_a_red_run_to_a_summary_and_a_reduced_test(here, monkeypatch):
     assert "negative shift count" in run("lit", "-v", "reduced.mlir").stdout
     assert run("repro", "replay", "reduced.mlir").returncode == 1
 
+    strict = ("python", "-W", "error::DeprecationWarning:tally.lowering", "-m", "tally.opt")
+    run(*strict, "tally/tests/shift.mlir", "-p", "lower-tally", cwd=here, check=True)
+
     lowering = here / "tally/lowering.py"
     lowering.write_text(lowering.read_text().replace("and factor ==", "and 0 < factor =="))
     assert "Passed: 3" in run("lit", "-j1", ".").stdout

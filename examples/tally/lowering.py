@@ -28,7 +28,9 @@ class LowerScale(RewritePattern):
         else:
             amount, instruction = factor, arith.MuliOp
         constant = arith.ConstantOp.from_int_and_width(amount, 32)
-        rewriter.replace_op(op, [constant, instruction(op.value, constant)])
+        # Older releases of xDSL call it `replace_op`.
+        replace = getattr(rewriter, "replace", None) or rewriter.replace_op
+        replace(op, [constant, instruction(op.value, constant)])
 
 
 @dataclass(frozen=True)
