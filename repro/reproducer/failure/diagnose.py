@@ -169,7 +169,7 @@ class _Identifier(NamedTuple):
         if (cause := error.__cause__) is not None:
             causes = _users_sites(sites_of(cause))
             facts += [type(cause).__name__, *(site.statement() for site in causes)]
-            # A child's own error only spells out its command line, and `failed_child` knows more.
+            # A child's own error only spells out its command line, and `_failed_child` knows more.
             if not (self.is_format_2 or isinstance(cause, CalledProcessError)):
                 facts.append(self._shape(cause))
         # A group's members are a set here: their order and number are often down to timing.
