@@ -20,7 +20,6 @@ from repro.ir.text.model import IRText
 from repro.pipeline.model import Pipeline
 from repro.pipeline.syntax import parse_stored_pipeline
 from repro.reproducer.failure.model import Miscompile
-from repro.reproducer.failure.signature import CRASH_BANNER
 from repro.reproducer.failure.tool_output import Transcript
 from repro.reproducer.model import ReproducerFile
 from repro.reproducer.writing import format_ir, format_reproducer
@@ -231,7 +230,8 @@ def _find_mlir_runner(program: Program) -> Path:
 
 
 def _has_crashed(said: Transcript) -> bool:
-    return any(map(CRASH_BANNER.match, said.text().splitlines()))
+    """Only LLVM's own heading counts, as a healthy runner may also say where to report bugs."""
+    return "Stack dump:" in said.text().splitlines()
 
 
 def _for_filecheck(line: str) -> str:

@@ -219,6 +219,11 @@ def test_a_runner_that_sleeps_in_its_crash_handler_has_crashed(made):
     assert (failure.type, failure.miscompile.after) == ("Undefined", "0\n(it crashes)")
 
 
+def test_a_runner_that_says_where_to_report_bugs_and_waits_has_not_crashed(made):
+    runner = "echo 'Please report issues to us' >&2; sleep 0.6; grep -c math.ceil || true"
+    assert made(program(PRINT_CEILING), EXPAND, runner=runner).failure.type == "WrongResult"
+
+
 def test_an_input_that_corrupts_the_heap_is_not_taken_for_a_hang(made):
     body = """\
   %m = memref.alloc() : memref<4xf32>
