@@ -83,7 +83,9 @@ class Trial(Generic[T]):
 
     def has_ended(self, within: float = 0) -> bool:
         """Whether `wait` would return at once. This waits for at most `within` seconds."""
-        return self._watcher.has_ended(within)
+        if has_ended := self._watcher.has_ended(within):
+            self._watcher.close()  # Many may end before their turn, and each holds descriptors.
+        return has_ended
 
     def abandon(self) -> None:
         self._watcher.close()

@@ -128,19 +128,19 @@ class Confirmer:
         request = pickle.dumps((self._setup, file, question))
         if self._may_overlap:
             _send(self._process, request)
-        try:
-            in_child = _objection(self._backend, file, *question)
-        except ReproError as error:
-            in_child = str(error)
-        if not self._may_overlap:
-            if in_child is not None:
-                return in_child
-            _send(self._process, request)
-        lines = (line.decode(errors="replace") for line in self._process.stdout or ())
-        answers = (json.loads(line[len(_ANSWER) :]) for line in lines if line.startswith(_ANSWER))
-        objection, could_load = next(answers, ("the process died", True))
-        # Passes that are defined in the calling program can be run only by its own child.
-        return in_child or (objection if could_load or not file.origins() else None)
+            try:
+                in_child = _objection(self._backend, file, *question)
+            except ReproError as error:
+                in_child = str(error)
+            if _answer(self._process, file) is None and in_child is None:
+                return None
+            # The two runs may have disturbed each other, so ask again, one at a time.
+            self._may_overlap = False
+            return self._either_objection(text, file)
+        if (in_child := _objection(self._backend, file, *question)) is not None:
+            return in_child
+        _send(self._process, request)
+        return _answer(self._process, file)
 
 
 def import_failing_pass_ahead(setup: Setup, file: ReproducerFile) -> None:
@@ -166,6 +166,14 @@ def _send(process: subprocess.Popen[bytes], request: bytes) -> None:
     with contextlib.suppress(OSError):  # The process may have died.
         process.stdin.write(request)
         process.stdin.flush()
+
+
+def _answer(process: subprocess.Popen[bytes], file: ReproducerFile) -> str | None:
+    lines = (line.decode(errors="replace") for line in process.stdout or ())
+    answers = (json.loads(line[len(_ANSWER) :]) for line in lines if line.startswith(_ANSWER))
+    objection, could_load = next(answers, ("the process died", True))
+    # Passes that are defined in the calling program can be run only by its own child.
+    return objection if could_load or not file.origins() else None
 
 
 def _with_steps_changed(file: ReproducerFile, **changes: Any) -> ReproducerFile:

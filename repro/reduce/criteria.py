@@ -59,7 +59,7 @@ class Criterion:
     confirmations = 0
     """How many more times the result must hold, to show that it does not by chance."""
     is_confirmed_alone = False
-    """Whether such runs must not overlap. A user's test may well use a file of a fixed name."""
+    """Whether to repeat a case only one run at a time, as runs are likely to disturb each other."""
     can_be_pickled = True
     warning_for_empty_module: str | None = None
     """What to tell the user if it holds even with no IR."""

@@ -33,10 +33,13 @@ T = TypeVar("T")
 _Candidate = Callable[[], Verdict]
 """Called in a child, where it makes its edit and runs the criterion."""
 
+_log = logging.getLogger("repro")
 
 _LOOK_SECONDS = 0.005
+_MOST_SECONDS_FOR_DIGESTS = 1.0
+"""How long a child waits to see what earlier candidates made, as their edits may hang or crash."""
 _MOST_AHEAD = 4
-"""For each job, how many candidates may have started while the first of them is still running."""
+"""While one candidate is undecided, the search starts at most this many for each job."""
 _MOST_SCOUTED = 200
 """A reduction that offers more edits keeps the jobs busy by itself."""
 _MOST_REMEMBERED = 16
@@ -108,11 +111,12 @@ class Search(Problem):
         self.failing_step = None
         self.best: Best | None = None
         self._memory: int | None = None
-        self._must_verify = self._is_child = self._has_warned = False
-        self._dumps_matter = True
+        self._must_verify = self._is_child = self._dumps_matter = self._has_warned = False
         self._undominated = 0
         """Uses that come before their definition. No candidate may have more than the input."""
         self._measurer = Measurer()
+        self._digests: list[mmap] = []
+        """For the next child: those of the earlier candidates that are undecided, then its own."""
         self._refused: set[bytes] = set()
         """The digests of the modules that were not interesting, so that none is run twice."""
         self._foreseen: deque[Tried | None] = deque()
@@ -120,7 +124,7 @@ class Search(Problem):
 
     def run_unchanged(self) -> Tried:
         self.tries += 1
-        return self._attempt(partial(self._run, self.ir, self.pipeline, None))
+        return self._attempt(partial(self._criterion.run, self.ir, self.pipeline, False))
 
     def lapse(self, runs: Iterable[object], *, is_input: bool = False) -> str | None:
         """Run the case again for each of `runs`. None if it always holds, or else how a run went.
@@ -128,13 +132,32 @@ class Search(Problem):
         Only the input may teach the criterion another form of its failure.
         """
         criterion, unchanged = self._criterion, partial(self._run, self.ir, self.pipeline, None)
-        jobs = 1 if criterion.is_confirmed_alone else self._jobs
-        with contextlib.closing(self._in_order((unchanged for _ in runs), jobs)) as results:
-            for tried in results:
-                if not criterion.holds(tried) and not (
-                    is_input and criterion.widen(tried, self.run_unchanged)
-                ):
-                    return criterion.describe(tried)
+        if self._jobs == 1 or criterion.is_confirmed_alone:
+            return self._lapse_alone(runs, is_input)
+        together = self._in_order((unchanged for _ in runs), self._jobs)
+        if not (odd := [tried for tried in together if not criterion.holds(tried)]):
+            return None
+        # Runs can disturb each other, as when a pass writes a file of a fixed name. How they then
+        # fail is not the bug, so only a run that is alone may count against the case or teach us.
+        if why := self._lapse_alone(range(MANY_RUNS), is_input):
+            return why
+        if disturbed := [tried for tried in odd if not criterion.holds(tried)]:
+            self._jobs = 1
+            _log.warning(
+                "going on with one job: the case held in %d runs one at a time, but on one of "
+                "several at once %s",
+                MANY_RUNS,
+                criterion.describe(disturbed[0]),
+            )
+        return None
+
+    def _lapse_alone(self, runs: Iterable[object], is_input: bool) -> str | None:
+        criterion = self._criterion
+        for tried in (self.run_unchanged() for _ in runs):
+            if not (
+                criterion.holds(tried) or (is_input and criterion.widen(tried, self.run_unchanged))
+            ):
+                return criterion.describe(tried)
         return None
 
     def begin(self, first: Tried) -> None:
@@ -144,7 +167,7 @@ class Search(Problem):
         self._accept(self.ir, self.ir.keep_running_as(first.record, self.pipeline), first)
         reap_children()  # Until then, the memory that they needed is not known.
         self._memory = ample_memory()
-        # xDSL prints the IR into each error. Later runs skip that, unless it fails or is timed.
+        # xDSL prints the IR into each error. Candidates skip that, unless it fails or is timed.
         traceback = first.failure.traceback if first.failure else ""
         self._dumps_matter = self._criterion.is_timed or failed_in_the_printer(traceback)
         # Candidates may be invalid only if the input is.
@@ -268,11 +291,16 @@ class Search(Problem):
     def _makes_new_smaller_case(self, edit: Edit) -> bool:
         """In a child. A module is not new either if a candidate that started earlier has it."""
         *earlier, own = self._digests
-        key = None if edit() is False else self._measurer.key(self.module)
-        own[:] = digest(key.text if key else "")
+        key = None
+        try:
+            if edit() is not False:
+                key = self._measurer.key(self.module)
+        finally:  # Later children wait for the digest, also if the edit raises.
+            own[:] = digest(key.text if key else "")
         if key is None or not key < self._key or own[:] in self._refused:
             return False
-        while any(other[:] == _UNWRITTEN for other in earlier):
+        until = time.monotonic() + _MOST_SECONDS_FOR_DIGESTS
+        while any(other[:] == _UNWRITTEN for other in earlier) and time.monotonic() < until:
             time.sleep(_LOOK_SECONDS / 10)
         return all(other[:] != own[:] for other in earlier)
 
@@ -293,13 +321,11 @@ class Search(Problem):
         with contextlib.closing(self._in_order(with_digests(), self._jobs)) as results:
             for index, tried in enumerate(results):
                 candidate, its_digest = started.popleft()
-                if its_digest[:] == _UNWRITTEN:  # Later children are waiting for it.
-                    its_digest[:] = digest("")
                 self._digests = [its_digest]  # For the runs that repeat it.
                 self._on_try(self)
                 if isinstance(tried.problem, PatternError) and not self._has_warned:
                     self._has_warned = True
-                    logging.getLogger("repro").warning("%s", tried.problem)
+                    _log.warning("%s", tried.problem)
                 if self._criterion.holds_safely(tried) and self._holds_again(candidate):
                     return index, tried
                 self._refused.add(its_digest[:])

@@ -68,7 +68,7 @@ class Child:
         """When `wait` raises `TimeoutError`, for a caller that no longer needs the result."""
         self._own_group = own_group
         self._kill_at: float | None = None
-        self._has_ended = self._timed_out = False
+        self._has_ended = self._timed_out = self._is_closed = False
         self._code: int | None = None
         self._ending: Returned | Death | None = None
         _flush_streams()
@@ -155,7 +155,9 @@ class Child:
         if not self._has_ended:
             self._kill()
             self._reap(0)
-        self._release()
+        if not self._is_closed:
+            self._is_closed = True
+            self._release()
 
     def _release(self) -> None:
         with fork_lock:

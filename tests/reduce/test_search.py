@@ -90,6 +90,44 @@ def test_a_slow_candidate_keeps_no_job_idle_and_still_comes_first(reduce_by, her
     assert 'word = "a"' in result.path.read_text()
 
 
+def test_a_candidate_does_not_wait_for_an_earlier_edit_that_hangs(reduce_by, here):
+    def offer_words(problem):
+        attributes = problem.module.body.block.first_op.attributes
+        problem.try_edits([hang, partial(attributes.update, word=StringAttr("a"))])
+
+    def test(module):
+        if (words := [op.attributes["word"].data for op in module.body.ops]) == ["a"]:
+            (here / "a").touch()
+        return bool(words)
+
+    def hang():
+        wait_until((here / "a").exists)
+        (here / "released").touch()
+
+    result = reduce_by(offer_words, OP.replace('"b"', '"long"'), test=test, jobs=2)
+    assert 'word = "a"' in result.path.read_text()
+    assert (here / "released").exists()
+
+
+@pytest.mark.skipif(not os.path.isdir("/proc"), reason="needs /proc")
+def test_candidates_that_have_ended_hold_no_descriptors(reduce_by, here):
+    def offer_words(problem):
+        attributes = problem.module.body.block.first_op.attributes
+        problem.try_edits(partial(attributes.update, word=StringAttr(word)) for word in "abcdefgh")
+
+    def test(module):
+        words = [op.attributes["word"].data for op in module.body.ops]
+        if words == ["a"]:
+            wait_until((here / "h").exists)
+        if words in (["c"], ["h"]):
+            (here / words[0]).write_text(str(len(os.listdir(f"/proc/{os.getppid()}/fd"))))
+        return words == ["long"]
+
+    reduce_by(offer_words, OP.replace('"b"', '"long"'), test=test, jobs=2)
+    # Each of the five candidates between them would add four.
+    assert int((here / "h").read_text()) < int((here / "c").read_text()) + 10
+
+
 @pytest.mark.parametrize("jobs", [1, 3])
 def test_a_reduction_learns_which_edit_of_which_offer_was_taken(jobs, reduce_by):
     def offer_words(problem):

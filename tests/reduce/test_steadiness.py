@@ -22,11 +22,28 @@ class Moody(ModulePass):
 
     def apply(self, ctx, op):
         names = [each.name for each in op.walk()]
-        with open("runs", "a") as stream:
-            stream.write(".")
-        runs = os.path.getsize("runs")
+        with open("runs", "ab", buffering=0) as stream:
+            stream.write(b".")
+            runs = stream.tell()
         if "arith.subi" in names and (message := {}):
             raise ValueError(message)
+"""
+
+WITH_A_SCRATCH_FILE = """
+import os, time
+from pathlib import Path
+from xdsl.passes import ModulePass
+
+class Scratch(ModulePass):
+    name = "scratch"
+
+    def apply(self, ctx, op):
+        Path("scratch.txt").write_text(str(os.getpid()))
+        time.sleep(0.1)
+        if Path("scratch.txt").read_text() != str(os.getpid()):
+            raise OSError("another run has written the file")
+        if any(each.name == "arith.subi" for each in op.walk()):
+            raise ValueError("the real bug")
 """
 
 
@@ -48,11 +65,11 @@ def names_left():
 def reduce_moody(here):
     """Records and reduces a pass that, given an `arith.subi`, raises the value of `message`."""
 
-    def record_and_reduce(message):
+    def record_and_reduce(message, jobs="-j1"):
         Path("moody.py").write_text(MOODY.format(message))
         flags = ["--load=moody.py", "-p", "moody", "--crash-reproducer=r.mlir"]
         run("repro-opt", *flags, stdin=FUNCTIONS)
-        return run("repro", "reduce", "r.mlir", "-o", "out.mlir", "-j1", "--load=moody.py")
+        return run("repro", "reduce", "r.mlir", "-o", "out.mlir", jobs, "--load=moody.py")
 
     return record_and_reduce
 
@@ -114,18 +131,45 @@ def test_an_interrupt_does_not_hide_that_a_result_is_in_doubt(activity, warning,
 
 
 @pytest.mark.slow
-def test_a_failure_that_comes_to_be_chance_goes_back(reduce_moody):
-    result = reduce_moody('("arith.muli" in names or runs % 2) and "no room"')
+@pytest.mark.parametrize("jobs", ["-j1", "-j2"])
+def test_a_failure_that_comes_to_be_chance_goes_back(jobs, reduce_moody):
+    result = reduce_moody('("arith.muli" in names or runs % 2) and "no room"', jobs)
     assert (result.returncode, "Went back to" in result.stderr) == (0, True)
     assert "arith.muli" in names_left()
 
 
 @pytest.mark.slow
-def test_a_pass_that_words_its_error_in_several_ways_reduces(reduce_moody):
-    result = reduce_moody('["no room", "no time", "no way"][runs % 3]')
+@pytest.mark.parametrize("jobs", ["-j1", "-j2"])
+def test_a_pass_that_words_its_error_in_several_ways_reduces(jobs, reduce_moody):
+    result = reduce_moody('["no room", "no time", "no way"][runs % 3]', jobs)
     assert result.returncode == 0, result.stderr
+    assert "one job" not in result.stderr
     assert all(f"ValueError: no {word}" in result.stderr for word in ("room", "time", "way"))
     assert len(names_left()) == 4
+
+
+@pytest.mark.slow
+def test_runs_that_disturb_each_other_keep_the_bug_and_give_the_result_of_one_job(here):
+    Path("scratch.py").write_text(WITH_A_SCRATCH_FILE)
+    load = "--load=scratch.py"
+    run("repro-opt", load, "-p", "scratch", "--crash-reproducer=r.mlir", stdin=FUNCTIONS)
+    alone = run("repro", "reduce", "r.mlir", load, "-o", "-", "-j1")
+    together = run("repro", "reduce", "r.mlir", load, "-o", "-", "-j2")
+    assert "the real bug" in alone.stdout
+    assert together.stdout == alone.stdout
+    assert "going on with one job" in together.stderr
+    assert "All these count" not in together.stderr
+
+
+@pytest.mark.slow
+def test_the_input_is_repeated_with_all_that_xdsl_adds_to_an_error(record, caplog):
+    def test(module):
+        with pytest.raises(ValueError, match="no room") as raised:
+            module.emit_error("look here", ValueError("no room"))
+        return "look here" in raised.exconly() and "arith.subi" in names_in(module)
+
+    reduce(record("cse"), "out.mlir", test=test)
+    assert not caplog.text
 
 
 @pytest.mark.slow
