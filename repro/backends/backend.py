@@ -151,20 +151,16 @@ def first_change(
     return None
 
 
-class Inspector(ABC):
-    """Looks inside the last step of a pipeline, in attempts of its own."""
+class Probe(ABC):
+    """Looks inside one step, by running it again and again on the IR from before it."""
 
     @abstractmethod
-    def blame_failure(
-        self, file: ReproducerFile, pipeline: Pipeline, failure: Failure, timeout: float
-    ) -> Blame | None:
-        """The rewrite or the pattern behind `failure`, if the run that failed could not tell."""
+    def blame_failure(self, failure: Failure) -> Blame | None:
+        """The rewrite or the pattern behind `failure`, which is of one of the `probed_kinds`."""
 
     @abstractmethod
-    def find_rewrite(
-        self, file: ReproducerFile, pipeline: Pipeline, check: Check, timeout: float | None
-    ) -> Blame | None:
-        """The rewrite after which `check` first objects, as it does after the last step."""
+    def find_rewrite(self, check: Check) -> Blame:
+        """The rewrite after which `check` first objects, as it does after the step."""
 
 
 IR = TypeVar("IR", bound=EditableIR)
@@ -173,7 +169,8 @@ IR = TypeVar("IR", bound=EditableIR)
 class Backend(ABC, Generic[IR]):
     """Runs pipelines. It keeps nothing from a file, so one backend serves any number of them."""
 
-    inspector: Inspector
+    probed_kinds: Sequence[str]
+    """The kinds of failure of which a probe can tell more than the run that failed."""
     reductions: Sequence[RewritePattern] = ()
     """Those that the user's loaded code offers."""
     has_python_passes = False
@@ -210,6 +207,10 @@ class Backend(ABC, Generic[IR]):
     @abstractmethod
     def results(self, file: ReproducerFile, pipeline: Pipeline, timeout: float) -> Results:
         """`timeout` is for each run of the program that the IR stands for."""
+
+    @abstractmethod
+    def probe(self, ir: IR, step: Pipeline, timeout: float | None) -> Probe:
+        """`timeout` is that of an ordinary run. The probe sets its own limits from it."""
 
     def notes(self, file: ReproducerFile, record: Record) -> list[str]:
         """How that run differed from what the file asks for or records."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeVar
 
 from repro.backends.attempt import Attempt, Trial, attempt
-from repro.backends.backend import Backend, EditableIR, Stage
+from repro.backends.backend import Backend, EditableIR, Probe, Stage
 from repro.backends.watcher import PARSING, deadline, report
 from repro.backends.xdsl.backend import XdslBackend
 from repro.errors import ReproError
@@ -145,8 +145,25 @@ class Case:
         failure = record.failure
         if record.blame or failure is None or failure.step is None:
             return record.blame
-        pipeline = self.first_steps(failure.step + 1).pipeline
-        return self.backend.inspector.blame_failure(self.file, pipeline, failure, self.timeout)
+        if failure.kind not in self.backend.probed_kinds:
+            return None
+        return self.probe(failure.step, lambda probe: probe.blame_failure(failure), self.timeout)
+
+    def probe(
+        self, step: int, ask: Callable[[Probe], Blame | None], timeout: float | None
+    ) -> Blame | None:
+        """Call `ask` in a child that has run the steps before `step`. None if that goes wrong."""
+
+        def run_and_ask() -> Blame | None:
+            ir = self.load_here()
+            if any(stage.failure for stage in self.first_steps(step).stages(ir, verify=False)):
+                return None
+            alone = self.pipeline.with_steps(self.pipeline.steps[step])
+            # A probe makes any number of runs, and limits each of them itself.
+            with deadline("the pass had been probed", math.inf):
+                return ask(self.backend.probe(ir, alone, timeout))
+
+        return attempt(run_and_ask, timeout).value
 
     def load(self, give_up_at: float = math.inf) -> EditableIR:
         """Parse the IR in this process, once for all the attempts that are then forked.

@@ -204,8 +204,7 @@ def _search(case: Case, function: Callable[[], Culprit | Record], until: str) ->
 def _with_rewrite(case: Case, culprit: Culprit, check: Check) -> Culprit:
     step = culprit.record.step
     assert step is not None
-    pipeline = case.first_steps(step + 1).pipeline
-    blame = case.backend.inspector.find_rewrite(case.file, pipeline, check, _time_limit(case))
+    blame = case.probe(step, lambda probe: probe.find_rewrite(check), _time_limit(case))
     return culprit._replace(record=replace(culprit.record, blame=blame))
 
 

@@ -1,6 +1,7 @@
 """Run reproducers with `mlir-opt`, or any program built on its driver."""
 
 import functools
+import math
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -10,8 +11,8 @@ from xdsl.dialects.builtin import ModuleOp
 
 from repro.backends.attempt import attempt
 from repro.backends.backend import Backend, EditableIR, FrozenIR, Stage, first_change
-from repro.backends.tool.inspector import ToolInspector
 from repro.backends.tool.native import NativeRunner, PrintedResults
+from repro.backends.tool.probe import ToolProbe
 from repro.backends.tool.program import Program
 from repro.backends.tool.runs import (
     ALLOW_UNREGISTERED,
@@ -51,11 +52,11 @@ class ToolBackend(Backend["ToolIR"]):
     """Hands the IR to the tool as text, in a new process for each run."""
 
     runs_in_new_processes = True
+    probed_kinds = ("timeout", "tool")
 
     def __init__(self, program: Program, runner: str | None = None) -> None:
         """`runner` is the user's shell command that runs the IR on its standard input."""
         self.program, self.runner = program, runner
-        self.inspector = ToolInspector(self, program)
 
     def text_of_bytecode(self, data: bytes, name: str) -> str:
         def print_it() -> str:
@@ -146,6 +147,9 @@ class ToolBackend(Backend["ToolIR"]):
             flag = shell_command([f"--runner={ir.file.runner}"])
             raise ReproError(f"{error}\nIt was recorded with {flag}") from None
         return Record(pipeline, ir.file.verify_each)
+
+    def probe(self, ir: "ToolIR", step: Pipeline, timeout: float | None) -> ToolProbe:
+        return ToolProbe(self.program, ir, step, timeout or math.inf)
 
     def notes(self, file: ReproducerFile, record: Record) -> list[str]:
         notes, name = [], self.program.name

@@ -15,7 +15,7 @@ from xdsl.passes import PassPipeline
 
 from repro.backends.backend import Backend, Check, EditableIR, FrozenIR, Results, Stage
 from repro.backends.watcher import PARSING, Relay, deadline, report
-from repro.backends.xdsl.blame import XdslInspector
+from repro.backends.xdsl.blame import StepProbe
 from repro.compat.contexts import current_blobs
 from repro.compat.driver import attribute_checks_skipped
 from repro.compat.parsers import parse_as_xdsl_opt
@@ -58,10 +58,10 @@ class XdslBackend(Backend["XdslIR"]):
     """Runs passes in this Python, in the context of the user's driver or else of xDSL's own."""
 
     has_python_passes = True
+    probed_kinds = ("verify",)
 
     def __init__(self, driver: Driver, trust: bool) -> None:
         self.driver, self.trust = driver, trust
-        self.inspector = XdslInspector(self)
         self.reductions = [
             reduction
             for module in driver.modules
@@ -138,6 +138,9 @@ class XdslBackend(Backend["XdslIR"]):
 
     def results(self, file: ReproducerFile, pipeline: Pipeline, timeout: float) -> Results:
         return _InterpretedResults(file, pipeline)
+
+    def probe(self, ir: "XdslIR", step: Pipeline, timeout: float | None) -> StepProbe:
+        return StepProbe(self, ir, step, timeout)
 
     def test_command(self, file: ReproducerFile) -> list[str]:
         # Plain IR does not say where its dialects are, so the test must load each of them.

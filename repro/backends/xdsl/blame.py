@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 from xdsl.ir import Operation
 
 from repro.backends.attempt import Attempt, attempt
-from repro.backends.backend import Backend, Check, EditableIR, Inspector
+from repro.backends.backend import Backend, Check, EditableIR, Probe
 from repro.compat.frames import op_in_hand
 from repro.compat.patches.shortcuts import skip_diagnostic_dumps
 from repro.display import plural
@@ -21,7 +21,6 @@ from repro.pipeline.model import Pipeline
 from repro.reproducer.failure.model import Failure
 from repro.reproducer.failure.signature import message_shape
 from repro.reproducer.failure.sites import frames_of
-from repro.reproducer.model import ReproducerFile
 from repro.run.blame import Blame
 from repro.run.rewrites.changes import Edit, EditLog, RewriteLog, Totals
 from repro.run.rewrites.tracker import SLOWDOWN, Listener, Rewrite, StopRun, Tracker
@@ -36,45 +35,6 @@ _MOST_COPIES = 8
 _MOST_REWRITES = 1_000_000
 
 
-class XdslInspector(Inspector):
-    """Questions a `StepProbe` of the last step."""
-
-    def __init__(self, backend: Backend[Any]) -> None:
-        self._backend = backend
-
-    def blame_failure(
-        self, file: ReproducerFile, pipeline: Pipeline, failure: Failure, timeout: float
-    ) -> Blame | None:
-        if failure.kind != "verify":
-            return None
-        return self._study(file, pipeline, timeout, blame_invalid_ir)
-
-    def find_rewrite(
-        self, file: ReproducerFile, pipeline: Pipeline, check: Check, timeout: float | None
-    ) -> Blame | None:
-        return self._study(file, pipeline, timeout, partial(find_rewrite, check=check))
-
-    def _study(
-        self,
-        file: ReproducerFile,
-        pipeline: Pipeline,
-        timeout: float | None,
-        study: Callable[["StepProbe"], Blame | None],
-    ) -> Blame | None:
-        """Call `study` in a child that has run all steps but the last. None if that goes wrong."""
-        backend = self._backend
-
-        def run_and_study() -> Blame | None:
-            skip_diagnostic_dumps()
-            ir, before = backend.open(file), pipeline.with_steps(*pipeline.steps[:-1])
-            if any(stage.failure for stage in backend.stages(ir, before, False)):
-                return None
-            alone = pipeline.with_steps(pipeline.steps[-1])
-            return study(StepProbe(backend, ir, alone, timeout and SLOWDOWN * timeout))
-
-        return attempt(run_and_study).value
-
-
 class _Stopper(Listener):
     def __init__(self, stop_at: int, look_at: int, look: Callable[[], object]) -> None:
         self.pauses = {stop_at, look_at}
@@ -87,7 +47,7 @@ class _Stopper(Listener):
             raise StopRun
 
 
-class StepProbe:
+class StepProbe(Probe):
     """Shows the IR at any moment of a step. Nothing is stored or undone to get there.
 
     This process holds the IR as it is before the step. For each question a child runs the step
@@ -97,12 +57,31 @@ class StepProbe:
     def __init__(
         self, backend: Backend[Any], ir: EditableIR, step: Pipeline, timeout: float | None
     ) -> None:
-        self._backend, self._step, self._timeout = backend, step, timeout
+        skip_diagnostic_dumps()
+        self._backend, self._step, self._timeout = backend, step, timeout and SLOWDOWN * timeout
         self.ir, self.module = ir, ir.module
         logged = self._follow(RewriteLog(_MOST_REWRITES))
         self.rewrites = logged.reported(Rewrite)
         self.end = max((totals.moments for totals in logged.reported(Totals)), default=0) + 1
         """The moment after the step. The one before it is 0."""
+
+    def blame_failure(self, failure: Failure) -> Blame | None:
+        return _blame_invalid_ir(self)
+
+    def find_rewrite(self, check: Check) -> Blame:
+        """A moment is skipped if the IR is not valid then, or if `check` raises on it."""
+
+        def is_valid() -> bool:
+            return self.ir.verifies() and not count_undominated_uses(self.module)
+
+        def judge() -> bool | None:
+            if must_be_valid and not is_valid():
+                return None
+            return bool(check(self.ir))
+
+        must_be_valid = self.at(0, is_valid)
+        is_bad = cache(lambda moment: self.at(moment, judge))
+        return blame_between(self, *find_moments(self, is_bad, self.end))
 
     def at(
         self,
@@ -136,25 +115,6 @@ class StepProbe:
 
     def _run(self, listener: Listener) -> None:
         list(self._backend.stages(self.ir, self._step, False, [listener]))
-
-
-def find_rewrite(probe: StepProbe, check: Check) -> Blame:
-    """`check` accepts the IR before the step, and objects after it.
-
-    A moment is skipped if the IR is not valid then, or if `check` raises on it.
-    """
-
-    def is_valid() -> bool:
-        return probe.ir.verifies() and not count_undominated_uses(probe.module)
-
-    def judge() -> bool | None:
-        if must_be_valid and not is_valid():
-            return None
-        return bool(check(probe.ir))
-
-    must_be_valid = probe.at(0, is_valid)
-    is_bad = cache(lambda moment: probe.at(moment, judge))
-    return blame_between(probe, *find_moments(probe, is_bad, probe.end))
 
 
 def narrow(moments: Sequence[int], is_bad: IsBad) -> tuple[int, int]:
@@ -245,7 +205,7 @@ class _Suspect(NamedTuple):
     """In a walk of the module that is stopped there."""
 
 
-def blame_invalid_ir(probe: StepProbe) -> Blame | None:
+def _blame_invalid_ir(probe: StepProbe) -> Blame | None:
     """Find the rewrite that brought in the error which the step's output has, if it has one.
 
     IR is often invalid for a while in mid-pass, even in the same way. So the question for each

@@ -11,12 +11,11 @@ import os
 import re
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from difflib import unified_diff
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from repro.backends.attempt import attempt
-from repro.backends.backend import Backend, Check, EditableIR, Inspector
+from repro.backends.backend import Check, EditableIR, Probe
 from repro.backends.tool.program import Call, Program
 from repro.backends.tool.runs import GENERIC, ONE_THREAD, ToolRuns, flags_for
 from repro.backends.watcher import deadline
@@ -26,7 +25,6 @@ from repro.errors import ReproError
 from repro.ir.text.model import IRText
 from repro.pipeline.model import Pipeline
 from repro.reproducer.failure.model import Failure
-from repro.reproducer.model import ReproducerFile
 from repro.reproducer.writing import format_ir
 from repro.run.blame import Blame
 
@@ -52,11 +50,13 @@ class _Log(NamedTuple):
     """The innermost try that had not ended when the log did."""
 
 
-class _LastStep:
-    """Runs the last step of a pipeline again and again, on the IR from before it."""
+class ToolProbe(Probe):
+    """Looks inside a tool's pass. Where it cannot, the answer stops at the pass."""
 
     def __init__(self, program: Program, ir: EditableIR, step: Pipeline, timeout: float) -> None:
-        self._program, self._ir, self._step, self._timeout = program, ir, step, timeout
+        self._program, self._ir, self._step = program, ir, step
+        self._timeout = _SLOWDOWN * timeout
+        self._seconds_for_a_hang = math.ceil(min(timeout / 2, _MOST_SECONDS_FOR_A_HANG))
         self._text, self._flags = ir.write(), [*flags_for(ir.file), ONE_THREAD]
 
     def log(self, cpu_seconds: int | None = None) -> _Log:
@@ -112,13 +112,15 @@ class _LastStep:
             diff="\n".join(list(unified_diff(old, new, lineterm="", n=2))[2:]),
         )
 
-    def blame_crash(self) -> Blame | None:
+    def blame_failure(self, failure: Failure) -> Blame | None:
+        if failure.kind == "timeout":
+            return self._blame_hang(self._seconds_for_a_hang)
         log = self.log()
         if not log.call.said.is_crash(log.call.returncode):
             return None
         return self._lacking(_LOG) or _running(log, "was running")
 
-    def blame_hang(self, cpu_seconds: int) -> Blame | None:
+    def _blame_hang(self, cpu_seconds: int) -> Blame | None:
         """Stop the pass twice. If the longer run gets no further, it is stuck in one place."""
         early, late = self.log(cpu_seconds), self.log(2 * cpu_seconds)
         if not late.call.returncode:
@@ -180,44 +182,3 @@ def _running(log: _Log, what: str) -> Blame:
 def _among(summary: str, tries: list[Pattern]) -> Blame:
     counts = dict(Counter(tries).most_common())
     return Blame(summary=summary, patterns=tuple(counts), counts=tuple(counts.values()))
-
-
-class ToolInspector(Inspector):
-    """Looks inside a tool's passes. Where it cannot, the answer stops at the pass."""
-
-    def __init__(self, backend: Backend[Any], program: Program) -> None:
-        self._backend, self._program = backend, program
-
-    def find_rewrite(
-        self, file: ReproducerFile, pipeline: Pipeline, check: Check, timeout: float | None
-    ) -> Blame | None:
-        return self._study(file, pipeline, timeout, lambda step: step.find_rewrite(check))
-
-    def blame_failure(
-        self, file: ReproducerFile, pipeline: Pipeline, failure: Failure, timeout: float
-    ) -> Blame | None:
-        if failure.kind == "timeout":
-            seconds = math.ceil(min(timeout / 2, _MOST_SECONDS_FOR_A_HANG))
-            return self._study(file, pipeline, timeout, lambda step: step.blame_hang(seconds))
-        if failure.kind == "tool":
-            return self._study(file, pipeline, timeout, _LastStep.blame_crash)
-        return None
-
-    def _study(
-        self,
-        file: ReproducerFile,
-        pipeline: Pipeline,
-        timeout: float | None,
-        study: Callable[[_LastStep], Blame | None],
-    ) -> Blame | None:
-        """Call `study` in a child that has run all steps but the last. None if that goes wrong."""
-        limit = _SLOWDOWN * timeout if timeout else math.inf
-
-        def run_and_study() -> Blame | None:
-            ir, before = self._backend.open(file), pipeline.with_steps(*pipeline.steps[:-1])
-            if any(stage.failure for stage in self._backend.stages(ir, before, False)):
-                return None
-            alone = pipeline.with_steps(pipeline.steps[-1])
-            return study(_LastStep(self._program, ir, alone, limit))
-
-        return attempt(run_and_study, timeout).value
