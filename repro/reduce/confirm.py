@@ -47,7 +47,7 @@ class Confirmer:
 
     def __init__(self, case: Case, setup: Setup, criterion: Criterion, jobs: int = 1) -> None:
         self._backend, self._timeout = case.backend, case.timeout
-        self._setup, self._criterion = setup, criterion
+        self._setup, self._criterion, self._jobs = setup, criterion, jobs
         self._may_overlap = jobs > 1 and not criterion.is_confirmed_alone
         self._started = contextlib.ExitStack()
         # The process starts now, so that its start-up is over by the time that it is needed.
@@ -72,8 +72,10 @@ class Confirmer:
         except _RefusedError as problem:
             write_output(file_text(case.file), output)
             form = "as a test with no trailer" if as_test else "from that file"
+            hint = "\nIf runs can disturb each other, as through a file, give -j1."
             raise ReproError(
                 f"the reduced reproducer is in '{output}', but when run {form}, {problem}"
+                + (hint if self._jobs > 1 else "")
             ) from None
         write_output(text, output)
         return file

@@ -37,6 +37,7 @@ def test_the_command_starts_it_before_any_code_is_loaded_and_heeds_its_objection
     )
     assert result.returncode == 1
     assert "when run from that file, it succeeded" in result.stderr
+    assert ("give -j1" in result.stderr) == (jobs == "-j2")
     assert Path(tmp_path, "started.txt").read_text().split() == ["before"]
 
 
