@@ -42,3 +42,12 @@ class UntrustedError(ReproError):
             f"refusing to replay: {self.action}\n"
             "If you trust whoever wrote this file, add --trust (in Python, trust=True)."
         )
+
+
+def os_cause(error: BaseException) -> str:
+    """Why a write failed, without the file name, which may be that of a temporary file."""
+    if isinstance(error, FileExistsError):
+        return f"'{error.filename}' is not a folder"
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror
+    return f"{type(error).__name__}: {error}"

@@ -17,20 +17,21 @@ cli.run: inside member spool
 cli:
 compat.patches: apply_hook
 compat: contexts dense driver links parsers passes relied_on snapshot
-ir.text: attribute_writer model parts plain references values writer
-ir: symbols
+ir.text: attribute_writer model parts plain references writer
+ir:
 pipeline.project: running
 pipeline: describe model options
 reproducer.failure: model
 reproducer: assembly group model trailer writing
 run.bindings: hook
 run.capture: capture capture_all destinations
-run: events pipeline_failure record recording
-system: descriptors fields files guard late_import literals log long_text made_by origins
+run: events record recording
+system: descriptors fields files guard literals long_text made_by origins
 """
 """Add to this only what every run needs. What a failure needs goes through `import_late`."""
 
 SLOW_TO_IMPORT = {"logging", "hashlib", "subprocess", "pickle", "difflib", "pkgutil", "tomllib"}
+SLOW_TO_IMPORT |= {"signal", "traceback"}
 
 OPT = f"""
 import sys

@@ -16,6 +16,7 @@ from pathlib import Path
 from repro.artifacts.bookkeeping import Bookkeeper
 from repro.artifacts.transaction_folder import FaultLog, LiveFolder, artifact_name, artifacts_in
 from repro.errors import ReproError
+from repro.system.descriptors import after_fork
 from repro.system.files import write_atomically
 
 _POLICIES = ("never", "crashes", "errors", "all")
@@ -324,5 +325,4 @@ def _renew_mutexes() -> None:
         transaction._mutex = threading.RLock()  # The thread that held it is gone after a fork.
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_renew_mutexes)
+after_fork(_renew_mutexes)

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from repro.system.descriptors import HeldFile
-from repro.system.log import warn
+from repro.system.guard import warn
 
 _FORMAT = 1
 MARKER = ".transaction"

@@ -15,7 +15,7 @@ from xdsl.ir import Block, Region
 from xdsl.parser import Parser
 from xdsl.pattern_rewriter import GreedyRewritePatternApplier, PatternRewriteWalker
 
-from repro.system.log import warn
+from repro.system.guard import warn
 
 NAMES = {
     "Operation": "_operands _operand_uses _successors _successor_uses _next_op",

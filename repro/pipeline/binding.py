@@ -18,7 +18,7 @@ from repro.pipeline.option_values import OptionDecoder, convert, is_sequence_typ
 from repro.pipeline.options import COMPUTED, REQUIRED, Field, option_fields
 from repro.pipeline.syntax import parse_pipeline
 from repro.pipeline.trust import vetted
-from repro.system.log import warn
+from repro.system.guard import warn
 from repro.system.origins import comes_from, imported_subclasses, is_from_xdsl, missing_code
 
 PassFactories = Mapping[str, Callable[[], type[ModulePass]]]

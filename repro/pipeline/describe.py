@@ -15,8 +15,7 @@ from xdsl.transforms import get_all_passes
 from repro.compat.passes import declared_options, reads_its_own_options, starts_a_program, unguarded
 from repro.pipeline.model import EMITTER, HoldsStep, Option, Pipeline, Step, hyphenated, pass_name
 from repro.pipeline.options import REQUIRED, Field, default_of, option_fields
-from repro.system.guard import Guard
-from repro.system.late_import import import_late
+from repro.system.guard import Guard, import_late
 from repro.system.origins import is_from_xdsl, origin_of
 
 _Settings = dict[str, tuple[Field, Any]]

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from repro.display import printable
 from repro.errors import ReproError
@@ -27,7 +27,7 @@ def hyphenated(name: str) -> str:
     return name.replace("_", "-")
 
 
-class TextPosition(NamedTuple):
+class TextPosition(Frozen):
     """A position in pipeline text."""
 
     text: str
@@ -39,7 +39,7 @@ class PipelineError(ReproError):
 
     def __init__(self, message: str, place: TextPosition | None = None) -> None:
         if place is not None:
-            text, offset = place
+            text, offset = place.text, place.offset
             start = max(text.rfind("\n", 0, offset) + 1, offset - 60)
             before = printable(text[start:offset].replace("\t", " "))
             after = printable(text[offset : offset + 40].partition("\n")[0])
@@ -50,7 +50,7 @@ class PipelineError(ReproError):
         super().__init__(message)
 
 
-class Option(NamedTuple):
+class Option(Frozen):
     """An option as pipeline text gives it, before its value is converted to the field's type."""
 
     name: str

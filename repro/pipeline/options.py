@@ -7,10 +7,11 @@ import dataclasses
 import sys
 import types
 import typing
-from typing import Any, NamedTuple
+from typing import Any
 
 from repro.errors import UntrustedError
 from repro.pipeline.model import hyphenated
+from repro.system.fields import Frozen
 
 REQUIRED = dataclasses.MISSING
 COMPUTED = object()
@@ -31,7 +32,7 @@ FILE_NAME = (
 _CONTAINERS = (tuple, list, set, frozenset, dict)
 
 
-class Field(NamedTuple):
+class Field(Frozen):
     """A dataclass field of a pass, which pipeline text can set as an option."""
 
     name: str

@@ -9,8 +9,7 @@ from repro.compat.relied_on import xdsl_version
 from repro.ir.text.model import IRText
 from repro.pipeline.model import Pipeline
 from repro.reproducer.model import ReproducerFile
-from repro.system.guard import Guard
-from repro.system.late_import import import_late
+from repro.system.guard import Guard, import_late
 from repro.system.origins import without_home
 
 

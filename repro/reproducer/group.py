@@ -112,7 +112,7 @@ def write_group(file: ReproducerFile) -> Group:
     values: dict[str, Any] = {
         "pass_origins": {step.name: step.origin for step in steps.values() if step.origin},
         "dialect_origins": file.ir.dialect_origins,
-        **file.ir.project._asdict(),
+        **vars(file.ir.project),
         "options": {key: step.exact for key, step in steps.items() if step.exact},
         **{f"ir.{key}": value for key, value in notes.items()},
         "decisions": {k: step.decisions for k, step in steps.items() if step.decisions is not None},

@@ -8,7 +8,7 @@ from repro.ir.text.model import IRText
 from repro.pipeline.model import Pipeline
 from repro.reproducer.failure.model import Failure, is_tool_hang
 from repro.system.fields import Frozen
-from repro.system.log import warn
+from repro.system.guard import warn
 from repro.system.origins import CLASSES_ONLY, UNSAVED
 
 if TYPE_CHECKING:

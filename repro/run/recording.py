@@ -1,8 +1,8 @@
 """The recording of one run: its events, its snapshots and its failure."""
 
+import contextlib
 import os
 import time
-import traceback
 from collections.abc import Sequence
 from typing import Protocol
 
@@ -16,7 +16,6 @@ from repro.compat.passes import PipelineTextError
 from repro.compat.snapshot import Snapshot
 from repro.display import shorten
 from repro.errors import UntrustedError
-from repro.ir.symbols import describe_op, symbol_name
 from repro.ir.text.model import IRText, KnownTexts, Project
 from repro.ir.text.writer import write_ir
 from repro.pipeline.describe import redescribe
@@ -25,10 +24,8 @@ from repro.pipeline.project.running import project_of
 from repro.reproducer.failure.model import Diagnosis, Failure
 from repro.run import events
 from repro.run.events import Event
-from repro.run.pipeline_failure import PipelineFailure
 from repro.run.record import InnerRunFailed, Record
-from repro.system.guard import Guard
-from repro.system.late_import import import_late
+from repro.system.guard import Guard, import_late
 from repro.system.origins import without_home
 
 CALLBACK = "the pipeline's callback"
@@ -93,7 +90,7 @@ class Recording:
         self._ctx, self._instruments = ctx, instruments
         self._events: list[Event] = []
         self._pid = os.getpid()
-        self._target: Operation | None = None
+        self.target: Operation | None = None
         """The op that the step's pass is running on."""
         self._project: Project | None = None
         self._known_texts = KnownTexts()
@@ -139,7 +136,7 @@ class Recording:
         self._is_snapshot_current = False
 
     def step_begins(self, index: int) -> None:
-        self.index, self._target = index, None
+        self.index, self.target = index, None
         self.emit(events.StepBegan(index))
 
     def pass_begins(self, step: Step, targets: int, *, trusted: bool, lenient: bool) -> None:
@@ -157,12 +154,6 @@ class Recording:
         )
         self._journal_token = current_journal.set(journal)
         self._pass_began_at = time.perf_counter()
-
-    def pass_enters(self, target: Operation) -> None:
-        self._target = target
-        if self._instruments and target is not self.module:
-            with Guard("describe the anchor"):
-                self.emit(events.AnchorEntered(describe_op(target), symbol_name(target)))
 
     def inner_pass_runs(self, pass_: ModulePass) -> None:
         """The step's pass has called `pass_`."""
@@ -232,20 +223,30 @@ class Recording:
             # A replay builds the pass anew for each step, so what it learned in this run is lost.
             for phrase in redescribe(Pipeline((step,))).steps[0].missing:
                 self.emit(events.NotStored(phrase))
-        if isinstance(error, PipelineFailure):
-            self.emit(InnerRunFailed(error._record))
         if isinstance(error, MemoryError):
-            traceback.clear_frames(error.__traceback__)  # They still hold what used the memory up.
+            _clear_frames(error)
         diagnosis = None
         with Guard("diagnose the error"):
             import_late("repro.run.diagnosis")
             from repro.reproducer.failure.sites import passes_in
             from repro.run.diagnosis import locate
+            from repro.run.pipeline_failure import PipelineFailure
 
-            diagnosis = locate(error, kind, self.index, step, self.module, self._target)
+            if isinstance(error, PipelineFailure):
+                self.emit(InnerRunFailed(error._record))
+            diagnosis = locate(error, kind, self.index, step, self.module, self.target)
             for inner in passes_in(error, step.pass_ if step else None):
                 self.inner_pass_runs(inner)
         self.emit(events.Failed(diagnosis or _bare_diagnosis(error, kind, self.index, step)))
+
+
+def _clear_frames(error: MemoryError) -> None:
+    """They still hold what used the memory up, so there is none to import `traceback` with."""
+    entry = error.__traceback__
+    while entry is not None:
+        with contextlib.suppress(RuntimeError):  # The frame is still running.
+            entry.tb_frame.clear()
+        entry = entry.tb_next
 
 
 def _bare_diagnosis(

@@ -8,10 +8,12 @@ from typing import NamedTuple
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
 from xdsl.utils.exceptions import VerifyException
 
 from repro.compat.passes import Callback, with_ends
 from repro.errors import UntrustedError
+from repro.ir.symbols import describe_op, symbol_name
 from repro.pipeline.anchors import apply_step, matches
 from repro.pipeline.describe import redescribe
 from repro.pipeline.model import EMITTER, Pipeline, Step
@@ -21,6 +23,7 @@ from repro.run.pipeline_failure import PipelineFailure
 from repro.run.record import Record
 from repro.run.recording import CALLBACK, Instrument, ModuleSnapshot, Recording, is_pass_error
 from repro.run.results import ResultComparer
+from repro.system.guard import Guard
 
 _log = logging.getLogger("repro")
 
@@ -147,7 +150,7 @@ class Runner:
         lenient = settings.lenient_decisions
         recording.pass_begins(step, len(targets), trusted=trusted, lenient=lenient)
         try:
-            apply_step(step, self._ctx, targets, recording.pass_enters)
+            apply_step(step, self._ctx, targets, self._pass_enters)
         finally:
             recording.pass_ends()
         if targets:
@@ -159,6 +162,12 @@ class Runner:
                 index + 1,
                 step.anchored(),
             )
+
+    def _pass_enters(self, target: Operation) -> None:
+        self._recording.target = target
+        if self._has_instruments and target is not self._module:
+            with Guard("describe the anchor"):
+                self._recording.emit(events.AnchorEntered(describe_op(target), symbol_name(target)))
 
     def _check_after(self, index: int) -> None:
         """Call the callback and verify, after step `index` or, for -1, before the first."""

@@ -8,10 +8,13 @@ import errno
 import io
 import os
 import sys
+import weakref
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from types import MethodType
 
 _open: set["Descriptor"] = set()
+_fork_callbacks: list[weakref.ref[Callable[[], None]]] = []
 
 
 class Descriptor:
@@ -62,7 +65,7 @@ class HeldFile(io.RawIOBase):
     def read(self, size: int = -1) -> bytes:
         return self.readall() if size < 0 else os.read(self.fileno(), size)
 
-    def write(self, data: Any) -> int:
+    def write(self, data: bytes) -> int:  # type: ignore[override]
         """Unlike other raw files, this never writes only a part."""
         write_all(self.fileno(), data)
         return len(data)
@@ -101,12 +104,25 @@ def _out_of_the_way(number: int) -> int:
     return moved
 
 
-def _close_inherited() -> None:
-    """After a fork, so that the child does not keep its parent's locks held and pipes open."""
+def after_fork(callback: Callable[[], None]) -> None:
+    """Call this function or method in each forked child, for as long as something else holds it.
+
+    Python would hold it until after its last clean-up. Through `typing`, that keeps all of xDSL's
+    classes alive for one more garbage collection, which a short process feels.
+    """
+    is_method = isinstance(callback, MethodType)
+    _fork_callbacks.append(weakref.WeakMethod(callback) if is_method else weakref.ref(callback))
+
+
+def _in_forked_child() -> None:
+    # The child must not keep its parent's locks held and pipes open.
     for descriptor in list(_open):
         with contextlib.suppress(OSError):
             descriptor.close()
+    for reference in _fork_callbacks:
+        if callback := reference():
+            callback()
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_close_inherited)
+    os.register_at_fork(after_in_child=_in_forked_child)

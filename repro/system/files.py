@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
-from repro.errors import ReproError
+from repro.errors import ReproError, os_cause
 from repro.system.literals import escape_controls
 from repro.system.long_text import Chunks, LongText
 
@@ -117,15 +117,6 @@ def numbered(path: str, number: int) -> str:
 
 def cannot_write(path: PathLike, error: OSError) -> ReproError:
     return ReproError(f"cannot write '{path}': {os_cause(error)}")
-
-
-def os_cause(error: BaseException) -> str:
-    """Why a write failed, without the file name, which may be that of a temporary file."""
-    if isinstance(error, FileExistsError):
-        return f"'{error.filename}' is not a folder"
-    if isinstance(error, OSError) and error.strerror:
-        return error.strerror
-    return f"{type(error).__name__}: {error}"
 
 
 def refuse_to_overwrite(source: PathLike, output: PathLike) -> None:

@@ -9,7 +9,6 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from operator import itemgetter
-from typing import NamedTuple
 
 from repro.system.fields import Frozen
 
@@ -107,7 +106,7 @@ class LongText(Frozen):
         return joined(self.chunks())
 
 
-class Chunks(NamedTuple):
+class Chunks(Frozen):
     """Text that is made a little at a time, each time that it is written."""
 
     chunks: Callable[[], Iterable[str]]

@@ -65,7 +65,7 @@ def test_the_time_of_a_check_does_not_count_against_a_pass(record, tool):
 
 def test_looking_for_the_rewrite_does_not_repeat_a_warning(record, caplog):
     case = Case.open(record("test-pass-create-invalid-ir"), Setup(), None)
-    ir = replace(case.file.ir, project=case.file.ir.project._replace(driver="theirs:Opt"))
+    ir = replace(case.file.ir, project=replace(case.file.ir.project, driver="theirs:Opt"))
     case = case.with_file(replace(case.file, ir=ir))
     assert case.blame(case.replay()) is not None
     assert caplog.text.count("was recorded with the driver theirs:Opt") == 1

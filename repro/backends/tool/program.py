@@ -12,12 +12,11 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from repro.display import shorten
-from repro.errors import ReproError
+from repro.errors import ReproError, os_cause
 from repro.pipeline.model import Pipeline
 from repro.pipeline.tool_trust import text_for_tool
 from repro.reproducer.failure.tool_output import Transcript
 from repro.run.bindings.tool_name import opt_command, package_of
-from repro.system.files import os_cause
 from repro.system.spawn import run_outside, spawn
 
 SHAPES_OUTPUT = re.compile(

@@ -13,8 +13,7 @@ from pathlib import Path
 from repro.cli.run.spool import Order
 from repro.cli.run.supervisor import ProgramResult, run_program
 from repro.display import one_line, plural, printable, shell_command
-from repro.errors import ReproError
-from repro.system.files import os_cause
+from repro.errors import ReproError, os_cause
 
 
 def run(args: argparse.Namespace) -> int:

@@ -36,9 +36,10 @@ from repro.system.guard import Guard
 from repro.system.made_by import made_by
 
 if _REACHES_SUBPROCESSES := os.name == "posix":
+    from repro.cli.run.dead_runs import finish_dead_runs
     from repro.cli.run.import_hooks import reach_children
     from repro.cli.run.spool import Order
-    from repro.cli.run.supervisor import finish_dead_runs, prepare_spool
+    from repro.cli.run.supervisor import prepare_spool
 
 _MOST_STEPS = 50
 _MOST_NAME_CHARACTERS = 120

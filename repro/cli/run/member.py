@@ -14,9 +14,9 @@ from types import FrameType
 
 from repro.artifacts.dumper import ArtifactDumper
 from repro.cli.run.spool import Spool
-from repro.system import log, origins
-from repro.system.descriptors import Descriptor
-from repro.system.guard import Guard
+from repro.system import origins
+from repro.system.descriptors import Descriptor, after_fork
+from repro.system.guard import Guard, diversions
 
 
 class Member:
@@ -27,7 +27,7 @@ class Member:
         self.order = order = spool.order()
         self.folder = folder = Path(order.artifact_folder)
         origins.name_files_from(Path(order.working_folder))
-        log.diversions.append(functools.partial(_divert_our_warnings, spool, folder))
+        diversions.append(functools.partial(_divert_our_warnings, spool, folder))
         self.stack = _Stack(spool, order.stop_signal)
         self.exit_watcher = _ExitWatcher(spool)
         self.dumper = ArtifactDumper(folder, max_count=order.max_count, max_bytes=order.max_bytes)
@@ -59,7 +59,7 @@ class _Stack:
         self._file: Descriptor | None = None
         self._has_enabled = False
         self._opening = threading.RLock()
-        os.register_at_fork(after_in_child=self._reset_after_fork)
+        after_fork(self._reset_after_fork)
 
     def keep_open(self) -> None:
         """Open the file again if the program has forked, or closed it, since the last call."""

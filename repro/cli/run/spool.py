@@ -54,27 +54,6 @@ class SavedFile(NamedTuple):
     began_at: float
 
 
-class Progress(NamedTuple):
-    """What it takes to finish a run's pending files, and those files do not say."""
-
-    needs_trust: bool = False
-    made_by: str = ""
-    test: str | None = None
-    tool: str | None = None
-    """For a run in MLIR's Python bindings: their name for `--tool`."""
-    captures: Sequence[tuple[str, str, bool]] = ()
-    """For each: its pending file, its destination, and whether it is in local mode."""
-    seconds: Sequence[float] = ()
-    """Of each pass that has ended."""
-    pass_began_at: float | None = None
-    """By `time.monotonic`, while a pass is running."""
-    target: str | None = None
-    """The op that an anchored pass is running on."""
-    missing: Sequence[str] = ()
-    local_step: int | None = None
-    """The step that the run's `.local` file is for."""
-
-
 class SpooledRun(NamedTuple):
     """A run of passes that has begun in some process of the program, and has not ended."""
 
@@ -90,12 +69,8 @@ class SpooledRun(NamedTuple):
         """Set fields of the run's `Progress`. A list is added to what the field holds."""
         _append(self.path, json.dumps(fields))
 
-    def progress(self) -> Progress:
-        fields: dict[str, Any] = {}
-        for line in _lines(self.path):
-            for name, value in json.loads(line).items():
-                fields[name] = fields.get(name, []) + value if isinstance(value, list) else value
-        return Progress(**fields)
+    def notes(self) -> list[dict[str, Any]]:
+        return list(map(json.loads, _lines(self.path)))
 
 
 class Spool:

@@ -28,11 +28,11 @@ from repro.compat.links import LOCATION_CLASSES, UNKNOWN_LOCATION
 from repro.compat.parsers import parse_attribute_alone
 from repro.display import printable, shorten
 from repro.errors import ReproError
-from repro.ir.text import values
 from repro.ir.text.model import KnownTexts
 from repro.ir.text.parts import Extents, Fingerprints
 from repro.ir.text.plain import RawAttribute, plain_text
 from repro.limits import MAX_DENSE_BYTES
+from repro.system.guard import import_late
 from repro.system.literals import hide_split_marker, name_or_quoted, quote_bytes
 from repro.system.long_text import SHORTEST_CUT, Cutter
 from repro.system.origins import is_from_xdsl, origin_of
@@ -189,10 +189,6 @@ class AttributeWriter:
                 origins.append(origin)
 
     @cached_property
-    def _decoder(self) -> values.AttributeDecoder:
-        return values.AttributeDecoder(self._ctx)
-
-    @cached_property
     def _ctx(self) -> Context:
         ctx = stock_context()
         ctx.allow_unregistered = True
@@ -326,11 +322,14 @@ class AttributeWriter:
         If the structure cannot be stored, say so in `missing`, and return the best text that loads.
         `parses` says whether the text `approximate` does.
         """
+        import_late("repro.ir.text.values")  # Few attributes come here.
+        from repro.ir.text import values
+
         try:
             is_flat = self._extents.is_unwieldy(attribute)
             structure = values.encode_flat(attribute) if is_flat else values.encode(attribute)
             if not parses:
-                self._decoder.decode(structure)
+                values.AttributeDecoder(self._ctx).decode(structure)
         except values.UnstorableError as error:
             reason = f"holds {error} and does not parse back as it was"
         except ReproError:

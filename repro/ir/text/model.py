@@ -2,9 +2,9 @@
 
 import re
 from dataclasses import field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
-from repro.system.fields import Fields
+from repro.system.fields import Fields, Frozen
 from repro.system.long_text import LongText
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ class Notes(Fields):
     """Ops that were unregistered, and stay so even where their dialect is known."""
 
 
-class Project(NamedTuple):
+class Project(Frozen):
     """What is known of the program that held the IR. It is only ever shown, never imported."""
 
     driver: str | None = None

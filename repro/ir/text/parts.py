@@ -14,6 +14,10 @@ from xdsl.dialects.builtin import FileLineColLoc, IntegerAttr, IntegerType, Unre
 from xdsl.ir import Attribute, Data, ParametrizedAttribute
 
 from repro.compat.links import LOCATION_CLASSES
+from repro.system.fields import Frozen
+
+MOST_DECIMAL_BITS = 2000
+"""Python may be set to refuse a decimal number of over 640 digits."""
 
 _DEEPEST = 40
 _LARGEST = 2000
@@ -103,7 +107,7 @@ class Extents:
         return known[id(root)]
 
 
-class _LongBytes(NamedTuple):
+class _LongBytes(Frozen):
     """Bytes that are hashed by a sample, as hashing a model's weights would be slow."""
 
     data: bytes

@@ -29,7 +29,7 @@ from xdsl.printer import Printer
 
 from repro.compat import dense
 from repro.compat.links import LOCATION_CLASSES
-from repro.ir.text.values import MOST_DECIMAL_BITS
+from repro.ir.text.parts import MOST_DECIMAL_BITS
 from repro.system.literals import quote, quote_bytes
 
 

@@ -22,11 +22,8 @@ from xdsl.passes import ModulePass
 from repro.display import shorten
 from repro.errors import ReproError
 from repro.ir.text.model import OUR_ORIGIN
-from repro.ir.text.parts import bottom_up, is_record
+from repro.ir.text.parts import MOST_DECIMAL_BITS, bottom_up, is_record
 from repro.system.origins import comes_from, imported_subclasses, missing_code, origin_of
-
-MOST_DECIMAL_BITS = 2000
-"""Python may be set to refuse a decimal number of over 640 digits."""
 
 # Part of the file format: these keep their names and fields, and a new field needs a default.
 _OUR_STORED_CLASSES = ("Failure", "Observation", "TensorSpec")

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from repro.display import one_line, suggestion
 from repro.errors import ReproError
-from repro.system.late_import import import_late
+from repro.system.guard import import_late
 from repro.system.origins import CLASSES_ONLY, names_a_file
 
 _KEYS = ("driver", "load")

@@ -14,14 +14,14 @@ from typing import Any
 
 from repro._version import __version__
 from repro.display import shorten
+from repro.errors import os_cause
 from repro.reproducer.bytecode import with_trailer
 from repro.reproducer.failure.signature import message_shape, signature
 from repro.reproducer.trailer import Group, format_trailer
 from repro.run.bindings.opt import errors_of, parse_bytes, version_of
 from repro.run.capture.destinations import CaptureTarget, Claim, Request
-from repro.system.files import Destination, deliver, os_cause, path_of, write_atomically
-from repro.system.guard import Guard
-from repro.system.log import warn
+from repro.system.files import Destination, deliver, path_of, write_atomically
+from repro.system.guard import Guard, warn
 from repro.system.made_by import made_by
 from repro.system.origins import without_home
 

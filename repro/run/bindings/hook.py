@@ -8,9 +8,10 @@ import importlib
 import importlib.util
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from repro.run.capture.destinations import Request, each_once
+from repro.system.fields import Frozen
 from repro.system.guard import Guard
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ _LIBRARIES = "._mlir_libs"
 _EXTENSION = f"{_LIBRARIES}._mlir.passmanager"
 
 
-class Client(NamedTuple):
+class Client(Frozen):
     """One party that wants the runs captured: `capture_all`, or `repro run`."""
 
     request: Callable[[], Request]

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from repro.artifacts.dumper import ArtifactDumper, Transaction, open_transaction_in_folder_of
+from repro.errors import os_cause
 from repro.ir.text.model import IRText
 from repro.pipeline.model import current_journal
 from repro.reproducer.writing import decision_line, origin_line, reproducer_text, step_line
@@ -16,10 +17,8 @@ from repro.run.capture.destinations import CaptureTarget, Claim, Mode, Request, 
 from repro.run.events import Decided, Event, InnerPassRan, RunBegan, RunEnded, Saved, StepBegan
 from repro.run.record import Record
 from repro.run.recording import Instrument, ModuleSnapshot, RunView
-from repro.system.files import deliver, os_cause
-from repro.system.guard import Guard
-from repro.system.late_import import import_late
-from repro.system.log import warn
+from repro.system.files import deliver
+from repro.system.guard import Guard, import_late, warn
 from repro.system.long_text import LongText
 
 standing_requests: list[Callable[[], Request]] = []

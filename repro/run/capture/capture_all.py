@@ -26,9 +26,7 @@ from repro.run.capture.destinations import Request, checked_request
 from repro.run.events import Event, Saved
 from repro.run.recording import CALLBACK, ModuleSnapshot, Recording, RunView
 from repro.system.files import Destination
-from repro.system.guard import Guard
-from repro.system.late_import import import_late
-from repro.system.log import warn
+from repro.system.guard import Guard, import_late, warn
 
 if TYPE_CHECKING:
     from repro.run.bindings.capture import BindingsRun
@@ -143,7 +141,7 @@ class _HostRun:
         self._callback_has_ended()
         recording.step_begins(index)
         recording.pass_begins(recording.pipeline.steps[index], 1, trusted=True, lenient=False)
-        recording.pass_enters(recording.module)
+        recording.target = recording.module
 
     def inner_pass_runs(self, pass_: ModulePass) -> None:
         self._recording.inner_pass_runs(pass_)

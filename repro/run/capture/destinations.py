@@ -7,17 +7,16 @@ import contextlib
 import os
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from repro.artifacts.dumper import ArtifactDumper, Slot, Transaction, shares_folder
-from repro.system.fields import Fields
+from repro.system.fields import Fields, Frozen
 from repro.system.files import Destination, PendingFile, is_special, name_of, path_of
 from repro.system.guard import Guard
 from repro.system.long_text import LongText
 from repro.system.made_by import as_file_name, made_by
 
 
-class Mode(NamedTuple):
+class Mode(Frozen):
     local: bool = False
     always: bool = False
     write_ahead: bool = True
