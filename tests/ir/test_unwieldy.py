@@ -1,5 +1,6 @@
 """Attributes that are deep, shared, huge or broken still leave a file that loads."""
 
+import cProfile
 import subprocess
 from functools import reduce
 
@@ -152,6 +153,14 @@ def test_what_cannot_be_stored_is_named_and_the_rest_loads(make, phrase, tmp_pat
     loaded = round_trip(module, tmp_path).body.block.first_op
     assert loaded.attributes == {"a": b.UnitAttr(), "b": b.i32}
     assert phrase in caplog.text
+
+
+def test_the_class_of_many_stored_attributes_is_looked_for_once(tmp_path):
+    module = b.ModuleOp([test.TestOp(attributes={"a": Opaque(n)}) for n in range(20)])
+    with cProfile.Profile() as profile:
+        make_reproducer("cse", module, tmp_path / "r.mlir")
+    calls = {getattr(each.code, "co_name", None): each.callcount for each in profile.getstats()}
+    assert (calls["_stored"], calls["_find_class"]) == (20, 1)
 
 
 @needs_locations

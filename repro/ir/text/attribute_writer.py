@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable, Hashable, Iterator
 from functools import cached_property
 from io import StringIO
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import (
@@ -36,6 +36,9 @@ from repro.system.guard import import_late
 from repro.system.literals import hide_split_marker, name_or_quoted, quote_bytes
 from repro.system.long_text import SHORTEST_CUT, Cutter
 from repro.system.origins import is_from_xdsl, origin_of
+
+if TYPE_CHECKING:
+    from repro.ir.text.values import AttributeDecoder
 
 _MOST_PARTS_SPELLED_OUT = 1_000_000
 _LONGEST_SURELY_SMALL = 40
@@ -122,6 +125,8 @@ class AttributeWriter:
         self._splat_bytes = 0
         self._classes: set[type] = set()
         self._classes_checked = 0
+        self._decoder: AttributeDecoder | None = None
+        """One for all attributes, as it keeps the classes that it has found, which is slow."""
 
     def texts(self, attributes: list[Attribute]) -> list[str]:
         """The text of each attribute. This is a quicker `text` for many at once."""
@@ -329,7 +334,8 @@ class AttributeWriter:
             is_flat = self._extents.is_unwieldy(attribute)
             structure = values.encode_flat(attribute) if is_flat else values.encode(attribute)
             if not parses:
-                values.AttributeDecoder(self._ctx).decode(structure)
+                self._decoder = self._decoder or values.AttributeDecoder(self._ctx)
+                self._decoder.decode(structure)
         except values.UnstorableError as error:
             reason = f"holds {error} and does not parse back as it was"
         except ReproError:
