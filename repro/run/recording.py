@@ -241,7 +241,10 @@ class Recording:
 
 
 def _clear_frames(error: MemoryError) -> None:
-    """They still hold what used the memory up, so there is none to import `traceback` with."""
+    """Free the locals of the error's frames, which may still hold what used the memory up.
+
+    `traceback.clear_frames` does the same, but there may be no memory left to import it.
+    """
     entry = error.__traceback__
     while entry is not None:
         with contextlib.suppress(RuntimeError):  # The frame is still running.

@@ -21,6 +21,8 @@ from repro.system.files import deliver
 from repro.system.guard import Guard, import_late, warn
 from repro.system.long_text import LongText
 
+NO_TRANSACTION = "no transaction could be started there; the log says why"
+
 standing_requests: list[Callable[[], Request]] = []
 """For each `capture_all` that is in force, a function that gives the request for the next run."""
 standing_instruments: list[Callable[[], Instrument]] = []
@@ -85,8 +87,7 @@ class Capture:
     def _end(self, claim: Claim, record: Record, refused: bool) -> Saved | None:
         failure, took = record.failure, time.perf_counter() - self._began_at
         if failure and claim.target is None and claim.slot and claim.slot.folder_for_errors:
-            problem = "no transaction could be started there; the log says why"
-            return Saved(str(claim.slot.folder_for_errors), problem=problem)
+            return Saved(str(claim.slot.folder_for_errors), problem=NO_TRANSACTION)
         target = claim.settle(failure.signature if failure else None, took, refused=refused)
         if target is None:
             return None

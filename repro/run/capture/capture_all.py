@@ -21,7 +21,12 @@ from repro.display import one_line, plural
 from repro.pipeline.describe import pipeline_applied_by
 from repro.pipeline.model import current_journal
 from repro.run.bindings import hook as bindings
-from repro.run.capture.capture import captures_for, standing_instruments, standing_requests
+from repro.run.capture.capture import (
+    NO_TRANSACTION,
+    captures_for,
+    standing_instruments,
+    standing_requests,
+)
 from repro.run.capture.destinations import Request, checked_request
 from repro.run.events import Event, Saved
 from repro.run.recording import CALLBACK, ModuleSnapshot, Recording, RunView
@@ -163,8 +168,8 @@ class _HostRun:
         if self._recording.has_failed:
             # The error is the host's own, so it cannot tell of a file that was not written.
             for saved in self._recording.record().saved:
-                # Of an artifact folder that cannot be used, its dumper has warned already.
-                if saved.problem is not None and saved.name.endswith(".mlir"):
+                # A dumper that cannot start a transaction has given its own warning.
+                if saved.problem not in (None, NO_TRANSACTION):
                     warn("could not write the reproducer to %s: %s", saved.name, saved.problem)
 
     def _callback_may_begin(self) -> None:

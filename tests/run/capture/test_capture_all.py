@@ -2,6 +2,7 @@
 
 import threading
 import traceback
+import weakref
 from dataclasses import dataclass
 
 import pytest
@@ -48,6 +49,39 @@ def test_a_file_that_cannot_be_written_is_named_in_a_warning(here, caplog):
         traceback_of(TwoBugs())
     [warning] = caplog.messages
     assert warning.startswith(f"could not write the reproducer to {here}/no-folder/r.mlir: ")
+
+
+def test_a_stream_that_cannot_be_opened_is_named_in_a_warning(here, caplog):
+    with capture_all(lambda: (here / "no-folder/r.txt").open("w")):
+        traceback_of(TwoBugs())
+    [warning] = caplog.messages
+    assert warning.startswith("could not write the reproducer to the stream given by the host: ")
+
+
+def test_a_folder_that_cannot_be_used_gets_only_the_dumpers_warning(here, caplog):
+    (here / "no-folder").touch()
+    with capture_all("no-folder/repros"):
+        traceback_of(TwoBugs())
+    [warning] = caplog.messages
+    assert warning.startswith("cannot start a transaction")
+
+
+@pytest.mark.parametrize(("error", "is_freed"), [(MemoryError, True), (KeyError, False)])
+def test_only_a_lack_of_memory_frees_the_locals_of_the_pass(error, is_freed):
+    references = []
+
+    class Hoards(ModulePass):
+        name = "hoards"
+
+        def apply(self, ctx, op):
+            hoard = set()
+            references.append(weakref.ref(hoard))
+            raise error
+
+    with capture_all("r.mlir"), pytest.raises(error) as raised:
+        Hoards().apply(*parse())
+    assert read_reproducer("r.mlir").failure.type == raised.typename
+    assert (references[0]() is None) == is_freed
 
 
 def test_closing_it_leaves_xdsl_as_it_was(here):
