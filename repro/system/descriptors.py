@@ -105,10 +105,11 @@ def _out_of_the_way(number: int) -> int:
 
 
 def after_fork(callback: Callable[[], None]) -> None:
-    """Call this function or method in each forked child, for as long as something else holds it.
+    """Call this function or method in each forked child. It is held weakly, so give no lambda.
 
-    Python would hold it until after its last clean-up. Through `typing`, that keeps all of xDSL's
-    classes alive for one more garbage collection, which a short process feels.
+    `os.register_at_fork` holds a callback, and so its module, until the very end of the process.
+    If that module imports `typing`, whose caches hold xDSL's classes, those outlive Python's usual
+    clean-up, and the exit is slower. For the same reason, this module must not import `typing`.
     """
     is_method = isinstance(callback, MethodType)
     _fork_callbacks.append(weakref.WeakMethod(callback) if is_method else weakref.ref(callback))
