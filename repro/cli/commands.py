@@ -28,7 +28,10 @@ def _print(result: object, output: str | None = None) -> None:
 
 
 def show(path: str, format: Any) -> int:
-    sys.stdout.write(tools.show(path, format=format or "text"))
+    if format:
+        sys.stdout.write(tools.show(path, format=format))
+    else:
+        _print(tools.show(path).removesuffix("\n"))
     return 0
 
 

@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import io
 import os
 import sys
 import traceback
@@ -41,6 +42,9 @@ def main() -> None:
         sys.exit(_CANNOT_REPLAY if stop.code and is_replay else stop.code)
     if getattr(args, "step", None) is not None and args.output is None:
         parser.error("--step needs -o FILE")
+    if _prints_a_file(args) and isinstance(sys.stdout, io.TextIOWrapper):
+        # Files are UTF-8, whatever the terminal's encoding is.
+        sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
     try:
         with warnings_as_messages("repro"):
             status = args.run(args)
@@ -60,6 +64,11 @@ def main() -> None:
         traceback.print_exc()
         status = _CANNOT_REPLAY
     sys.exit(status)
+
+
+def _prints_a_file(args: argparse.Namespace) -> bool:
+    destinations = [getattr(args, name, None) for name in ("output", "html", "summary")]
+    return "-" in destinations or getattr(args, "format", None) in ("ir", "markdown")
 
 
 def _become_tool(tool: str, *flags: str) -> None:

@@ -45,3 +45,21 @@ def test_text_from_the_file_stays_text(record, here):
     (here / "report.md").write_text(shown["markdown"])
     [again] = extract("report.md", "again.mlir")
     assert read_reproducer(again).failure.message == HOSTILE
+
+
+@pytest.mark.parametrize(
+    ("words", "printed"),
+    [
+        (["show"], r"caf\xe9"),
+        (["show", "--ir"], "café"),
+        (["show", "--markdown"], "café"),
+        (["extract", "-o", "-"], "café"),
+    ],
+)
+def test_on_an_ascii_terminal_messages_are_escaped_and_files_stay_utf8(words, printed, record):
+    path = record("test-pass-failure")
+    text = path.read_text().replace('failure.message: "', 'failure.message: "café ')
+    path.write_text(text.replace('sym_name = "main"', 'sym_name = "café"'), encoding="utf-8")
+    result = run("repro", *words, path, env={"PYTHONIOENCODING": "ascii"})
+    assert (result.returncode, result.stderr) == (0, "")
+    assert printed in result.stdout
