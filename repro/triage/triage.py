@@ -78,6 +78,8 @@ class Triage(ShownAsMessage):
     """The slowest first."""
     _no_longer_slow: dict[Path, float] = field(default_factory=dict)
     """Those of `succeeding` that were kept for being slow, with their seconds now."""
+    _no_failure_recorded: tuple[Path, ...] = ()
+    """The others of `succeeding` that record no failure, such as those kept by `always`."""
     _advice: str = ""
     """How to give triage the flags that some files lack."""
 
@@ -97,9 +99,12 @@ class Triage(ShownAsMessage):
             rows = [("cause", bug.cause), *made_by_rows(bug.made_by), *bug.rows]
             title = f"{plural(count, 'file')}: {one_line(bug.signature)}"
             parts.append(f"{title}\n{labelled([*rows, ('next', bug.command)])}")
-        fixed = [str(path) for path in self.succeeding if path not in self._no_longer_slow]
+        others = {*self._no_longer_slow, *self._no_failure_recorded}
+        fixed = [str(path) for path in self.succeeding if path not in others]
         faster = [f"{path} ({seconds:.3g} s)" for path, seconds in self._no_longer_slow.items()]
         parts += [_listed("No longer failing", fixed), _listed("No longer slow", faster)]
+        unrecorded = [str(path) for path in self._no_failure_recorded]
+        parts.append(_listed("Succeeding, with no failure recorded", unrecorded))
         return "\n\n".join(filter(None, [*parts, _unreadable(self), self._advice, _totals(self)]))
 
 
@@ -148,7 +153,7 @@ def _triage(folder: Path, reduce_to: PathLike | None, template: Job, executor: E
     }
     by_signature: dict[str, _Members] = {}
     by_slow_pass: dict[str, _Members] = {}
-    succeeding, no_longer_slow, unreadable = [], {}, {}
+    succeeding, no_longer_slow, no_failure_recorded, unreadable = [], {}, [], {}
     for path in paths:
         if (result := results[path]).problem is not None:
             unreadable[path] = result.problem
@@ -160,6 +165,8 @@ def _triage(folder: Path, reduce_to: PathLike | None, template: Job, executor: E
             succeeding.append(path)
             if timing:
                 no_longer_slow[path] = timing.total_seconds
+            elif not result.records_failure:
+                no_failure_recorded.append(path)
     groups = [_group(members, template) for members in by_signature.values()]
     groups.sort(key=lambda group: (-len(group.files), group.signature))
     slow = [_slow_group(members, template) for members in by_slow_pass.values()]
@@ -180,6 +187,7 @@ def _triage(folder: Path, reduce_to: PathLike | None, template: Job, executor: E
         succeeding=tuple(succeeding),
         unreadable=unreadable,
         _no_longer_slow=no_longer_slow,
+        _no_failure_recorded=tuple(no_failure_recorded),
         _advice=_advice(folder, lacking, template),
     )
 
@@ -370,5 +378,8 @@ def _totals(triage: Triage) -> str:
         slow = sum(len(group.files) for group in triage.slow)
         totals.append(f"{slow} slow in {plural(len(triage.slow), 'group')}")
         totals.append(f"{faster} no longer slow")
-    totals.append(f"{len(triage.succeeding) - faster} no longer failing")
+    unrecorded = len(triage._no_failure_recorded)
+    totals.append(f"{len(triage.succeeding) - faster - unrecorded} no longer failing")
+    if unrecorded:
+        totals.append(f"{unrecorded} succeeding with no failure recorded")
     return ", ".join([*totals, f"{len(triage.unreadable)} unreadable"])

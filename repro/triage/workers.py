@@ -75,6 +75,7 @@ class Examined(NamedTuple):
     ops: int | None = None
     size: int = 0
     made_by: str | None = None
+    records_failure: bool = False
     failure: Failure | None = None
     timing: Timing | None = None
     """If it was kept for being slow, and does not fail."""
@@ -130,7 +131,7 @@ def _examine(job: Job, setup: Setup) -> Examined:
     backend, content = _backend(setup), job.source.content
     file = _with_time_limit(job, parse_source(job.source, backend))
     size = len(content) if isinstance(content, bytes) else content.size
-    examined = Examined(file.ir.ops, size, file.made_by)
+    examined = Examined(file.ir.ops, size, file.made_by, file.failure is not None)
     project = file.ir.project
     if (project.driver or project.context_class) and not (setup.tool or setup.driver):
         # It may well run without its driver, but not as it was recorded.

@@ -136,7 +136,10 @@ def test_triage_groups_and_reduces(folder):
         assert reduced.failure.signature == group["signature"]
         assert len(list(reduced.load()[1].walk())) <= 4
     text = run("repro", "triage", folder, LOAD, "--timeout=1").stdout
-    assert text.endswith("5 failing in 4 groups, 1 no longer failing, 1 unreadable\n")
+    assert text.endswith(
+        "5 failing in 4 groups, 0 no longer failing, "
+        "1 succeeding with no failure recorded, 1 unreadable\n"
+    )
 
 
 @pytest.mark.slow

@@ -86,6 +86,18 @@ def test_slow_files_are_grouped_by_their_slowest_pass_and_the_worst_is_first(nap
     assert [group["count"] for group in json.loads(found.to_json())["slow"]] == [1, 2]
 
 
+def test_only_a_file_that_records_a_failure_is_no_longer_failing(here):
+    capture("cse", "kept/always.mlir", always=True)
+    capture("test-pass-failure", mended := Path("kept/mended.mlir"))
+    mended.write_text(mended.read_text().replace("module(test-pass-failure)", "module(cse)"))
+    assert str(triage("kept")).split("\n\n") == [
+        "No longer failing:\n  kept/mended.mlir",
+        "Succeeding, with no failure recorded:\n  kept/always.mlir",
+        "0 failing in 0 groups, 1 no longer failing, "
+        "1 succeeding with no failure recorded, 0 unreadable",
+    ]
+
+
 @pytest.mark.parametrize(("then", "now", "is_slow"), [(0.5, 0.3, 1), (9, 0.3, 0), (0.1, 0.1, 0)])
 def test_a_file_of_format_2_is_slow_by_its_recorded_time(naps, then, now, is_slow):
     keep(path := Path("kept/old.mlir"), f"naps{{seconds={now}}}", step_seconds=[then])
