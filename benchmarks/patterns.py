@@ -22,6 +22,10 @@ CATEGORIES = {"DIGIT": r"\d", "SPACE": r"\s", "WORD": r"\w"}
 BOUNDED = {
     ("repro.reproducer.failure.tool_output", "_DUMP_HEADER"): "the line is clipped first",
     ("repro.reproducer.failure.tool_output", "_FATAL"): "the line is clipped first",
+    ("repro.reproducer.failure.signature", "_QUOTED"): "the line is clipped first",
+    ("repro.reproducer.failure.signature", "_TYPE_OR_IDENTIFIER"): "the line is clipped first",
+    ("repro.reproducer.failure.signature", "_OPERANDS"): "the line is clipped first",
+    ("repro.reduce.checks", "_QUOTED_OR_BRACES"): "the text is the user's own --test command",
     ("repro.reproducer.logs.parts", "_STRING_OR_END"): "the search stops at an unclosed string",
 }
 METHODS = ("match", "fullmatch", "search", "sub", "subn", "findall", "finditer", "split")

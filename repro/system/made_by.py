@@ -28,7 +28,7 @@ def current_test() -> str | None:
 
 def as_file_name(maker: str) -> str:
     """`maker` without its folders and its punctuation."""
-    return re.sub(r"[^\w.]+", "-", re.sub(r"[^\s:\[]*/", "", maker)).strip("-")
+    return re.sub(r"[^\w.]+", "-", re.sub(r"(?<![^\s:\[])[^\s:\[]*/", "", maker)).strip("-")
 
 
 @functools.lru_cache(maxsize=1)

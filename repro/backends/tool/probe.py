@@ -38,7 +38,7 @@ _LOGGED = re.compile(
     r'(?P<pattern>.*?) \((?:%[^=\n]*+= )?"?(?P<op>[\w.$]++)(?![\w )]*+::))',
     re.MULTILINE,
 )
-_NAMESPACE = re.compile(r"(?:\(anonymous namespace\)|\{anonymous\}|\w++)::")
+_NAMESPACE = re.compile(r"(?:\(anonymous namespace\)|\{anonymous\}|\b\w++)::")
 _SLOWDOWN = 10
 _MOST_SECONDS_FOR_A_HANG = 4
 

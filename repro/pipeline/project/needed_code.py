@@ -33,7 +33,7 @@ _IMPORT = re.compile(r"^(?:import ([\w.]+)|from ([\w.]+) import ([\w, ]*))", re.
 _LONG_STRING = re.compile(r"(\"{3}|'{3}).*?\1", re.DOTALL)
 _OFFERS_MORE = re.compile(r"REPRO_REDUCTIONS|Universe\(")
 _IMPORTS = (ast.Import, ast.ImportFrom)
-_CLASS_NAME = re.compile(r"_?[A-Z]\w*[a-z]\w*")
+_CLASS_NAME = re.compile(r"_?[A-Z][^\Wa-z]*+[a-z]\w*")
 _WORDS_FOR_WORK = {"apply", "check", "compile", "main", "run", "test"}
 
 

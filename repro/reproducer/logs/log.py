@@ -49,7 +49,7 @@ _FAILED_PASS = re.compile(
 _ANNOUNCEMENT = "Failures have been detected while processing"
 _WITHOUT_PLACE = re.compile(r"LLVM ERROR: |UNREACHABLE|SUMMARY: ")
 _OP_NAME = re.compile(r'\s*+(?:%[^=]++= )?"?([\w.$]++)')
-_SYMBOL = re.compile(r"' operation: @(.*)\) //----- //")
+_SYMBOL = re.compile(r"(?>.*?' operation: @)(.*)\) //----- //")
 _OWN_SYMBOL = re.compile(r'sym_name = "([^"]*+)"|^[^@{]*+@(?:"([^"]*+)"|([\w$.-]++))')
 _ARGUMENTS = "Program arguments: "
 
@@ -265,7 +265,7 @@ def _from_dumps(lines: WriterLines) -> Found:
             "the log again with --mlir-print-ir-module-scope --mlir-disable-threading"
         )
     step = header.pass_name + _options(header, [line for _, line in said], remarks)
-    symbol = _SYMBOL.search(lines.at(start) or "")
+    symbol = _SYMBOL.match(lines.at(start) or "")
     paths = _paths_to(header.op, symbol and symbol[1], ir()) if header.op else []
     if len(paths) > 1:
         remarks.append(
