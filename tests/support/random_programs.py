@@ -21,18 +21,11 @@ def random_module(seed, functions=1):
     return "\n".join(_Writer(rng).function(f"f{number}") for number in range(functions))
 
 
-class _Writer:
-    def __init__(self, rng):
-        self.rng, self.lines, self.values, self.count = rng, [], list(ARGUMENTS.items()), 0
-        self.fastmath = rng.choice(("", "", " fastmath<fast>", " fastmath<reassoc,contract>"))
+class BodyWriter:
+    """Gathers the lines of one function, and the values that they define."""
 
-    def function(self, name):
-        self.statements(self.rng.randint(3, 12), depth=0)
-        results = self.values[len(ARGUMENTS) :][-self.rng.choice((2, 8)) :] or self.values[:1]
-        names, types = (", ".join(column) for column in zip(*results, strict=True))
-        arguments = ", ".join(f"{name}: {type}" for name, type in ARGUMENTS.items())
-        head = f"func.func @{name}({arguments}, %m: {MEMORY}) -> ({types}) {{"
-        return "\n".join([head, *self.lines, f"func.return {names} : {types}", "}"])
+    def __init__(self, rng, arguments):
+        self.rng, self.lines, self.values, self.count = rng, [], list(arguments), 0
 
     def name(self):
         self.count += 1
@@ -42,6 +35,20 @@ class _Writer:
         self.lines.append(f"{(name := self.name())} = {text}")
         self.values.append((name, type))
         return name
+
+
+class _Writer(BodyWriter):
+    def __init__(self, rng):
+        super().__init__(rng, ARGUMENTS.items())
+        self.fastmath = rng.choice(("", "", " fastmath<fast>", " fastmath<reassoc,contract>"))
+
+    def function(self, name):
+        self.statements(self.rng.randint(3, 12), depth=0)
+        results = self.values[len(ARGUMENTS) :][-self.rng.choice((2, 8)) :] or self.values[:1]
+        names, types = (", ".join(column) for column in zip(*results, strict=True))
+        arguments = ", ".join(f"{name}: {type}" for name, type in ARGUMENTS.items())
+        head = f"func.func @{name}({arguments}, %m: {MEMORY}) -> ({types}) {{"
+        return "\n".join([head, *self.lines, f"func.return {names} : {types}", "}"])
 
     def constant(self, type, value=None):
         value = self.rng.choice(CONSTANTS[type]) if value is None else value

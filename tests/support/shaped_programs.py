@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from repro.interpreter.comparison import Comparison
 from repro.interpreter.data import Lead
+from support.random_programs import BodyWriter
 from support.tools import parse
 
 MLIR_PIPELINES = [
@@ -84,9 +85,8 @@ def _listed(items):
     return f"[{', '.join(map(str, items))}]"
 
 
-class _Writer:
+class _Writer(BodyWriter):
     def __init__(self, rng):
-        self.rng, self.lines, self.count = rng, [], 0
         element = self.element = rng.choice(("i32", "i32", "f32"))
         layout = rng.choice(((), (), (None, None, 1), (None, None, None), (3, 8, 1)))
         self.arguments = [
@@ -95,7 +95,7 @@ class _Writer:
             ("%t", _Type("tensor", rng.choice(((4, 4), (None, 4), (4,))), element)),
             ("%v", _Type("vector", rng.choice(((4,), (2, 4))), element)),
         ]
-        self.values = list(self.arguments)
+        super().__init__(rng, self.arguments)
 
     def function(self, name):
         self.lines += [f"%c{n} = arith.constant {n} : index" for n in range(4)]
@@ -106,15 +106,6 @@ class _Writer:
         arguments = ", ".join(f"{name}: {type}" for name, type in self.arguments)
         head = f"func.func @{name}({arguments}) -> ({types}) {{"
         return "\n".join([head, *self.lines, f"func.return {names} : {types}", "}"])
-
-    def name(self):
-        self.count += 1
-        return f"%v{self.count}"
-
-    def op(self, text, type):
-        self.lines.append(f"{(name := self.name())} = {text}")
-        self.values.append((name, type))
-        return name
 
     def array(self, *kinds):
         kind = self.rng.choice(kinds)
