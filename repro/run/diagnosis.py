@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
+from xdsl.passes import ModulePass
 
 from repro.ir.symbols import describe_op, symbol_name
 from repro.pipeline.anchors import matches
@@ -23,12 +24,15 @@ def locate(
     step: Step | None,
     module: ModuleOp,
     target: Operation | None,
-) -> Diagnosis:
-    """The failure, with the step and the op at which it arose. The pass was run on `target`."""
+) -> tuple[Diagnosis, list[ModulePass]]:
+    """The failure, with the step and the op at which it arose, and the inner passes on the way.
+
+    The step's pass was run on `target`.
+    """
     pass_name, pass_ = (step.name, step.pass_) if step else (None, None)
     if isinstance(error, MiscompileError) and index is not None and step is not None:
         symbol = error.miscompile.function.rpartition("@")[2] if step.anchor else None
-        return Diagnosis(error.failure(index, step.name), symbol=symbol)
+        return Diagnosis(error.failure(index, step.name), symbol=symbol), []
     if isinstance(error, PipelineFailure):
         outer = replace(error.failure, step=index, pass_name=pass_name, kind=kind)
         diagnosis = Diagnosis(replace(outer, signature=f"{pass_name}/{outer.signature}"))
@@ -39,13 +43,14 @@ def locate(
             anchors = matches(step.anchor, module)
             around = (anchor for anchor in anchors if op and anchor.is_ancestor(op))
             target = next(around, anchors[0] if len(anchors) == 1 else None)
-    names = [name_of_pass(type(each)) for each in passes_in(error, pass_)]
+    inner = passes_in(error, pass_)
+    names = [name_of_pass(type(each)) for each in inner]
     if isinstance(error, PipelineFailure) and error.pass_name not in (None, *names):
         # A pass that left invalid IR had returned by then, so it is in no traceback.
         names += [str(error.pass_name), *error.failure.inner_passes]
     failure = replace(diagnosis.failure, inner_passes=tuple(names))
     diagnosis = diagnosis._replace(failure=failure)
     if step is None or target is None:
-        return diagnosis
+        return diagnosis, inner
     symbol = symbol_name(target) if step.anchor else None
-    return diagnosis._replace(target=describe_op(target), symbol=symbol)
+    return diagnosis._replace(target=describe_op(target), symbol=symbol), inner

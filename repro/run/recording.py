@@ -228,14 +228,15 @@ class Recording:
         diagnosis = None
         with Guard("diagnose the error"):
             import_late("repro.run.diagnosis")
-            from repro.reproducer.failure.sites import passes_in
             from repro.run.diagnosis import locate
             from repro.run.pipeline_failure import PipelineFailure
 
             if isinstance(error, PipelineFailure):
                 self.emit(InnerRunFailed(error._record))
-            diagnosis = locate(error, kind, self.index, step, self.module, self.target)
-            for inner in passes_in(error, step.pass_ if step else None):
+            diagnosis, inner_passes = locate(
+                error, kind, self.index, step, self.module, self.target
+            )
+            for inner in inner_passes:
                 self.inner_pass_runs(inner)
         self.emit(events.Failed(diagnosis or _bare_diagnosis(error, kind, self.index, step)))
 

@@ -125,7 +125,7 @@ def _import_quietly(names: tuple[str, ...]) -> None:
 
 
 def warn(message: str, *args: object) -> None:
-    """Most runs have nothing to say, and so need not pay for importing `logging`."""
+    """Warn on our logger. `logging` is imported only now, as most runs have nothing to say."""
     if not any(divert(message, args) for divert in diversions):
         import_late("logging")
         import logging

@@ -79,17 +79,18 @@ def finish_dead_runs(
     seen = {pid: _RunDeath(death, ended_at) for pid, death in waited_for.items()}
     runs = [run for run in spool.runs() if not spool.is_alive(run.pid)]
     for run in runs:
-        stack = spool.stack_path(run.pid)
+        stack, progress = spool.stack_path(run.pid), Progress.of(run)
+        died: _RunDeath | None
         if run in stopped_at:
             death = Death(timed_out=True, stack=stack.read_text(errors="replace"))
-            _finish(run, _RunDeath(death, stopped_at[run]), spool)
+            died = _RunDeath(death, stopped_at[run])
         elif [other.pid for other in runs].count(run.pid) > 1:
-            _finish(run, None, spool)  # Any of its threads may have been the cause.
+            died = None  # Any of its threads may have been the cause.
         else:
             died = _crash(stack, seen.get(run.pid))
-            if died is None and Progress.of(run).tool:
+            if died is None and progress.tool:
                 died = seen.get(run.pid)  # A replay with a tool compares no Python stack.
-            _finish(run, died, spool)
+        _finish(run, progress, died, spool)
 
 
 def _crash(stack_path: Path, program: _RunDeath | None) -> _RunDeath | None:
@@ -108,15 +109,15 @@ def _crash(stack_path: Path, program: _RunDeath | None) -> _RunDeath | None:
     return None if lacks_stack else program
 
 
-def _finish(run: SpooledRun, died: _RunDeath | None, spool: Spool) -> None:
+def _finish(run: SpooledRun, progress: Progress, died: _RunDeath | None, spool: Spool) -> None:
     """Turn the run's pending files into reproducers. If `died` is unknown, they stay pending."""
-    progress = Progress.of(run)
     for pending, destination, is_local in progress.captures:
         signature = None
         # A watcher inside the program, such as that of repro-opt, may have finished it already.
         if died is not None and os.path.exists(pending):
             try:
-                file = _with_death(Path(pending), run, died, is_local, spool.order().timeout)
+                local = run.local_path if is_local else None
+                file = _with_death(Path(pending), local, progress, died, spool.order().timeout)
                 if progress.tool:
                     _write_with_tool(file, Path(pending), Path(destination), progress.tool)
                 else:
@@ -147,19 +148,25 @@ def _write_with_tool(file: ReproducerFile, pending: Path, destination: Path, too
 
 
 def _with_death(
-    pending: Path, run: SpooledRun, died: _RunDeath, is_local: bool, timeout: float | None
+    pending: Path,
+    local_path: Path | None,
+    progress: Progress,
+    died: _RunDeath,
+    timeout: float | None,
 ) -> ReproducerFile:
+    """In local mode, `local_path` is the pending file of the step that was running."""
+    # Imported only now, as it brings in xDSL.
     from repro.reproducer.failure.diagnose import diagnose_death
 
-    file, progress = read_file(pending), Progress.of(run)
+    file = read_file(pending)
     assert file.failure is not None, "a pending file reads as a death in its last step"
     step, pass_name, seconds = file.failure.step, file.failure.pass_name, list(progress.seconds)
     if progress.pass_began_at is not None:
         seconds.append(max(0.0, died.at - progress.pass_began_at))
-    if is_local and step is not None and step == progress.local_step:
+    if local_path and step is not None and step == progress.local_step:
         # Only the whole run's file has the decisions that the step made.
         pipeline = file.pipeline.with_steps(file.pipeline.steps[step])
-        local = read_file(run.local_path).with_inner_origins(file.inner_origins)
+        local = read_file(local_path).with_inner_origins(file.inner_origins)
         file = replace(local, pipeline=pipeline, made_by=file.made_by)
         step, seconds = 0, seconds[step:]
     diagnosis = diagnose_death(step, pass_name, died.death, timeout)
